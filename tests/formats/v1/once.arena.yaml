@@ -1,0 +1,3 @@
+domain: own.py:Once
+agent: own.py
+num_workers: 1
