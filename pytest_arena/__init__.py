@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from pytest_arena.domains.base import Agent, Domain
     from pytest_arena.domains.facts import Facts
     from pytest_arena.records import Record, Sample
-    from pytest_arena.runs.frames import load_run
     from pytest_arena.settings import Settings, setting
+    from pytest_arena.store.frames import load_run
 
 __all__ = [
     "Agent",
@@ -31,7 +31,7 @@ _HOMES = {
     "Record": "records",
     "Sample": "records",
     "Settings": "settings",
-    "load_run": "runs.frames",
+    "load_run": "store.frames",
     "report_usage": "agents.context",
     "setting": "settings",
 }

@@ -12,6 +12,15 @@ class Unavailable(ArenaError):
     """
 
 
+class BadValue(ArenaError):
+    """A bad value within a nested setting. Whoever read the suite adds the file and the line."""
+
+    def __init__(self, message: str, *keys: str | int) -> None:
+        super().__init__(message)
+        #: The way down to the value, such as `("pattern",)`.
+        self.keys = keys
+
+
 class RunStopped(BaseException):
     """No further call should be made: a limit is reached, or the key is refused.
 

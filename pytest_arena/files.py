@@ -40,7 +40,7 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def shown(path: Path | str) -> str:
+def display_path(path: Path | str) -> str:
     """A path as the user would type it: relative, if it lies in the current folder."""
     with suppress(ValueError, OSError):
         return Path(path).relative_to(Path.cwd()).as_posix()

@@ -13,8 +13,8 @@ from pathlib import Path
 from types import ModuleType
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
-from pytest_arena.text import clip, did_you_mean, printable, some
+from pytest_arena.files import display_path
+from pytest_arena.text import clip, did_you_mean, first_few, printable
 
 
 def split_spec(spec: str) -> tuple[str, str | None]:
@@ -35,7 +35,9 @@ def load_object(spec: str, default_names: Sequence[str] = ()) -> object:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        raise ArenaError(f"Importing {shown(target)} failed: {describe_failure(error)}") from None
+        raise ArenaError(
+            f"Importing {display_path(target)} failed: {describe_failure(error)}"
+        ) from None
     wanted = [name] if name else default_names
     for candidate in wanted:
         if hasattr(module, candidate):
@@ -43,8 +45,8 @@ def load_object(spec: str, default_names: Sequence[str] = ()) -> object:
     own = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__]
     problem = f"has no {' or '.join(wanted)}" if wanted else "needs a name after it"
     raise ArenaError(
-        f"{shown(target)} {problem}.{did_you_mean(name or '', own)} "
-        f"Write {shown(target)}:NAME; it defines {some(own) or 'nothing'}."
+        f"{display_path(target)} {problem}.{did_you_mean(name or '', own)} "
+        f"Write {display_path(target)}:NAME; it defines {first_few(own) or 'nothing'}."
     )
 
 
@@ -53,7 +55,7 @@ def source_file(spec: str) -> Path:
     target, _ = split_spec(spec)
     if is_path(target):
         if not Path(target).is_file():
-            raise ArenaError(f"There is no file {shown(target)}. Check the path.")
+            raise ArenaError(f"There is no file {display_path(target)}. Check the path.")
         return Path(target).resolve()
     # `pytest`, unlike `python -m pytest`, leaves the current folder off the path.
     if not target.startswith(f"{__package__}.") and str(Path.cwd()) not in sys.path:
@@ -93,8 +95,9 @@ def require_own_neighbours(spec: str) -> None:
         is_standard = name.partition(".")[0] in sys.stdlib_module_names
         if origin and not is_standard and Path(origin).resolve() not in own:
             raise ArenaError(
-                f"{shown(spec)} imports {name}, and would get {shown(origin)} in place of its "
-                f"own {shown(file)}. Rename one of the two, or run the suites apart."
+                f"{display_path(spec)} imports {name}, and would get {display_path(origin)} in "
+                "place of its "
+                f"own {display_path(file)}. Rename one of the two, or run the suites apart."
             )
 
 
@@ -161,5 +164,5 @@ def describe_failure(error: BaseException) -> str:
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith("<") and frame.filename != __file__
     ]
-    place = f" ({shown(frames[-1].filename)}, line {frames[-1].lineno})" if frames else ""
+    place = f" ({display_path(frames[-1].filename)}, line {frames[-1].lineno})" if frames else ""
     return printable(clip(f"{type(error).__name__}: {error}", 1000)) + place

@@ -3,10 +3,11 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
-from pytest_arena.text import safe_name
+from pytest_arena.text import as_json, as_text, safe_name
+from pytest_arena.traces import Message, ToolCall, tool_calls_in
 
 Json = dict[str, Any]
 Outcome = Literal["passed", "wrong", "invalid", "error", "not_run"]
@@ -77,6 +78,51 @@ class Usage(NamedTuple):
 
     def minus(self, other: "Usage") -> "Usage":
         return self.plus(Usage(*(-(amount or 0) for amount in other)))  # type: ignore[arg-type]
+
+
+@dataclass(slots=True)
+class Answer:
+    """What the agent did. An agent may return one, to have its messages stored too."""
+
+    #: Whatever the agent returned, as a JSON value.
+    output: Any = None
+    #: The conversation, in OpenAI's or Anthropic's form.
+    messages: list[Message] = field(default_factory=list)
+    _: KW_ONLY
+    #: Left out, they are read from the messages.
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    #: The output as text, which reports call the prediction.
+    text: str = ""
+    usage: Usage = Usage()
+    seconds: float = 0.0
+
+    def __post_init__(self) -> None:
+        given, self.output = self.output, as_json(self.output)
+        # To a label, True is "True" and a tuple is not a list, so these keep their own spelling.
+        is_structured = isinstance(self.output, dict | list) and not isinstance(given, tuple)
+        self.text = as_text(self.text or (self.output if is_structured else given))
+        self.messages = [
+            message if isinstance(message, dict) else {"role": "agent", "content": message}
+            for message in as_json(self.messages or [])
+        ]
+        calls = [ToolCall(**call) for call in as_json(self.tool_calls or [])]
+        self.tool_calls = calls or tool_calls_in(self.messages)
+
+
+@dataclass(slots=True)
+class Score:
+    """What one scorer made of an answer."""
+
+    #: From 0 to 1.
+    value: float
+    #: Left out, the scorer's `threshold` decides.
+    passed: bool | None = None
+    reason: str = ""
+    _: KW_ONLY
+    #: The answer was not in a form that the scorer can read.
+    invalid: bool = False
+    #: Whether each field of a structured answer was right.
+    fields: dict[str, bool] | None = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -1,17 +1,22 @@
 """Turning whatever an agent or a dataset holds into text that is safe to store and show."""
 
+import dataclasses
 import difflib
 import enum
 import hashlib
 import json
 import math
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_IN_NAMES = re.compile(r"[^\w.+-]+")
 _MAX_NAME_BYTES = 80
+_MAX_DEPTH = 150
+_MAX_BITS = 14_000  # Python refuses to spell longer numbers in decimal
 
 
 def as_text(answer: object) -> str:
@@ -31,6 +36,43 @@ def as_text(answer: object) -> str:
         except (TypeError, ValueError):
             pass
     return as_text(str(answer))
+
+
+def as_json(value: object, depth: int = 0) -> Any:
+    """A value as the journal will give it back. Whatever has no JSON form becomes text."""
+    if isinstance(value, enum.Enum):
+        return as_json(value.value, depth)
+    if isinstance(value, str | bytes | bytearray):
+        return as_text(value)
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int):
+        return int(value) if value.bit_length() < _MAX_BITS else hex(value)
+    if depth > _MAX_DEPTH:
+        raise ValueError(f"the value is nested over {_MAX_DEPTH} levels deep, or holds itself")
+    if isinstance(value, Mapping):
+        return {_key(key): as_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        items = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+        return [as_json(item, depth + 1) for item in items]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return as_json({f.name: getattr(value, f.name) for f in dataclasses.fields(value)}, depth)
+    for method in ("model_dump", "tolist"):  # pydantic's and NumPy's
+        if hasattr(type(value), method):
+            return as_json(getattr(value, method)(), depth + 1)
+    return as_text(value)
+
+
+def _key(key: object) -> str:
+    return json.dumps(key) if key is None or isinstance(key, bool) else as_text(key)
+
+
+def fold(label: str) -> str:
+    """Labels match after trimming and lower-casing, however their accents are encoded."""
+    folded = label.strip().lower()
+    return folded if folded.isascii() else unicodedata.normalize("NFC", folded)
 
 
 def clip(text: str, limit: int) -> str:
@@ -64,7 +106,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some(names: Iterable[str], limit: int = 5) -> str:
+def first_few(names: Iterable[str], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
     listed = list(names)
     head = ", ".join(one_line(name, 60) for name in listed[:limit])

@@ -8,7 +8,7 @@ from typing import Literal
 from pytest_arena.agents.secrets import public_url
 from pytest_arena.domains.base import Domain, Inputs, Model
 from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 from pytest_arena.importing import is_function, source_digest, split_spec
 from pytest_arena.records import Json
 
@@ -70,7 +70,9 @@ def _named(
         if settings.model and is_function(spec):
             unused = f"a function, which is not given the model {settings.model}"
             model |= {"model": None, "unused_model": settings.model, "about": unused}
-        return Choice("user", _set({"kind": "user", "name": shown(spec)} | code | model), spec)
+        return Choice(
+            "user", _set({"kind": "user", "name": display_path(spec)} | code | model), spec
+        )
     if settings.model:
         own = {name: getattr(settings, name) for name in _LLM_SETTINGS}
         description = {"kind": "llm", "name": "built-in LLM agent"} | model | own

@@ -10,7 +10,7 @@ from pytest_arena.agents.context import TIMED_OUT, TrialContext
 from pytest_arena.agents.deadline import AgentTimeout, HeldUp, call_within
 from pytest_arena.domains.base import Domain, Inputs
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 from pytest_arena.importing import load_object
 from pytest_arena.records import Usage
 from pytest_arena.text import as_text
@@ -31,7 +31,7 @@ def load_user_agent(spec: str, role: str, domain: Domain) -> Starter:
         return lambda context: _TaskAgent(found, role, domain, context).ask
     if isinstance(found, type) or not callable(found) or not _takes_one_argument(found):
         raise ArenaError(
-            f"{shown(spec)} is not an agent. Write a function `def agent(inputs): ...`, "
+            f"{display_path(spec)} is not an agent. Write a function `def agent(inputs): ...`, "
             "or a class with a method `forward(self, inputs)`."
         )
     return lambda context: lambda inputs: as_text(call(found, inputs, context))

@@ -9,18 +9,17 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.analysis.metrics import fold
 from pytest_arena.data.audit import audit
 from pytest_arena.data.audit_cases import Case, Finding
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR, TableDomain
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 from pytest_arena.records import Json, Sample
 from pytest_arena.suites import load_suite
-from pytest_arena.suites.values import Given
-from pytest_arena.text import count, printable
+from pytest_arena.suites.values import RawValue
+from pytest_arena.text import count, fold, printable
 
 FORMAT_VERSION = 1
 
@@ -57,7 +56,7 @@ def command(domain: str, data_dir: Path | None, as_json: bool) -> None:
         "format_version": FORMAT_VERSION,
         "domain": built.name,
         "splits": {
-            split: {"path": shown(source), "rows": len(samples)}
+            split: {"path": display_path(source), "rows": len(samples)}
             for split, (source, samples) in splits.items()
         },
         "leak": leak,
@@ -73,7 +72,9 @@ def _is_suite(domain: str) -> bool:
 
 def _build(domain: str, data_dir: Path | None) -> Domain:
     if _is_suite(domain):
-        overrides = {"data_dir": Given(str(data_dir), "--data-dir", Path.cwd())} if data_dir else {}
+        overrides = (
+            {"data_dir": RawValue(str(data_dir), "--data-dir", Path.cwd())} if data_dir else {}
+        )
         return load_suite(Path(domain), overrides).domain
     if domain in registry.GENERIC or (Path(domain).is_file() and not domain.endswith(".py")):
         raise ArenaError(

@@ -3,15 +3,15 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.analysis.summary import Line
 from pytest_arena.cli.showing import show
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
-from pytest_arena.runs.ensemble import require_votable, write_ensemble
-from pytest_arena.runs.folders import REPORT, refuse_if_taken
-from pytest_arena.runs.journal import Journal
-from pytest_arena.runs.publishing import publish
-from pytest_arena.runs.stored import domain_of, open_run
+from pytest_arena.files import display_path
+from pytest_arena.reports.publishing import publish
+from pytest_arena.reports.summary import Line
+from pytest_arena.store.ensemble import require_votable, write_ensemble
+from pytest_arena.store.folders import REPORT, refuse_if_taken
+from pytest_arena.store.journal import Journal
+from pytest_arena.store.stored import domain_of, open_run
 
 
 @click.command("ensemble")
@@ -37,4 +37,4 @@ def command(runs: tuple[Path, ...], out: Path) -> None:
         write_ensemble(members, domain, journal)
         summary = publish(journal.run, domain, out)
     rule = Line("ties", "go to the earliest run listed; errors and invalid answers abstain")
-    show([*summary.lines(), rule, Line("report", shown(out / REPORT))])
+    show([*summary.lines(), rule, Line("report", display_path(out / REPORT))])

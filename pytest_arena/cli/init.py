@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.files import shown, write_text
+from pytest_arena.files import display_path, write_text
 from pytest_arena.suites.schema import json_schema
 
 _PACKAGE = Path(__file__).parents[1]
@@ -24,13 +24,13 @@ def command(folder: Path) -> None:
     sources |= {target / file.name: file for file in sorted(_EXAMPLE.glob("*.*"))}
     for path, source in sources.items():
         if path.exists():
-            click.echo(f"kept   {shown(path)}")
+            click.echo(f"kept   {display_path(path)}")
         else:
             write_text(path, source.read_text(encoding="utf-8"))
-            click.echo(f"wrote  {shown(path)}")
+            click.echo(f"wrote  {display_path(path)}")
     # Ours, not the user's, so it follows the installed version.
     write_text(target / "suite.schema.json", json.dumps(json_schema(), indent=2) + "\n")
-    click.echo(f"wrote  {shown(target / 'suite.schema.json')}")
+    click.echo(f"wrote  {display_path(target / 'suite.schema.json')}")
     click.echo(
         "\nTry a built-in benchmark:  pytest evalsuites --domain search_arena"
         "\nOr the example to copy:    pytest evalsuites --domain tickets"

@@ -1,9 +1,9 @@
 import click
 
 from pytest_arena.domains import registry
+from pytest_arena.engine.plan import make_plan
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
-from pytest_arena.runs.plan import make_plan
+from pytest_arena.files import display_path
 from pytest_arena.suites import Suite, domain_named
 from pytest_arena.text import count, printable
 
@@ -33,5 +33,5 @@ def _look_at(name: str) -> tuple[str, bool, str]:
     return (
         description,
         True,
-        f"ready: {size}" + (f" in {shown(source.path)}" if source.path else ""),
+        f"ready: {size}" + (f" in {display_path(source.path)}" if source.path else ""),
     )

@@ -2,16 +2,16 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.analysis.summary import Line
 from pytest_arena.cli.showing import show
 from pytest_arena.domains import registry
 from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
-from pytest_arena.runs.folders import REPORT, holds_one_run, subruns
-from pytest_arena.runs.journal import JOURNAL
-from pytest_arena.runs.publishing import publish, publish_index
-from pytest_arena.runs.stored import domain_of, open_run
+from pytest_arena.files import display_path
+from pytest_arena.reports.publishing import publish, publish_index
+from pytest_arena.reports.summary import Line
+from pytest_arena.store.folders import REPORT, holds_one_run, subruns
+from pytest_arena.store.journal import JOURNAL
+from pytest_arena.store.stored import domain_of, open_run
 from pytest_arena.suites import domain_named
 
 
@@ -31,11 +31,11 @@ def command(domain: str | None, dname: Path) -> None:
     folders = [dname] if holds_one_run(dname) else subruns(dname)
     if not folders:
         raise ArenaError(
-            f"{shown(dname)} has no {JOURNAL} and no {PREDICTIONS}. Name a run folder."
+            f"{display_path(dname)} has no {JOURNAL} and no {PREDICTIONS}. Name a run folder."
         )
     rebuilt = [folder for folder in folders if _rebuild(folder, domain)]
     if not rebuilt:
-        raise ArenaError(f"{shown(dname)} holds no run of {domain}. Leave --domain out.")
+        raise ArenaError(f"{display_path(dname)} holds no run of {domain}. Leave --domain out.")
     publish_index(dname)
 
 
@@ -51,10 +51,12 @@ def _rebuild(folder: Path, name: str | None) -> bool:
             raise ArenaError(f"{error} {hint}") from None
         raise
     if "suite" not in run.header:
-        raise ArenaError(f"{shown(folder / PREDICTIONS)} is of no known domain. Add --domain.")
+        raise ArenaError(
+            f"{display_path(folder / PREDICTIONS)} is of no known domain. Add --domain."
+        )
     own_names = (run.header["domain"], run.header["suite"])
     if name and not named and registry.canonical(name) not in own_names:
         return False
     summary = publish(run, named or domain_of(run, folder), folder, predictions=has_journal)
-    show([*summary.lines(), Line("report", shown(folder / REPORT))])
+    show([*summary.lines(), Line("report", display_path(folder / REPORT))])
     return True

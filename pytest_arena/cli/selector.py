@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import click
 
+from pytest_arena.benchmarks.selector import vocabulary
+from pytest_arena.benchmarks.selector.markdown import FORMATS
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown, write_json
+from pytest_arena.files import display_path, write_json
 from pytest_arena.records import Json
-from pytest_arena.selector import vocabulary
-from pytest_arena.selector.markdown import FORMATS
-from pytest_arena.text import count, printable, some
+from pytest_arena.text import count, first_few, printable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -58,7 +58,9 @@ def _formats(as_json: bool, markdown: bool) -> list[str]:
 def _made_by(step: str, *paths: Path | None) -> None:
     for path in paths:
         if path and not path.exists():
-            raise ArenaError(f"{shown(path)} does not exist. `arena selector {step}` writes it.")
+            raise ArenaError(
+                f"{display_path(path)} does not exist. `arena selector {step}` writes it."
+            )
 
 
 class _Steps(click.Group):
@@ -90,10 +92,10 @@ def build(
     out: Path, source: Path | None, target_fixtures: int | None, seed: int, min_families: int
 ) -> None:
     """Run every step into one folder, and give the verdict."""
-    from pytest_arena.selector import pipeline
-    from pytest_arena.selector.fixtures import SHIPPED
-    from pytest_arena.selector.validation import report
-    from pytest_arena.selector.validation.dataset import Dataset, Files
+    from pytest_arena.benchmarks.selector import pipeline
+    from pytest_arena.benchmarks.selector.fixtures import SHIPPED
+    from pytest_arena.benchmarks.selector.validation import report
+    from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Files
 
     _echo_suite(
         pipeline.build(out, source or SHIPPED, seed=seed, target=target_fixtures), out / "suite"
@@ -107,11 +109,11 @@ def build(
 @click.argument("folder", type=_FOLDER, default=SOURCES)
 def fixtures(folder: Path) -> None:
     """Copy the shipped source fixtures into FOLDER, to edit or add to."""
-    from pytest_arena.selector.fixtures import copy_shipped
+    from pytest_arena.benchmarks.selector.fixtures import copy_shipped
 
     written, kept = copy_shipped(folder)
     left = f" Left {kept} as they were." if kept else ""
-    click.echo(f"Wrote {count(written, 'fixture')} to {shown(folder)}.{left}")
+    click.echo(f"Wrote {count(written, 'fixture')} to {display_path(folder)}.{left}")
 
 
 @command.command()
@@ -122,8 +124,8 @@ def fixtures(folder: Path) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def show(fixture: Path, budget: int | None, as_json: bool) -> None:
     """Print one fixture's context, what was left out, and the score."""
-    from pytest_arena.selector.fixtures import load_fixture
-    from pytest_arena.selector.preview import preview, preview_text
+    from pytest_arena.benchmarks.selector.fixtures import load_fixture
+    from pytest_arena.benchmarks.selector.preview import preview, preview_text
 
     loaded = load_fixture(fixture)
     seen = preview(loaded, budget or loaded.token_budget)
@@ -154,12 +156,12 @@ def scale(
     markdown: bool,
 ) -> None:
     """Grow source fixtures into a suite of families."""
-    from pytest_arena.selector import scaling
-    from pytest_arena.selector.fixtures import SHIPPED
+    from pytest_arena.benchmarks.selector import scaling
+    from pytest_arena.benchmarks.selector.fixtures import SHIPPED
 
     if source == SOURCES and not source.exists():
         click.echo(
-            f"{shown(source)} does not exist, so the shipped fixtures are used. "
+            f"{display_path(source)} does not exist, so the shipped fixtures are used. "
             "`arena selector fixtures` copies them there."
         )
         source = SHIPPED
@@ -192,19 +194,22 @@ def scale(
 @_file("--out", default=SPLITS, help="Where the splits go.")
 def split(suite: Path, mode: str, hold_out: str | None, seed: int, out: Path) -> None:
     """Assign every fixture to train, validation or test."""
-    from pytest_arena.selector import splits
-    from pytest_arena.selector.fixtures import load_fixtures
+    from pytest_arena.benchmarks.selector import splits
+    from pytest_arena.benchmarks.selector.fixtures import load_fixtures
 
     _made_by("scale", suite)
     if out.resolve().parent == suite.resolve():
-        raise ArenaError(f"{shown(out)} would be read as a fixture. Put it outside the suite.")
+        raise ArenaError(
+            f"{display_path(out)} would be read as a fixture. Put it outside the suite."
+        )
     result = splits.split(load_fixtures(suite), mode, seed, hold_out)
     write_json(out, result)
     sizes = ", ".join(f"{n['fixtures']} in {name}" for name, n in result["counts"].items())
-    click.echo(f"Wrote {shown(out)}: {sizes}.")
+    click.echo(f"Wrote {display_path(out)}: {sizes}.")
     if divided := result["families_in_several_splits"]:
         click.echo(
-            f"Warning: this mode divides families, which `validate` blocks: {some(divided, 3)}. "
+            "Warning: this mode divides families, which `validate` blocks: "
+            f"{first_few(divided, 3)}. "
             f"{vocabulary.SPLIT_MODES[0]} keeps them whole.",
             err=True,
         )
@@ -222,9 +227,9 @@ def split(suite: Path, mode: str, hold_out: str | None, seed: int, out: Path) ->
 @_folder("--out", default=VALUES, help="Where the rows, group values and telemetry go.")
 def value(suite: Path, splits: Path, level: vocabulary.Level, out: Path) -> None:
     """Measure what each piece of state is worth."""
-    from pytest_arena.selector.fixtures import load_fixtures
-    from pytest_arena.selector.splits import load_splits
-    from pytest_arena.selector.values import measure
+    from pytest_arena.benchmarks.selector.fixtures import load_fixtures
+    from pytest_arena.benchmarks.selector.splits import load_splits
+    from pytest_arena.benchmarks.selector.values import measure
 
     _made_by("scale", suite)
     _made_by("split", splits)
@@ -235,7 +240,7 @@ def value(suite: Path, splits: Path, level: vocabulary.Level, out: Path) -> None
     loaded = load_fixtures(suite)
     metadata = measure(loaded, load_splits(splits, loaded), out, level)
     labels = ", ".join(f"{n:,} {label}" for label, n in metadata["labels"].items())
-    click.echo(f"Wrote {count(metadata['rows'], 'row')} to {shown(out)}: {labels}.")
+    click.echo(f"Wrote {count(metadata['rows'], 'row')} to {display_path(out)}: {labels}.")
 
 
 @command.command()
@@ -244,12 +249,14 @@ def value(suite: Path, splits: Path, level: vocabulary.Level, out: Path) -> None
 @_folder("--out", default=TARGETS, help="Where the targets and the pairs go.")
 def targets(rows: Path, telemetry: Path | None, out: Path) -> None:
     """Join rules and measurements into targets and pairs."""
-    from pytest_arena.selector.targets import write_targets
+    from pytest_arena.benchmarks.selector.targets import write_targets
 
     telemetry = telemetry or rows.with_name(vocabulary.TELEMETRY)
     _made_by("value", rows, telemetry)
     written, pairs = write_targets(rows, telemetry, out)
-    click.echo(f"Wrote {count(written, 'target')} and {count(pairs, 'pair')} to {shown(out)}.")
+    click.echo(
+        f"Wrote {count(written, 'target')} and {count(pairs, 'pair')} to {display_path(out)}."
+    )
 
 
 @command.command()
@@ -281,8 +288,8 @@ def validate(
     markdown: bool,
 ) -> None:
     """Check a dataset. Exits with 1 if it is not ready."""
-    from pytest_arena.selector.validation import report
-    from pytest_arena.selector.validation.dataset import Dataset, Files
+    from pytest_arena.benchmarks.selector.validation import report
+    from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Files
 
     group_value = group_value or rows.with_name(vocabulary.GROUP_VALUE)
     telemetry = telemetry or rows.with_name(vocabulary.TELEMETRY)
@@ -297,14 +304,16 @@ def validate(
 
 def _echo_suite(report: Json, folder: Path) -> None:
     families = f"{report['families']} {'family' if report['families'] == 1 else 'families'}"
-    click.echo(f"Wrote {count(report['fixtures'], 'fixture')} in {families} to {shown(folder)}.")
+    click.echo(
+        f"Wrote {count(report['fixtures'], 'fixture')} in {families} to {display_path(folder)}."
+    )
     for warning in report["warnings"]:
         click.echo(printable(f"Warning: {warning}"), err=True)
 
 
 def _echo_verdict(report: Json, out: Path) -> None:
-    from pytest_arena.selector.validation.report import summary
+    from pytest_arena.benchmarks.selector.validation.report import summary
 
-    click.echo(printable(f"{summary(report)} The report is in {shown(out)}."))
+    click.echo(printable(f"{summary(report)} The report is in {display_path(out)}."))
     if report["verdict"] == "not_ready":
         raise SystemExit(1)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import click
 
-from pytest_arena.analysis.summary import Line, two_columns
+from pytest_arena.reports.summary import Line, two_columns
 from pytest_arena.text import printable
 
 _COLOURS = {"": None, "good": "green", "bad": "red", "warning": "yellow"}

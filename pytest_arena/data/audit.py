@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pytest_arena.data.audit_cases import Case, Finding, Sides, digest
 from pytest_arena.data.audit_shortcuts import find_shortcuts
 from pytest_arena.data.messages import parse_messages
-from pytest_arena.text import count, one_line, some
+from pytest_arena.text import count, first_few, one_line
 
 #: With more labels than this, they are free answers rather than classes.
 MAX_CLASSES = 100
@@ -119,7 +119,7 @@ def _imbalance(cases: Sequence[Case], labels: Sequence[str]) -> Iterator[Finding
         if most and (len(labels) == 1 or most >= IMBALANCE * fewest):
             message = (
                 f"The labels of {split} are imbalanced: "
-                f"{some((f'{label} {number:,}' for label, number in ranked), 8)}. "
+                f"{first_few((f'{label} {number:,}' for label, number in ranked), 8)}. "
                 f"Always answering {one_line(top, 30)!r} scores {most / counts.total():.0%}."
             )
             yield Finding("imbalance", "note", message, {"split": split, "counts": dict(ranked)})

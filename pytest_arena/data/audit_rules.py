@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pytest_arena.data.audit_cases import Case, Sides
 from pytest_arena.data.messages import answer_text
-from pytest_arena.text import one_line, some
+from pytest_arena.text import first_few, one_line
 
 PHRASES_PER_INPUT = 3
 #: A text's start and end are this many characters.
@@ -86,7 +86,7 @@ def _phrase_rules(cases: Sequence[Case], name: str) -> Iterator[Rule]:
     if len(sizes) > 2:  # one phrase cannot tell more than two labels apart
         tops = sorted(((found[0], label) for label, found in ranked.items() if found), reverse=True)
         best = {label: phrase for (_, phrase), label in tops}
-        listed = some(f"{phrase.words!r} means {label!r}" for label, phrase in best.items())
+        listed = first_few(f"{phrase.words!r} means {label!r}" for label, phrase in best.items())
         if len(best) > 1:
             default = max(sizes, key=lambda label: (label not in best, sizes[label]))
             yield _lookup(f"a phrase for each label in {name} ({listed})", name, best, default)

@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
-from pytest_arena.text import some
+from pytest_arena.files import display_path
+from pytest_arena.text import first_few
 
 Row = Mapping[str, str]
 #: Each split's name, and its ids in order.
@@ -71,7 +71,7 @@ def _in_proportion(piles: Mapping[str, list[str]]) -> Iterator[str]:
 
 def read_splits(path: Path) -> Splits:
     """The splits of an ids file. Its ids may be strings or whole numbers."""
-    name = shown(path)
+    name = display_path(path)
     shape = 'It must look like {"train": [...], "val": [...], "test": [...]}.'
     try:
         stored = json.loads(path.read_bytes())
@@ -87,7 +87,7 @@ def read_splits(path: Path) -> Splits:
         splits[split] = [str(row_id).strip() for row_id in ids]
     times = Counter(row_id for ids in splits.values() for row_id in ids)
     if repeated := [row_id for row_id in times if times[row_id] > 1]:
-        raise ArenaError(f"{name} lists {some(repeated)} more than once. Keep one of each.")
+        raise ArenaError(f"{name} lists {first_few(repeated)} more than once. Keep one of each.")
     return splits
 
 
@@ -98,7 +98,9 @@ def replacing_together(folder: Path) -> Iterator[Path]:
     with TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
         yield Path(draft)
         moves = {file: folder / file.name for file in sorted(Path(draft).iterdir())}
-        if blocked := [shown(target) for target in moves.values() if target.is_dir()]:
-            raise ArenaError(f"A folder is in the way at {some(blocked)}. Move it, and try again.")
+        if blocked := [display_path(target) for target in moves.values() if target.is_dir()]:
+            raise ArenaError(
+                f"A folder is in the way at {first_few(blocked)}. Move it, and try again."
+            )
         for file, target in moves.items():
             file.replace(target)

@@ -8,11 +8,11 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-from pytest_arena.data.formats.headers import Wanted
+from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
 from pytest_arena.data.tables import Table, read_table
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 from pytest_arena.text import printable
 
 _TIMEOUT_SECONDS = 60
@@ -64,8 +64,8 @@ def fetch_table(
                 folder, "download" + "".join(PurePosixPath(urlsplit(address).path).suffixes)
             )
             fetch_file(origin, address, file)
-            return read_file(file, address, Wanted(columns, optional))
-    progress(f"Reading {shown(address)}")
+            return read_file(file, address, ExpectedColumns(columns, optional))
+    progress(f"Reading {display_path(address)}")
     try:
         return read_table(address, columns=columns, optional=optional, split=origin.split)
     except ArenaError as error:

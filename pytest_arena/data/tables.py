@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_arena.data.formats.headers import Wanted
+from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
 from pytest_arena.data.formats.table import Table
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 
 __all__ = ["Table", "is_hub_id", "read_table"]
 
@@ -33,12 +33,14 @@ def read_table(
     `columns` must be there and `optional` may be. Both match in any case and spacing, and the
     table spells them as the caller does. `split` and `sheet` matter where the source has them.
     """
-    table = _read(source, Wanted(columns, optional), split, sheet)
-    table.name = shown(source)
+    table = _read(source, ExpectedColumns(columns, optional), split, sheet)
+    table.name = display_path(source)
     return table
 
 
-def _read(source: Path | str, wanted: Wanted, split: str | None, sheet: str | None) -> Table:
+def _read(
+    source: Path | str, wanted: ExpectedColumns, split: str | None, sheet: str | None
+) -> Table:
     if isinstance(source, str) and is_hub_id(source):
         from pytest_arena.data.formats.hub import read_hub
 
@@ -46,7 +48,7 @@ def _read(source: Path | str, wanted: Wanted, split: str | None, sheet: str | No
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on an unknown user)
     with suppress(OSError):  # such as a name that is too long
         if path.is_file():
-            return read_file(path, shown(path), wanted, split=split, sheet=sheet)
+            return read_file(path, display_path(path), wanted, split=split, sheet=sheet)
         if source != "" and path.is_dir():
             from pytest_arena.data.formats.hub import read_folder
 
@@ -82,7 +84,11 @@ def _not_found(path: Path, source: str) -> ArenaError:
             "or name a hub dataset as hf:owner/name."
         )
     nearest = difflib.get_close_matches(path.name, _entries(path.parent), n=1)
-    fix = f"Did you mean {shown(path.parent / nearest[0])}?" if nearest else "Check the path."
+    fix = (
+        f"Did you mean {display_path(path.parent / nearest[0])}?" if nearest else "Check the path."
+    )
     if re.fullmatch(_HUB_ID, source) and not path.suffix:
         fix += f" For a hub dataset of that name, write {_HUB_PREFIX}{source}."
-    return ArenaError(f"There is no file or folder {shown(path) if source else repr('')}. {fix}")
+    return ArenaError(
+        f"There is no file or folder {display_path(path) if source else repr('')}. {fix}"
+    )

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
-from pytest_arena.analysis.metrics import pass_rate
 from pytest_arena.data.messages import render_input
 from pytest_arena.domains.facts import Facts
+from pytest_arena.domains.metrics import pass_rate
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json, Record, Sample
 from pytest_arena.settings import Settings

@@ -4,13 +4,12 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_arena.analysis.metrics import fold
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.own_table import OwnTable, OwnTableSettings
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Record, Sample
 from pytest_arena.settings import setting
-from pytest_arena.text import one_line, some
+from pytest_arena.text import first_few, fold, one_line
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +39,8 @@ class Classification(OwnTable, LabelledDomain):
             columns = set(self.sides.values()) & set(samples[0].inputs)
             if len(columns) != 2 or not set(self.sides) <= set(self.labels):
                 raise ArenaError(
-                    f"sides must pair two of the labels ({some(self.labels)}) with two of the "
-                    f"input columns ({some(samples[0].inputs)})."
+                    f"sides must pair two of the labels ({first_few(self.labels)}) with two of the "
+                    f"input columns ({first_few(samples[0].inputs)})."
                 )
         return samples
 

@@ -6,7 +6,6 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import ClassVar
 
-from pytest_arena.analysis.metrics import fold
 from pytest_arena.data.csv_writer import write_csv
 from pytest_arena.data.curation import (
     SPLIT_SIZE,
@@ -22,9 +21,9 @@ from pytest_arena.data.tables import Table
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown, write_json
+from pytest_arena.files import display_path, write_json
 from pytest_arena.records import Sample
-from pytest_arena.text import count, some
+from pytest_arena.text import count, first_few, fold
 
 WHOLE = "dataset.csv"
 _USABLE = "dataset_filtered.csv"
@@ -82,24 +81,24 @@ class CuratedDomain(LabelledDomain):
                 )
             except ArenaError as error:
                 raise ArenaError(
-                    f"Too little data in {shown(address)}: {error}. {summary} Name a larger "
+                    f"Too little data in {display_path(address)}: {error}. {summary} Name a larger "
                     "--source, or run a small file as it is, with pytest's --arena-dataset."
                 ) from None
         else:
-            summary += _check_listed(splits, contents, shown(address))
+            summary += _check_listed(splits, contents, display_path(address))
 
         folder = data_dir / self.name
         files = {_USABLE: distinct} | {
             f"dataset{self.facts.subset(split)}.csv": members for split, members in splits.items()
         }
-        progress(f"Writing {shown(folder)}")
+        progress(f"Writing {display_path(folder)}")
         with replacing_together(folder) as draft:
             write_whole(table, address, folder, draft)
             for name, members in files.items():
                 write_csv(draft / name, table.columns, (usable[row_id] for row_id in members))
             write_json(draft / _IDS, splits)
 
-        lines = [summary, f"In {shown(folder)}:", f"  {WHOLE:<32}every row of the source"]
+        lines = [summary, f"In {display_path(folder)}:", f"  {WHOLE:<32}every row of the source"]
         for name, members in files.items():
             tally = Counter(self._label(usable[row_id]) for row_id in members)
             mix = ", ".join(f"{tally[label]:,} {label}" for label in self.labels)
@@ -147,7 +146,7 @@ def refuse_ids(domain: str, ids: Path | None) -> None:
 def closing_words(domain: str, origin: Origin, source: str | None, data_dir: Path) -> str:
     command = f"pytest evalsuites --domain {domain}"
     if data_dir != DEFAULT_DATA_DIR:
-        command += f" --arena-data-dir {shlex.quote(shown(data_dir))}"
+        command += f" --arena-data-dir {shlex.quote(display_path(data_dir))}"
     whose = "Licence" if source is None else "Licence, if your source is a copy of the benchmark"
     return f"{whose}: {origin.notice}\nNext: {command}"
 
@@ -164,13 +163,14 @@ def _check_listed(splits: Splits, contents: dict[str, Hashable], source: str) ->
     listed = [row_id for members in splits.values() for row_id in members]
     if missing := [row_id for row_id in listed if row_id not in contents]:
         raise ArenaError(
-            f"{source} has no usable row for {count(len(missing), 'listed id')}: {some(missing)}. "
+            f"{source} has no usable row for {count(len(missing), 'listed id')}: "
+            f"{first_few(missing)}. "
             "Name the --source that the ids came from, or leave out --ids."
         )
     distinct = set(_first_of_each({row_id: contents[row_id] for row_id in listed}))
     if repeats := [row_id for row_id in listed if row_id not in distinct]:
         return (
-            f"\nWarning: these listed ids repeat the question of another: {some(repeats)}. "
+            f"\nWarning: these listed ids repeat the question of another: {first_few(repeats)}. "
             "They are in the splits, as listed. Leave out --ids for splits with no repeats."
         )
     return ""

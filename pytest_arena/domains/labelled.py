@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from pytest_arena.analysis.metrics import classification_metrics, fold, pass_rate
 from pytest_arena.domains.base import Inputs, Model, render_inputs
+from pytest_arena.domains.metrics import classification_metrics, pass_rate
 from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.records import Json, Record, Sample
-from pytest_arena.text import one_line, some
+from pytest_arena.text import first_few, fold, one_line
 
 
 class LabelledDomain(TableDomain):
@@ -20,9 +20,7 @@ class LabelledDomain(TableDomain):
 
     def check_label(self, label: str) -> str | None:
         if label.strip() and self.labels and fold(label) not in self.labels:
-            return (
-                f"is {one_line(label)!r}, not one of {some(self.labels, 20)}. Correct or remove it"
-            )
+            return f"is {one_line(label)!r}, not one of {first_few(self.labels, 20)}. Correct or remove it"
         return super().check_label(label)
 
     def grade(self, sample: Sample, prediction: str) -> Record:
@@ -33,7 +31,7 @@ class LabelledDomain(TableDomain):
             message = f"answered {answer}, expected {right}"
             return Record(outcome="wrong", prediction=prediction, message=message)
         said = repr(one_line(prediction, 60)) if answer else "nothing"
-        message = f"answered {said}; the allowed labels are {some(self.labels, 20)}"
+        message = f"answered {said}; the allowed labels are {first_few(self.labels, 20)}"
         return Record(outcome="invalid", prediction=prediction, message=message)
 
     def summarize(self, records: Sequence[Record]) -> Json:

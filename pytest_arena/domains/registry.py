@@ -50,8 +50,10 @@ def domain_class(name: str) -> "type[Domain]":
     from pytest_arena.domains.base import Domain
     from pytest_arena.importing import load_object
 
-    if built_in := (BENCHMARKS | GENERIC).get(canonical(name)):
-        spec = f"{__package__}.{built_in}"
+    if canonical(name) in BENCHMARKS:
+        spec = f"pytest_arena.benchmarks.{BENCHMARKS[canonical(name)]}"
+    elif name in GENERIC:
+        spec = f"{__package__}.{GENERIC[name]}"
     elif ":" in name or name.endswith(".py"):
         spec = name
     elif not (spec := installed().get(name, "")):

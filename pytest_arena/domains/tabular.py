@@ -10,14 +10,14 @@ from pytest_arena.data.formats.headers import folded
 from pytest_arena.data.tables import Table, read_table
 from pytest_arena.domains.base import Agent, Domain, Source
 from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 from pytest_arena.records import Record, Sample
 from pytest_arena.settings import Settings, setting
-from pytest_arena.text import one_line, some
+from pytest_arena.text import first_few, one_line
 
 DEFAULT_DATA_DIR = Path("data")
 PREDICTIONS = "predictions.csv"
-_DEMO_DIR = Path(__file__).with_name("demo")
+_DEMO_DIR = Path(__file__).parents[1] / "benchmarks/demo"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,13 +71,13 @@ class TableDomain(Domain):
             note = f"This is the bundled, model-written demo set. For the real data run: {curate}"
             return Source(demo, demo=True, note=note)
         if settings.data_dir is not None:
-            curate += f" --data-dir {shown(settings.data_dir)}"
+            curate += f" --data-dir {display_path(settings.data_dir)}"
         subsets = sorted(
             f.stem.removeprefix("dataset") for f in files[0].parent.glob("dataset?*.csv")
         )
-        others = f" The subsets there are {some(subsets)}." if subsets else ""
+        others = f" The subsets there are {first_few(subsets)}." if subsets else ""
         raise Unavailable(
-            f"There is no {shown(files[0])}.{others} "
+            f"There is no {display_path(files[0])}.{others} "
             f"Run `{curate}`, or give pytest a file with --arena-dataset."
         )
 
@@ -124,7 +124,7 @@ class TableDomain(Domain):
         subset, split, splits = self.settings.subset, self.settings.split, self.facts.splits
         if split is not None and self.settings.dataset is None:
             if split not in splits:
-                raise ArenaError(f"{self.name} has no split {split!r}. It has {some(splits)}.")
+                raise ArenaError(f"{self.name} has no split {split!r}. It has {first_few(splits)}.")
             if subset not in (None, self.facts.subset(split)):
                 raise ArenaError(f"The subset {subset!r} is not the {split} split. Name only one.")
         return self.facts.subset(split or splits[0]) if subset is None else subset
@@ -151,7 +151,7 @@ class TableDomain(Domain):
                 if problem := self.check_label(sample.label):
                     raise ArenaError(
                         f"{table.place(index)}: the label in {columns.label!r} {problem}. "
-                        f"The columns are {some(table.columns, 20)}."
+                        f"The columns are {first_few(table.columns, 20)}."
                     )
             if not sample.id:
                 raise ArenaError(f"{table.place(index)}: the id in {columns.id!r} is empty.")

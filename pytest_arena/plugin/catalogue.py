@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_arena.domains import registry
+from pytest_arena.engine.plan import Plan, make_plan
 from pytest_arena.errors import ArenaError, Unavailable
 from pytest_arena.files import relative
 from pytest_arena.importing import describe_failure
 from pytest_arena.plugin import CHANNEL
 from pytest_arena.plugin.options import flag, given_options
-from pytest_arena.runs.plan import Plan, make_plan
 from pytest_arena.suites import Suite, build_suite, load_suite
-from pytest_arena.suites.values import Given
-from pytest_arena.text import did_you_mean, printable, some
+from pytest_arena.suites.values import RawValue
+from pytest_arena.text import did_you_mean, first_few, printable
 
 _KEY = pytest.StashKey["Catalogue"]()
 
@@ -37,8 +37,10 @@ class Recipe(NamedTuple):
             # A marked test stands or falls by its assertions, unless it asks for a gate itself.
             own = {"min_score": None, "baseline": None, "early_stop": None} | self.settings
             place = f"the arena marker of {self.name}"
-            overrides = {k: Given(v, place, (home / self.test_file).parent) for k, v in own.items()}
-        overrides |= {k: Given(v, flag(k), home) for k, v in given_options(config).items()}
+            overrides = {
+                k: RawValue(v, place, (home / self.test_file).parent) for k, v in own.items()
+            }
+        overrides |= {k: RawValue(v, flag(k), home) for k, v in given_options(config).items()}
         try:
             if self.file is None:
                 suite = build_suite(self.name, {}, overrides)
@@ -149,6 +151,6 @@ class Catalogue:
             if registry.canonical(name) in registry.BENCHMARKS:
                 fix = "`arena init` writes the shipped suites; then run `pytest evalsuites`."
             else:
-                found = f"The suites here go by {some(seen, 20)}." if seen else "None is here."
+                found = f"The suites here go by {first_few(seen, 20)}." if seen else "None is here."
                 fix = f"{did_you_mean(name, [*seen, *registry.BENCHMARKS])} {found}".strip()
             self.problems.append(f"No suite matches --domain {printable(name)}. {fix}")

@@ -10,11 +10,11 @@ from typing import Any, Literal
 import pytest
 
 from pytest_arena.domains import registry
+from pytest_arena.engine.protocol import Job
 from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 from pytest_arena.plugin.catalogue import Recipe, catalogue
 from pytest_arena.records import Record
-from pytest_arena.runs.messages import Job
 from pytest_arena.suites.loading import stem
 from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.text import printable, safe_name
@@ -50,7 +50,7 @@ def object_if_misnamed(path: Path, config: pytest.Config) -> None:
     """Any other YAML file may be another plugin's."""
     if any(name in registry.GENERIC or name in registry.BENCHMARKS for name in names_of(path)[1:]):
         catalogue(config).problems.append(
-            f"{shown(path)} is not taken for a suite. Call it {path.stem}.arena.yaml, "
+            f"{display_path(path)} is not taken for a suite. Call it {path.stem}.arena.yaml, "
             "or move it into evalsuites/."
         )
 

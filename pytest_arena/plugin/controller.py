@@ -8,19 +8,19 @@ from pathlib import Path
 import pytest
 
 from pytest_arena.agents.secrets import redactor
-from pytest_arena.analysis.summary import Summary
+from pytest_arena.engine.dispatcher import Dispatcher, LocalLink, OpenRun
+from pytest_arena.engine.opening import make_header, open_journal
+from pytest_arena.engine.plan import Plan
+from pytest_arena.engine.protocol import Job
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 from pytest_arena.importing import describe_failure
 from pytest_arena.plugin.items import ItemRunner, Selected, tag_of
 from pytest_arena.plugin.junit import JUnit
 from pytest_arena.plugin.terminal import Terminal, WrongStatus
-from pytest_arena.runs.dispatcher import Dispatcher, LocalLink, OpenRun
-from pytest_arena.runs.folders import run_folders, top_folder
-from pytest_arena.runs.messages import Job
-from pytest_arena.runs.opening import make_header, open_journal
-from pytest_arena.runs.plan import Plan
-from pytest_arena.runs.publishing import publish, publish_index
+from pytest_arena.reports.publishing import publish, publish_index
+from pytest_arena.reports.summary import Summary
+from pytest_arena.store.folders import run_folders, top_folder
 from pytest_arena.text import clip, printable
 
 _MAX_FAILURE = 2_000
@@ -166,7 +166,7 @@ class Controller:
                 run.plan.name,
                 f"{f'The run stopped: {run.stopped}. ' if run.stopped else ''}"
                 f"The reports cannot be written: {cause}. The finished answers are safe in "
-                f"{shown(run.journal.path)}.",
+                f"{display_path(run.journal.path)}.",
             )
             return None
         finally:

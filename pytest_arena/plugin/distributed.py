@@ -6,16 +6,16 @@ from typing import Any
 
 import pytest
 
+from pytest_arena.engine.limits import are_limited
+from pytest_arena.engine.plan import differences
+from pytest_arena.engine.wire import RemoteDispatcher, RemoteExecutor
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 from pytest_arena.plugin.catalogue import Catalogue, Recipe
 from pytest_arena.plugin.controller import Controller
 from pytest_arena.plugin.items import ItemRunner, Selected
 from pytest_arena.plugin.terminal import WrongStatus
 from pytest_arena.records import Json
-from pytest_arena.runs.limits import are_limited
-from pytest_arena.runs.plan import differences
-from pytest_arena.runs.wire import RemoteDispatcher, RemoteExecutor
 from pytest_arena.text import printable
 
 _KEY = pytest.StashKey["Workers"]()
@@ -89,7 +89,7 @@ class Workers:
             controller.begin()
             self._show_header()
         assert controller.dispatcher is not None
-        folders = {name: shown(folder) for name, folder in controller.folders().items()}
+        folders = {name: display_path(folder) for name, folder in controller.folders().items()}
         while self._waiting:
             node, channel = self._waiting.popitem()
             self._executors[node] = RemoteExecutor(channel.send, controller.dispatcher, folders)

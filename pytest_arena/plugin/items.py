@@ -7,15 +7,15 @@ import pytest
 
 from pytest_arena.agents.deadline import release_hung_threads
 from pytest_arena.agents.output import restore_output
+from pytest_arena.engine.protocol import Job
+from pytest_arena.engine.sharing import require_compatible
+from pytest_arena.engine.trial import TrialRunner
+from pytest_arena.engine.worker import Executor, Halted
 from pytest_arena.errors import ArenaError
 from pytest_arena.plugin.collection import SampleItem
 from pytest_arena.plugin.marked import question_of
 from pytest_arena.plugin.shortcut import Shortcut
 from pytest_arena.records import Record
-from pytest_arena.runs.executor import Executor, Halted
-from pytest_arena.runs.messages import Job
-from pytest_arena.runs.sharing import require_compatible
-from pytest_arena.runs.trial import TrialRunner
 from pytest_arena.text import printable
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import Any
 
 import pytest
 
+from pytest_arena.engine.plan import Plan
 from pytest_arena.plugin.items import tag_of
 from pytest_arena.records import Json
-from pytest_arena.runs.plan import Plan
 
 
 class JUnit:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from pytest_arena.engine.protocol import Job
 from pytest_arena.errors import Unavailable
 from pytest_arena.plugin.catalogue import Recipe, catalogue
 from pytest_arena.plugin.collection import names_of
 from pytest_arena.records import Sample
-from pytest_arena.runs.messages import Job
 from pytest_arena.text import printable
 
 FIXTURE = "_arena_question"

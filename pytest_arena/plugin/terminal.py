@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_arena.analysis.summary import Line, Summary, two_columns
-from pytest_arena.files import shown
+from pytest_arena.engine.plan import Plan
+from pytest_arena.files import display_path
 from pytest_arena.plugin.items import Selected, tag_of
 from pytest_arena.plugin.options import args_to_resume
 from pytest_arena.records import Json
-from pytest_arena.runs.folders import REPORT
-from pytest_arena.runs.plan import Plan
-from pytest_arena.runs.publishing import HTML
+from pytest_arena.reports.publishing import HTML
+from pytest_arena.reports.summary import Line, Summary, two_columns
+from pytest_arena.store.folders import REPORT
 from pytest_arena.text import count, printable
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Terminal:
                 plan.domain.source(),
                 max(plan.settings.num_workers, self._processes),
             )
-            data = "demo set" if source.demo else shown(source.path or "built in")
+            data = "demo set" if source.demo else display_path(source.path or "built in")
             items = count(self._sizes[name], plan.domain.item_noun)
             over = f" over {count(self._processes, 'xdist worker')}" if self._processes > 1 else ""
             entries = [Line("data", f"{data} ({items})")]
@@ -83,7 +83,7 @@ class Terminal:
 
     def add_summary(self, summary: Summary, folder: Path) -> None:
         report = summary.report
-        place = Line("report", f"{shown(folder / REPORT)} (and {HTML})")
+        place = Line("report", f"{display_path(folder / REPORT)} (and {HTML})")
         self._sections[report["suite"]] = [*summary.lines(), place]
         unfinished = not report["complete"] and not report.get("stopped_early")
         self._can_resume |= unfinished or report["counts"]["error"] > 0
@@ -125,7 +125,7 @@ class Terminal:
                     printable(text), bold=line.topic == "score", **_MARKUP[line.tone]
                 )
         if self._can_resume:
-            args = args_to_resume(self._config, shown(self.resume_from))
+            args = args_to_resume(self._config, display_path(self.resume_from))
             command = Line("resume", shlex.join(["pytest", *args]))
             terminal.write_line(two_columns(command), bold=True)
 

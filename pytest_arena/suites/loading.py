@@ -8,9 +8,9 @@ from pathlib import Path
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
+from pytest_arena.files import display_path
 from pytest_arena.settings import Settings
-from pytest_arena.suites.values import Given, convert, declared
+from pytest_arena.suites.values import RawValue, convert, declared
 from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.text import did_you_mean, one_line
 
@@ -31,9 +31,11 @@ def stem(path: Path) -> str:
     return path.stem.removesuffix(".arena")
 
 
-def load_suite(path: Path, overrides: Mapping[str, Given]) -> Suite:
+def load_suite(path: Path, overrides: Mapping[str, RawValue]) -> Suite:
     if not path.is_file():
-        raise ArenaError(f"There is no suite file {shown(path)}. `arena init` writes examples.")
+        raise ArenaError(
+            f"There is no suite file {display_path(path)}. `arena init` writes examples."
+        )
     path = path.absolute()
     values = read_suite_file(path)
     if "domain" not in values or values["domain"].value is None:
@@ -41,7 +43,7 @@ def load_suite(path: Path, overrides: Mapping[str, Given]) -> Suite:
             if key != "domain" and "'domain'" in did_you_mean(key, declared(Settings)):
                 raise ArenaError(f"{given.place}: unknown key {key!r}. Did you mean 'domain'?")
         raise ArenaError(
-            f"{shown(path)} names no domain. Add a line like `domain: classification`."
+            f"{display_path(path)} names no domain. Add a line like `domain: classification`."
         )
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # modules, like paths, are relative to the suite
@@ -52,10 +54,12 @@ def domain_named(name: str) -> Domain:
     """A domain with its default settings, or that of a suite file with the suite's."""
     if name.endswith((".yaml", ".yml")):
         return load_suite(Path(name), {}).domain
-    return build_suite(name, {"domain": Given(name, "--domain", Path.cwd())}, {}).domain
+    return build_suite(name, {"domain": RawValue(name, "--domain", Path.cwd())}, {}).domain
 
 
-def build_suite(name: str, values: Mapping[str, Given], overrides: Mapping[str, Given]) -> Suite:
+def build_suite(
+    name: str, values: Mapping[str, RawValue], overrides: Mapping[str, RawValue]
+) -> Suite:
     if any(key in overrides for key in _ALTERNATIVES):
         values = {key: given for key, given in values.items() if key not in _ALTERNATIVES}
     values = {**values, **overrides}

@@ -26,7 +26,7 @@ _EXPECTED: dict[Any, str] = {
 }
 
 
-class Given(NamedTuple):
+class RawValue(NamedTuple):
     """A value as it was written, where that was, and the folder that its paths start from."""
 
     value: object
@@ -51,7 +51,7 @@ def declared(settings_class: type[Settings]) -> dict[str, Declared]:
     return found
 
 
-def convert(given: Given, setting: Declared) -> object:
+def convert(given: RawValue, setting: Declared) -> object:
     name, about = setting.field.name, setting.field.metadata
     try:
         value = _typed(given.value, setting.type)

@@ -10,8 +10,8 @@ from pathlib import Path
 import yaml
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import read_text, shown
-from pytest_arena.suites.values import Given
+from pytest_arena.files import display_path, read_text
+from pytest_arena.suites.values import RawValue
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 8
@@ -19,31 +19,34 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _NO_BREAK_SPACE = re.compile(r"^\w+:\xa0", re.MULTILINE)
 
 
-def read_suite_file(path: Path) -> dict[str, Given]:
+def read_suite_file(path: Path) -> dict[str, RawValue]:
     root = _compose(path)
     if not isinstance(root, yaml.MappingNode):
-        raise ArenaError(f"{shown(path)}: a suite is a mapping, such as `domain: search_arena`.")
-    values: dict[str, Given] = {}
+        raise ArenaError(
+            f"{display_path(path)}: a suite is a mapping, such as `domain: search_arena`."
+        )
+    values: dict[str, RawValue] = {}
     for key, node in root.value:
-        place = f"{shown(path)}, line {key.start_mark.line + 1}"
+        place = f"{display_path(path)}, line {key.start_mark.line + 1}"
         name = _text(key, place)
         if name in values:
             raise ArenaError(f"{place}: {name!r} is set twice, also in {values[name].place}.")
-        values[name] = Given(_value(node, place), place, path.parent)
+        values[name] = RawValue(_value(node, place), place, path.parent)
     return values
 
 
 def _compose(path: Path) -> yaml.Node | None:
     if path.stat().st_size > MAX_BYTES:
         raise ArenaError(
-            f"{shown(path)} is larger than {MAX_BYTES // 1024} KiB. "
+            f"{display_path(path)} is larger than {MAX_BYTES // 1024} KiB. "
             "A suite holds settings; put samples in a dataset file."
         )
     text = read_text(path)
     if pasted := _NO_BREAK_SPACE.search(text):
         line = text.count("\n", 0, pasted.start()) + 1
         raise ArenaError(
-            f"{shown(path)}, line {line}: a no-break space follows the colon, as text copied "
+            f"{display_path(path)}, line {line}: a no-break space follows the colon, as text "
+            "copied "
             "from a web page may have. Type a plain space."
         )
     try:
@@ -52,16 +55,16 @@ def _compose(path: Path) -> yaml.Node | None:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
-                raise ArenaError(f"{shown(path)} is nested deeper than any setting can be.")
+                raise ArenaError(f"{display_path(path)} is nested deeper than any setting can be.")
         node: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ArenaError(
-            f"{shown(path)}, line {line}: this is not valid YAML ({error.problem}). "
+            f"{display_path(path)}, line {line}: this is not valid YAML ({error.problem}). "
             "Indent with spaces, and quote text that holds `:` or starts with `{`."
         ) from None
     except yaml.YAMLError as error:
-        raise ArenaError(f"{shown(path)} is not valid YAML: {error}") from None
+        raise ArenaError(f"{display_path(path)} is not valid YAML: {error}") from None
     return node
 
 

@@ -8,10 +8,10 @@ import time
 import pytest
 
 from pytest_arena.agents.llm import client
+from pytest_arena.engine.limits import Limits
+from pytest_arena.engine.plan import make_plan
+from pytest_arena.engine.trial import TrialRunner
 from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.runs.limits import Limits
-from pytest_arena.runs.plan import make_plan
-from pytest_arena.runs.trial import TrialRunner
 from pytest_arena.suites import load_suite
 from tests.agents.mock_server import completion, failure
 

@@ -16,20 +16,20 @@ from statistics import median
 from unittest import mock
 
 from playwright.sync_api import sync_playwright
+from pytest_arena.runs import publishing
 
 from pytest_arena.records import Record, Sample
-from pytest_arena.runs import publishing
-from tests.analysis.test_html import Labelled, publish_page
-from tests.analysis.test_html_browser import QUIET, find_chromium
+from tests.reports.test_html import Labelled, publish_page
+from tests.reports.test_html_browser import QUIET, find_chromium
 
 ROOT = Path(__file__).parents[2]
 SIZES = (10, 10_000, 100_000)
 RUNS = 5
 IMPORT = """
-import time, pytest, pytest_arena.analysis.summary, pytest_arena.analysis.gates
+import time, pytest, pytest_arena.reports.summary, pytest_arena.reports.gates
 import pytest_arena.domains.tabular
 started = time.process_time()
-import pytest_arena.analysis.html
+import pytest_arena.reports.html
 print(time.process_time() - started)
 """
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from pytest_arena.selector.fixtures import SHIPPED, load_fixtures
+from pytest_arena.benchmarks.selector.fixtures import SHIPPED, load_fixtures
 from tests.selector.datasets import contents
 
 MAX_SECONDS = 5

@@ -5,10 +5,10 @@ import statistics
 
 import numpy as np
 
-from pytest_arena.analysis.comparison import compare
-from pytest_arena.analysis.gates import EarlyStop, Gate
-from pytest_arena.analysis.intervals import score_interval
+from pytest_arena.domains.metrics import score_interval
 from pytest_arena.records import Record, Sample, Trial
+from pytest_arena.reports.gates import EarlyStop, Gate
+from pytest_arena.stats.comparison import compare
 
 RUNS = 1000
 generator = np.random.default_rng(0)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pytest_arena.domains.coding_continuation import CodingContinuation, structured_policy
+from pytest_arena.benchmarks.coding_continuation import CodingContinuation, structured_policy
 from pytest_arena.records import Record, Trial
 from pytest_arena.settings import Settings
 from tests.selector.datasets import fixture, folder_of

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_arena.domains.imo_grading import ImoGrading, shared_terms
+from pytest_arena.benchmarks.imo_grading import ImoGrading, shared_terms
 from pytest_arena.domains.tabular import TableSettings
 from pytest_arena.records import Record
 

@@ -4,16 +4,16 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pytest_arena.domains.selector_v1 import SelectorSettings, SelectorV1
+from pytest_arena.benchmarks.selector import pipeline
+from pytest_arena.benchmarks.selector.validation.report import CHECKS
+from pytest_arena.benchmarks.selector_v1 import SelectorSettings, SelectorV1
 from pytest_arena.errors import ArenaError
-from pytest_arena.selector import pipeline
-from pytest_arena.selector.validation.report import CHECKS
 from tests.selector import damage
 from tests.selector.datasets import Copy, fixture, folder_of, shipped_sources, write_foreign
 
 # Counts the builds of all processes.
 CONFTEST = """
-from pytest_arena.selector import pipeline
+from pytest_arena.benchmarks.selector import pipeline
 
 def build(*args, real=pipeline.build, **options):
     with open("builds.log", "a") as log:

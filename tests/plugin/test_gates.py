@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from pytest_arena.analysis.intervals import wilson
+from pytest_arena.stats.intervals import wilson
 
 EIGHT_OF_TEN = "return wrong if number % 10 < 2 else right"
 

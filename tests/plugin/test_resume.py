@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_arena.runs.journal import Journal
+from pytest_arena.store.journal import Journal
 
 FAILS_WHILE_DOWN = """
 if number in (2, 5) and os.path.exists("down"): raise OSError("the server is down")

@@ -3,12 +3,12 @@ from itertools import combinations
 
 import pytest
 
+from pytest_arena.benchmarks.selector.candidates import replay
+from pytest_arena.benchmarks.selector.fixtures import SHIPPED, load_fixture, load_fixtures
+from pytest_arena.benchmarks.selector.scoring import ContextMeter
+from pytest_arena.benchmarks.selector.vocabulary import GROUPS, STATUSES
+from pytest_arena.benchmarks.selector.wording import words
 from pytest_arena.errors import ArenaError
-from pytest_arena.selector.candidates import replay
-from pytest_arena.selector.fixtures import SHIPPED, load_fixture, load_fixtures
-from pytest_arena.selector.scoring import Scorer
-from pytest_arena.selector.vocabulary import GROUPS, STATUSES
-from pytest_arena.selector.wording import words
 from tests.selector.datasets import EVENTS, fixture, folder_of
 
 
@@ -33,7 +33,7 @@ def test_no_two_shipped_fixtures_share_their_wording(shipped):
 
 def test_the_shipped_fixtures_expect_only_what_their_events_say(shipped):
     for each in shipped:
-        assert Scorer(each).doubts(each.token_budget) == []
+        assert ContextMeter(each).doubts(each.token_budget) == []
         assert (SHIPPED / f"{each.fixture_id}.json").read_text() == each.to_text()
 
 

@@ -1,10 +1,10 @@
 import pytest
 
-from pytest_arena.selector.lab import Lab
-from pytest_arena.selector.pipeline import build
-from pytest_arena.selector.policy import render
-from pytest_arena.selector.rules import best_profile
-from pytest_arena.selector.vocabulary import INTERVENTIONS
+from pytest_arena.benchmarks.selector.lab import Lab
+from pytest_arena.benchmarks.selector.pipeline import build
+from pytest_arena.benchmarks.selector.policy import render
+from pytest_arena.benchmarks.selector.rules import best_profile
+from pytest_arena.benchmarks.selector.vocabulary import INTERVENTIONS
 from tests.selector.datasets import Copy, fixture, folder_of
 
 
@@ -22,7 +22,7 @@ def test_each_intervention_selects_renders_and_scores():
     lab = Lab(fixture(long_fact, token_budget=500))
     runs = lab.interventions()
     assert runs.keys() == set(INTERVENTIONS)
-    assert all(run.score == lab.scorer.score(render(run.selected)) for run in runs.values())
+    assert all(run.score == lab.meter.score(render(run.selected)) for run in runs.values())
     kept = {
         "compact": 7,
         "none": 0,

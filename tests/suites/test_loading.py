@@ -4,11 +4,11 @@ import jsonschema
 import pytest
 import yaml
 
+from pytest_arena.engine.plan import make_plan
 from pytest_arena.errors import ArenaError
-from pytest_arena.runs.plan import make_plan
 from pytest_arena.suites import load_suite
 from pytest_arena.suites.schema import json_schema
-from pytest_arena.suites.values import Given
+from pytest_arena.suites.values import RawValue
 from tests.project import SHIPPED_SUITES
 
 START = "domain: classification\ndataset: rows.csv\nagent: agent.py\n"
@@ -24,7 +24,9 @@ def load(tmp_path):
     def write_and_load(text, rows="text,label\nx,yes\n", encoding="utf-8", **options):
         (tmp_path / "rows.csv").write_text(rows)
         (tmp_path / "my.arena.yaml").write_bytes(text.encode(encoding))
-        overrides = {name: Given(value, name, tmp_path.parent) for name, value in options.items()}
+        overrides = {
+            name: RawValue(value, name, tmp_path.parent) for name, value in options.items()
+        }
         return load_suite(tmp_path / "my.arena.yaml", overrides)
 
     return write_and_load

@@ -7,12 +7,12 @@ from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.llm.cache import Cache, Reply
 from pytest_arena.agents.llm.client import Client
 from pytest_arena.agents.llm.prices import price
-from pytest_arena.agents.llm.replies import exact_label, find_label, without_thinking
 from pytest_arena.agents.llm.template import fault_in, fill
 from pytest_arena.agents.user import Ask, Starter
 from pytest_arena.domains.base import Domain, Inputs, Model
 from pytest_arena.errors import ArenaError, RunStopped
 from pytest_arena.records import Json, Usage
+from pytest_arena.scorers.replies import exact_label, find_label, without_thinking
 from pytest_arena.text import as_text
 
 

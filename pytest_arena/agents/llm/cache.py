@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown, write_json
+from pytest_arena.files import display_path, write_json
 
 FORMAT_VERSION = 1
 
@@ -24,7 +24,8 @@ class Cache:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise ArenaError(
-                f"The cache folder {shown(folder)} cannot be made: {error.strerror}. Name another."
+                f"The cache folder {display_path(folder)} cannot be made: {error.strerror}. Name "
+                "another."
             ) from None
 
     def get(self, key: object) -> Reply | None:

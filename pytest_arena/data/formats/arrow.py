@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pytest_arena.data.formats.headers import Wanted
+from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.table import MAX_ROWS, MAX_TEXT, Table, over_limit
 from pytest_arena.data.formats.values import Number, table_of
 
@@ -18,7 +18,7 @@ BATCH = 64  # rows: few, since a small file can unpack to very long cells
 Classes = Mapping[str, Sequence[str]]
 
 
-def read_parquet(path: Path, name: str, wanted: Wanted, classes: Classes) -> Table:
+def read_parquet(path: Path, name: str, wanted: ExpectedColumns, classes: Classes) -> Table:
     with pq.ParquetFile(path) as file:
         about, schema = file.metadata, file.schema_arrow
         if sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)) > MAX_TEXT:
@@ -28,7 +28,7 @@ def read_parquet(path: Path, name: str, wanted: Wanted, classes: Classes) -> Tab
 
 
 def read_batches(
-    batches: Iterable[Any], size: int, name: str, wanted: Wanted, classes: Classes
+    batches: Iterable[Any], size: int, name: str, wanted: ExpectedColumns, classes: Classes
 ) -> Table:
     if size > MAX_ROWS:
         raise over_limit(name, "rows", MAX_ROWS)
@@ -36,7 +36,7 @@ def read_batches(
 
 
 def _records(
-    batches: Iterable[Any], name: str, wanted: Wanted, classes: Classes
+    batches: Iterable[Any], name: str, wanted: ExpectedColumns, classes: Classes
 ) -> Iterator[dict[str, object]]:
     for batch in batches:
         names = batch.schema.names

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from pytest_arena.data.formats.csv_syntax import CHUNK, rows
-from pytest_arena.data.formats.headers import HEAD, Wanted, filled, find_header
+from pytest_arena.data.formats.headers import HEAD, ExpectedColumns, filled, find_header
 from pytest_arena.data.formulas import restore
 from pytest_arena.errors import ArenaError
 
@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     fit: float
 
 
-def find_layout(sample: str, name: str, wanted: Wanted, usual: str) -> Layout:
+def find_layout(sample: str, name: str, wanted: ExpectedColumns, usual: str) -> Layout:
     """`usual` is the delimiter that the file's name suggests."""
     delimiters, offset = list(dict.fromkeys([usual, *_DELIMITERS])), 0
     if hint := _EXCEL_HINT.match(sample):
@@ -53,7 +53,7 @@ def find_layout(sample: str, name: str, wanted: Wanted, usual: str) -> Layout:
     return best
 
 
-def _by(delimiter: str, sample: str, offset: int, wanted: Wanted) -> Layout | None:
+def _by(delimiter: str, sample: str, offset: int, wanted: ExpectedColumns) -> Layout | None:
     head: list[list[str]] = []
     places = []
     found = rows(io.StringIO(sample[offset:], newline=""), delimiter, "lenient", spaced=True)

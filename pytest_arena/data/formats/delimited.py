@@ -7,18 +7,18 @@ from typing import TextIO
 
 from pytest_arena.data.formats.csv_layout import SAMPLE, Layout, find_layout
 from pytest_arena.data.formats.csv_syntax import Malformed, Quotes, rows
-from pytest_arena.data.formats.headers import Wanted, drop_unused, filled
+from pytest_arena.data.formats.headers import ExpectedColumns, drop_unused, filled
 from pytest_arena.data.formats.table import MAX_ROW, Table, over_limit
 from pytest_arena.data.formulas import restore
 from pytest_arena.errors import ArenaError
-from pytest_arena.text import count, one_line, some
+from pytest_arena.text import count, first_few, one_line
 
 
 class _StrayQuote(ArenaError):
     """A fault that would be none if quotes were ordinary characters."""
 
 
-def read_delimited(file: TextIO, name: str, wanted: Wanted, usual: str) -> Table:
+def read_delimited(file: TextIO, name: str, wanted: ExpectedColumns, usual: str) -> Table:
     """`usual` is the delimiter that the file's name suggests."""
     layout = find_layout(file.read(SAMPLE), name, wanted, usual)
     try:
@@ -43,7 +43,7 @@ class _Pass:
         #: The row at hand, and the number of its first line.
         self.text, self.number = "", 1
 
-    def read(self, file: TextIO, wanted: Wanted, quotes: Quotes) -> Table:
+    def read(self, file: TextIO, wanted: ExpectedColumns, quotes: Quotes) -> Table:
         file.seek(0)
         self.number += _lines_in(file.read(self.layout.offset))
         found = rows(file, self.layout.delimiter, quotes, self.layout.spaced)
@@ -124,7 +124,7 @@ class _Pass:
         return _StrayQuote(fault) if self._joins_rows(error.text) else fault
 
     def _fault(self, what: str) -> ArenaError:
-        return ArenaError(f"{self._place()}: {what} The columns are {some(self.columns, 20)}.")
+        return ArenaError(f"{self._place()}: {what} The columns are {first_few(self.columns, 20)}.")
 
     def _place(self) -> str:
         return f"{self.unit} {self.number}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from pytest_arena.data.formats.table import MAX_COLUMNS, Table, over_limit
 from pytest_arena.errors import ArenaError
-from pytest_arena.text import did_you_mean, one_line, some
+from pytest_arena.text import did_you_mean, first_few, one_line
 
 #: The header is looked for in this many rows.
 HEAD = 100
@@ -20,7 +20,7 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).translate(_INVISIBLE).casefold().split())
 
 
-class Wanted:
+class ExpectedColumns:
     """The columns that the caller asks for."""
 
     def __init__(self, required: Cells, optional: Cells) -> None:
@@ -40,7 +40,7 @@ class Wanted:
             others = [name for name in columns if name not in self.names]
             raise ArenaError(
                 f"{place}: there is no column {' or '.join(map(repr, missing))}. "
-                f"The columns are {some(columns, 20)}.{did_you_mean(missing[0], others)} "
+                f"The columns are {first_few(columns, 20)}.{did_you_mean(missing[0], others)} "
                 "Correct the name, or add the column."
             )
 
@@ -77,7 +77,7 @@ def filled(cells: Cells) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def find_header(rows: Sequence[Cells], wanted: Wanted) -> int:
+def find_header(rows: Sequence[Cells], wanted: ExpectedColumns) -> int:
     """Which of these rows, none of them blank, is the header."""
     width = sorted(map(filled, rows))[len(rows) * 3 // 4]
     guess = next((n for n, row in enumerate(rows) if not _is_title(row, width)), 0)

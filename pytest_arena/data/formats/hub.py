@@ -12,21 +12,21 @@ from typing import Any
 import datasets
 
 from pytest_arena.data.formats.arrow import BATCH, Classes, read_batches
-from pytest_arena.data.formats.headers import Wanted
+from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
 from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.data.formats.table import Table
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import shown
-from pytest_arena.text import one_line, some
+from pytest_arena.files import display_path
+from pytest_arena.text import first_few, one_line
 
 HUB_TIMEOUT = 10  # seconds
 
 _OWN_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 
 
-def read_folder(folder: Path, wanted: Wanted, split: str | None) -> Table:
-    name, path = shown(folder), str(folder.resolve())
+def read_folder(folder: Path, wanted: ExpectedColumns, split: str | None) -> Table:
+    name, path = display_path(folder), str(folder.resolve())
     with _explained(f"{name} is a folder that cannot be loaded", "Name a file in it instead."):
         if (folder / "dataset_dict.json").is_file() or (folder / "state.json").is_file():
             saved = datasets.load_from_disk(path)
@@ -39,10 +39,10 @@ def read_folder(folder: Path, wanted: Wanted, split: str | None) -> Table:
         # Files that are named after no split count as `train`, but are no more so than one file is.
         if list(files) == ["train"] and "train" not in files["train"][0].removeprefix(path):
             split = None
-        return _read_built(builder, name, wanted, split, lambda file: (file, shown(file)))
+        return _read_built(builder, name, wanted, split, lambda file: (file, display_path(file)))
 
 
-def read_hub(hub_id: str, wanted: Wanted, split: str | None) -> Table:
+def read_hub(hub_id: str, wanted: ExpectedColumns, split: str | None) -> Table:
     repository, _, config = hub_id.partition(":")
     if datasets.config.HF_HUB_OFFLINE:
         fix = "Unset HF_HUB_OFFLINE and HF_DATASETS_OFFLINE, or name a local file."
@@ -84,7 +84,7 @@ def _check_reachable(repository: str) -> None:
 def _read_built(
     builder: Any,
     name: str,
-    wanted: Wanted,
+    wanted: ExpectedColumns,
     split: str | None,
     fetch: Callable[[str], tuple[str, str]],
 ) -> Table:
@@ -104,15 +104,16 @@ def _read_built(
             whole = part
         elif part.rows and set(part.columns) != set(whole.columns):
             raise ArenaError(
-                f"{name} holds different tables: {whole.place(0)} has {some(whole.columns, 20)}, "
-                f"but {file_name} has {some(part.columns, 20)}. Name one file."
+                f"{name} holds different tables: {whole.place(0)} has "
+                f"{first_few(whole.columns, 20)}, "
+                f"but {file_name} has {first_few(part.columns, 20)}. Name one file."
             )
         else:
             whole.extend(part)
     return whole
 
 
-def _read_dataset(dataset: Any, name: str, wanted: Wanted) -> Table:
+def _read_dataset(dataset: Any, name: str, wanted: ExpectedColumns) -> Table:
     batches = dataset.with_format("arrow").iter(BATCH)
     return read_batches(batches, len(dataset), name, wanted, _classes(dataset.features))
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from pytest_arena.data.formats.headers import Wanted
+from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.data.formats.table import MAX_ROW, Table, over_limit
 from pytest_arena.data.formats.values import BrokenRow, Number, table_of, too_deep
 from pytest_arena.errors import ArenaError
-from pytest_arena.text import one_line, some
+from pytest_arena.text import first_few, one_line
 
 MAX_DOCUMENT = 256_000_000  # characters; unlike JSON Lines, a document is held whole
 
@@ -41,7 +41,9 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def read_json(file: TextIO, name: str, wanted: Wanted, split: str | None, by_line: bool) -> Table:
+def read_json(
+    file: TextIO, name: str, wanted: ExpectedColumns, split: str | None, by_line: bool
+) -> Table:
     """`by_line` says that the file's name suggests JSON Lines."""
     unit = f"{name}, line"
     start = _first_character(file, name)
@@ -157,7 +159,9 @@ class _Text:
         )
 
 
-def _rows_within(document: dict[str, Any], name: str, wanted: Wanted, split: str | None) -> Any:
+def _rows_within(
+    document: dict[str, Any], name: str, wanted: ExpectedColumns, split: str | None
+) -> Any:
     """The rows of a document that is one object: under a key, column by column, or itself."""
     parts = list(document.values())
     lists = {
@@ -182,6 +186,6 @@ def _rows_within(document: dict[str, Any], name: str, wanted: Wanted, split: str
     if len(inner) == 1 and isinstance(inner[0], dict):
         wanted.require(wanted.spell(list(inner[0]), name), name)
     raise ArenaError(
-        f"{name} is one object, with the keys {some(document, 20)}, and no rows with "
-        f"{some(wanted.missing(document))} are found in it. {_FIX}"
+        f"{name} is one object, with the keys {first_few(document, 20)}, and no rows with "
+        f"{first_few(wanted.missing(document))} are found in it. {_FIX}"
     )

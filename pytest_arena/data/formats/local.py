@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from pytest_arena.data.formats.decoding import open_bytes, read_text
 from pytest_arena.data.formats.delimited import read_delimited
-from pytest_arena.data.formats.headers import Wanted
+from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.table import Table
 from pytest_arena.errors import ArenaError
 from pytest_arena.text import one_line
@@ -28,7 +28,7 @@ _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 def read_file(
     path: Path,
     name: str,
-    wanted: Wanted,
+    wanted: ExpectedColumns,
     *,
     split: str | None = None,
     sheet: str | None = None,
@@ -63,7 +63,7 @@ def read_file(
         ) from error
 
 
-def _read_text(file: TextIO, name: str, wanted: Wanted, split: str | None) -> Table:
+def _read_text(file: TextIO, name: str, wanted: ExpectedColumns, split: str | None) -> Table:
     suffix = name.lower().removesuffix(".gz").rpartition(".")[2]
     looks_like_json = _JSON_START.match(file.read(1000))
     file.seek(0)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.text import some
+from pytest_arena.text import first_few
 
 _VALIDATION = ("val", "validation", "valid", "dev")
 
@@ -13,10 +13,10 @@ def choose_split(splits: Sequence[str], split: str | None, name: str) -> str:
         if len(splits) == 1:
             return splits[0]
         raise ArenaError(
-            f"{name} has the splits {some(splits, 20)}. "
+            f"{name} has the splits {first_few(splits, 20)}. "
             "Name one with --arena-split, or with `split` in the suite."
         )
     for candidate in (split, *(_VALIDATION if split in _VALIDATION else ())):
         if candidate in splits:
             return candidate
-    raise ArenaError(f"{name} has no split {split!r}. Choose from {some(splits, 20)}.")
+    raise ArenaError(f"{name} has no split {split!r}. Choose from {first_few(splits, 20)}.")

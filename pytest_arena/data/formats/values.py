@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
-from pytest_arena.data.formats.headers import Wanted
+from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
 from pytest_arena.errors import ArenaError
-from pytest_arena.text import some
+from pytest_arena.text import first_few
 
 _quote = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -47,7 +47,7 @@ def too_deep(place: str) -> ArenaError:
 
 
 def table_of(
-    records: Iterable[tuple[int, Mapping[str, object]]], unit: str, wanted: Wanted
+    records: Iterable[tuple[int, Mapping[str, object]]], unit: str, wanted: ExpectedColumns
 ) -> Table:
     """A table of numbered records, whose keys may differ from one to the next."""
     table = Table([])
@@ -62,7 +62,7 @@ def table_of(
     except RecursionError:
         raise too_deep(f"{unit} {number}") from None
     except BrokenRow as error:
-        found = f" The columns are {some(table.columns, 20)}." if table.columns else ""
+        found = f" The columns are {first_few(table.columns, 20)}." if table.columns else ""
         raise ArenaError(f"{error}{found}") from None
     if not table.rows:
         table.columns = list(wanted.required)

@@ -14,7 +14,7 @@ from openpyxl.utils import column_index_from_string
 
 from pytest_arena.data.formats.headers import (
     HEAD,
-    Wanted,
+    ExpectedColumns,
     drop_unused,
     filled,
     find_header,
@@ -23,7 +23,7 @@ from pytest_arena.data.formats.headers import (
 from pytest_arena.data.formats.table import MAX_CELLS, Table, over_limit
 from pytest_arena.data.formats.values import cell_text
 from pytest_arena.errors import ArenaError
-from pytest_arena.text import some
+from pytest_arena.text import first_few
 
 MAX_UNPACKED = 256_000_000  # bytes
 _SHEET_ROWS = 1_048_576
@@ -38,7 +38,7 @@ _CONTROL_ESCAPE = re.compile("_x(00[01][0-9A-F])_")
 Numbered = Iterator[tuple[int, list[str]]]
 
 
-def read_workbook(path: Path, name: str, wanted: Wanted, sheet: str | None) -> Table:
+def read_workbook(path: Path, name: str, wanted: ExpectedColumns, sheet: str | None) -> Table:
     with zipfile.ZipFile(path) as archive, path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         if "xl/workbook.xml" not in archive.namelist():
@@ -68,12 +68,12 @@ def _check_computed(sheet_xml: bytes, book_xml: bytes, place: str) -> None:
             )
 
 
-def _choose(sheets: list[Any], name: str, wanted: Wanted, title: str | None) -> Any:
+def _choose(sheets: list[Any], name: str, wanted: ExpectedColumns, title: str | None) -> Any:
     if title is not None:
         for sheet in sheets:
             if folded(sheet.title) == folded(title):
                 return sheet
-        titles = some((sheet.title for sheet in sheets), 20)
+        titles = first_few((sheet.title for sheet in sheets), 20)
         raise ArenaError(f"{name} has no sheet {title!r}. Choose from {titles}.")
     missing = {}
     for sheet in sheets:
@@ -84,7 +84,7 @@ def _choose(sheets: list[Any], name: str, wanted: Wanted, title: str | None) -> 
         raise ArenaError(f"{name} is empty. It needs a header, and a row for each sample.")
     if len(fitting := [sheet.title for sheet in missing if not missing[sheet]]) > 1:
         raise ArenaError(
-            f"{name} has a table on each of the sheets {some(fitting, 20)}. "
+            f"{name} has a table on each of the sheets {first_few(fitting, 20)}. "
             "Name one with `sheet` in the suite."
         )
     return min(missing, key=missing.__getitem__)
@@ -134,7 +134,7 @@ def _unmerged(rows: Numbered, xml: bytes) -> Numbered:
         yield number, cells
 
 
-def _table(rows: Numbered, unit: str, wanted: Wanted) -> Table:
+def _table(rows: Numbered, unit: str, wanted: ExpectedColumns) -> Table:
     head = list(islice(rows, HEAD))
     if not head:
         raise ArenaError(f"{unit} 1: the sheet is empty. Name another with `sheet` in the suite.")

@@ -1,7 +1,5 @@
-"""The games of the BALROG benchmark. Subclass `Game` to add another."""
+"""Where users' games import their base class from."""
 
-from pytest_arena.domains.balrog.babyai import BabyAI
 from pytest_arena.domains.balrog.game import Game, View
-from pytest_arena.domains.balrog.minihack import MiniHack
 
-__all__ = ["BabyAI", "Game", "MiniHack", "View"]
+__all__ = ["Game", "View"]

@@ -5,7 +5,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from pytest_arena.domains.balrog import boxoban
+from pytest_arena.benchmarks.balrog import boxoban
 from pytest_arena.errors import ArenaError
 from tests.domains.balrog.playing import HARD, MEDIUM, write_levels
 

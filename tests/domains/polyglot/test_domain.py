@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from pytest_arena.domains.polyglot import subsets
+from pytest_arena.benchmarks.polyglot import subsets
 from pytest_arena.errors import ArenaError, Unavailable
 from pytest_arena.records import Record
 from tests.domains.polyglot.doubling import GO, PYTHON, RUST

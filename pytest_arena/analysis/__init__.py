@@ -1,1 +1,0 @@
-"""Statistics and presentation: pure functions of samples and records."""

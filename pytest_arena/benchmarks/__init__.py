@@ -1,0 +1,1 @@
+"""The built-in domains. Only the registry names them."""

@@ -1,0 +1,92 @@
+"""Blockers about single rows: their shape, and whether they hold anything to learn from."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel, ValidationError
+
+from pytest_arena.benchmarks.selector.jsonfiles import brief, explain
+from pytest_arena.benchmarks.selector.shapes import PairRow, TargetRow, TrainingRow
+from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Finding, Line
+from pytest_arena.benchmarks.selector.vocabulary import (
+    FORMAT_VERSION,
+    GROUPS,
+    LABELS,
+    TARGET_SCHEMA_VERSION,
+)
+
+
+def schema_valid(data: Dataset) -> Iterator[Finding]:
+    """Every line is strict JSON, with the fields, the values and the version of the format."""
+    yield from data.malformed
+    files = data.files
+    needed = [
+        (files.rows, data.rows),
+        (files.telemetry, data.telemetry),
+        (files.targets, data.targets),
+    ]
+    for path, lines in needed:
+        if path and not lines:
+            yield Finding(path, 1, "holds no rows")
+    yield from _misshapen(data.rows, TrainingRow)
+    yield from _misshapen(data.targets, TargetRow)
+    yield from _misshapen(data.pairs, PairRow)
+    yield from _repeated(data.rows, "row_id")
+    yield from _repeated(data.rows, "fixture_id", "candidate_id")
+    yield from _repeated(data.targets, "row_id")
+    yield from _repeated(data.pairs, "preferred_row_id", "other_row_id")
+    yield from _wrong_versions(data)
+    if data.is_native:
+        yield from _repeated(data.telemetry, "fixture_id", "intervention", "candidate_id")
+    for entry in data.group_values:
+        if entry.name("group") not in GROUPS:
+            yield entry.finding(f"{brief(entry.name('group'))} is not one of the twelve groups")
+        if entry.data.get("label", "unknown") not in LABELS:
+            yield entry.finding(
+                f"the label {brief(entry.data['label'])} is none of {', '.join(LABELS)}"
+            )
+
+
+def _misshapen(lines: list[Line], shape: type[BaseModel]) -> Iterator[Finding]:
+    for line in lines:
+        try:
+            shape.model_validate(line.data)
+        except ValidationError as error:
+            yield line.finding("; ".join(explain(error)[:5]))
+
+
+def _repeated(lines: list[Line], *keys: str) -> Iterator[Finding]:
+    seen: dict[tuple[str, ...], Line] = {}
+    for line in lines:
+        identity = tuple(map(line.name, keys))
+        if any(identity) and (first := seen.setdefault(identity, line)) is not line:
+            yield line.finding(f"repeats the {' and '.join(keys)} of line {first.line}")
+
+
+def _wrong_versions(data: Dataset) -> Iterator[Finding]:
+    wanted = data.target_schema_version
+    for line in data.targets + (data.pairs if data.is_native else []):
+        version = line.number("schema_version")
+        if version is not None and version != wanted:
+            yield line.finding(f"schema_version is {version}, but {wanted} is asked for")
+        elif version is not None and version != TARGET_SCHEMA_VERSION:
+            yield line.finding(
+                f"schema_version is {version}; only {TARGET_SCHEMA_VERSION} is known"
+            )
+    for line in data.rows + data.telemetry if data.is_native else []:
+        if (found := line.data.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+            yield line.finding(f"format_version is {brief(found)}; only {FORMAT_VERSION} is known")
+
+
+def utilities_present(data: Dataset) -> Iterator[Finding]:
+    """At least one row, and at least one target, has a utility."""
+    if all(row.number("utility") is None for row in data.rows):
+        yield data.about_rows("no row has a utility")
+    if data.files.targets and all(t.number("marginal_utility") is None for t in data.targets):
+        yield Finding(data.files.targets, 1, "no target has a marginal_utility")
+
+
+def visibility_known(data: Dataset) -> Iterator[Finding]:
+    """At least one visibility target is known."""
+    targets = (target.name("visibility_target").strip().lower() for target in data.targets)
+    if data.files.targets and all(target in ("unknown", "") for target in targets):
+        yield Finding(data.files.targets, 1, "every visibility_target is unknown")

@@ -1,0 +1,1 @@
+"""A run from start to end: its plan, its trials, and the workers that make its calls."""

@@ -1,0 +1,194 @@
+"""The table of trials and their details, within a size budget. What went wrong comes first."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice, zip_longest
+
+from pytest_arena.data.messages import parse_messages
+from pytest_arena.records import Json, Record, Sample, Trial
+from pytest_arena.reports.html.excerpts import Excerpter, short
+from pytest_arena.reports.html.page import encode, size_of
+from pytest_arena.text import fold
+
+MAX_ROWS = 20_000
+ROWS_BUDGET = 2_000_000  # bytes
+#: For the rows and the details together.
+BUDGET = 4_000_000
+#: Characters in one text: the smaller the run, the more.
+MIN_TEXT_LIMIT, MAX_TEXT_LIMIT = 10_000, 200_000
+_STEPS_ROOM = 600_000
+_TEXTS_PER_PART = 4
+_ROWS_AT_ONCE = 200
+_NOT_RUN = Record(outcome="not_run")
+
+
+class Listing:
+    def __init__(
+        self,
+        report: Json,
+        header: Json,
+        samples: Mapping[str, Sample],
+        trials: Sequence[Trial],
+        records: Sequence[Record | None],
+    ) -> None:
+        self._samples, self._trials = samples, trials
+        self._records = [record or _NOT_RUN for record in records]
+        self._baseline: Mapping[str, float] = header.get("baseline", {}).get("scores", {})
+        self._marks = _marks(report, self._records)
+        share = BUDGET // max(len(trials), 1)
+        self._text_limit = min(max(MIN_TEXT_LIMIT, share // _TEXTS_PER_PART), MAX_TEXT_LIMIT)
+
+    def blocks(self) -> dict[str, str]:
+        """The page's data, as encoded JSON. The nth detail belongs to the nth row."""
+        urgent = self._most_urgent()
+        rows, listed = self._rows(urgent)
+        details, inputs, shortened = self._details(urgent[:listed], BUDGET - size_of(rows))
+        extent = {
+            "total": len(self._trials),
+            "listed": listed,
+            "detailed": len(details),
+            "shortened": shortened,
+            "unlisted": self._outcomes_beyond(urgent[:listed]),
+            "undetailed": Counter(self._records[n].outcome for n in urgent[len(details) : listed]),
+        }
+        return {
+            "extent": encode(extent),
+            "rows": rows,
+            "details": f"[{','.join(details)}]",
+            "inputs": f"[{','.join(inputs)}]",
+        }
+
+    def _most_urgent(self) -> list[int]:
+        """The kinds of failure take turns, so that a flood of one does not hide the others."""
+        kinds = defaultdict(list)
+        for position, record in enumerate(self._records):
+            marks = self._marks.get(record.sample_id, ())
+            kind: str = record.outcome
+            if kind == "wrong" and "broken" in marks:
+                kind = "broken"
+            elif kind == "passed" and "fixed" in marks:
+                kind = "fixed"
+            kinds[kind].append(position)
+        turns = zip_longest(*(kinds[kind] for kind in ("error", "broken", "invalid", "wrong")))
+        failures = (position for position in chain.from_iterable(turns) if position is not None)
+        everything = chain(failures, kinds["fixed"], kinds["passed"], kinds["not_run"])
+        return list(islice(everything, MAX_ROWS))
+
+    def _rows(self, positions: list[int]) -> tuple[str, int]:
+        parts, room, listed = [], ROWS_BUDGET, 0
+        while batch := positions[listed : listed + _ROWS_AT_ONCE]:
+            part = encode([self._row(position) for position in batch])[1:-1]
+            if (room := room - size_of(part)) < 0:
+                break
+            parts.append(part)
+            listed += len(batch)
+        return f"[{','.join(parts)}]", listed
+
+    def _row(self, position: int) -> list[object]:
+        """In the order of `COLUMNS` in table.js."""
+        trial, record = self._trials[position], self._records[position]
+        sample = self._samples[trial.sample_id]
+        marks = self._marks.get(sample.id, []) + ["advisory"] * record.advisory
+        return [
+            position,
+            short(sample.id),
+            trial.repeat,
+            int(trial.swapped),
+            record.outcome,
+            round(record.score, 6),
+            short(sample.label.strip()),
+            short(record.prediction.strip()),
+            short(record.message.partition("\n")[0], 120),
+            round(record.seconds, 4),
+            short(sample.group),
+            marks,
+        ]
+
+    def _details(self, positions: list[int], room: int) -> tuple[list[str], list[str], int]:
+        """The trials' details, their samples' columns, and how many trials lost some text."""
+        details: list[str] = []
+        inputs: list[str] = []
+        known: dict[str, tuple[int, bool]] = {}  # a sample's trials share its columns
+        shortened = 0
+        for position in positions:
+            sample = self._samples[self._trials[position].sample_id]
+            excerpt, columns = Excerpter(self._text_limit), ""
+            if sample.id not in known:
+                columns = encode(self._columns(sample, excerpt))
+                known[sample.id] = len(inputs), excerpt.cut
+            index, excerpt.cut = known[sample.id]
+            detail = self._detail(sample, self._records[position], excerpt)
+            encoded = encode(detail | {"inputs": index, "cut": excerpt.cut})
+            if (room := room - size_of(encoded) - size_of(columns)) < 0:
+                break
+            details.append(encoded)
+            inputs += [columns] if columns else []
+            shortened += excerpt.cut
+        return details, inputs, shortened
+
+    def _columns(self, sample: Sample, excerpt: Excerpter) -> object:
+        """Each column's text, or its messages if it holds a conversation."""
+        room = _TEXTS_PER_PART * self._text_limit
+        columns: list[object] = []
+        left = _TEXTS_PER_PART * room
+        for position, (name, text) in enumerate(sample.row.items()):
+            if left < 0:
+                excerpt.cut = True
+                return [*columns, ["...", f"[... {len(sample.row) - position:,} more ...]"]]
+            messages = parse_messages(text)
+            is_plain = not messages or messages[0]["content"] is text
+            columns.append([short(name), excerpt(text if is_plain else messages, room)])
+            left -= min(len(text), self._text_limit if is_plain else room) + len(name) + 100
+        return columns
+
+    def _detail(self, sample: Sample, record: Record, excerpt: Excerpter) -> Json:
+        room = _TEXTS_PER_PART * self._text_limit
+        details = dict(record.details or {})
+        steps = details.pop("steps") if isinstance(details.get("steps"), list) else []
+        if steps:  # they tell what its long transcript would
+            room = self._text_limit
+        parts = {
+            "id": sample.id,
+            "label": sample.label,
+            "cluster": sample.cluster,
+            "answer": record.prediction,
+            "message": record.message,
+            "output": record.output,
+            "transcript": record.transcript,
+            "details": details,
+        }
+        found = {name: excerpt(part, room) for name, part in parts.items() if part}
+        if steps:
+            found["steps"] = excerpt(steps, _STEPS_ROOM)
+            found["step_count"] = len(steps)
+        if sample.id in self._baseline:
+            found["baseline"] = self._baseline[sample.id]
+        return found | {"usage": record.usage}
+
+    def _outcomes_beyond(self, positions: list[int]) -> Mapping[str, int]:
+        every: Counter[str] = Counter(record.outcome for record in self._records)
+        return every - Counter(self._records[position].outcome for position in positions)
+
+
+def _marks(report: Json, records: Sequence[Record]) -> dict[str, list[str]]:
+    """What the comparison, the repeats and the swap found out about each sample."""
+    comparison = report.get("comparison", {})
+    marked = {
+        "fixed": comparison.get("fixed", ()),
+        "broken": comparison.get("broken", ()),
+        "unstable": report.get("repeats", {}).get("unstable_ids", ()),
+        "order-dependent": _order_dependent(records) if "swap" in report else (),
+    }
+    marks = defaultdict(list)
+    for mark, ids in marked.items():
+        for sample_id in ids:
+            marks[sample_id].append(mark)
+    return marks
+
+
+def _order_dependent(records: Sequence[Record]) -> set[str]:
+    answers = defaultdict(set)
+    for record in records:
+        if record.outcome in ("passed", "wrong"):
+            answers[record.sample_id, record.repeat].add(fold(record.prediction))
+    return {sample_id for (sample_id, _), given in answers.items() if len(given) > 1}

@@ -1,0 +1,96 @@
+"""Writing a run folder's reports."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_arena.data.csv_writer import write_csv
+from pytest_arena.domains.base import Domain
+from pytest_arena.domains.tabular import PREDICTIONS
+from pytest_arena.files import write_json, write_text
+from pytest_arena.records import Json, Trial
+from pytest_arena.reports.html import write_index_page, write_run_page
+from pytest_arena.reports.report import FORMAT_VERSION, build_report
+from pytest_arena.reports.summary import Summary, summarize
+from pytest_arena.store.folders import REPORT, holds_one_run, subruns
+from pytest_arena.store.run import Run
+
+HTML = "report.html"
+MARKDOWN = "summary.md"
+
+
+def publish(run: Run, domain: Domain, folder: Path, *, predictions: bool = True) -> Summary:
+    """Write the reports, the most needed first. A foreign run keeps its own `predictions`."""
+    records, trials = run.results(), run.trials()
+    report = build_report(run, domain, records)
+    write_json(folder / REPORT, report)
+    if predictions:
+        _write_predictions(run, trials, folder / PREDICTIONS)
+        domain.export(folder, run.samples, records)
+    highlights = domain.highlights(report)
+    summary = summarize(report, records, highlights, interval=domain.interval)
+    write_text(folder / MARKDOWN, summary.markdown())
+    write_run_page(
+        folder / HTML,
+        summary,
+        run.header,
+        run.samples,
+        trials,
+        run.result,
+        highlights=highlights,
+        interval=domain.interval,
+        noun=domain.item_noun,
+    )
+    return summary
+
+
+def publish_index(top: Path) -> None:
+    """Where a folder holds several runs, its own reports list them."""
+    if holds_one_run(top):
+        return
+    suites: Json = {}
+    reports: dict[str, Json | None] = {}
+    pages = []
+    for folder in subruns(top):
+        suites[folder.name] = {"score": None, "complete": False}
+        reports[folder.name] = None
+        with suppress(OSError, ValueError, LookupError):
+            report = json.loads((folder / REPORT).read_bytes())
+            shared = ("domain", "score_key", report["score_key"], "complete", "counts", "gate")
+            suites[folder.name] = {
+                "score": report[report["score_key"]],
+                **{key: report[key] for key in shared if key in report},
+                "report": f"{folder.name}/{REPORT}",
+            }
+            reports[folder.name] = report
+            pages.append((folder / MARKDOWN).read_text(encoding="utf-8"))
+    complete = all(suite["complete"] for suite in suites.values())
+    write_json(
+        top / REPORT, {"format_version": FORMAT_VERSION, "complete": complete, "suites": suites}
+    )
+    write_text(top / MARKDOWN, "\n".join(pages))
+    write_index_page(top / HTML, reports)
+
+
+def _write_predictions(run: Run, trials: list[Trial], path: Path) -> None:
+    columns = list(dict.fromkeys(name for sample in run.samples.values() for name in sample.row))
+    added = [
+        *(["repeat"] if any(trial.repeat for trial in trials) else []),
+        *(["swapped"] if any(trial.swapped for trial in trials) else []),
+        "prediction",
+    ]
+    renamed = {name: f"{name} (dataset)" for name in added if name in columns}
+
+    def rows() -> Iterator[dict[str, str]]:
+        for trial in trials:
+            row, record = run.samples[trial.sample_id].row, run.records.get(trial)
+            own = {
+                "repeat": str(trial.repeat + 1),
+                "swapped": str(trial.swapped).lower(),
+                "prediction": record.prediction if record else "",
+            }
+            moved = {new: row.get(old, "") for old, new in renamed.items()}
+            yield {**row, **moved, **{name: own[name] for name in added}}
+
+    write_csv(path, [*(renamed.get(name, name) for name in columns), *added], rows())

@@ -1,1 +1,0 @@
-"""Running the calls of a suite, and keeping their results."""

@@ -1,0 +1,1 @@
+"""Making a Score of an Answer."""

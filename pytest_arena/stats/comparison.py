@@ -1,0 +1,102 @@
+"""Whether one run is better than another, judged sample by sample."""
+
+from collections.abc import Mapping, Sequence
+from math import sqrt
+from statistics import NormalDist
+
+from pytest_arena.records import Json
+from pytest_arena.stats.intervals import (
+    Case,
+    Z,
+    case_of,
+    cases,
+    effective_count,
+    mean,
+    mean_and_variance,
+    t_quantile,
+)
+
+SIGNIFICANCE = 0.05
+_Z_POWER = NormalDist().inv_cdf(0.8)
+_MAX_ENUMERATED = 16
+_DRAWS = 19_999
+_MAX_DRAWN = 2_000  # beyond so many cases the normal limit is as good, and far quicker
+_TOLERANCE = 1e-9
+
+
+def compare(
+    old: Mapping[str, float],
+    new: Mapping[str, float],
+    clusters: Mapping[str, str],
+    scale: float = 1.0,
+) -> Json:
+    """Compare the scores of the samples that both runs have."""
+    changes = {key: score - old[key] for key, score in new.items() if key in old}
+    sample = cases((case_of(key, clusters.get(key, "")), value) for key, value in changes.items())
+    plain = len(sample) == len(changes) and all(
+        old[k] in (0, 1) and new[k] in (0, 1) for k in changes
+    )
+    delta = mean(list(changes.values()))
+    p_value = sign_flip_test([case.total for case in sample])
+    low, high, error = _difference_interval(sample, plain)
+    significant = p_value < SIGNIFICANCE
+    return {
+        "delta": delta * scale,
+        "confidence_interval": [min(low, delta) * scale, max(high, delta) * scale],
+        "p_value": p_value,
+        "fixed": [key for key, change in changes.items() if change > _TOLERANCE],
+        "broken": [key for key, change in changes.items() if change < -_TOLERANCE],
+        "verdict": ("better" if delta > 0 else "worse") if significant else "inconclusive",
+        "test": "exact McNemar" if plain else "paired permutation",
+        "minimum_detectable_difference": min((Z + _Z_POWER) * error, 1.0) * scale,
+        "old_score": mean([old[key] for key in changes]) * scale,
+        "new_score": mean([new[key] for key in changes]) * scale,
+        "paired": len(changes),
+        "cases": len(sample),
+        "only_in_old": [key for key in old if key not in new],
+        "only_in_new": [key for key in new if key not in old],
+    }
+
+
+def sign_flip_test(differences: Sequence[float]) -> float:
+    """The two-sided p-value of a paired permutation test on the sum.
+
+    When all differences are of one size, as with pass and fail, this is the exact McNemar test.
+    """
+    import numpy as np
+    from scipy.special import bdtr
+
+    values = np.array([value for value in differences if abs(value) > _TOLERANCE])
+    count, observed = len(values), abs(values.sum())
+    if count == 0:
+        return 1.0
+    if np.ptp(np.abs(values)) < _TOLERANCE:
+        rarer = min(int((values > 0).sum()), int((values < 0).sum()))
+        return min(1.0, 2 * float(bdtr(rarer, count, 0.5)))
+    if count > _MAX_DRAWN:
+        return 2 * NormalDist().cdf(-observed / sqrt((values**2).sum()))
+    if count <= _MAX_ENUMERATED:
+        flips = np.arange(2**count)[:, None] >> np.arange(count) & 1
+        return float(np.mean(np.abs((1 - 2 * flips) @ values) >= observed - _TOLERANCE))
+    generator = np.random.default_rng(0)
+    sums = np.zeros(_DRAWS)
+    for value in np.sort(np.abs(values)):
+        sums += value * (1 - 2 * generator.integers(2, size=_DRAWS, dtype=np.int8))
+    return (1 + int((np.abs(sums) >= observed - _TOLERANCE).sum())) / (1 + _DRAWS)
+
+
+def _difference_interval(sample: Sequence[Case], plain: bool) -> tuple[float, float, float]:
+    """The ends of the interval, and the standard error.
+
+    For pass and fail this is Bonett and Price's interval, which adds one case that got better and
+    one that got worse. Other scores get the same two cases, as large as the largest change seen.
+    """
+    if not sample:
+        return -1.0, 1.0, 1.0
+    size = mean([case.size for case in sample])
+    extreme = max(abs(case.total) / case.size for case in sample) or 1.0
+    padded = [*sample, Case(extreme * size, size), Case(-extreme * size, size)]
+    centre, variance = mean_and_variance(padded)
+    reach = (Z if plain else t_quantile(effective_count(sample) - 1)) * sqrt(variance)
+    bound = max(1.0, extreme)
+    return max(centre - reach, -bound), min(centre + reach, bound), sqrt(variance)

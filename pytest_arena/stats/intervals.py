@@ -1,0 +1,86 @@
+"""95% intervals for a mean score."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from math import fsum, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+class Case(NamedTuple):
+    """Values that move together: a cluster's, or one sample's over its repeats."""
+
+    total: float
+    size: float
+
+
+def mean(values: Sequence[float]) -> float:
+    """The mean, or 0 for no values: a report never holds NaN."""
+    return fsum(values) / len(values) if values else 0.0
+
+
+def case_of(sample_id: str, cluster: str) -> tuple[str, str]:
+    return (cluster, "") if cluster else ("", sample_id)
+
+
+def cases(values: Iterable[tuple[tuple[str, str], float]]) -> list[Case]:
+    grouped = defaultdict(list)
+    for case, value in values:
+        grouped[case].append(value)
+    return [Case(fsum(group), len(group)) for group in grouped.values()]
+
+
+def mean_and_variance(sample: Sequence[Case]) -> tuple[float, float]:
+    """The mean over all values, and that mean's cluster-robust variance."""
+    size = fsum(case.size for case in sample)
+    mean = fsum(case.total for case in sample) / size
+    return mean, fsum((case.total - mean * case.size) ** 2 for case in sample) / size**2
+
+
+def t_quantile(degrees_of_freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(degrees_of_freedom, 1), 0.975))
+
+
+def effective_count(sample: Sequence[Case]) -> float:
+    """How many cases of equal size these are worth (Kish)."""
+    return fsum(case.size for case in sample) ** 2 / fsum(case.size**2 for case in sample)
+
+
+def wilson(share: float, size: float) -> tuple[float, float]:
+    """Wilson's score interval. Unlike the normal one, it is sound near 0, 1 and for few samples."""
+    if not size:
+        return 0.0, 1.0
+    weight = Z**2 / size
+    centre = (share + weight / 2) / (1 + weight)
+    reach = sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    return (centre - reach if share > 0 else 0.0), (centre + reach if share < 1 else 1.0)
+
+
+def mean_interval(scores: Sequence[tuple[tuple[str, str], float]]) -> tuple[float, float]:
+    """Wilson's interval, at the number of independent right-or-wrong answers that would be as
+    precise as these scores are. Each score comes with its case.
+
+    For plain accuracy that number is the count of samples. Repeats, clusters and graded scores
+    are worth at least one answer a case, and more only as far as the data show it.
+    """
+    if not scores:
+        return 0.0, 1.0
+    sample = cases(scores)
+    share, variance = mean_and_variance(sample)
+    least = effective_count(sample)
+    if not all(0 <= score <= 1 for _, score in scores):  # unbounded, so Student's interval
+        reach = t_quantile(least - 1) * sqrt(variance * least / max(least - 1, 1))
+        return share - reach, share + reach
+    if all(case.total in (0, case.size) for case in sample):
+        return wilson(share, least)
+    # Half a case at each end stands for the extremes that a small sample may have missed.
+    half = len(scores) / len(sample) / 2
+    _, variance = mean_and_variance([*sample, Case(0, half), Case(half, half)])
+    worth = share * (1 - share) / variance * (Z / t_quantile(least - 1)) ** 2 * (least - 1) / least
+    if all(score in (0, 1) for _, score in scores):
+        worth = min(worth, len(scores))
+    return wilson(share, max(worth, least))

@@ -1,0 +1,33 @@
+"""A run as a pandas DataFrame."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from pytest_arena.records import Record
+from pytest_arena.store.stored import open_run
+
+_RESULT_FIELDS = ("label", "prediction", "outcome", "score", "message", "seconds")
+
+
+def load_run(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """One row per trial, in dataset order: its result, what it cost, and the dataset's columns.
+
+    `path` is a run folder, ours or HyperAgents'. Every cell of the dataset stays text. A column of
+    the dataset that shares its name with one of ours gets the suffix ` (dataset)`.
+    """
+    run = open_run(Path(path))
+    rows = []
+    for trial in run.trials():
+        sample = run.samples[trial.sample_id]
+        record = run.result(trial) or Record(
+            outcome="not_run", score=float("nan"), label=sample.label
+        )
+        own = {
+            **trial._asdict(),
+            **{name: getattr(record, name) for name in _RESULT_FIELDS},
+            **record.usage._asdict(),
+        }
+        rows.append(own | {f"{k} (dataset)" if k in own else k: v for k, v in sample.row.items()})
+    return pd.DataFrame(rows)

@@ -1,0 +1,134 @@
+"""Opening a stored run: ours by its journal, any other by its predictions or its report."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_arena.domains import registry
+from pytest_arena.domains.base import Domain
+from pytest_arena.domains.tabular import PREDICTIONS
+from pytest_arena.engine.plan import describe
+from pytest_arena.errors import ArenaError
+from pytest_arena.files import display_path, read_text, sha256
+from pytest_arena.records import Json, Outcome, Record, Sample, Trial
+from pytest_arena.store.folders import REPORT, subruns
+from pytest_arena.store.journal import JOURNAL, read_journal
+from pytest_arena.store.run import Run
+from pytest_arena.suites import build_suite, domain_named
+from pytest_arena.suites.values import RawValue
+from pytest_arena.text import first_few, fold, safe_name
+
+#: The keys under which reports list the ids that passed, and those that did not.
+_ID_LISTS = (
+    (("question_ids_passed",), ("question_ids_failed",)),
+    (("total_resolved_ids",), ("total_unresolved_ids", "total_emptypatch_ids")),
+)
+
+
+def open_run(path: Path, domain: Domain | None = None, suite: str | None = None) -> Run:
+    """`path` is a run folder or its report. `suite` picks one out of a folder of several."""
+    if not path.exists():
+        raise ArenaError(
+            f"There is no run at {display_path(path)}. Name a run folder or its {REPORT}."
+        )
+    folder = path if path.is_dir() else path.parent
+    if path != folder and path.name not in (REPORT, JOURNAL, PREDICTIONS):
+        return _from_report(path)
+    if suite and (folder / safe_name(suite) / JOURNAL).exists():
+        folder /= safe_name(suite)
+    if (folder / JOURNAL).exists() and (run := read_journal(folder / JOURNAL)).header:
+        return run
+    if (folder / PREDICTIONS).exists():
+        if domain is not None:
+            return from_predictions(folder, domain)
+        for name in _likely_domains(folder):
+            with suppress(ArenaError):
+                return from_predictions(folder, domain_named(name))
+    if names := [sub.name for sub in subruns(folder)]:
+        raise ArenaError(
+            f"{display_path(folder)} holds several runs: {first_few(names)}. Name one's folder."
+        )
+    if (folder / REPORT).exists():
+        return _from_report(folder / REPORT)
+    raise ArenaError(
+        f"{display_path(folder)} is not a run folder: it has no {JOURNAL}, no {REPORT}, "
+        f"and no {PREDICTIONS} of a known domain."
+    )
+
+
+def domain_of(run: Run, path: Path) -> Domain:
+    """The domain that made the run at `path`, with the settings that it had."""
+    folder = (path if path.is_dir() else path.parent).absolute()
+    place = f"The run {display_path(folder)}"
+    given = {key: RawValue(value, place, folder) for key, value in run.header["settings"].items()}
+    return build_suite("", given, {}).domain
+
+
+def from_predictions(folder: Path, domain: Domain) -> Run:
+    """A run that has no journal. A row without a prediction is an invalid answer."""
+    file = folder / PREDICTIONS
+    rows = domain.restore(folder)
+    dataset = {"path": display_path(file), "sha256": sha256(file), "demo": False}
+    agent = {"kind": "unknown", "name": "unknown"}
+    run = Run(describe(domain) | {"dataset": dataset, "agent": agent})
+    for position, (sample, record) in enumerate(rows):
+        run.add_sample(sample, position, sample.fingerprint() if sample.inputs else "")
+        run.selected.add(Trial(sample.id))
+        record = record or Record(outcome="invalid", message="answered nothing")
+        if record.outcome != "not_run":
+            run.add_record(record.assign(sample, Trial(sample.id)))
+    return run
+
+
+def changed_samples(run: Run, samples: Iterable[tuple[Sample, str]]) -> list[str]:
+    """Of these samples, each with its fingerprint, the ids that `run` knows with other content."""
+    changed = []
+    for sample, fingerprint in samples:
+        if (known := run.samples.get(sample.id)) is not None:
+            pair = (run.fingerprints[sample.id], fingerprint)
+            if not all(pair):  # the labels may still show it
+                pair = (fold(known.label), fold(sample.label))
+            if all(pair) and pair[0] != pair[1]:
+                changed.append(sample.id)
+    return changed
+
+
+def _likely_domains(folder: Path) -> list[str]:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return [str(json.loads(read_text(folder / REPORT))["domain"])]
+    return list(registry.BENCHMARKS)
+
+
+def _from_report(path: Path) -> Run:
+    """A report alone serves as a baseline, if it tells each sample's score."""
+    try:
+        report = json.loads(read_text(path))
+        scores = report.get("sample_scores") or _pass_or_fail(report)
+        kept = ("domain", "score_key", "complete", "dataset", "samples_sha256")
+        header = {key: report.get(key) for key in kept}
+        header |= {key: dict(report.get(key, {})) for key in ("agent", "result_settings")}
+        run = Run(header | {"scale": report.get("scale", 1.0), "settings": {}})
+        errored = set(report.get("question_ids_errored", ()))
+        for position, (key, score) in enumerate(scores.items()):
+            run.add_sample(Sample(id=key), position, "")
+            outcome: Outcome = "error" if key in errored else "passed" if score == 1 else "wrong"
+            run.add_record(Record(outcome=outcome, score=float(score), sample_id=key))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise ArenaError(
+            f"{display_path(path)} does not tell each sample's score. Name the run's whole folder."
+        ) from None
+    return run
+
+
+def _pass_or_fail(report: Json) -> dict[str, float]:
+    if "points_percentage" not in report:  # its id lists leave partial credit out
+        for passed, failed in _ID_LISTS:
+            if passed[0] in report:
+                return {
+                    str(key): score
+                    for lists, score in ((passed, 1.0), (failed, 0.0))
+                    for name in lists
+                    for key in report.get(name, ())
+                }
+    raise LookupError

@@ -1,0 +1,66 @@
+"""What an agent said and which tools it called, from messages in OpenAI's or Anthropic's form."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_arena.text import as_text
+
+Message = dict[str, Any]
+
+
+@dataclass(slots=True)
+class ToolCall:
+    name: str
+    #: A JSON value: the parsed arguments, or their text if it is not JSON.
+    arguments: Any = None
+    #: None if no result was seen.
+    result: Any = None
+    failed: bool = False
+
+
+def tool_calls_in(messages: Iterable[Message]) -> list[ToolCall]:
+    """Ids are often reused, so a result belongs to the latest call that has its id."""
+    calls: list[ToolCall] = []
+    latest: dict[str, ToolCall] = {}
+    for message in messages:
+        for call_id, call in _requests(message):
+            calls.append(call)
+            latest[call_id] = call
+        results = _blocks(message.get("content"), "tool_result")
+        for result in [message] if message.get("role") == "tool" else results:
+            call_id = str(result.get("tool_call_id", result.get("tool_use_id")))
+            if answered := latest.get(call_id):
+                answered.result = result.get("content")
+                answered.failed = bool(result.get("is_error"))
+    return calls
+
+
+def text_of(message: Message) -> str:
+    """A message as a person would read it, with a line for each tool that it calls."""
+    content = message.get("content", message.get("text"))
+    parts = [
+        part.get("text", part.get("content", part)) if isinstance(part, dict) else part
+        for part in (content if isinstance(content, list) else [content])
+        if not (isinstance(part, dict) and part.get("type") == "tool_use")
+    ]
+    parts += [f"{call.name}({as_text(call.arguments)})" for _, call in _requests(message)]
+    return "\n".join(filter(None, map(as_text, parts)))
+
+
+def _requests(message: Message) -> Iterator[tuple[str, ToolCall]]:
+    for request in _blocks(message.get("tool_calls")):
+        function = request["function"] if isinstance(request.get("function"), dict) else request
+        arguments = function.get("arguments")
+        with suppress(TypeError, ValueError, RecursionError):
+            arguments = json.loads(arguments, parse_constant=str)  # type: ignore[arg-type]
+        yield str(request.get("id")), ToolCall(as_text(function.get("name")), arguments)
+    for request in _blocks(message.get("content"), "tool_use"):
+        yield str(request.get("id")), ToolCall(as_text(request.get("name")), request.get("input"))
+
+
+def _blocks(value: object, kind: str | None = None) -> list[Message]:
+    items = value if isinstance(value, list) else []
+    return [item for item in items if isinstance(item, dict) and kind in (None, item.get("type"))]

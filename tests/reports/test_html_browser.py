@@ -1,0 +1,223 @@
+"""report.html in headless Chromium. Every test also fails on a script error or a request."""
+
+import json
+import shutil
+
+import pytest
+
+from pytest_arena.records import Record, Sample, Usage
+from tests.reports.test_html import (
+    MARKUP,
+    Game,
+    Labelled,
+    hostile_page,
+    outcomes,
+    publish_page,
+)
+
+pytestmark = pytest.mark.engine
+
+QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+
+
+def find_chromium():
+    return next(filter(None, map(shutil.which, NAMES)), None)
+
+
+@pytest.fixture(scope="module")
+def browser(require):
+    from playwright.sync_api import sync_playwright
+
+    require(find_chromium(), "Chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    return browser.new_page()
+
+
+@pytest.fixture
+def visit(tab):
+    problems = []
+    tab.on("pageerror", lambda error: problems.append(error))
+    tab.on("console", lambda message: problems.append(message))  # such as what the policy blocked
+    tab.on("request", lambda request: request.is_navigation_request() or problems.append(request))
+
+    def visit(path, fragment="", width=1280, scheme="light"):
+        tab.set_viewport_size({"width": width, "height": 900})
+        tab.emulate_media(color_scheme=scheme)
+        tab.goto(path.as_uri() + fragment)
+        return tab
+
+    yield visit
+    assert not problems
+
+
+def chat(answer):
+    turns = [{"role": "user", "content": "Which way?"}, {"role": "assistant", "content": answer}]
+    return json.dumps(turns)
+
+
+@pytest.fixture
+def pairs(tmp_path):
+    """The agent always says `a`, which is right for 48 of 64. The baseline had 20 right."""
+    results = []
+    for n in range(64):
+        label = "b" if n % 4 == 0 else "a"
+        sample = Sample(id=f"q{n}", label=label, row={"x": chat(f"north{n}."), "y": chat("south")})
+        record = Record(
+            outcome="passed" if label == "a" else "wrong",
+            prediction="a",
+            seconds=n + 1,
+            usage=Usage(1, 100, 10, 0.25),
+            transcript=[{"role": "assistant", "content": "I prefer the first."}],
+        )
+        results.append((sample, record))
+    baseline = {"path": "old", "scores": {f"q{n}": float(n < 20) for n in range(64)}}
+    return publish_page(tmp_path, results, Labelled, sides={"a": "x", "b": "y"}, baseline=baseline)
+
+
+def ids(page):
+    return page.locator(".trials tbody td:first-child").all_inner_texts()
+
+
+def test_the_verdict_comes_first_and_its_figures_are_the_report_s(visit, pairs):
+    page = visit(pairs)
+    assert page.locator("h2").first.inner_text() == "Better than the baseline"
+    assert page.locator(".number").all_inner_texts() == ["+0.438", "0.750"]
+    # 20 of 64 is 0.3125, which the terminal prints as 0.312.
+    assert "0.312 → 0.750 on 64 shared samples: 33 fixed, 5 broken." in page.inner_text(".change")
+    assert page.locator(".matrix tbody tr").last.inner_text().split()[:3] == ["b", "16", "0"]
+    assert "$16.00" in page.inner_text(".stats")
+    track, dot = (page.locator(f".row.accent {part}").bounding_box() for part in (".track", ".dot"))
+    assert dot["x"] + dot["width"] / 2 == pytest.approx(track["x"] + 0.75 * track["width"], abs=1)
+
+
+def test_filtering_searching_sorting_and_paging(visit, pairs):
+    page = visit(pairs)
+    page.click(".pager >> text=Next")
+    assert ids(page) == [f"q{n}" for n in range(50, 64)]
+    page.click("text=5 broken")
+    assert ids(page) == ["q0", "q4", "q8", "q12", "q16"]
+    page.get_by_label("16: expected b, answered a").click()
+    assert ids(page) == [f"q{n}" for n in range(0, 64, 4)]
+    page.fill("[type=search]", "which NORTH2")
+    assert ids(page) == ["q20", "q24", "q28"]
+    page.click("th >> text=Time")
+    assert ids(page) == ["q28", "q24", "q20"]
+
+
+def test_a_pair_opens_side_by_side_from_the_keyboard(visit, pairs):
+    page = visit(pairs)
+    page.keyboard.type("/north4")
+    for _ in range(20):
+        if page.inner_text(":focus") == "q4":
+            break
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    left, right = page.locator(".side").all()
+    assert (
+        " ".join(left.inner_text().split()) == "a agent's choice User Which way? Assistant north4."
+    )
+    assert "right label" in right.inner_text()
+    assert left.bounding_box()["y"] == right.bounding_box()["y"]
+    assert "I prefer the first." in page.inner_text("dialog")
+
+    page.keyboard.press("ArrowRight")
+    assert page.url.endswith("#trial-41")
+    page.keyboard.press("Escape")
+    page.wait_for_url(pairs.as_uri())
+    assert page.inner_text(":focus") == "q40"
+
+
+def test_an_episode_is_shown_step_by_step(visit, tmp_path):
+    steps = [{"action": f"move {n}", "map": f"{' ' * n}@\n###"} for n in range(3)]
+    record = Record(
+        outcome="wrong", score=0.25, prediction="--- a\n+++ b\n-x\n y", details={"steps": steps}
+    )
+    page = visit(publish_page(tmp_path, [(Sample(id="maze"), record)], Game), "#trial-1")
+    assert page.inner_text(".number") == "25.0"
+    assert "7 rooms were seen." in page.inner_text(".verdict")
+    assert page.locator("pre .bad").all_inner_texts() == ["--- a\n", "-x\n"]
+    page.get_by_label("Next step").click()
+    assert "move 1" in page.inner_text(".step")
+    for _ in range(2):
+        page.keyboard.press("ArrowRight")
+    assert (page.inner_text("output"), page.inner_text(".step pre")) == ("Step 3 of 3", "  @\n###")
+    assert "monospace" in page.eval_on_selector(".step pre", "e => getComputedStyle(e).fontFamily")
+
+
+def test_hostile_text_is_shown_as_text(visit, tmp_path):
+    page = visit(hostile_page(tmp_path), "#trial-1", width=360)
+    spelled = rf"{MARKUP} \x00 \x1b[31m ]]> $data ${{script}} \u202e \ud800"
+    assert page.inner_text("h1") == page.inner_text(".message") == spelled
+    assert page.title() == f"{spelled} · pytest-arena"
+    assert page.locator("main :is(img, script)").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_policy_stops_a_script_that_got_in(browser, pairs):
+    pairs.write_text(pairs.read_text("utf-8").replace("<main>", f"<main>{MARKUP}-->"), "utf-8")
+    page = browser.new_page()
+    page.goto(pairs.as_uri())
+    assert page.title() == "stored · pytest-arena"
+
+
+def test_a_narrow_dark_screen(visit, pairs):
+    page = visit(pairs, "#trial-1", width=360, scheme="dark")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.eval_on_selector(".body", "e => e.scrollWidth") == 360
+    above, below = (side.bounding_box() for side in page.locator(".side").all())
+    assert below["y"] > above["y"] + above["height"]
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 20, 23)"
+
+
+def test_ten_thousand_samples_and_what_is_left_out(visit, tmp_path):
+    (tmp_path / "journal.jsonl").touch()
+    results = outcomes(*["passed"] * 9_999, "error", text="x" * 8_000)
+    page = visit(publish_page(tmp_path, results))
+    assert len(ids(page)) == 50
+    assert "have only their row" in page.inner_text(".extent")
+    page.fill("[type=search]", "9998")
+    page.click(".trials tbody tr")
+    assert "All of it is in journal.jsonl" in page.inner_text("dialog")
+    page.click("text=Close")
+    page.fill("[type=search]", "9999")
+    page.click(".trials tbody tr")
+    assert "x" * 8_000 in page.inner_text("dialog")
+
+
+def test_a_run_in_which_nothing_finished_has_no_score(visit, tmp_path):
+    page = visit(publish_page(tmp_path, outcomes(None, None), Labelled), "#trial-2")
+    assert page.inner_text(".number") == "No score"
+    assert page.inner_text(".notice").startswith("Incomplete 0 of 2 finished")
+    assert page.inner_text("dialog .outcome") == "not run"
+
+
+def test_without_scripts_the_summary_remains(browser, pairs):
+    page = browser.new_page(java_script_enabled=False)
+    page.goto(pairs.as_uri())
+    assert "48 passed, 16 wrong" in page.inner_text("main")
+
+
+def test_a_folder_of_suites_links_to_each_one(visit, project):
+    project.shipped("search_arena")
+    project.quiz(4)
+    project.write("evalsuites/both.yaml", "domain: search_arena\nswap: true\nrepeats: 2\n")
+    ran = project.run()
+    page = visit(ran.folder / "report.html")
+    assert page.locator("h2").all_inner_texts() == ["both", "quiz", "search_arena"]
+    page.click("a >> text=both")
+    assert page.inner_text(".notice").startswith("Demo data")
+    assert "Same answer in both orders" in page.inner_text(".ledger")
+    assert ids(page)[:4] == [
+        "demo-01",
+        "demo-01 swapped",
+        "demo-01 repeat 2",
+        "demo-01 repeat 2, swapped",
+    ]

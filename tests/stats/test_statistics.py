@@ -1,0 +1,130 @@
+"""Each statistic against SciPy or statsmodels. The benchmark checks them by simulation."""
+
+import random
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.power import NormalIndPower
+
+from pytest_arena.domains.metrics import score_interval
+from pytest_arena.records import Record
+from pytest_arena.stats.comparison import compare, sign_flip_test
+from pytest_arena.stats.intervals import cases, mean_and_variance
+from pytest_arena.stats.sequential import BettingTest
+
+
+def records(scores, cluster=lambda position: ""):
+    return [
+        Record(
+            outcome="passed" if score == 1 else "wrong",
+            score=score,
+            sample_id=str(n),
+            cluster=cluster(n),
+        )
+        for n, score in enumerate(scores)
+    ]
+
+
+def paired(both_right, fixed, broken, both_wrong):
+    pairs = [(1, 1)] * both_right + [(0, 1)] * fixed + [(1, 0)] * broken + [(0, 0)] * both_wrong
+    old, new = ({str(n): pair[side] for n, pair in enumerate(pairs)} for side in (0, 1))
+    return compare(old, new, {})
+
+
+@pytest.mark.parametrize(("right", "total"), [(10, 10), (1, 1), (0, 7), (8, 10), (619, 1000)])
+def test_plain_accuracy_has_wilsons_interval(right, total):
+    expected = stats.binomtest(right, total).proportion_ci(method="wilson")
+    assert score_interval(records([1] * right + [0] * (total - right))) == pytest.approx(expected)
+
+
+def test_the_variance_is_the_cluster_robust_one():
+    generator = np.random.default_rng(0)
+    groups, scores = generator.integers(12, size=200), generator.random(200)
+    options = {"groups": groups, "use_correction": False}
+    fit = sm.OLS(scores, np.ones(200)).fit(cov_type="cluster", cov_kwds=options)
+    ours = mean_and_variance(cases(zip(groups, scores, strict=True)))
+    assert ours == pytest.approx((fit.params[0], fit.bse[0] ** 2))
+
+
+def test_graded_scores_approach_students_interval():
+    scores = np.random.default_rng(0).beta(4, 2, size=2000)
+    expected = stats.ttest_1samp(scores, 0).confidence_interval()
+    assert score_interval(records(scores)) == pytest.approx(expected, abs=3e-4)
+
+
+def test_clusters_widen_the_interval_as_far_as_they_agree():
+    def width(scores, **clustering):
+        low, high = score_interval(records(scores, **clustering))
+        return high - low
+
+    mixed, sorted_ = [1, 0] * 100, [1] * 100 + [0] * 100
+    assert width(sorted_, cluster=lambda n: str(n // 10)) == pytest.approx(width([1, 0] * 10))
+    assert width(mixed) <= width(mixed, cluster=lambda n: str(n // 10)) < 0.2
+
+
+@pytest.mark.parametrize(("fixed", "broken"), [(51, 55), (0, 0), (6, 0), (3, 12), (5000, 5200)])
+def test_pass_and_fail_get_the_exact_mcnemar_test(fixed, broken):
+    comparison = paired(20, fixed, broken, 20)
+    assert comparison["test"] == "exact McNemar"
+    assert comparison["p_value"] == pytest.approx(mcnemar([[20, broken], [fixed, 20]]).pvalue)
+    assert (len(comparison["fixed"]), len(comparison["broken"])) == (fixed, broken)
+
+
+def test_verdicts():
+    verdicts = [paired(20, *changes, 20)["verdict"] for changes in ((6, 0), (5, 0), (0, 6))]
+    assert verdicts == ["better", "inconclusive", "worse"]
+
+
+@pytest.mark.parametrize(("size", "tolerance"), [(12, 1e-9), (60, 0.015), (2100, 0.04)])
+def test_graded_scores_get_a_permutation_test(size, tolerance):
+    differences = np.random.default_rng(1).normal(1 / size**0.5, 1, size)
+    draws = 20_000 if size < 100 else 2_000
+    expected = stats.permutation_test(
+        [differences], np.sum, permutation_type="samples", n_resamples=draws, random_state=0
+    )
+    assert sign_flip_test(differences) == pytest.approx(expected.pvalue, abs=tolerance)
+
+
+def test_the_difference_has_students_interval_on_the_padded_sample():
+    comparison = paired(273, 51, 55, 121)
+    padded = [1] * 52 + [-1] * 56 + [0] * 394
+    error = stats.sem(padded, ddof=0)
+    expected = stats.norm.interval(0.95, np.mean(padded), error)
+    assert comparison["confidence_interval"] == pytest.approx(expected)
+    effect = comparison["minimum_detectable_difference"] / np.std(padded)
+    assert NormalIndPower().power(effect, len(padded), 0.05, ratio=0) == pytest.approx(
+        0.8, abs=1e-4
+    )
+
+
+def test_a_cluster_that_changes_as_one_is_one_case():
+    old, new = ({str(n): score for n in range(20)} for score in (1, 0))
+    comparison = compare(old, new, {key: str(int(key) % 2) for key in old})
+    assert (comparison["cases"], comparison["p_value"]) == (2, 0.5)
+
+
+def test_a_run_against_itself_still_admits_a_small_change():
+    comparison = paired(8, 0, 0, 2)
+    low, high = comparison["confidence_interval"]
+    assert (comparison["delta"], comparison["p_value"], low) == (0, 1, -high)
+    assert high > 0.2
+
+
+@pytest.mark.parametrize(("rate", "verdicts"), [(0.8, {True}), (0.2, {False})])
+def test_the_sequential_test_finds_the_side(rate, verdicts):
+    assert {_bet(rate, seed) for seed in range(20)} == verdicts
+
+
+def test_the_sequential_test_rarely_sees_what_is_not_there():
+    verdicts = [_bet(0.5, seed) for seed in range(200)]
+    assert verdicts.count(None) >= 190
+
+
+def _bet(rate, seed):
+    generator, test = random.Random(seed), BettingTest(-0.5, 0.5)
+    for _ in range(200):
+        test.add((generator.random() < rate) - 0.5)
+    return test.verdict
