@@ -1,43 +1,92 @@
 """Importing the user's code from `path.py`, `package.module`, or either with `:name`."""
 
-import ast
 import hashlib
 import importlib
 import importlib.util
+import inspect
+import os
 import re
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
+from typing import Self
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
+from pytest_arena.sources import (
+    Inline,
+    code_digest,
+    digest_of,
+    home_of,
+    is_path,
+    neighbours,
+    project_files,
+    source_file,
+    split_spec,
+)
 from pytest_arena.text import clip, did_you_mean, first_few, printable
 
+_scopes: list["Scope"] = []
+#: The user's modules that runs in this process have needed, and their files as they were then.
+_loaded_files: dict[str, Path] = {}
+_loaded_sources: dict[Path, bytes] = {}
 
-def split_spec(spec: str) -> tuple[str, str | None]:
-    """The file or module, and the name. A Windows drive's colon is part of the path."""
-    target, _, name = spec.rpartition(":")
-    return (target, name) if target and name.isidentifier() else (spec, None)
+
+class Scope:
+    """What the user's code needs in `sys.path` and the environment, only for as long as it runs.
+
+    It may be entered again and again, so that ordinary tests in between see none of it.
+    """
+
+    def __init__(self, search_path: Sequence[str]) -> None:
+        #: `sys.path` before collecting tests changed it, so the same in every process of a run.
+        self.search_path = list(search_path)
+        self.first: list[str] = []
+        self.last: list[str] = []
+        self.environ: dict[str, str] = {}
+        self._replaced: dict[str, str | None] = {}
+
+    def __enter__(self) -> Self:
+        if self not in _scopes:
+            sys.path[:] = [*self.first, *sys.path, *self.last]
+            self._replaced = {name: os.environ.get(name) for name in self.environ}
+            os.environ.update(self.environ)
+        _scopes.append(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _scopes.remove(self)
+        if self not in _scopes:
+            for folder in {*self.first, *self.last} & set(sys.path):
+                sys.path.remove(folder)
+            for name, value in self._replaced.items():
+                os.environ.pop(name, None)
+                os.environ.update({} if value is None else {name: value})
 
 
-def is_path(target: str) -> bool:
-    return target.endswith(".py") or "/" in target or "\\" in target
+def search_in(folder: Path, *, first: bool = True) -> None:
+    if (entry := str(folder)) not in sys.path:
+        sys.path.insert(0 if first else len(sys.path), entry)
+        for scope in _scopes[-1:]:
+            (scope.first if first else scope.last).insert(0, entry)
 
 
 def load_object(spec: str, default_names: Sequence[str] = ()) -> object:
+    if isinstance(spec, Inline):
+        return spec.value
     target, name = split_spec(spec)
-    location = source_file(spec)
+    if not target.startswith(f"{__package__}."):
+        _forget_if_changed(spec)
     try:
-        module = _import_file(location) if is_path(target) else importlib.import_module(target)
+        module = _import_file(spec) if is_path(target) else importlib.import_module(target)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        raise ArenaError(
-            f"Importing {display_path(target)} failed: {describe_failure(error)}"
-        ) from None
+        failure = describe_failure(error)
+        raise ArenaError(f"Importing {display_path(target)} failed: {failure}") from None
     wanted = [name] if name else default_names
     for candidate in wanted:
         if hasattr(module, candidate):
@@ -50,32 +99,27 @@ def load_object(spec: str, default_names: Sequence[str] = ()) -> object:
     )
 
 
-def source_file(spec: str) -> Path:
-    """The file that a spec stands for. Of a module, only its parent packages are imported."""
-    target, _ = split_spec(spec)
-    if is_path(target):
-        if not Path(target).is_file():
-            raise ArenaError(f"There is no file {display_path(target)}. Check the path.")
-        return Path(target).resolve()
-    # `pytest`, unlike `python -m pytest`, leaves the current folder off the path.
-    if not target.startswith(f"{__package__}.") and str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    try:
-        found = importlib.util.find_spec(target)
-    except Exception as error:
-        raise ArenaError(f"Importing {target} failed: {describe_failure(error)}") from None
-    if found is None or found.origin is None:
-        raise ArenaError(f"There is no module {target}. Install it, or give a file as path.py.")
-    return Path(found.origin)
+def files_of(spec: str) -> dict[Path, bytes]:
+    """A spec's file, and every file of the user's that it imports."""
+    search_in(Path.cwd())  # `pytest`, unlike `python -m pytest`, leaves it off the path
+    return project_files(spec, _scopes[-1].search_path if _scopes else sys.path)
 
 
-def source_digest(spec: str) -> str:
-    """A digest of a spec's file and of the neighbours that it imports, however indirectly."""
-    return hashlib.sha256(b"\0".join(sorted(_sources(spec)[1].values()))).hexdigest()
+def digests(spec: str) -> dict[str, str]:
+    """`sha256` covers a spec's file and its neighbours, and `imports_sha256` any other files."""
+    if isinstance(spec, Inline):
+        return {"sha256": code_digest(spec.value)}
+    files, near = files_of(spec), neighbours(spec)
+    far = [source for file, source in files.items() if file not in near and source.strip()]
+    return {"sha256": digest_of(near.values())} | (
+        {"imports_sha256": digest_of(far)} if far else {}
+    )
 
 
 def is_function(spec: str) -> bool:
     """Whether an agent's spec plainly names a function. Imports none of its code."""
+    if isinstance(spec, Inline):
+        return not isinstance(spec.value, type)
     source = source_file(spec).read_text(encoding="utf-8", errors="replace")
     name = split_spec(spec)[1] or ("TaskAgent" if "TaskAgent" in source else "agent")
     return re.search(rf"^(async )?def {name}\(", source, re.MULTILINE) is not None
@@ -83,74 +127,67 @@ def is_function(spec: str) -> bool:
 
 def require_own_neighbours(spec: str) -> None:
     """Python keeps one module of each name, so two folders' `helper.py` cannot both be used."""
-    root, sources = _sources(spec)
-    own = {file.resolve() for file in sources}
-    for file in list(sources)[1:]:
-        if not file.is_relative_to(root):
-            continue
-        name = ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+    if isinstance(spec, Inline):
+        return
+    files = list(neighbours(spec))
+    own = {file.resolve() for file in files}
+    for name, file in _module_names(spec, files[1:]).items():
         origin = None
         with suppress(Exception):  # the import itself will say what is wrong
             origin = getattr(importlib.util.find_spec(name), "origin", None)
-        is_standard = name.partition(".")[0] in sys.stdlib_module_names
-        if origin and not is_standard and Path(origin).resolve() not in own:
+        if origin and Path(origin).resolve() not in own:
             raise ArenaError(
                 f"{display_path(spec)} imports {name}, and would get {display_path(origin)} in "
-                "place of its "
-                f"own {display_path(file)}. Rename one of the two, or run the suites apart."
+                f"place of its own {display_path(file)}. Rename one of the two, or run the "
+                "suites apart."
             )
 
 
-def _sources(spec: str) -> tuple[Path, dict[Path, bytes]]:
-    """The folder that a spec's imports start from; its file, then the neighbours that it uses."""
-    target, _ = split_spec(spec)
-    entry = source_file(spec)
-    depth = 0 if is_path(target) else target.count(".") + (entry.name == "__init__.py")
-    root = entry.parents[depth]
-    sources: dict[Path, bytes] = {}
-    waiting = [entry]
-    while waiting:
-        file = waiting.pop()
-        if file not in sources and file.is_file():
-            sources[file] = file.read_bytes().replace(b"\r\n", b"\n")
-            waiting += _imported_files(file, sources[file], root)
-    return root, sources
+def _module_names(spec: str, files: Sequence[Path]) -> dict[str, Path]:
+    home = home_of(spec)
+    paths = {file.relative_to(home): file for file in files if file.is_relative_to(home)}
+    return {
+        ".".join(path.with_suffix("").parts).removesuffix(".__init__"): file
+        for path, file in paths.items()
+        if path.parts[0].removesuffix(".py") not in sys.stdlib_module_names
+    }
 
 
-def _imported_files(file: Path, source: bytes, root: Path) -> Iterator[Path]:
-    try:
-        nodes = ast.walk(ast.parse(source))
-    except (SyntaxError, ValueError):
-        return  # importing it will say so
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            base, names = root, [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = file.parents[min(node.level, len(file.parents)) - 1] if node.level else root
-            module = node.module or ""
-            names = [module, *(f"{module}.{alias.name}" for alias in node.names)]
-        else:
-            continue
-        for name in filter(None, names):
-            if not name.startswith(str(__package__)):
-                stem = base.joinpath(*name.split("."))
-                yield from (stem.with_name(f"{stem.name}.py"), stem / "__init__.py")
+def _forget_if_changed(spec: str) -> None:
+    """Python would go on with the code that an earlier run in this process imported."""
+    files = files_of(spec)
+    names = _module_names(spec, list(neighbours(spec))[is_path(split_spec(spec)[0]) :])
+    by_text = {str(file): file for file in files}
+    for name, module in list(sys.modules.items()):
+        if file := by_text.get(str(inspect.getattr_static(module, "__file__", ""))):
+            names[name] = file
+    is_stale = any(_loaded_sources.get(file, now) != now for file, now in files.items())
+    if is_stale or any(_loaded_files.get(name, file) != file for name, file in names.items()):
+        for name in names.keys() - {"__main__"}:
+            sys.modules.pop(name, None)
+    _loaded_sources.update(files)
+    _loaded_files.update(names)
+    importlib.invalidate_caches()
+    for file in files:
+        with suppress(OSError):  # bytecode knows its source only to the second, and by its size
+            compiled = Path(importlib.util.cache_from_source(str(file)))
+            if compiled.stat().st_mtime_ns <= file.stat().st_mtime_ns:
+                compiled.unlink()
 
 
-def _import_file(path: Path) -> ModuleType:
+def _import_file(spec: str) -> ModuleType:
+    path = source_file(spec)
+    search_in(path.parent)
     # Not under its own name: two suites may each have an agent.py.
     name = f"arena_{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}".replace(".", "_")
     if name in sys.modules:
         return sys.modules[name]
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None or spec.loader is None:
+    found = importlib.util.spec_from_file_location(name, path)
+    if found is None or found.loader is None:
         raise ImportError("it is not a Python file")
-    for folder in (str(Path.cwd()), str(path.parent)):
-        if folder not in sys.path:
-            sys.path.insert(0, folder)
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    module = sys.modules[name] = importlib.util.module_from_spec(found)
     try:
-        spec.loader.exec_module(module)
+        found.loader.exec_module(module)
     except BaseException:
         del sys.modules[name]
         raise

@@ -2,16 +2,28 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import reduce
 from typing import Any, Literal, NamedTuple, Self
 
-from pytest_arena.text import as_json, as_text, safe_name
-from pytest_arena.traces import Message, ToolCall, tool_calls_in
+from pytest_arena.text import as_json, as_text, clip, safe_name
+from pytest_arena.traces import Message, ToolCall, messages_in, readable, tool_calls_in
 
 Json = dict[str, Any]
 Outcome = Literal["passed", "wrong", "invalid", "error", "not_run"]
 OUTCOMES: tuple[Outcome, ...] = ("passed", "wrong", "invalid", "error", "not_run")
+
+#: The roles of the agent under evaluation, and of whoever grades for the scorers.
+MAIN, JUDGE = "agent", "(judge)"
+#: The name under which a marked test's verdict is a score.
+TEST = "(test)"
+#: What a checkpoint's key starts with.
+CHECKPOINT = "checkpoint:"
+#: The key of a role's only call, where its answer was stored without its inputs.
+ONLY_CALL = "{role}:only"
+#: The most characters that are kept of what a trial prints.
+MAX_OUTPUT = 20_000
 
 _BY_OUTCOME = float("nan")
 
@@ -76,9 +88,6 @@ class Usage(NamedTuple):
             self.cached_calls + other.cached_calls,
         )
 
-    def minus(self, other: "Usage") -> "Usage":
-        return self.plus(Usage(*(-(amount or 0) for amount in other)))  # type: ignore[arg-type]
-
 
 @dataclass(slots=True)
 class Answer:
@@ -101,12 +110,50 @@ class Answer:
         # To a label, True is "True" and a tuple is not a list, so these keep their own spelling.
         is_structured = isinstance(self.output, dict | list) and not isinstance(given, tuple)
         self.text = as_text(self.text or (self.output if is_structured else given))
-        self.messages = [
-            message if isinstance(message, dict) else {"role": "agent", "content": message}
-            for message in as_json(self.messages or [])
-        ]
-        calls = [ToolCall(**call) for call in as_json(self.tool_calls or [])]
-        self.tool_calls = calls or tool_calls_in(self.messages)
+        if self.messages or self.tool_calls:
+            self.messages = messages_in(self.messages)
+            listed = messages_in({"tool_calls": self.tool_calls}) if self.tool_calls else None
+            self.tool_calls = tool_calls_in(listed or self.messages)
+
+    def to_json(self) -> Json:
+        fields = _changed(self, _BLANK_ANSWER)
+        if self.text == self.output:
+            fields.pop("text", None)
+        if self.tool_calls:
+            fields["tool_calls"] = as_json(self.tool_calls)
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        return cls(**known_fields(cls, fields))
+
+
+@dataclass(slots=True)
+class Call:
+    """One paid step of a trial. It is journalled as it ends, and replayed if it is asked again."""
+
+    #: Says who was asked what, or names a checkpoint.
+    key: str
+    answer: Answer
+    #: Who answered. Empty for a domain's own work.
+    role: str = MAIN
+    printed: str = ""
+    #: Why there is no answer. Such a call is kept for what it cost.
+    error: str = ""
+    #: The trial had no use for the answer, so a resume asks again.
+    discarded: bool = False
+
+    @property
+    def is_checkpointed(self) -> bool:
+        """True of a checkpoint, and of the calls that were made within one."""
+        return self.key.startswith(CHECKPOINT)
+
+    def to_json(self) -> Json:
+        return _changed(self, _BLANK_CALL) | self.answer.to_json()
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        return cls(answer=Answer.from_json(fields), **known_fields(cls, fields))
 
 
 @dataclass(slots=True)
@@ -123,11 +170,28 @@ class Score:
     invalid: bool = False
     #: Whether each field of a structured answer was right.
     fields: dict[str, bool] | None = None
+    #: The fault is the scorer's, not the answer's.
+    error: bool = False
+    #: The type of the exception that ended a marked test, unless it was a failed check.
+    raised: str = ""
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.error or self.passed:
+            return "error" if self.error else "passed"
+        return "invalid" if self.invalid else "wrong"
+
+    def to_json(self) -> Json:
+        return _changed(self, _BLANK_SCORE)
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        return cls(**known_fields(cls, fields))
 
 
 @dataclass(slots=True, kw_only=True)
 class Record:
-    """The result of one trial. `Domain.evaluate` fills in the first six fields at most."""
+    """The result of one trial. `Domain.evaluate` gives the first six fields, and `transcript`."""
 
     outcome: Outcome
     #: From 0 to 1; the primary score is their mean. Left out, it is 1 if passed, else 0.
@@ -151,8 +215,12 @@ class Record:
     usage: Usage = Usage()
     #: What the agent printed and logged.
     output: str = ""
-    #: The model's conversation, as `{role, content}` messages.
+    #: The conversation for people to read, as `{role, content}`. Left out, it is the answers'.
     transcript: list[dict[str, str]] | None = None
+    #: The calls that the result rests on.
+    calls: Sequence[Call] = ()
+    #: By the name of their scorer. One that does not apply has none.
+    scores: dict[str, Score] | None = None
 
     def __post_init__(self) -> None:
         if self.score is _BY_OUTCOME:
@@ -162,22 +230,73 @@ class Record:
     def trial(self) -> Trial:
         return Trial(self.sample_id, self.repeat, self.swapped)
 
+    @property
+    def answer(self) -> Answer:
+        """The agent's answer. Where the domain called it several times, it has all the messages."""
+        answers = [call.answer for call in self.calls if call.role == MAIN]
+        if len(answers) == 1 and answers[0].text == self.prediction:
+            return answers[0]
+        outputs = [answer.output for answer in answers if answer.text == self.prediction]
+        return Answer(
+            outputs[-1] if outputs else self.prediction,
+            [message for answer in answers for message in answer.messages],
+            tool_calls=[call for answer in answers for call in answer.tool_calls],
+            text=self.prediction,
+            usage=self.usage,
+            seconds=self.seconds,
+        )
+
     def assign(self, sample: Sample, trial: Trial) -> Self:
         """Say which trial this is the result of."""
         self.sample_id, self.repeat, self.swapped = trial
         self.label, self.cluster, self.group = sample.label, sample.cluster, sample.group
         return self
 
+    def attach(self, calls: Sequence[Call]) -> None:
+        """Add what the trial's calls spent, printed and said, which the journal holds only once."""
+        self.calls = calls
+        own = [call for call in calls if call.role != JUDGE]
+        self.usage = total([self.usage, *(call.answer.usage for call in own)])
+        self.output = clip("".join([call.printed for call in calls]) + self.output, MAX_OUTPUT)
+        if not self.transcript and (said := [m for call in own for m in call.answer.messages]):
+            self.transcript = readable(said)
+
     def to_json(self) -> Json:
-        """The fields that differ from their defaults."""
-        fields = {name: value for name, blank in _BLANKS if (value := getattr(self, name)) != blank}
-        if "usage" in fields:
-            fields["usage"] = self.usage._asdict()
-        return {"outcome": self.outcome, "score": self.score, **fields}
+        """Without its calls and scores, which are stored by themselves."""
+        return {"outcome": self.outcome, "score": self.score} | _changed(self, _BLANK_RECORD)
 
     @classmethod
     def from_json(cls, fields: Json) -> Self:
-        return cls(**{**fields, "usage": Usage(**fields.get("usage", {}))})
+        return cls(**known_fields(cls, fields))
 
 
-_BLANKS = [(name, getattr(Record(outcome="not_run"), name)) for name in Record.__slots__]
+def total(usages: Iterable[Usage]) -> Usage:
+    spent = [usage for usage in usages if usage != _NOTHING]
+    return reduce(Usage.plus, spent) if spent else _NOTHING
+
+
+def known_fields(cls: Any, fields: Json) -> Json:
+    """A later release may have stored more."""
+    known = {name: value for name, value in fields.items() if name in cls.__annotations__}
+    if "usage" in known:
+        known["usage"] = Usage(**known_fields(Usage, known["usage"]))
+    return known
+
+
+def _changed(value: object, blank: list[tuple[str, object]]) -> Json:
+    """The fields that differ from their defaults."""
+    fields = {name: found for name, default in blank if (found := getattr(value, name)) != default}
+    if "usage" in fields:
+        fields["usage"] = fields["usage"]._asdict()
+    return fields
+
+
+def _blank(value: Any, *without: str) -> list[tuple[str, object]]:
+    return [(name, getattr(value, name)) for name in value.__slots__ if name not in without]
+
+
+_NOTHING = Usage()
+_BLANK_ANSWER = _blank(Answer())
+_BLANK_CALL = _blank(Call("", Answer()), "answer")
+_BLANK_SCORE = _blank(Score(-1))
+_BLANK_RECORD = _blank(Record(outcome="not_run"), "calls", "scores")

@@ -1,8 +1,12 @@
 """Every setting of a suite, once. The options, the suite parser and the JSON Schema read this."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+S = TypeVar("S")
+#: Keys that came after the first release, so that a user's domain may have its own of that name.
+_LATER_KEYS = {"answers", "encoding", "strict"}
 
 
 def setting(
@@ -28,7 +32,22 @@ def setting(
 
 # fmt: off
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ModelSettings:
+    """Which model to ask, where and how."""
+
+    model: str | None = setting(None, "The model for a TaskAgent. With no agent, the built-in LLM agent asks this model.", option="NAME")
+    base_url: str | None = setting(None, "The model's OpenAI-compatible server, such as http://127.0.0.1:8000/v1.", option="URL")
+    api_key_env: str = setting("OPENAI_API_KEY", "The environment variable that holds the built-in LLM agent's key.")
+    temperature: float | None = setting(None, "The built-in LLM agent's temperature. Default: the server's.", option="X", minimum=0)
+    max_tokens: int | None = setting(None, "The most tokens in a reply to the built-in LLM agent, reasoning included.", option="N", minimum=1)
+    reasoning_effort: str | None = setting(None, "Passed to reasoning models, such as low or high.")
+    max_retries: int = setting(5, "How often the built-in LLM agent asks again after a passing fault.", minimum=0)
+    input_price: float | None = setting(None, "USD per million input tokens, for a model with no known price.", option="USD", minimum=0)
+    output_price: float | None = setting(None, "USD per million output tokens, for a model with no known price.", option="USD", minimum=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ModelSettings):
     """The settings that every domain takes. A domain adds its own in a subclass."""
 
     domain: str = setting("", "A built-in domain, an installed one, or your class as path.py:Name.", reference=True)
@@ -37,6 +56,7 @@ class Settings:
     split: str | None = setting(None, "Run this split: train, val or test. The test split runs only when named.", option="NAME")
     data_dir: Path | None = setting(None, "Where `arena curate` put the data. Default: data.", option="DIR")
     dataset: str | None = setting(None, "Run this file, folder or hub dataset in place of the curated subset.", option="PATH", reference=True)
+    encoding: str | None = setting(None, "The dataset's encoding, such as cp1251. Default: UTF-8, or else the one that fits.", option="NAME")
     num_samples: int = setting(-1, "Run only the first N samples; -1 runs all.", option="N", minimum=-1)
     staged: bool = setting(False, "Run only the domain's small staged set, and report the scaled score too.", option="")
     repeats: int = setting(1, "Ask every sample N times. A sample's repeats count as one case.", option="N", minimum=1)
@@ -44,19 +64,11 @@ class Settings:
     seed: int = setting(0, "Seeds the order of early stopping, and domains that draw their samples. Default: 0.", option="N", minimum=0)
 
     agent: str | None = setting(None, "Your agent: path.py or package.module, with :name unless it is called TaskAgent or agent.", option="SPEC", reference=True)
+    answers: Path | None = setting(None, "Score this run's answers again, in a new run. The agent is not called.", option="RUN")
     grader: str | None = setting(None, "The agent that grades proofs, in the same form. Default: the built-in LLM agent.", option="SPEC", reference=True)
-    model: str | None = setting(None, "The model for a TaskAgent. With no agent, the built-in LLM agent asks this model.", option="NAME")
-    base_url: str | None = setting(None, "The model's OpenAI-compatible server, such as http://127.0.0.1:8000/v1.", option="URL")
-    api_key_env: str = setting("OPENAI_API_KEY", "The environment variable that holds the built-in LLM agent's key.")
     system_prompt: str | None = setting(None, "Replaces the built-in LLM agent's instructions.")
     prompt: str | None = setting(None, "Replaces the built-in LLM agent's question. {name} stands for that input.")
     explain: bool = setting(False, "Have the built-in LLM agent give its reasoning before it picks a label.")
-    temperature: float | None = setting(None, "The built-in LLM agent's temperature. Default: the server's.", option="X", minimum=0)
-    max_tokens: int | None = setting(None, "The most tokens in a reply to the built-in LLM agent, reasoning included.", option="N", minimum=1)
-    reasoning_effort: str | None = setting(None, "Passed to reasoning models, such as low or high.")
-    max_retries: int = setting(5, "How often the built-in LLM agent asks again after a passing fault.", minimum=0)
-    input_price: float | None = setting(None, "USD per million input tokens, for a model with no known price.", option="USD", minimum=0)
-    output_price: float | None = setting(None, "USD per million output tokens, for a model with no known price.", option="USD", minimum=0)
     cache: Path | None = setting(None, "Keep the built-in LLM agent's replies here, and reuse them.", option="DIR")
 
     num_workers: int = setting(5, "Agent calls in flight, in total over all xdist workers. Default: 5.", option="N", minimum=1)
@@ -70,6 +82,7 @@ class Settings:
     baseline: Path | None = setting(None, "Gate: fail on a significant regression against this run folder or its report.json.", option="RUN")
     max_drop: float | None = setting(None, "With a baseline: the largest drop in score that passes. It replaces the significance test.", minimum=0)
     max_errors: int = setting(0, "The most errors with which a gate can pass. They still score 0.", minimum=0)
+    strict: bool = setting(False, "For CI: fail if a suite is skipped, or if any sample is skipped or left out by pytest.", option="")
     early_stop: bool = setting(False, "Take samples in a seeded random order, and stop once the gate is decided.", option="")
 
     output_dir: Path = setting(Path("outputs"), "Where run folders go. Default: outputs.", option="DIR")
@@ -77,4 +90,20 @@ class Settings:
     resume_from: Path | None = setting(None, "Continue this run folder: keep finished samples, redo errors and the rest.", option="DIR")
     force_resume: bool = setting(False, "Resume although the agent, the model or the data changed. Changed samples are redone.", option="")
     junit_wrong: Literal["failure", "skipped"] = setting("failure", "How JUnit shows a wrong answer. Default: failure.", option="failure|skipped")
+
+    @property
+    def is_gated(self) -> bool:
+        return self.min_score is not None or self.baseline is not None
 # fmt: on
+
+
+def redeclared(cls: type) -> set[str]:
+    """The keys to which a user's class of settings gives a meaning of its own."""
+    theirs = (base for base in cls.__mro__ if not base.__module__.startswith("pytest_arena."))
+    return {key for base in theirs for key in getattr(base, "__annotations__", ())} & _LATER_KEYS
+
+
+def as_ours(settings: Settings, cls: type[S]) -> S:
+    """The settings that a base class declares, without those that the domain has for itself."""
+    names = {field.name for field in fields(cls)} - redeclared(type(settings))  # type: ignore[arg-type]
+    return cls(**{name: getattr(settings, name) for name in names})

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_arena.text import as_text
+from pytest_arena.text import as_json, as_text
 
 Message = dict[str, Any]
 
@@ -19,6 +19,15 @@ class ToolCall:
     #: None if no result was seen.
     result: Any = None
     failed: bool = False
+
+
+def messages_in(history: object) -> list[Message]:
+    """An agent's history as JSON messages, whatever objects it keeps them in."""
+    entries = as_json(history or [])
+    return [
+        entry if isinstance(entry, dict) else {"role": "agent", "content": entry}
+        for entry in (entries if isinstance(entries, list) else [entries])
+    ]
 
 
 def tool_calls_in(messages: Iterable[Message]) -> list[ToolCall]:
@@ -38,9 +47,16 @@ def tool_calls_in(messages: Iterable[Message]) -> list[ToolCall]:
     return calls
 
 
+def readable(messages: Iterable[Message]) -> list[dict[str, str]]:
+    """Messages as `{role, content}`, all in text."""
+    return [{"role": as_text(m.get("role", "agent")), "content": text_of(m)} for m in messages]
+
+
 def text_of(message: Message) -> str:
     """A message as a person would read it, with a line for each tool that it calls."""
-    content = message.get("content", message.get("text"))
+    content = message.get(
+        "content", message.get("text", None if "tool_calls" in message else message)
+    )
     parts = [
         part.get("text", part.get("content", part)) if isinstance(part, dict) else part
         for part in (content if isinstance(content, list) else [content])
@@ -56,7 +72,8 @@ def _requests(message: Message) -> Iterator[tuple[str, ToolCall]]:
         arguments = function.get("arguments")
         with suppress(TypeError, ValueError, RecursionError):
             arguments = json.loads(arguments, parse_constant=str)  # type: ignore[arg-type]
-        yield str(request.get("id")), ToolCall(as_text(function.get("name")), arguments)
+        outcome = request.get("result"), bool(request.get("failed"))
+        yield str(request.get("id")), ToolCall(as_text(function.get("name")), arguments, *outcome)
     for request in _blocks(message.get("content"), "tool_use"):
         yield str(request.get("id")), ToolCall(as_text(request.get("name")), request.get("input"))
 

@@ -13,13 +13,15 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def project(pytester, monkeypatch):
-    """An empty project folder, in which pytest runs as a subprocess."""
+def project(pytester, monkeypatch, request):
+    """An empty project folder, in which pytest runs."""
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "PYTHONDONTWRITEBYTECODE"):
         monkeypatch.delenv(name, raising=False)
     # Loading the test extra's other plugins would take longer than most of these runs.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_arena.plugin,xdist.plugin")
+    if request.config.getoption("long_way"):
+        monkeypatch.setenv("PYTEST_ADDOPTS", "-p pytest_timeout")  # any hook in the item phases
     # pytester would unload what a test imports, which breaks libraries that import lazily.
     pytester._sys_modules_snapshot.restore = lambda: None
     return Project(pytester)

@@ -1,8 +1,12 @@
 """A small user's project, and what a pytest run in it leaves behind."""
 
 import csv
+import io
 import json
+import sys
 import textwrap
+import time
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -118,17 +122,44 @@ class Project:
         log.unlink(missing_ok=True)
         return calls
 
-    def run(self, *args, target="evalsuites", resume=None, timeout=120):
+    def run_here(self, *args, **options):
+        """As `run`, but in this process, which is much quicker. xdist's workers are still real."""
+        return self.run(*args, runner=self.pytest_here, **options)
+
+    def pytest_here(self, *args, timeout=None):
+        out, before = io.StringIO(), list(sys.path)
+        try:
+            with redirect_stdout(out), redirect_stderr(out):
+                code = pytest.main(
+                    ["--capture=sys", f"--basetemp={self.path}-tmp", *map(str, args)]
+                )
+        finally:
+            sys.path[:] = before
+            for name, module in list(sys.modules.items()):
+                if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(self.path)):
+                    del sys.modules[name]
+        print(out.getvalue())
+        return pytest.RunResult(code, out.getvalue().splitlines(), [], 0)
+
+    def run(self, *args, target="evalsuites", resume=None, timeout=120, runner=None):
         """Run pytest into a new run folder, or into that of the run to `resume`."""
         self.runs += 1
         folder = resume.folder if resume else self.path / "outputs" / f"run{self.runs}"
         place = f"--arena-resume-from={folder}" if resume else f"--arena-run-id={folder.name}"
         junit = self.path / f"junit{self.runs}.xml"
-        result = self.pytester.runpytest_subprocess(
+        result = (runner or self.pytester.runpytest_subprocess)(
             target, place, f"--junitxml={junit}", *map(str, args), timeout=timeout
         )
         return Ran(result, folder, junit)
 
 
 def without_timings(report):
-    return report | {"usage": {k: v for k, v in report["usage"].items() if k != "latency"}}
+    usage = {key: value for key, value in report["usage"].items() if key != "latency"}
+    return report | {"usage": usage, "run": None}
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.01)

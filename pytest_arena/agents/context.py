@@ -1,77 +1,78 @@
-"""What the calls of one trial have spent, said and printed so far."""
+"""What the code that runs for one trial has at hand."""
 
+import os
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TextIO
 
-from pytest_arena.records import Json, Sample, Trial, Usage
+from pytest_arena.records import MAX_OUTPUT, Sample, Trial
+from pytest_arena.text import as_text, clip
 
-#: The cost of a call that was given up on. It may well be billed, but nobody says for how much.
-TIMED_OUT = -1.0
+# More than is shown, so that a secret which the cut goes through is still masked.
+_KEPT = MAX_OUTPUT // 2 + 2_000
 
 
-class Permits(Protocol):
-    """The run's limits. Every call is made between `acquire` and `release`."""
+class Limiter(Protocol):
+    """The run's limits. Every request is made between `acquire` and `release`."""
 
-    def acquire(self) -> None:
+    def acquire(self, endpoint: str) -> None:
         """Wait for a turn. Raises `RunStopped` if there will be none."""
 
-    def release(self, cost: float | None, retry_after: float | None = None) -> None:
+    def release(self, endpoint: str, cost: float | None, retry_after: float | None = None) -> None:
         """`retry_after` says that the server asked for fewer calls, and for how long a pause."""
+
+
+@dataclass(slots=True)
+class Printed:
+    """The start and the end of what a trial prints, however much that is."""
+
+    head: str = ""
+    tail: str = ""
+    size: int = 0
+
+    def add(self, text: str) -> None:
+        room = _KEPT - len(self.head)
+        self.head += text[:room]
+        self.tail = (self.tail + text[max(room, len(text) - _KEPT) :])[-_KEPT:]
+        self.size += len(text)
+
+    def take(self, redact: Callable[[str], str]) -> str:
+        """What has come since the last time, with any cut marked."""
+        if not self.size:
+            return ""
+        head, tail, size = self.head, self.tail, self.size
+        self.head, self.tail, self.size = "", "", 0
+        if size <= 2 * _KEPT:
+            return as_text(clip(redact(head + tail), MAX_OUTPUT - 100))
+        half = MAX_OUTPUT // 2 - 50
+        cut = f" [... {size - 2 * half:,} characters ...] "
+        return as_text(redact(head)[:half] + cut + redact(tail)[-half:])
 
 
 @dataclass(slots=True, kw_only=True)
 class TrialContext:
+    domain: str
     sample: Sample
     trial: Trial
     run_folder: Path
-    permits: Permits
+    limiter: Limiter
     timeout: float | None
     redact: Callable[[Any], Any]
-    #: The checkpoints of an earlier attempt, and how to keep a new one.
-    checkpoints: Json
-    save_checkpoint: Callable[[str, Json], None]
+    #: Tells the reader of the run's summary something that is not about this trial alone.
+    caution: Callable[[str], None]
 
-    usage: Usage = Usage()
-    #: What the agent's own code reported during its present call.
-    reported: Usage | None = None
-    transcript: list[dict[str, str]] = field(default_factory=list)
-    output: list[str] = field(default_factory=list)
+    printed: Printed = field(default_factory=Printed)
+    #: Where the trial's own code has redirected `stdout` or `stderr`.
+    streams: dict[str, TextIO | None] = field(default_factory=dict)
+    #: Seconds that were not the agent's own: waiting for a turn, or for a blocked event loop.
+    waited: float = 0.0
     #: Advice to add to the message of a sample that does not pass.
     hint: str = ""
 
 
 current: ContextVar[TrialContext | None] = ContextVar("arena_trial", default=None)
 
-
-def report_usage(
-    response: Any = None,
-    /,
-    *,
-    input_tokens: int = 0,
-    output_tokens: int = 0,
-    cost: float | None = None,
-    model: str | None = None,
-) -> None:
-    """From within an agent: count a model call's tokens and its cost in USD.
-
-    Pass an OpenAI or Anthropic response, or the numbers. With no `cost`, the model's price is
-    looked up. Outside an evaluation this does nothing.
-    """
-    context = current.get()
-    if context is None:
-        return
-    if (used := getattr(response, "usage", None)) is not None:
-        input_tokens = getattr(used, "prompt_tokens", None) or getattr(used, "input_tokens", 0)
-        output_tokens = getattr(used, "completion_tokens", 0) or getattr(used, "output_tokens", 0)
-        model = model or getattr(response, "model", None)
-    if cost is None and model:
-        from pytest_arena.agents.llm.prices import list_price
-
-        cost = list_price(model, input_tokens, output_tokens)
-    if cost is not None and not 0 <= cost < float("inf"):
-        raise ValueError(f"report_usage needs a cost of 0 or more, not {cost}")
-    usage = Usage(0, int(input_tokens), int(output_tokens), cost if cost is None else float(cost))
-    context.reported = context.reported.plus(usage) if context.reported else usage
+if hasattr(os, "register_at_fork"):  # a child's copy of the trial would swallow what it prints
+    os.register_at_fork(after_in_child=lambda: current.set(None))

@@ -1,25 +1,39 @@
-"""Giving each sample what its own calls print and log.
+"""Giving each trial what its own calls print and log.
 
-Calls run ahead of their items, so pytest's capture would hand their output to whichever item
-happens to be reporting.
+Calls run beside pytest's items, and pytest's capture replaces `sys.stdout` several times for each
+item. So `sys` itself is made to put a router in front of whatever stream it is given.
 """
 
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
 from typing import Any, TextIO
 
 from pytest_arena.agents.context import current
+from pytest_arena.agents.debugger import debugger
 
-_MAX_PIECES = 10_000
+_NAMES = ("stdout", "stderr")
+#: For each run that has output routed: whether the terminal gets it too.
+_runs: list[bool] = []
+#: In Python 3.11, `print` holds no reference to `sys.stdout`. A router that was freed on
+#: being replaced would crash any thread that is in the middle of a print.
+_routers: dict[tuple[str, int], "_Router"] = {}
 
 
-class _RoutedStream:
-    def __init__(self, stream: TextIO) -> None:
-        self.stream = stream
+class _Router:
+    def __init__(self, name: str, stream: TextIO) -> None:
+        self._name, self.stream = name, stream
 
     def write(self, text: str) -> int:
-        return len(text) if _keep(text) else self.stream.write(text)
+        context = current.get()
+        if context is None or not isinstance(text, str) or debugger.has(context):
+            return self.stream.write(text)
+        if redirected := context.streams.get(self._name):
+            return redirected.write(text)
+        context.printed.add(text)
+        return self.stream.write(text) if any(_runs) else len(text)
 
     def writelines(self, lines: Iterable[str]) -> None:
         for line in lines:
@@ -29,35 +43,58 @@ class _RoutedStream:
         return getattr(self.stream, name)
 
 
+def _routed(name: str) -> property:
+    """A trial that replaces a stream, as `redirect_stdout` does, affects only itself."""
+
+    def get(module: ModuleType) -> object:
+        context = current.get()
+        own = context and not debugger.has(context) and context.streams.get(name)
+        return own or vars(module)[name]
+
+    def put(module: ModuleType, stream: Any) -> None:
+        is_plain = stream is not None and not isinstance(stream, _Router)
+        if (context := current.get()) and not debugger.has(context):
+            context.streams[name] = stream if is_plain else None
+        elif is_plain:
+            vars(module)[name] = _routers.setdefault((name, id(stream)), _Router(name, stream))
+        else:
+            vars(module)[name] = stream
+
+    return property(get, put)
+
+
+class _RoutingSys(ModuleType):
+    stdout, stderr = map(_routed, _NAMES)
+
+
 class _RoutedLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if current.get() is not None:
-            _keep(f"{record.levelname} {record.name}: {self.format(record)}\n")
+        if (context := current.get()) is not None:
+            context.printed.add(f"{record.levelname} {record.name}: {self.format(record)}\n")
+        elif len(logging.root.handlers) == 1 and record.levelno >= logging.WARNING:
+            # With this handler there, logging no longer shows warnings by itself.
+            print(self.format(record), file=sys.stderr)
 
 
 _log = _RoutedLog()
 
 
-def _keep(text: str) -> bool:
-    context = current.get()
-    if context is None or not isinstance(text, str):
-        return False
-    if len(context.output) >= _MAX_PIECES:
-        del context.output[_MAX_PIECES // 4 : -_MAX_PIECES // 4]  # a hung call may print for ever
-    context.output.append(text)
-    return True
-
-
-def route_output() -> None:
-    """Safe to repeat, which is needed whenever something else has replaced the streams."""
-    for name in ("stdout", "stderr"):
-        if not isinstance(stream := getattr(sys, name), _RoutedStream):
-            setattr(sys, name, _RoutedStream(stream))
-    logging.getLogger().addHandler(_log)
-
-
-def restore_output() -> None:
-    for name in ("stdout", "stderr"):
-        if isinstance(stream := getattr(sys, name), _RoutedStream):
-            setattr(sys, name, stream.stream)
-    logging.getLogger().removeHandler(_log)
+@contextmanager
+def routed_output(*, live: bool) -> Iterator[None]:
+    """With `live`, as for `pytest -s`, prints are shown at once as well as kept."""
+    if not _runs:
+        _routers.clear()
+        sys.__class__ = _RoutingSys
+        sys.stdout, sys.stderr = vars(sys)["stdout"], vars(sys)["stderr"]
+        logging.root.addHandler(_log)
+    _runs.append(live)
+    try:
+        yield
+    finally:
+        _runs.remove(live)
+        if not _runs:
+            logging.root.removeHandler(_log)
+            sys.__class__ = ModuleType
+            for name in _NAMES:
+                if isinstance(router := getattr(sys, name), _Router):
+                    setattr(sys, name, router.stream)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pytest_arena.settings import Settings
+from pytest_arena.settings import ModelSettings
 
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$")
 # Shorter values are placeholders or plain words, such as `postgres`, which an honest answer may
@@ -21,12 +21,10 @@ def public_url(url: str | None) -> str | None:
     return url and _URL_PASSWORD.sub("//", url).partition("?")[0]
 
 
-def redactor(settings: Settings) -> Callable[[Any], Any]:
+def redactor(*models: ModelSettings) -> Callable[[Any], Any]:
     """A function that masks the secrets of the environment in any JSON value."""
-    own = [
-        os.environ.get(settings.api_key_env, ""),
-        *_URL_PASSWORD.findall(settings.base_url or ""),
-    ]
+    own = [os.environ.get(model.api_key_env, "") for model in models]
+    own += [found for model in models for found in _URL_PASSWORD.findall(model.base_url or "")]
     others = (value for name, value in os.environ.items() if _SECRET_NAME.search(name.upper()))
     secrets = [
         value.strip()
@@ -45,7 +43,7 @@ def redactor(settings: Settings) -> Callable[[Any], Any]:
             return [redact(item) for item in value]
         return value
 
-    return redact
+    return redact if secrets else lambda value: value
 
 
 def _masked(text: str, secret: str) -> str:

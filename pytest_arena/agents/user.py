@@ -1,109 +1,99 @@
 """The user's agent: a function, plain or async, or a HyperAgents `TaskAgent` class."""
 
 import inspect
-import os
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pytest_arena.agents.context import TIMED_OUT, TrialContext
-from pytest_arena.agents.deadline import AgentTimeout, HeldUp, call_within
+from pytest_arena.agents.context import TrialContext
+from pytest_arena.agents.meter import Ask, LoadedAgent, Meter
+from pytest_arena.agents.usage import report_usage
 from pytest_arena.domains.base import Domain, Inputs
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.importing import load_object
-from pytest_arena.records import Usage
-from pytest_arena.text import as_text
-
-_SECOND_CHANCES = 3
-
-Ask = Callable[[Inputs], str]
-#: Makes the agent of one trial.
-Starter = Callable[[TrialContext], Ask]
+from pytest_arena.records import Answer
+from pytest_arena.traces import Message, messages_in
 
 
-def load_user_agent(spec: str, role: str, domain: Domain) -> Starter:
-    if url := domain.settings.base_url:
-        # An unchanged TaskAgent has no argument for it. The openai client and litellm read these.
-        os.environ["OPENAI_BASE_URL"] = os.environ["OPENAI_API_BASE"] = url
+def load_user_agent(spec: str, role: str, domain: Domain) -> LoadedAgent:
     found = load_object(spec, ("TaskAgent", "agent"))
     if isinstance(found, type) and hasattr(found, "forward"):
-        return lambda context: _TaskAgent(found, role, domain, context).ask
+        return ClassAgent(found, role, domain)
     if isinstance(found, type) or not callable(found) or not _takes_one_argument(found):
         raise ArenaError(
             f"{display_path(spec)} is not an agent. Write a function `def agent(inputs): ...`, "
             "or a class with a method `forward(self, inputs)`."
         )
-    return lambda context: lambda inputs: as_text(call(found, inputs, context))
+    return FunctionAgent(found)
 
 
-def start_baseline(function: Callable[[Inputs], object]) -> Starter:
-    return lambda context: lambda inputs: as_text(call(function, inputs, context, free=True))
+@dataclass
+class FunctionAgent:
+    function: Callable[[Any], object]
+    #: True for a domain's offline agent, whose cost is known without its saying so.
+    is_free: bool = False
+    has_memory = False
+
+    def start(self, context: TrialContext) -> Ask:
+        def ask(inputs: Inputs, meter: Meter) -> Answer:
+            asked = {"domain": context.domain, **inputs}
+            return _as_answer(meter.request(lambda: self._call(asked)))
+
+        return ask
+
+    def close(self) -> None:
+        pass
+
+    def _call(self, inputs: Inputs) -> object:
+        if self.is_free:
+            report_usage(cost=0)
+        return self.function(inputs)
 
 
-def call(
-    function: Callable[[Any], Any], inputs: Inputs, context: TrialContext, *, free: bool = False
-) -> object:
-    """Make one call within the limits and the timeout, and count it."""
-    for _ in range(_SECOND_CHANCES):
-        with suppress(HeldUp):
-            return _attempt(function, inputs, context, free)
-    return _attempt(function, inputs, context, free)
+@dataclass
+class ClassAgent:
+    """Builds the user's class at a trial's first call, and keeps the object for the rest."""
 
+    cls: type
+    role: str
+    domain: Domain
+    has_memory = True
 
-def _attempt(
-    function: Callable[[Any], Any], inputs: Inputs, context: TrialContext, free: bool
-) -> object:
-    context.permits.acquire()
-    context.reported = None
-    # A call that fails has no chance to report, so its silence says nothing about prices.
-    silent_cost: float | None = 0.0
-    try:
-        answer = call_within(context.timeout, lambda: function(inputs))
-        if inspect.isawaitable(answer):
-            from pytest_arena.agents.event_loop import await_within
+    def start(self, context: TrialContext) -> Ask:
+        instance: Any = None
+        said: list[Message] = []
 
-            answer = await_within(context.timeout, answer)
-        silent_cost = 0.0 if free else None
-        return answer
-    except AgentTimeout:
-        silent_cost = TIMED_OUT
-        raise
-    finally:
-        used = context.reported or Usage(cost=None if silent_cost is None else 0.0)
-        context.usage = context.usage.plus(used._replace(calls=1))
-        context.permits.release(used.cost if context.reported else silent_cost)
+        def forward(inputs: Inputs) -> object:
+            nonlocal instance
+            if instance is None:
+                instance = self.cls(**self._arguments(context))
+            return instance.forward({"domain": context.domain, **inputs})
 
+        def ask(inputs: Inputs, meter: Meter) -> Answer:
+            result = meter.request(lambda: forward(inputs))
+            if not (isinstance(result, tuple | list) and len(result) == 2):
+                return _as_answer(result)
+            prediction, history = result
+            messages = messages_in(history) if isinstance(history, list) else []
+            # An agent that keeps its history returns all of it at every step.
+            if len(messages) > len(said) and messages[: len(said)] == said:
+                del messages[: len(said)]
+            said.extend(messages)
+            answer = _as_answer(prediction)
+            return replace(answer, messages=answer.messages or messages)
 
-class _TaskAgent:
-    """Builds the user's class at a trial's first call, and keeps it for the rest."""
+        return ask
 
-    def __init__(self, cls: type, role: str, domain: Domain, context: TrialContext) -> None:
-        self.cls, self.role, self.domain, self.context = cls, role, domain, context
-        self.instance: Any = None
+    def close(self) -> None:
+        pass
 
-    def ask(self, inputs: Inputs) -> str:
-        answer = call(self._forward, inputs, self.context)
-        if not (isinstance(answer, tuple | list) and len(answer) == 2):
-            return as_text(answer)
-        prediction, history = answer
-        messages = [_message(entry) for entry in history] if isinstance(history, list) else []
-        transcript = self.context.transcript
-        # An agent that keeps its history returns all of it at every step.
-        transcript += messages[len(transcript) :] if _extends(messages, transcript) else messages
-        return as_text(prediction)
-
-    def _forward(self, inputs: Inputs) -> object:
-        if self.instance is None:
-            self.instance = self.cls(**self._arguments())
-        return self.instance.forward(inputs)
-
-    def _arguments(self) -> dict[str, str]:
-        settings, folder = self.domain.settings, self.context.run_folder / f"{self.role}_evals"
+    def _arguments(self, context: TrialContext) -> dict[str, str]:
+        settings, folder = self.domain.settings, context.run_folder / f"{self.role}_evals"
         folder.mkdir(parents=True, exist_ok=True)
         offered = {
             "model": settings.model or self.domain.default_model,
-            "chat_history_file": str(folder / f"chat_history_{self.context.trial.name}.md"),
+            "chat_history_file": str(folder / f"chat_history_{context.trial.name}.md"),
         }
         taken = inspect.signature(self.cls).parameters
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
@@ -113,15 +103,9 @@ class _TaskAgent:
         return offered
 
 
-def _extends(longer: list[dict[str, str]], shorter: list[dict[str, str]]) -> bool:
-    return len(longer) > len(shorter) and longer[: len(shorter)] == shorter
-
-
-def _message(entry: object) -> dict[str, str]:
-    if not isinstance(entry, dict):
-        return {"role": "agent", "content": as_text(entry)}
-    content = entry.get("content", entry.get("text", entry))
-    return {"role": as_text(entry.get("role", "agent")), "content": as_text(content)}
+def _as_answer(result: object) -> Answer:
+    # A copy, since an agent may return one object again and again, and this one gets filled in.
+    return replace(result) if isinstance(result, Answer) else Answer(result)
 
 
 def _takes_one_argument(function: Callable[..., object]) -> bool:

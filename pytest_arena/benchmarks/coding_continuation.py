@@ -5,9 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_arena.benchmarks.selector import vocabulary
 from pytest_arena.benchmarks.selector.wording import BYTES_PER_TOKEN, count_tokens, cut, digest
+from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.domains.base import Agent, Domain, Inputs, Model, Source, render_inputs
 from pytest_arena.domains.facts import FACTS
+from pytest_arena.errors import ArenaError
+from pytest_arena.files import display_path
 from pytest_arena.records import Json, Record, Sample
 from pytest_arena.stats.intervals import mean
 from pytest_arena.text import first_few
@@ -56,7 +60,27 @@ class CodingContinuation(Domain):
             suite = [load_fixture(path)]
         else:
             suite = load_fixtures(path / "suite" if (path / "suite").is_dir() else path)
+        if self.settings.split is not None:
+            suite = self._of_split(suite, self.settings.split)
         return {fixture.fixture_id: fixture for fixture in suite}
+
+    def _of_split(self, suite: "list[Fixture]", name: str) -> "list[Fixture]":
+        """By the dataset's own splits. The shipped fixtures have those that a build would draw."""
+        from pytest_arena.benchmarks.selector.splits import load_splits, split
+
+        wanted = choose_split(vocabulary.SPLITS, name, self.name)
+        if not self.settings.dataset:
+            places = split(suite, vocabulary.SPLIT_MODES[0], self.settings.seed)["assignments"]
+        else:
+            given = Path(self.settings.dataset)
+            folder = given.parent if given.name == "suite" else given
+            if not (file := folder / vocabulary.SPLITS_FILE).is_file():
+                raise ArenaError(
+                    f"{display_path(given)} has no {vocabulary.SPLITS_FILE}, so no {name} split. "
+                    "Name a folder that `arena selector build` wrote, or leave the split out."
+                )
+            places = load_splits(file, suite).assignments
+        return [fixture for fixture in suite if places[fixture.fixture_id] == wanted]
 
     def samples(self) -> Iterator[Sample]:
         for fixture in self._fixtures.values():
@@ -129,6 +153,12 @@ class CodingContinuation(Domain):
             "baselines": baselines,
             "quality_by_category": _means([(record.group, record.score) for record in records]),
             "quality_by_variant_type": _means(variants),
+        }
+
+    def ignored_settings(self) -> set[str]:
+        return super().ignored_settings() - {
+            "split",
+            "dataset" if self.settings.dataset else "seed",
         }
 
     def highlights(self, report: Json) -> list[str]:

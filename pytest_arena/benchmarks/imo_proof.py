@@ -60,6 +60,9 @@ class ImoProof(TableDomain):
     def roles(self) -> Mapping[str, Role]:
         return {"grader": Role(self.settings.grader, _consult_as_grader)}
 
+    def ignored_settings(self) -> set[str]:
+        return super().ignored_settings() - {"grader", "" if self.settings.grader else "explain"}
+
     def evaluate(self, sample: Sample, agent: Agent) -> Record:
         proof = agent.checkpoint(self.answer_checkpoint, lambda: agent(sample.inputs))
         if not proof.strip():
@@ -133,7 +136,8 @@ class ImoProof(TableDomain):
 
 
 def _consult_as_grader(model: Model, inputs: Inputs) -> str:
-    return model.choose(ImoGrading.instructions, render_inputs(inputs), ImoGrading.labels)
+    question = render_inputs({name: inputs[name] for name in _GRADER_INPUTS})
+    return model.choose(ImoGrading.instructions, question, ImoGrading.labels)
 
 
 def _graded(proof: str, answer: str) -> Record:

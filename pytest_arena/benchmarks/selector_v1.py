@@ -124,6 +124,11 @@ class SelectorV1(Domain):
             "checks": list({each["check"]["id"]: each["check"] for each in found}.values()),
         }
 
+    def ignored_settings(self) -> set[str]:
+        if self.settings.dataset:
+            return super().ignored_settings() - {"dataset"} | {"fixtures", "target_fixtures"}
+        return super().ignored_settings() - {"seed"}
+
     def highlights(self, report: Json) -> list[str]:
         if not (size := report.get("dataset_size")):
             return []

@@ -1,6 +1,8 @@
 """The `arena` command. Each subcommand is a module here with a click `command`."""
 
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -28,6 +30,8 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows takes only Windows-1252
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -18,6 +18,7 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import Json, Sample
 from pytest_arena.suites import load_suite
+from pytest_arena.suites.loading import find_suite_file
 from pytest_arena.suites.values import RawValue
 from pytest_arena.text import count, fold, printable
 
@@ -42,9 +43,8 @@ def command(domain: str, data_dir: Path | None, as_json: bool) -> None:
     split, conflicting labels, imbalance, and a phrase or a length that predicts the label.
     Exits with 1 on a leak.
     """
-    own_suites = (Path("evalsuites", f"{domain}.yaml"), Path(f"{domain}.arena.yaml"))
     if registry.canonical(domain) not in registry.BENCHMARKS:
-        domain = str(next(filter(Path.is_file, own_suites), domain))
+        domain = str(find_suite_file(domain, Path.cwd(), *Path.cwd().parents) or domain)
     built = _build(domain, data_dir)
     splits = ({} if _is_suite(domain) else _curated(built, data_dir)) or _own_samples(built)
     cases = [_case(split, sample) for split, (_, samples) in splits.items() for sample in samples]

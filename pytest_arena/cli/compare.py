@@ -3,11 +3,10 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.cli.showing import show
+from pytest_arena.cli.showing import open_noted, show
 from pytest_arena.files import display_path
 from pytest_arena.reports.summary import comparison_lines
 from pytest_arena.store.pairing import compare_runs
-from pytest_arena.store.stored import open_run
 
 
 @click.command("compare")
@@ -19,7 +18,7 @@ def command(old: Path, new: Path, as_json: bool) -> None:
 
     Each is a run folder or its report.json. Exits 1 if NEW is significantly worse.
     """
-    old_run, new_run = open_run(old), open_run(new)
+    old_run, new_run = open_noted(old), open_noted(new)
     comparison = compare_runs(old_run, new_run, f"{display_path(old)} and {display_path(new)}")
     if as_json:
         click.echo(json.dumps(comparison, indent=2, allow_nan=False))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
-from pytest_arena.suites import domain_named
+from pytest_arena.suites import suite_named
 from pytest_arena.text import printable
 
 
@@ -36,5 +36,5 @@ def command(domain: str, source: str | None, data_dir: Path, ids: Path | None, s
 
     Earlier files are replaced only once all the new ones are whole.
     """
-    said = domain_named(domain).curate(source=source, data_dir=data_dir, ids=ids, seed=seed)
+    said = suite_named(domain).domain.curate(source=source, data_dir=data_dir, ids=ids, seed=seed)
     click.echo(printable(said))

@@ -4,7 +4,7 @@ from pytest_arena.domains import registry
 from pytest_arena.engine.plan import make_plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.suites import Suite, domain_named
+from pytest_arena.suites import suite_named
 from pytest_arena.text import count, printable
 
 
@@ -22,9 +22,9 @@ def command() -> None:
 def _look_at(name: str) -> tuple[str, bool, str]:
     description = ""
     try:
-        domain = domain_named(name)
-        description = domain.description
-        plan, source = make_plan(Suite(name, domain)), domain.source()
+        suite = suite_named(name)
+        domain, description = suite.domain, suite.domain.description
+        plan, source = make_plan(suite), domain.source()
     except ArenaError as error:
         return description, False, f"not ready: {error}"
     size = count(len(plan.samples), domain.item_noun)

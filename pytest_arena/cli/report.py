@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.cli.showing import show
+from pytest_arena.cli.showing import open_noted, show
 from pytest_arena.domains import registry
 from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.errors import ArenaError
@@ -11,8 +11,7 @@ from pytest_arena.reports.publishing import publish, publish_index
 from pytest_arena.reports.summary import Line
 from pytest_arena.store.folders import REPORT, holds_one_run, subruns
 from pytest_arena.store.journal import JOURNAL
-from pytest_arena.store.stored import domain_of, open_run
-from pytest_arena.suites import domain_named
+from pytest_arena.suites import domain_of, suite_named
 
 
 @click.command("report")
@@ -27,7 +26,10 @@ from pytest_arena.suites import domain_named
     help="The run folder, such as outputs/<run_id>.",
 )
 def command(domain: str | None, dname: Path) -> None:
-    """Rebuild a run's reports from its journal, or from a bare predictions.csv."""
+    """Rebuild a run's reports from its journal, or from a bare predictions.csv.
+
+    Exits 0 whatever the gate said.
+    """
     folders = [dname] if holds_one_run(dname) else subruns(dname)
     if not folders:
         raise ArenaError(
@@ -42,9 +44,9 @@ def command(domain: str | None, dname: Path) -> None:
 def _rebuild(folder: Path, name: str | None) -> bool:
     has_journal = (folder / JOURNAL).exists()
     is_suite_file = name is not None and name.endswith((".yaml", ".yml"))
-    named = domain_named(name) if name and (is_suite_file or not has_journal) else None
+    named = suite_named(name).domain if name and (is_suite_file or not has_journal) else None
     try:
-        run = open_run(folder, named)
+        run = open_noted(folder, named)
     except ArenaError as error:
         if name in registry.GENERIC and not has_journal:
             hint = "Or name the suite file that says what the columns are: --domain NAME.yaml"

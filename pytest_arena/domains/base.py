@@ -9,12 +9,17 @@ from typing import Any, ClassVar, Protocol, TypeVar
 from pytest_arena.data.messages import render_input
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.metrics import pass_rate
+from pytest_arena.domains.traits import Traits
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json, Record, Sample
 from pytest_arena.settings import Settings
 
 T = TypeVar("T")
 Inputs = Mapping[str, Any]
+
+
+class DomainName(str):
+    """The `domain` that is added to every call's inputs, as against an input of that name."""
 
 
 class Agent(Protocol):
@@ -31,7 +36,11 @@ class Agent(Protocol):
         """One of the further agents that `Domain.roles` declares."""
 
     def checkpoint(self, name: str, compute: Callable[[], T]) -> T:
-        """Journal the JSON value of a costly step, so that a resumed sample does not redo it."""
+        """Journal the JSON value of a costly step, so that a resumed sample does not redo it.
+
+        Calls are journalled anyway. Use this where an agent works through side effects, such as
+        editing files: the step is then replayed whole or not at all.
+        """
 
     @property
     def folder(self) -> Path:
@@ -72,7 +81,7 @@ class Source:
     note: str = ""
 
 
-class Domain(ABC):
+class Domain(Traits, ABC):
     """A kind of evaluation. Write `samples` and `evaluate`; the rest has defaults.
 
     Building one must be cheap and touch nothing: reports are rebuilt from stored runs on
@@ -86,25 +95,8 @@ class Domain(ABC):
     settings_class: ClassVar[type[Settings]] = Settings
     #: Items are named `<item_noun>[<id>]`.
     item_noun: ClassVar[str] = "sample"
-    #: False where `evaluate` never calls its agent.
-    needs_agent: ClassVar[bool] = True
-    #: Keeps all samples on one xdist worker, for domains that share costly state between them.
-    single_process: ClassVar[bool] = False
-    #: True where a sample takes many calls. The built-in LLM agent then keeps each reply in the
-    #: run folder, so that a sample which starts over does not pay for it again.
-    multi_step: ClassVar[bool] = False
-    #: True where one failure is too many for a gate, whatever the score. Advisory ones aside.
-    must_all_pass: ClassVar[bool] = False
-    #: Seconds per agent call, unless the user sets `timeout`.
-    default_timeout: ClassVar[float | None] = None
     #: The model that a `TaskAgent` is given when the user names none.
     default_model: ClassVar[str] = "gpt-4o"
-    #: False where the samples are no draw from anything larger, so that summaries show no interval.
-    interval: ClassVar[bool] = True
-    #: The checkpoint that takes the prediction of a `not_run` record from `restore`.
-    answer_checkpoint: ClassVar[str] = ""
-    #: A record whose score is above this, or below 0, is an error.
-    max_score: ClassVar[float] = 1.0
     #: The settings that change what a result means. Resuming is refused if they differ.
     result_settings: ClassVar[tuple[str, ...]] = ()
     #: For pairwise questions: each of the two labels, and the input that it stands for.
@@ -120,7 +112,7 @@ class Domain(ABC):
 
     @abstractmethod
     def evaluate(self, sample: Sample, agent: Agent) -> Record:
-        """Ask the agent and judge its answer. Runs on many threads at once."""
+        """Ask the agent and score its answer. Runs on many threads at once."""
 
     def summarize(self, records: Sequence[Record]) -> Json:
         """The domain's keys of `report.json`, from the finished trials in dataset order.
@@ -147,11 +139,28 @@ class Domain(ABC):
     def roles(self) -> Mapping[str, Role]:
         return {}
 
+    def ignored_settings(self) -> set[str]:
+        """Those that cannot take effect as the suite stands, which the run's header then names.
+
+        A user's domain need not say: the settings that its source mentions count as used.
+        """
+        return {
+            "subset",
+            "split",
+            "data_dir",
+            "dataset",
+            "encoding",
+            "seed",
+            "grader",
+            "explain",
+            "unsandboxed",
+        }
+
     def highlights(self, report: Json) -> list[str]:
         """Lines that the summaries show under the score."""
         return []
 
-    def export(self, folder: Path, samples: Mapping[str, Sample], records: list[Record]) -> None:  # noqa: B027
+    def export(self, folder: Path, samples: Mapping[str, Sample], records: list[Record]) -> None:
         """Write the domain's own files into the run folder."""
 
     def restore(self, folder: Path) -> list[tuple[Sample, Record | None]]:
@@ -168,5 +177,5 @@ def render_inputs(inputs: Inputs) -> str:
     return "\n\n".join(
         f"<{name}>\n{render_input(value)}\n</{name}>"
         for name, value in inputs.items()
-        if name != "domain"
+        if not isinstance(value, DomainName)
     )

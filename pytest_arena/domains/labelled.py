@@ -20,7 +20,8 @@ class LabelledDomain(TableDomain):
 
     def check_label(self, label: str) -> str | None:
         if label.strip() and self.labels and fold(label) not in self.labels:
-            return f"is {one_line(label)!r}, not one of {first_few(self.labels, 20)}. Correct or remove it"
+            allowed = first_few(self.labels, 20)
+            return f"is {one_line(label)!r}, not one of {allowed}. Correct or remove it"
         return super().check_label(label)
 
     def grade(self, sample: Sample, prediction: str) -> Record:
@@ -36,6 +37,9 @@ class LabelledDomain(TableDomain):
 
     def summarize(self, records: Sequence[Record]) -> Json:
         return pass_rate(records, self.facts.score_key) | classification_metrics(records)
+
+    def ignored_settings(self) -> set[str]:
+        return super().ignored_settings() - {"explain"}
 
     def consult(self, model: Model, inputs: Inputs) -> str:
         return model.choose(self.instructions, render_inputs(inputs), self.labels)

@@ -70,6 +70,11 @@ def domain_class(name: str) -> "type[Domain]":
     return found
 
 
+def default_domain(name: str) -> "Domain":
+    cls = domain_class(name)
+    return cls(cls.settings_class(domain=name))
+
+
 def facts(name: str) -> Facts:
     """A domain's facts. Raises ValueError for an unknown one."""
     if name in FACTS:

@@ -9,7 +9,7 @@ from typing import ClassVar
 from pytest_arena.data.formats.headers import folded
 from pytest_arena.data.tables import Table, read_table
 from pytest_arena.domains.base import Agent, Domain, Source
-from pytest_arena.errors import ArenaError, Unavailable
+from pytest_arena.errors import ArenaError, MissingData
 from pytest_arena.files import display_path
 from pytest_arena.records import Record, Sample
 from pytest_arena.settings import Settings, setting
@@ -76,7 +76,7 @@ class TableDomain(Domain):
             f.stem.removeprefix("dataset") for f in files[0].parent.glob("dataset?*.csv")
         )
         others = f" The subsets there are {first_few(subsets)}." if subsets else ""
-        raise Unavailable(
+        raise MissingData(
             f"There is no {display_path(files[0])}.{others} "
             f"Run `{curate}`, or give pytest a file with --arena-dataset."
         )
@@ -115,6 +115,12 @@ class TableDomain(Domain):
             (sample, self.grade(sample, answer) if answer.strip() else None)
             for sample, answer in zip(self._samples_of(table), answers, strict=True)
         ]
+
+    def ignored_settings(self) -> set[str]:
+        used = {"subset", "split", "dataset", "encoding"}
+        return (
+            super().ignored_settings() - used - (set() if self.settings.dataset else {"data_dir"})
+        )
 
     def check_label(self, label: str) -> str | None:
         """What is wrong with a row's label, if anything."""

@@ -1,33 +1,34 @@
-"""Decides which trial is asked next and where, and journals each result as it comes in.
+"""Decides which trial runs next and where, and journals what comes back.
 
-There is one dispatcher however many processes run. A trial goes to whichever executor is least
+There is one dispatcher however many processes run. A trial goes to whichever worker is least
 busy, not to the one that holds its item, and every result goes to all of them. So calls run
 ahead of their items under any xdist scheduler, and each is made once.
 """
 
 import threading
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pytest_arena.engine.limits import Limits
 from pytest_arena.engine.plan import Plan
-from pytest_arena.engine.protocol import Job, ToExecutor
+from pytest_arena.engine.protocol import Job, ToWorker
 from pytest_arena.files import display_path
-from pytest_arena.records import Json, Record, Trial
+from pytest_arena.records import MAIN, Record, Trial
 from pytest_arena.reports.gates import EarlyStop
+from pytest_arena.store.entries import Caution, Entry, Scored
 from pytest_arena.store.journal import Journal
 
 
 @dataclass(eq=False)
-class Seat:
-    """One executor, as the dispatcher sees it."""
+class WorkerState:
+    """One worker, as the dispatcher sees it."""
 
-    executor: ToExecutor
+    worker: ToWorker
     is_open: bool = False
     is_draining: bool = False
     jobs: set[Job] = field(default_factory=set)
-    #: Its one job was in flight when a worker died, and now runs alone.
+    #: Its one job was under way when a worker died, and now runs alone.
     tries_suspect: bool = False
 
 
@@ -36,11 +37,17 @@ class OpenRun:
     plan: Plan
     journal: Journal
     early_stop: EarlyStop | None
-    #: Trials that have a result or are in flight.
+    #: Trials that have a result or are under way.
     begun: int = 0
     #: For a domain that keeps to one process: which.
-    home: Seat | None = None
+    home: WorkerState | None = None
     stopped: str = ""
+    #: What stopped it was bad input, which could not be known sooner.
+    is_refused: bool = False
+
+    @property
+    def endpoint(self) -> str:
+        return self.plan.agents[MAIN].endpoint
 
 
 class Dispatcher:
@@ -48,94 +55,101 @@ class Dispatcher:
         self, runs: Mapping[str, OpenRun], jobs: Iterable[Job], processes: int, max_failures: int
     ) -> None:
         self.runs = runs
-        self.limits = Limits(run.plan.settings for run in runs.values())
+        self.limits = Limits([run.plan for run in runs.values()], processes)
         self._lock = threading.RLock()
         self._processes = processes
-        self._seats: list[Seat] = []
-        self._queue: OrderedDict[Job, None] = OrderedDict()
-        self._demanded: list[Job] = []
+        self._workers: list[WorkerState] = []
+        #: Each endpoint has its own queue, so that one which is slow holds up no other.
+        self._queues: dict[str, OrderedDict[Job, None]] = {
+            run.endpoint: OrderedDict() for run in runs.values()
+        }
+        self._under_way: Counter[str] = Counter()
+        self._requested: list[Job] = []
         self._suspects: deque[Job] = deque()
-        self._settled: dict[Job, Record] = {}
+        self._delivered: dict[Job, Record] = {}
         #: With -x, running ahead ends at the first failure that pytest is going to meet.
         self._failures_left = max_failures or float("inf")
         self._is_over = False
+        #: A trial met Ctrl-C, or its debugger was quit.
+        self.is_interrupted = False
         for job in jobs:
             self._admit(job)
         for name in runs:
             self._stop_if_decided(name)
 
-    def join(self, executor: ToExecutor) -> Seat:
+    def join(self, worker: ToWorker) -> WorkerState:
         with self._lock:
-            self._seats.append(seat := Seat(executor))
-            for job, record in self._settled.items():
-                executor.settle(job, record)
-            return seat
+            self._workers.append(state := WorkerState(worker))
+            for job, record in self._delivered.items():
+                worker.deliver(job, record)
+            return state
 
-    def set_open(self, seat: Seat, is_open: bool) -> None:
+    def set_open(self, state: WorkerState, is_open: bool) -> None:
         with self._lock:
-            seat.is_open, seat.is_draining = is_open, not is_open
+            state.is_open, state.is_draining = is_open, not is_open
             self._dispatch()
 
-    def demand(self, job: Job, again: bool) -> None:
+    def request(self, job: Job, again: bool) -> None:
         with self._lock:
-            if again and job in self._settled:
-                del self._settled[job]
-                self._queue[job] = None
-            elif not (job in self._settled or job in self._queue or self._is_under_way(job)):
+            queue = self._queue_of(job)
+            if again and job in self._delivered:
+                del self._delivered[job]
+                queue[job] = None
+            elif not (job in self._delivered or job in queue or self._is_under_way(job)):
                 self._admit(job)
-            if job in self._queue and self.runs[job.run].stopped:
+            if job in queue and self.runs[job.run].stopped:
                 self._give_up(job)
-            elif job in self._queue:
-                self._demanded.append(job)
+            elif job in queue:
+                self._requested.append(job)
                 if again:
-                    self._queue.move_to_end(job, last=False)
+                    queue.move_to_end(job, last=False)
                 self._dispatch()
 
-    def checkpoint(self, job: Job, name: str, state: Json) -> None:
+    def log(self, job: Job, entry: Entry) -> None:
         with self._lock:
-            self._write(job, lambda journal, trial: journal.add_checkpoint(trial, name, state))
-
-    def judge(self, job: Job, failure: str | None) -> None:
-        """Note what a marked test made of an answer."""
-        with self._lock:
-            self._write(job, lambda journal, trial: journal.add_judgement(trial, failure))
-            self._stop_if_decided(job.run)
-            self._dispatch()
+            if isinstance(entry, Caution) and entry.text in self.runs[job.run].journal.run.cautions:
+                return
+            self._write(job, lambda journal, trial: journal.add(trial, entry))
+            if isinstance(entry, Scored) and self.runs[job.run].plan.is_marked:
+                self._stop_if_decided(job.run)
+                self._dispatch()
 
     def skip(self, job: Job) -> None:
         """The trial's item was skipped, so it is not to be asked, or scored if it has been."""
         with self._lock:
             self._write(job, Journal.skip)
-            self._queue.pop(job, None)
+            self._queue_of(job).pop(job, None)
             self._stop_if_decided(job.run)
             self._dispatch()
 
-    def finish(self, seat: Seat, job: Job, record: Record) -> None:
+    def finish(self, state: WorkerState, job: Job, record: Record) -> None:
         with self._lock:
-            if job in seat.jobs:
-                seat.jobs.remove(job)
-                seat.tries_suspect = False
+            if job in state.jobs:
+                state.jobs.remove(job)
+                state.tries_suspect = False
+                self._under_way[self.runs[job.run].endpoint] -= 1
                 self._conclude(job, record)
                 self._dispatch()
 
-    def lose(self, seat: Seat, *, in_a_test: bool) -> bool:
-        """An executor's process is gone. Returns whether calls were in flight there.
+    def lose(self, state: WorkerState, *, in_a_test: bool) -> bool:
+        """A worker's process is gone. Returns whether trials were under way there.
 
         Any of them may be the cause, so each is tried again alone. Only one that takes a worker
         down by itself, while no test's own code runs there, is an error.
         """
         with self._lock:
-            self._seats.remove(seat)
+            self._workers.remove(state)
             for run in self.runs.values():
-                run.home = None if run.home is seat else run.home
-            lost, seat.jobs = sorted(seat.jobs), set()
+                run.home = None if run.home is state else run.home
+            lost, state.jobs = sorted(state.jobs), set()
             for job in lost:
-                if seat.tries_suspect and not in_a_test:
+                run = self.runs[job.run]
+                self._under_way[run.endpoint] -= 1
+                if state.tries_suspect and not in_a_test:
                     record = Record(outcome="error", message="the agent killed its worker process")
-                    plan = self.runs[job.run].plan
-                    trial = plan.trials[job.trial_index]
-                    self._conclude(job, record.assign(plan.samples[trial.sample_id], trial))
-                elif self.runs[job.run].stopped:
+                    trial = run.plan.trials[job.trial_index]
+                    self._conclude(job, record.assign(run.plan.samples[trial.sample_id], trial))
+                elif run.stopped:
                     self._give_up(job)
                 else:
                     self._suspects.append(job)
@@ -143,15 +157,16 @@ class Dispatcher:
             return bool(lost)
 
     def stop(self, reason: str, names: Iterable[str] | None = None) -> None:
-        """Start nothing more, in the named runs or in all. Calls in flight may still finish."""
+        """Start nothing more, in the named runs or in all. Trials under way may still finish."""
         with self._lock:
             if names is None:
                 self.limits.refuse(reason)
-            for name in self.runs if names is None else names:
-                self.runs[name].stopped = self.runs[name].stopped or reason
-            for job in [*self._queue, *self._suspects]:
-                if self.runs[job.run].stopped:
-                    self._give_up(job)
+            going = [run for name in names or self.runs if not (run := self.runs[name]).stopped]
+            for run in going:
+                run.stopped = reason
+            waiting = (job for queue in (*self._queues.values(), self._suspects) for job in queue)
+            for job in [job for job in waiting if self.runs[job.run].stopped] if going else ():
+                self._give_up(job)
 
     def end(self, reason: str) -> None:
         """Take no more results, so that the reports can be written."""
@@ -160,31 +175,36 @@ class Dispatcher:
             if self._is_over:
                 return
             self._is_over = True
-            for seat in self._seats:
-                seat.executor.halt()
+            for state in self._workers:
+                state.worker.halt()
             for run in self.runs.values():
-                if not all(map(run.journal.run.result, run.journal.run.trials())):
+                stored = run.journal.run
+                if not all(map(stored.result, stored.selected - stored.skipped)):
                     run.journal.stop(run.stopped or reason)
+
+    def _queue_of(self, job: Job) -> OrderedDict[Job, None]:
+        return self._queues[self.runs[job.run].endpoint]
 
     def _admit(self, job: Job) -> None:
         run = self.runs[job.run]
         if record := run.journal.run.records.get(run.plan.trials[job.trial_index]):
             run.begun += 1
-            self._settle(job, record)
+            self._deliver(job, record)
         else:
-            self._queue[job] = None
+            self._queue_of(job)[job] = None
 
     def _is_under_way(self, job: Job) -> bool:
-        return job in self._suspects or any(job in seat.jobs for seat in self._seats)
+        return job in self._suspects or any(job in state.jobs for state in self._workers)
 
     def _conclude(self, job: Job, record: Record) -> None:
         if record.outcome == "not_run":
-            if record.usage.calls:
-                self._write(job, lambda journal, trial: journal.abandon(trial, record.usage))
-            self.stop(record.message)
+            cause = record.details or {}
+            self.runs[job.run].is_refused |= "refused" in cause
+            self.is_interrupted |= "interrupted" in cause
+            self.stop(record.message, None if self.is_interrupted else [job.run])
             self._give_up(job)
-        elif self._write(job, lambda journal, _: journal.add_record(record)):
-            self._settle(job, record)
+        elif self._write(job, lambda journal, trial: journal.add(trial, record)):
+            self._deliver(job, record)
             self._stop_if_decided(job.run)
         else:
             self._give_up(job)
@@ -195,27 +215,25 @@ class Dispatcher:
             return False
         try:
             write(run.journal, run.plan.trials[job.trial_index])
-        except OSError as error:
-            self.stop(
-                f"{display_path(run.journal.path)} cannot be written: {error.strerror}. Make room"
-            )
+        except (OSError, MemoryError) as error:
+            cause = getattr(error, "strerror", None) or "there is no memory left"
+            self.stop(f"{display_path(run.journal.path)} cannot be written: {cause}. Make room")
             return False
         return True
 
-    def _settle(self, job: Job, record: Record) -> None:
-        self._settled[job] = record
+    def _deliver(self, job: Job, record: Record) -> None:
+        self._delivered[job] = record
         if record.outcome not in ("passed", "not_run") and not record.advisory:
-            self._failures_left -= (
-                record.outcome == "error" or not self.runs[job.run].plan.judged_by_test
-            )
-        for seat in self._seats:
-            seat.executor.settle(job, record)
+            is_marked = self.runs[job.run].plan.is_marked
+            self._failures_left -= record.outcome == "error" or not is_marked
+        for state in self._workers:
+            state.worker.deliver(job, record)
 
     def _give_up(self, job: Job) -> None:
-        self._queue.pop(job, None)
+        self._queue_of(job).pop(job, None)
         if job in self._suspects:
             self._suspects.remove(job)
-        self._settle(job, Record(outcome="not_run", message=self.runs[job.run].stopped))
+        self._deliver(job, Record(outcome="not_run", message=self.runs[job.run].stopped))
 
     def _stop_if_decided(self, name: str) -> None:
         run = self.runs[name]
@@ -225,72 +243,69 @@ class Dispatcher:
                 self.stop("the gate was decided early", [name])
 
     def _dispatch(self) -> None:
-        while not self._is_over and self._start_next():
+        while not self._is_over and any(map(self._start, self._candidates())):
             pass
-        for seat in self._seats:
-            if seat.is_draining and not seat.jobs:
-                seat.is_draining = False
-                seat.executor.drained()
+        for state in self._workers:
+            if state.is_draining and not state.jobs:
+                state.is_draining = False
+                state.worker.drained()
 
-    def _start_next(self) -> bool:
-        if (job := self._next_job()) is None:
+    def _candidates(self) -> list[Job]:
+        """The jobs that may start next, the most urgent first."""
+        if self._suspects:
+            return [self._suspects[0]]
+        self._requested = [job for job in self._requested if job in self._queue_of(job)]
+        if self._failures_left <= 0:
+            return self._requested
+        # Early stopping keeps to its own order, for as long as anything runs ahead.
+        urgent = [job for job in self._requested if not self.runs[job.run].early_stop]
+        heads = (next(iter(queue)) for queue in self._queues.values() if queue)
+        return urgent + [job for job in heads if not self._is_far_ahead(self.runs[job.run])]
+
+    def _is_far_ahead(self, run: OpenRun) -> bool:
+        """Calls far ahead of an early stop's test would be paid for and never looked at."""
+        if (test := run.early_stop) is None:
             return False
+        reach = test.trials_seen + test.case_size + 2 * run.plan.settings.num_workers
+        return run.begun >= reach and self._under_way[run.endpoint] > 0
+
+    def _start(self, job: Job) -> bool:
         run = self.runs[job.run]
-        in_flight = sum(len(seat.jobs) for seat in self._seats)
-        if in_flight >= max(run.plan.settings.num_workers, self._processes):
+        if self._under_way[run.endpoint] >= max(run.plan.settings.num_workers, self._processes):
             return False
-        seats = [seat for seat in self._seats if seat.is_open and not seat.tries_suspect]
-        if run.home in seats or (run.home and run.home.jobs):
-            seats = [seat for seat in seats if seat is run.home]
-        seat = min(seats, key=lambda seat: len(seat.jobs), default=None)
-        if seat is None or (self._suspects and seat.jobs):
+        free = [state for state in self._workers if state.is_open and not state.tries_suspect]
+        if run.home in free or (run.home and run.home.jobs):
+            free = [state for state in free if state is run.home]
+        state = min(free, key=lambda state: len(state.jobs), default=None)
+        if state is None or (self._suspects and state.jobs):
             return False
         if self._suspects:
             self._suspects.popleft()
-            seat.tries_suspect = True
+            state.tries_suspect = True
         else:
-            del self._queue[job]
+            del self._queue_of(job)[job]
             run.begun += 1
-        run.home = seat if run.plan.domain.single_process else None
-        seat.jobs.add(job)
-        trial = run.plan.trials[job.trial_index]
-        seat.executor.start(job, run.journal.run.checkpoints.get(trial, {}))
+        run.home = state if run.plan.domain.single_process else None
+        self._under_way[run.endpoint] += 1
+        state.jobs.add(job)
+        state.worker.start(job, run.journal.run.kept(run.plan.trials[job.trial_index]))
         return True
-
-    def _next_job(self) -> Job | None:
-        if self._suspects:
-            return self._suspects[0]
-        self._demanded = [job for job in self._demanded if job in self._queue]
-        for job in self._demanded:
-            # Early stopping keeps to its own order, for as long as anything runs ahead.
-            if not self.runs[job.run].early_stop or self._failures_left <= 0:
-                return job
-        if not self._queue or self._failures_left <= 0:
-            return None
-        job = next(iter(self._queue))
-        run = self.runs[job.run]
-        if test := run.early_stop:
-            # Calls far ahead of the test would be paid for and never looked at.
-            reach = test.trials_seen + test.case_size + 2 * run.plan.settings.num_workers
-            if run.begun >= reach and any(seat.jobs for seat in self._seats):
-                return None
-        return job
 
 
 class LocalLink:
-    """The dispatcher, as one executor sees it."""
+    """The dispatcher, as one worker sees it."""
 
-    def __init__(self, dispatcher: Dispatcher, executor: ToExecutor) -> None:
+    def __init__(self, dispatcher: Dispatcher, worker: ToWorker) -> None:
         self._dispatcher = dispatcher
-        self.seat = dispatcher.join(executor)
+        self.state = dispatcher.join(worker)
         self.acquire, self.release = dispatcher.limits.acquire, dispatcher.limits.release
-        self.demand, self.checkpoint = dispatcher.demand, dispatcher.checkpoint
+        self.request, self.log = dispatcher.request, dispatcher.log
 
     def open(self) -> None:
-        self._dispatcher.set_open(self.seat, True)
+        self._dispatcher.set_open(self.state, True)
 
     def close(self) -> None:
-        self._dispatcher.set_open(self.seat, False)
+        self._dispatcher.set_open(self.state, False)
 
     def finish(self, job: Job, record: Record) -> None:
-        self._dispatcher.finish(self.seat, job, record)
+        self._dispatcher.finish(self.state, job, record)

@@ -1,70 +1,100 @@
-"""The limits on calls. One object holds them for all suites, workers and hosts."""
+"""The limits on requests. One object holds them for all suites, workers and hosts."""
 
 import math
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
-from pytest_arena.agents.context import TIMED_OUT
+from pytest_arena.agents.meter import TIMED_OUT
+from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import RunStopped
-from pytest_arena.settings import Settings
 
 _LEAST_GROWTH = 0.1
 # With so many timeouts and no other call to go by, the spending cannot even be guessed.
 _BLIND_TIMEOUTS = 3
 
 
-class Limits:
-    """Hands out permits: no more than the calls, the money, the rate and the server allow."""
+@dataclass
+class Rate:
+    spacing: float
+    next_start: float = 0.0
 
-    def __init__(self, all_settings: Iterable[Settings]) -> None:
-        suites = list(all_settings)
+
+@dataclass
+class Endpoint:
+    """How fast one server, or the user's own code, may be asked."""
+
+    rate: Rate
+    in_flight: int = 0
+    #: The most requests in flight that the server seems to bear.
+    window: float = math.inf
+    paused_until: float = 0.0
+    #: Requests that began before the window last shrank. Their 429s are old news.
+    _stale: int = field(default=0, init=False)
+
+    def release(self, retry_after: float | None) -> None:
+        if retry_after is None:
+            self.window += max(1 / self.window, _LEAST_GROWTH)
+        else:
+            self.paused_until = max(self.paused_until, time.monotonic() + retry_after)
+            if not self._stale:
+                self.window = min(self.window, self.in_flight) / 2
+                self._stale = self.in_flight
+            # A 429 comes back at once, so the requests still out are about what the server takes.
+            self.window = max(min(self.window, self.in_flight - 1), 1)
+        self._stale = max(self._stale - 1, 0)
+        self.in_flight -= 1
+
+
+class Limits:
+    """Calls and money are limited in total. Each endpoint has its own rate."""
+
+    def __init__(self, plans: Sequence[Plan], processes: int = 1) -> None:
+        suites = [plan.settings for plan in plans]
         self._max_calls = _strictest(settings.max_calls for settings in suites)
         self._max_cost = _strictest(settings.max_cost for settings in suites)
-        self._spacing = 60 / _strictest(settings.rpm for settings in suites)
+        self._max_in_flight = max(processes, *(settings.num_workers for settings in suites))
+        # A rate that every suite has, as from an option, holds for all of them together.
+        is_common = len({settings.rpm for settings in suites}) == 1
+        common = Rate(60 / _strictest([suites[0].rpm]))
+        self.endpoints: dict[str, Endpoint] = {}
+        for name in {name for plan in plans for name in plan.endpoints}:
+            rpm = _strictest(plan.settings.rpm for plan in plans if name in plan.endpoints)
+            self.endpoints[name] = Endpoint(common if is_common else Rate(60 / rpm))
         self._changed = threading.Condition()
-        self._calls = 0
+        self._calls = self._in_flight = 0
         self._cost = 0.0
         #: Each call that timed out is taken to cost as much as the dearest one so far.
         self._timeouts, self._dearest = 0, 0.0
         self._refusal = ""
-        self._next_start = 0.0
-        self._in_flight = 0
-        #: The most calls in flight that the server seems to bear.
-        self.window = math.inf
-        #: Calls that began before the window last shrank. Their 429s are old news.
-        self._stale = 0
 
-    def acquire(self) -> None:
+    def acquire(self, endpoint: str) -> None:
+        server = self.endpoints[endpoint]
         with self._changed:
             while not (refusal := self._reason_to_refuse()):
-                pause = self._next_start - time.monotonic()
-                if pause <= 0 and self._in_flight + 1 <= self.window:
+                pause = max(server.rate.next_start, server.paused_until) - time.monotonic()
+                has_room = server.in_flight + 1 <= server.window
+                if pause <= 0 and has_room and self._in_flight < self._max_in_flight:
                     self._calls += 1
                     self._in_flight += 1
-                    self._next_start = time.monotonic() + self._spacing
+                    server.in_flight += 1
+                    server.rate.next_start = time.monotonic() + server.rate.spacing
                     return
                 self._changed.wait(pause if pause > 0 else None)
             self._changed.notify_all()
             raise RunStopped(refusal)
 
-    def release(self, cost: float | None, retry_after: float | None = None) -> None:
+    def release(self, endpoint: str, cost: float | None, retry_after: float | None = None) -> None:
         with self._changed:
-            if retry_after is None:
-                self.window += max(1 / self.window, _LEAST_GROWTH)
-            else:
-                self._back_off(retry_after)
-            self._stale = max(self._stale - 1, 0)
+            self.endpoints[endpoint].release(retry_after)
             self._in_flight -= 1
             if cost == TIMED_OUT:
                 self._timeouts += 1
             elif cost is not None:
                 self._cost += cost
                 self._dearest = max(self._dearest, cost)
-            is_blind = (
-                self._timeouts >= _BLIND_TIMEOUTS
-                and self._timeouts + self._in_flight == self._calls
-            )
+            is_blind = _BLIND_TIMEOUTS <= self._timeouts == self._calls - self._in_flight
             if (cost is None or is_blind) and self._max_cost < math.inf:
                 self._refusal = self._refusal or (
                     "a call's cost is not known, so --arena-max-cost cannot hold. Report it with "
@@ -73,18 +103,10 @@ class Limits:
             self._changed.notify_all()
 
     def refuse(self, reason: str) -> None:
-        """Give no further permit."""
+        """Let no further request start."""
         with self._changed:
             self._refusal = self._refusal or reason
             self._changed.notify_all()
-
-    def _back_off(self, seconds: float) -> None:
-        self._next_start = max(self._next_start, time.monotonic() + seconds)
-        if not self._stale:
-            self.window = min(self.window, self._in_flight) / 2
-            self._stale = self._in_flight
-        # A 429 comes back at once, so the calls still out are about what the server accepts.
-        self.window = max(min(self.window, self._in_flight - 1), 1)
 
     def _reason_to_refuse(self) -> str:
         if self._calls >= self._max_calls:
@@ -94,8 +116,13 @@ class Limits:
         return self._refusal
 
 
-def are_limited(all_settings: Iterable[Settings]) -> bool:
-    return any((s.max_calls, s.max_cost, s.rpm) != (None,) * 3 for s in all_settings)
+def are_limited(plans: Sequence[Plan]) -> bool:
+    """Whether a request may ever have to wait, or be refused."""
+    return len({name for plan in plans for name in plan.endpoints}) > 1 or any(
+        (plan.settings.max_calls, plan.settings.max_cost, plan.settings.rpm) != (None,) * 3
+        or any(spec.kind == "llm" for spec in plan.agents.values())
+        for plan in plans
+    )
 
 
 def _strictest(limits: Iterable[float | None]) -> float:

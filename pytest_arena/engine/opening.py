@@ -1,141 +1,149 @@
 """Starting or resuming a run. Whatever can be refused is refused before the first call."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_arena.domains.metrics import sample_scores
 from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.engine.plan import Plan, differences, identity
+from pytest_arena.engine.baseline import read_baseline, require_fallible
+from pytest_arena.engine.plan import Plan
+from pytest_arena.engine.rescoring import asks_the_same, read_answers
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.records import Json, Trial
-from pytest_arena.store.journal import JOURNAL, Journal
-from pytest_arena.store.pairing import also_changed, count_errors, require_same_data
+from pytest_arena.records import Json, Record, Sample, Trial
+from pytest_arena.store.identity import asking, changed_roles, changes, scoring
+from pytest_arena.store.journal import LOCK, Journal
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import changed_samples, open_run
+from pytest_arena.store.stored import changed_samples, entries_of
 from pytest_arena.text import count, first_few
 
 IMPORTED = "predictions.imported.csv"
 
 
-def make_header(plan: Plan, trials: Sequence[Trial], folder: Path) -> Json:
-    """The plan's header, with the baseline's scores: reports then need nothing but the journal."""
-    header = plan.header(folder)
-    if (path := plan.settings.baseline) is None:
-        return header
-    try:
-        baseline = open_run(path, plan.domain, plan.name)
-    except ArenaError as error:
-        raise ArenaError(f"The baseline cannot be used. {error}") from None
-    planned = Run(header)
-    for position, key in enumerate(dict.fromkeys(trial.sample_id for trial in trials)):
-        planned.add_sample(plan.samples[key], position, plan.fingerprints[key])
-    require_same_data(baseline, planned, f"The baseline {display_path(path)} and this run")
-    needed = (trial for trial in baseline.trials() if trial.sample_id in planned.samples)
-    if baseline.header.get("complete") is False or not all(map(baseline.result, needed)):
-        raise ArenaError(
-            f"The baseline {display_path(path)} did not finish all its samples, so a regression "
-            "could pass unseen. Resume it, without early stopping."
-        )
-    records = baseline.results()
-    errors = count_errors(records)
-    if errors == len(records):
-        raise ArenaError(
-            f"The baseline {display_path(path)} has nothing but errors, so any agent would pass. "
-            "Resume it."
-        )
-    found = {"path": display_path(path), "errors": errors, "scores": sample_scores(records)}
-    return header | {"baseline": found | {"also_changed": also_changed(baseline, planned)}}
+class Opening:
+    """One run's start, in two steps, so that no run is written to until all have been checked."""
 
+    def __init__(self, plan: Plan, trials: list[Trial], folder: Path, about: Json) -> None:
+        """`about` is what the header is to say of this start, beyond the plan."""
+        self._plan, self._trials, self._folder = plan, trials, folder
+        self._header = header = plan.header(folder)
+        header["run"], header["selection"]["left_out_by"] = about["run"], about["left_out_by"]
+        self._answers = None
+        if (path := plan.settings.answers) and plan.domain.needs_agent:
+            self._answers = read_answers(path, plan, header, trials)
+            header["agent"] = self._answers.agent
+            header["run"] = header["run"] | {"answers": display_path(path)}
+        if path := plan.settings.baseline:
+            header["baseline"] = read_baseline(path, plan, header, trials)
+        require_fallible(plan, header)
 
-def open_journal(folder: Path, plan: Plan, header: Json, trials: list[Trial]) -> Journal:
-    try:
-        journal = Journal(folder)
+    @contextmanager
+    def checked(self) -> Iterator[Journal]:
+        """The journal, locked, if it may be continued. It is closed again if anything fails."""
         try:
-            _begin(journal, plan, header, trials)
-        except BaseException:
-            journal.close()
-            if not journal.path.stat().st_size:
-                journal.path.unlink()
-            raise
-    except OSError as error:
-        raise ArenaError(
-            f"Cannot write to {display_path(folder)}: {error.strerror}. "
-            "Make room there, or choose another folder with --output_dir."
-        ) from None
-    return journal
+            journal = Journal(self._folder)
+            try:
+                self._check(journal.run)
+                yield journal
+            except BaseException:
+                journal.close()
+                if not journal.path.stat().st_size:
+                    journal.path.unlink()
+                    (self._folder / LOCK).unlink(missing_ok=True)
+                raise
+        except OSError as error:
+            raise ArenaError(
+                f"Cannot write to {display_path(self._folder)}: {error.strerror}. "
+                "Make room there, or choose another folder with --output_dir."
+            ) from None
 
+    def begin(self, journal: Journal) -> None:
+        plan, run, old = self._plan, journal.run, journal.run.header
+        rescore = {"", *changed_roles(old, self._header)} if self._scoring_changes else None
+        journal.start(self._full_header(run), rescore)
 
-def _begin(journal: Journal, plan: Plan, header: Json, trials: list[Trial]) -> None:
-    run, folder = journal.run, journal.path.parent
-    if run.header and plan.settings.resume_from is None:
-        raise ArenaError(
-            f"{display_path(folder)} already holds a run. Continue it with --resume_from."
-        )
-    if not run.header and run.records:
-        raise ArenaError(
-            f"The first line of {display_path(folder / JOURNAL)} is damaged. Restore it."
-        )
-    # The import is repeated until it has once come to its end.
-    foreign = (folder / PREDICTIONS).exists() and not run.order
-    imported = plan.domain.restore(folder) if foreign else []
-    earlier = Run() if foreign else run
-    for position, (sample, _) in enumerate(imported):
-        earlier.add_sample(sample, position, sample.fingerprint() if sample.inputs else "")
+        known = [key for key in self._outdated if key in run.samples]
+        relabelled = {key for key in known if key in plan.samples and asks_the_same(run, plan, key)}
+        journal.drop_samples(sorted(relabelled), keep_answers=True)
+        journal.drop_samples([key for key in known if key not in relabelled])
+        stale = set(self._outdated)
+        imported = {s.id: record for s, record in self._imported if record and s.id not in stale}
+        needed = {trial.sample_id for trial in self._trials} | run.samples.keys()
+        self._add_samples(journal, needed | relabelled | imported.keys())
 
-    current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
-    outdated = changed_samples(earlier, current) + [
-        k for k in earlier.samples if k not in plan.samples
-    ]
-    changes = differences(identity(run.header), identity(header)) if run.header else []
-    _refuse_changes(plan, folder, run, changes, outdated)
-    if history := [*run.header.get("agent", {}).get("changed_on_resume", ()), *changes]:
-        header = header | {"agent": header["agent"] | {"changed_on_resume": history}}
+        if self._is_foreign:
+            shutil.copyfile(self._folder / PREDICTIONS, self._folder / IMPORTED)
+        for key, record in imported.items():
+            for entry in entries_of(record, plan.samples[key], plan.domain):
+                journal.add(Trial(key), entry)
+        if self._answers:
+            run.notes += self._answers.notes
+            for trial, calls in self._answers.calls.items():
+                held = {call.key for call in run.calls.get(trial, ())}
+                for call in calls if trial not in run.records else ():
+                    if call.key not in held:
+                        journal.add(trial, call)
+        journal.select(self._trials)
 
-    journal.start(header)
-    journal.drop_samples(outdated)
-    if any(change.startswith("setting ") for change in changes):
-        journal.reopen()
-    stale = set(outdated)
-    answers = {sample.id: record for sample, record in imported if sample.id not in stale}
-    needed = {trial.sample_id for trial in trials} | run.samples.keys()
-    needed |= {key for key, record in answers.items() if record}
-    for position, (key, sample) in enumerate(plan.samples.items()):
-        if key in needed:
-            known = run.samples.get(key)
-            if known and run.positions[key] == position and known == replace(sample, inputs={}):
-                run.samples[key] = sample  # rather than a second copy of its text
-            else:
-                journal.add_sample(sample, position, plan.fingerprints[key])
-    if foreign:
-        shutil.copyfile(folder / PREDICTIONS, folder / IMPORTED)
-    for key, record in answers.items():
-        unjudged = record and record.outcome in ("not_run", "error") and record.prediction
-        if record and unjudged:
-            state = {"value": record.prediction}
-            journal.add_checkpoint(Trial(key), plan.domain.answer_checkpoint, state)
-        elif record:
-            journal.add_record(record.assign(plan.samples[key], Trial(key)))
-    journal.select(trials)
+    def _check(self, run: Run) -> None:
+        plan, folder, old, new = self._plan, display_path(self._folder), run.header, self._header
+        if old and plan.settings.resume_from is None:
+            raise ArenaError(f"{folder} already holds a run. Continue it with --resume_from.")
+        if not old and run.records:
+            raise ArenaError(f"The first line of the journal in {folder} is damaged. Restore it.")
+        if old and old["domain"] != plan.domain.name:
+            raise ArenaError(
+                f"{folder} is a run of {old['domain']}, not of {plan.domain.name}. "
+                f"Resume it with --domain {old['suite']}."
+            )
+        # An import is repeated until it has once come to its end.
+        self._is_foreign = (self._folder / PREDICTIONS).exists() and not run.order
+        self._imported: list[tuple[Sample, Record | None]] = []
+        earlier = run
+        if self._is_foreign:
+            self._imported, earlier = plan.domain.restore(self._folder), Run()
+            for position, (sample, _) in enumerate(self._imported):
+                earlier.add_sample(sample, position, sample.fingerprint() if sample.inputs else "")
+        current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
+        self._outdated = changed_samples(earlier, current)
+        self._outdated += [key for key in earlier.samples if key not in plan.samples]
 
+        self._changes = self._scoring_changes = []
+        if old:
+            before, after = (asking(h) | {"seed": h["settings"].get("seed", 0)} for h in (old, new))
+            self._scoring_changes = changes(
+                scoring(old), scoring(new), old_format=old.get("format")
+            )
+            self._changes = changes(before, after, old_format=old.get("format"))
+        found = [f"the {change}" for change in self._changes + self._scoring_changes]
+        if rows := self._outdated:
+            found.append(f"{count(len(rows), 'row')} of the data ({first_few(rows)})")
+        if found and not plan.settings.force_resume:
+            raise ArenaError(
+                f"Cannot resume {folder}, because this changed: {'; '.join(found)}. "
+                "Give the options of the first run, start a new run, or add --arena-force-resume "
+                "to keep the finished answers to unchanged rows all the same."
+            )
 
-def _refuse_changes(
-    plan: Plan, folder: Path, run: Run, changes: list[str], outdated: list[str]
-) -> None:
-    if run.header and run.header["domain"] != plan.domain.name:
-        raise ArenaError(
-            f"{display_path(folder)} is a run of {run.header['domain']}, not of "
-            f"{plan.domain.name}. "
-            f"Resume it with --domain {run.header['suite']}."
-        )
-    found = [f"the {change}" for change in changes]
-    if outdated:
-        found.append(f"{count(len(outdated), 'row')} of the data ({first_few(outdated)})")
-    if found and not plan.settings.force_resume:
-        raise ArenaError(
-            f"Cannot resume {display_path(folder)}, because this changed: {'; '.join(found)}. "
-            "Give the options of the first run, start a new run, or add --arena-force-resume to "
-            "keep the finished answers to unchanged rows all the same."
-        )
+    def _full_header(self, run: Run) -> Json:
+        header, old = dict(self._header), run.header
+        earlier = old.get("agent", {}).get("changed_on_resume", ())
+        if history := [*earlier, *self._changes, *self._scoring_changes]:
+            header["agent"] = header["agent"] | {"changed_on_resume": history}
+        if old:
+            header["run"] = header["run"] | {"started": old.get("run", {}).get("started")}
+        left_out = set(self._plan.trials).difference(self._trials, run.selected)
+        header["selection"] = header["selection"] | {"left_out": len(left_out)}
+        return header
+
+    def _add_samples(self, journal: Journal, needed: set[str]) -> None:
+        run = journal.run
+        for position, (key, sample) in enumerate(self._plan.samples.items()):
+            if key in needed:
+                known = run.samples.get(key)
+                if known and run.positions[key] == position and known == replace(sample, inputs={}):
+                    run.samples[key] = sample  # rather than a second copy of its text
+                else:
+                    journal.add_sample(sample, position, self._plan.fingerprints[key])

@@ -2,46 +2,63 @@
 
 import hashlib
 import json
+import os
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pytest_arena.agents.choice import MAIN, Choice, choose_agents
 from pytest_arena.agents.llm.template import fault_in
 from pytest_arena.agents.secrets import public_url
+from pytest_arena.agents.specs import AgentSpec, choose_agents
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, sha256
-from pytest_arena.importing import source_digest
-from pytest_arena.records import Json, Sample, Trial
+from pytest_arena.importing import describe_failure, digests
+from pytest_arena.records import MAIN, Json, Sample, Trial
 from pytest_arena.settings import Settings
 from pytest_arena.stats.intervals import case_of
+from pytest_arena.store.identity import asking, describe, scoring
 from pytest_arena.suites import Suite
 from pytest_arena.suites.values import to_json
 from pytest_arena.text import as_text, one_line
 
+_GATE_SETTINGS = ("min_score", "max_drop", "max_errors", "early_stop", "strict")
+
 
 @dataclass(frozen=True)
 class Plan:
+    #: The run's name: its suite's, or its marked test's.
     name: str
+    suite_name: str
+    #: The folder of the suite's file.
+    home: Path
     domain: Domain
-    agents: dict[str, Choice]
+    settings: Settings
+    agents: dict[str, AgentSpec]
     #: The whole dataset, in its order.
     samples: dict[str, Sample]
     trials: list[Trial]
+    #: The part of the header that says who answers and how that is scored.
+    setup: Json
     #: True where a marked test's assertions, not the domain, decide what passes.
-    judged_by_test: bool = False
-
-    @property
-    def settings(self) -> Settings:
-        return self.domain.settings
+    is_marked: bool = False
 
     @property
     def is_gated(self) -> bool:
-        return self.settings.min_score is not None or self.settings.baseline is not None
+        return self.settings.is_gated
+
+    @property
+    def endpoints(self) -> set[str]:
+        return {spec.endpoint for spec in self.agents.values()}
+
+    @property
+    def code(self) -> list[str]:
+        """The specs of all the user's code that runs."""
+        own_domain = [self.settings.domain] if ":" in self.settings.domain else []
+        return [*own_domain, *(spec.code for spec in self.agents.values() if spec.code)]
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -53,109 +70,102 @@ class Plan:
 
     def identity(self) -> Json:
         """What two hosts must share for their results to be one run."""
-        return {
-            "data": self.data_digest,
-            "selection": hashlib.sha256(json.dumps(self.trials).encode()).hexdigest(),
-            **identity(self._setup()),
-        }
+        selection = hashlib.sha256(json.dumps(self.trials).encode()).hexdigest()
+        shared = {"data": self.data_digest, "selection": selection, "seed": self.settings.seed}
+        return shared | asking(self.setup) | scoring(self.setup)
 
     def header(self, folder: Path) -> Json:
         """All that reports need besides the samples and their records."""
-        source = self.domain.source()
-        is_file = source.path is not None and Path(source.path).is_file()
+        source, settings = self.domain.source(), self.settings
+        is_file = source.path is not None and os.path.isfile(source.path)  # noqa: PTH113 (it raises)
         dataset = {
             "path": None if source.path is None else display_path(source.path),
             "sha256": sha256(Path(source.path or "")) if is_file else self.data_digest,
             "demo": source.demo,
         }
-        settings = replace(self.settings, base_url=public_url(self.settings.base_url))
-        header = describe(self.domain) | self._setup()
+        limits = {
+            "staged": settings.staged,
+            f"num_samples is {settings.num_samples}": settings.num_samples > 0,
+        }
+        header = describe(self.domain) | self.setup
         header |= {
             "suite": self.name,
-            "settings": to_json(settings, folder),
+            "settings": to_json(self.domain.settings, folder),
+            "gate": {name: getattr(settings, name) for name in _GATE_SETTINGS},
             "dataset": dataset | ({"note": source.note} if source.note else {}),
             "samples_sha256": self.data_digest,
-            "judged_by_test": self.judged_by_test,
+            "selection": {
+                "available": len(self.samples),
+                "limited_by": [limit for limit, holds in limits.items() if holds],
+            },
+            "marked": self.is_marked,
         }
-        if self.settings.staged:
+        if settings.base_url:
+            header["settings"]["base_url"] = public_url(settings.base_url)
+        if settings.staged:
             staged = len({trial.sample_id for trial in self.trials})
             fraction = self.domain.facts.staged_fraction or staged / len(self.samples)
             header["staged"] = {"samples": staged, "fraction": fraction}
         return header
 
-    def _setup(self) -> Json:
-        roles = {role: choice.description for role, choice in self.agents.items() if role != MAIN}
-        scoring = {name: getattr(self.settings, name) for name in self.domain.result_settings}
-        spec = self.settings.domain
-        return {
-            "domain": self.domain.name,
-            **({"domain_sha256": source_digest(spec)} if ":" in spec else {}),
-            "agent": self.agents[MAIN].description | ({"roles": roles} if roles else {}),
-            "result_settings": json.loads(json.dumps(scoring, default=str)),
-        }
+
+def make_plan(suite: Suite, *, test: str = "") -> Plan:
+    """`test` is the name of the marked test that the plan is for, if any."""
+    try:
+        domain, settings = suite.domain, suite.settings
+        _check(domain, settings)
+        samples = _samples(domain)
+        agents = choose_agents(domain, settings)
+        if agents[MAIN].kind == "llm":
+            _check_prompt(domain, next(iter(samples.values())))
+        if settings.swap and not domain.sides:
+            raise ArenaError(
+                f"--arena-swap needs pairwise questions, and {suite.name} has no `sides`."
+            )
+        return Plan(
+            name=test or suite.name,
+            suite_name=suite.name,
+            home=suite.home,
+            domain=domain,
+            settings=settings,
+            agents=agents,
+            samples=samples,
+            trials=list(_trials(domain, list(samples.values()))),
+            setup=_setup(domain, agents),
+            is_marked=bool(test),
+        )
+    except ArenaError:
+        raise
+    except Exception as error:  # a user's own domain
+        raise ArenaError(f"Loading {suite.name} failed: {describe_failure(error)}") from None
 
 
-def describe(domain: Domain) -> Json:
-    """The part of a run's header that its domain alone decides."""
+def _setup(domain: Domain, agents: dict[str, AgentSpec]) -> Json:
+    roles = {role: spec.description for role, spec in agents.items() if role != MAIN}
+    chosen = {name: getattr(domain.settings, name) for name in domain.result_settings}
+    code = digests(spec) if ":" in (spec := domain.settings.domain) else {}
     return {
-        "suite": domain.name,
         "domain": domain.name,
-        "score_key": domain.facts.score_key,
-        "scale": domain.facts.scale,
-        "can_ensemble": domain.facts.can_ensemble,
-        "sides": dict(domain.sides),
-        "settings": {"domain": domain.settings.domain},
+        **{f"domain_{name}": digest for name, digest in code.items()},
+        "agent": agents[MAIN].description | ({"roles": roles} if roles else {}),
+        "result_settings": json.loads(json.dumps(chosen, default=str)),
     }
 
 
-def identity(header: Json) -> Json:
-    """What gives a run's results their meaning, under names fit for a message.
-
-    Where an agent's file lies or its server listens is no part of that.
-    """
-    found = {"domain": header["domain"], "domain's code": header.get("domain_sha256")}
-    found |= {f"setting {key}": value for key, value in header.get("result_settings", {}).items()}
-    agent = header.get("agent", {})
-    for role, about in {MAIN: agent, **agent.get("roles", {})}.items():
-        for key, value in about.items():
-            if key not in ("name", "about", "base_url", "roles", "changed_on_resume"):
-                found[f"{role}'s {'code' if key == 'sha256' else key}"] = value
-    return found
-
-
-def differences(old: Json, new: Json) -> list[str]:
-    """Name each entry in which two identities differ, with its values where they are readable."""
-    return [
-        key
-        if key.endswith(("code", "prompt", "data", "selection"))
-        else f"{key} ({one_line(str(old.get(key)), 40)} -> {one_line(str(new.get(key)), 40)})"
-        for key in old | new
-        if old.get(key) != new.get(key)
-    ]
-
-
-def make_plan(suite: Suite, *, judged_by_test: bool = False) -> Plan:
-    domain = suite.domain
-    _check(domain)
-    samples = _samples(domain)
-    agents = choose_agents(domain)
-    if agents[MAIN].kind == "llm":
-        _check_prompt(domain, next(iter(samples.values())))
-    if domain.settings.swap and not domain.sides:
-        raise ArenaError(f"--arena-swap needs pairwise questions, and {suite.name} has no `sides`.")
-    trials = list(_trials(domain, list(samples.values())))
-    return Plan(suite.name, domain, agents, samples, trials, judged_by_test)
-
-
-def _check(domain: Domain) -> None:
-    settings, scale = domain.settings, domain.facts.scale
+def _check(domain: Domain, settings: Settings) -> None:
+    scale = domain.facts.scale
     if settings.num_samples == 0:
         raise ArenaError("num_samples is 0, so nothing would run. Use -1 for all samples.")
     if settings.min_score is not None and settings.min_score > scale:
         raise ArenaError(
             f"min_score is {settings.min_score:g}, but {domain.name} scores from 0 to {scale:g}."
         )
-    if settings.early_stop and settings.min_score is None and settings.baseline is None:
+    if settings.max_drop is not None and settings.max_drop >= scale * domain.max_score:
+        raise ArenaError(
+            f"max_drop is {settings.max_drop:g}, but {domain.name} scores from 0 to {scale:g}, so "
+            f"no drop could fail. For 5 points in 100, write {0.05 * scale:g}."
+        )
+    if settings.early_stop and not settings.is_gated:
         raise ArenaError(
             "--arena-early-stop needs a gate to decide. Add --arena-min-score or --arena-baseline."
         )

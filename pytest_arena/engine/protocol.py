@@ -1,9 +1,10 @@
-"""What the dispatcher and its executors say to each other, in one process or across hosts."""
+"""What the dispatcher and its workers say to each other, in one process or across hosts."""
 
 from typing import NamedTuple, Protocol
 
-from pytest_arena.agents.context import Permits
-from pytest_arena.records import Json, Record
+from pytest_arena.agents.context import Limiter
+from pytest_arena.records import Record
+from pytest_arena.store.entries import Entry
 
 
 class Job(NamedTuple):
@@ -13,30 +14,31 @@ class Job(NamedTuple):
     trial_index: int
 
 
-class ToExecutor(Protocol):
-    def start(self, job: Job, checkpoints: Json) -> None:
-        """Make this trial's calls."""
+class ToWorker(Protocol):
+    def start(self, job: Job, kept: list[Entry]) -> None:
+        """Run this trial. `kept` is what the journal has of it from earlier attempts."""
 
-    def settle(self, job: Job, record: Record) -> None:
+    def deliver(self, job: Job, record: Record) -> None:
         """This is the trial's result, wherever and whenever it was reached."""
 
     def drained(self) -> None:
-        """The answer to `close`: none of this executor's calls is in flight any more."""
+        """The answer to `close`: none of this worker's trials is under way any more."""
 
     def halt(self) -> None:
         """The run is over. Stop waiting for results."""
 
 
-class ToDispatcher(Permits, Protocol):
+class ToDispatcher(Limiter, Protocol):
     def open(self) -> None:
-        """This executor takes calls."""
+        """This worker takes trials."""
 
     def close(self) -> None:
         """It takes no more for now: ordinary tests come next, or nothing does."""
 
-    def demand(self, job: Job, again: bool) -> None:
+    def request(self, job: Job, again: bool) -> None:
         """An item waits for this trial. `again` asks to redo it after an error."""
 
-    def checkpoint(self, job: Job, name: str, state: Json) -> None: ...
+    def log(self, job: Job, entry: Entry) -> None:
+        """Journal this now, so that it outlives the worker."""
 
     def finish(self, job: Job, record: Record) -> None: ...

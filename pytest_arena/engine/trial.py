@@ -1,131 +1,196 @@
 """Running one trial. Whatever the agent or the domain does, the result is a Record."""
 
-import json
 import math
 import time
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_arena.agents.cast import TrialAgent, load_cast
-from pytest_arena.agents.context import Permits, TrialContext, current
+from pytest_arena.agents.context import Limiter, TrialContext, current
+from pytest_arena.agents.debugger import debugger, is_quit
+from pytest_arena.agents.meter import LoadedAgent
 from pytest_arena.agents.secrets import redactor
+from pytest_arena.agents.threads import in_this_process
+from pytest_arena.agents.usage import reported
+from pytest_arena.engine.failures import MAX_MESSAGE, describe_error
 from pytest_arena.engine.plan import Plan
-from pytest_arena.errors import RunStopped
-from pytest_arena.files import display_path
-from pytest_arena.records import OUTCOMES, Json, Record, Sample, Trial, Usage
-from pytest_arena.text import as_text, clip, fold
-
-_MAX_MESSAGE = 4_000
-_MAX_OUTPUT = 20_000
-_ONE_CALL = Usage(calls=1, cost=None)  # the usual one, shared to save memory
-_PACKAGE = str(Path(__file__).parents[1])
+from pytest_arena.engine.replay import Calls, NotStored, StartOver, TrialAgent
+from pytest_arena.errors import Crowded, RunStopped
+from pytest_arena.records import (
+    MAIN,
+    ONLY_CALL,
+    OUTCOMES,
+    Answer,
+    Call,
+    Record,
+    Sample,
+    Trial,
+    Usage,
+    total,
+)
+from pytest_arena.store.entries import Caution, Discard, Entry
+from pytest_arena.text import as_json, as_text, clip, fold
+from pytest_arena.traces import messages_in, readable
 
 
 class TrialRunner:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, *, keep_errors: bool = False) -> None:
         self.plan = plan
-        self.timeout = plan.settings.timeout or plan.domain.default_timeout
-        self._starters = load_cast(plan.domain, plan.agents)
-        self._redact = redactor(plan.settings)
+        #: With `keep_errors`, each trial's exception, for a debugger.
+        self.errors: dict[Trial, BaseException] = {}
+        self._keep_errors = keep_errors
+        self.redact = redactor(plan.settings)
+        self._agents: dict[str, LoadedAgent] = {}
+
+    def load(self, kinds: Container[str]) -> None:
+        """Load the agents of these kinds, so that a fault in one is known before any call."""
+        for role, spec in self.plan.agents.items():
+            if spec.load and spec.kind in kinds:
+                self._agents[role] = spec.load()
 
     def run(
         self,
         trial: Trial,
         folder: Path,
-        permits: Permits,
-        checkpoints: Json,
-        save_checkpoint: Callable[[str, Json], None],
+        limiter: Limiter,
+        kept: list[Entry],
+        log: Callable[[Entry], None],
+        timeout: float | None = None,
     ) -> Record:
+        """Whatever is journalled goes to `log`. `timeout` holds where the suite has none.
+
+        Raises `Crowded` if the trial is to be tried again; `kept` then has its calls so far.
+        """
         sample = self.plan.samples[trial.sample_id]
         context = TrialContext(
+            domain=self.plan.domain.name,
             sample=sample,
             trial=trial,
             run_folder=folder,
-            permits=permits,
-            timeout=self.timeout,
-            redact=self._redact,
-            checkpoints=checkpoints,
-            save_checkpoint=lambda name, state: save_checkpoint(name, self._redact(_plain(state))),
+            limiter=limiter,
+            timeout=self.plan.settings.timeout or self.plan.domain.default_timeout or timeout,
+            redact=self.redact,
+            caution=lambda text: log(Caution(text)),
         )
+
+        def save(entry: Entry) -> None:
+            kept.append(entry)
+            log(entry)
+
         token = current.set(context)
-        started = time.perf_counter()
         try:
-            record = self._evaluate(sample, trial, context)
-        except RunStopped as stop:
-            record = Record(outcome="not_run", message=str(stop))
-        except BaseException as error:
-            record = Record(outcome="error", message=_describe(error))
+            record = self._attempt(context, kept, save)
         finally:
             current.reset(token)
-        record.seconds = round(time.perf_counter() - started, 6)
-        return self._finished(record, context).assign(sample, trial)
+            debugger.leave(context)
+        return self._masked(record, context).assign(sample, trial)
 
-    def _evaluate(self, sample: Sample, trial: Trial, context: TrialContext) -> Record:
-        domain = self.plan.domain
-        agent = TrialAgent(domain.name, self._starters, context)
-        if not trial.swapped:
-            return _checked(domain.evaluate(sample, agent), domain.max_score)
-        (one, one_input), (other, other_input) = domain.sides.items()
-        opposite = {one: other, other: one}
-        inputs = {one_input: sample.inputs[other_input], other_input: sample.inputs[one_input]}
-        label = opposite.get(fold(sample.label), sample.label)
-        mirrored = replace(sample, inputs={**sample.inputs, **inputs}, label=label)
-        record = _checked(domain.evaluate(mirrored, agent), domain.max_score)
-        # From here on, a label names the dataset's side, not the position it was shown in.
-        record.prediction = opposite.get(fold(record.prediction), record.prediction)
-        record.message = record.message and f"with the sides swapped, {record.message}"
+    def close(self) -> None:
+        for agent in self._agents.values():
+            agent.close()
+
+    def _find_agent(self, role: str) -> tuple[LoadedAgent, str] | None:
+        spec = self.plan.agents[role]
+        return (self._agents[role], spec.endpoint) if spec.load else None
+
+    def _attempt(
+        self, context: TrialContext, kept: list[Entry], save: Callable[[Entry], None]
+    ) -> Record:
+        afresh: set[str] = set()
+        while True:
+            stored = {entry.key: entry for entry in kept if isinstance(entry, Call)}
+            usable = {k: c for k, c in stored.items() if c.is_checkpointed or c.role not in afresh}
+            calls = Calls(context, self._find_agent, usable, save)
+            started = time.perf_counter() - context.waited
+            try:
+                record = self._evaluate(calls)
+                # A domain that calls its attempt an error wants a new one. One that raised may
+                # have a fault of its own, which is no reason to pay for its answers again.
+                void = calls.used if record.outcome == "error" else {}
+            except StartOver as role:
+                afresh.add(str(role))
+                continue
+            except Crowded:
+                raise
+            except BaseException as error:
+                record, void = self._failed(error, context.trial), {}
+            break
+        seconds = time.perf_counter() - context.waited - started + calls.replayed_seconds
+        record.seconds = round(max(seconds, 0.0), 6)
+        unused = {key: call for key, call in stored.items() if key not in calls.used}
+        gone = [key for key, call in (unused | void).items() if not call.is_checkpointed]
+        if gone and record.outcome != "not_run":
+            save(Discard(gone))
         return record
 
-    def _finished(self, record: Record, context: TrialContext) -> Record:
-        redact = self._redact
+    def _evaluate(self, calls: Calls) -> Record:
+        domain, sample, trial = self.plan.domain, calls.context.sample, calls.context.trial
+        question = _swapped(sample, self.plan) if trial.swapped else sample
+        agent = TrialAgent(calls)
+        spent: list[Usage] = []
+        token = reported.set(spent)
+        try:
+            record = _checked(in_this_process(lambda: domain.evaluate(question, agent)), self.plan)
+        finally:
+            reported.reset(token)
+            if spent:  # by the domain's own code
+                calls.keep(Call("domain", Answer(usage=total(spent)), role=""))
+        guessed = calls.used.get(ONLY_CALL.format(role=MAIN))
+        if guessed and guessed.answer.text != record.prediction:
+            raise calls.lacking(MAIN)  # what was stored is not the answer, but made from it
+        if trial.swapped:
+            # From here on, a label names the dataset's side, not the position it was shown in.
+            record.prediction = _opposite(record.prediction, self.plan)
+            record.message = record.message and f"with the sides swapped, {record.message}"
+        return record
+
+    def _failed(self, error: BaseException, trial: Trial) -> Record:
+        if isinstance(error, RunStopped):
+            cause = {"refused": True} if isinstance(error, NotStored) else None
+            return Record(outcome="not_run", message=str(error), details=cause)
+        if isinstance(error, KeyboardInterrupt) or is_quit(error):
+            return Record(outcome="not_run", message="interrupted", details={"interrupted": True})
+        if self._keep_errors:
+            self.errors[trial] = error
+        return Record(outcome="error", message=describe_error(error))
+
+    def _masked(self, record: Record, context: TrialContext) -> Record:
+        redact = self.redact
         if context.hint and record.outcome != "passed":
             record.message = f"{context.hint}; {record.message}"
-        record.message = clip(as_text(redact(record.message)), _MAX_MESSAGE)
+        record.message = clip(as_text(redact(record.message)), MAX_MESSAGE)
         record.prediction = redact(record.prediction)
-        record.output = clip(as_text(redact("".join(context.output))), _MAX_OUTPUT)
-        record.details = redact(record.details)
-        record.transcript = redact(context.transcript) or None
-        record.usage = _ONE_CALL if context.usage == _ONE_CALL else context.usage
+        record.output = context.printed.take(redact)
+        record.details, record.transcript = redact(record.details), redact(record.transcript)
         return record
 
 
-def _checked(record: object, max_score: float) -> Record:
+def _swapped(sample: Sample, plan: Plan) -> Sample:
+    one, other = plan.domain.sides.values()
+    inputs = {**sample.inputs, one: sample.inputs[other], other: sample.inputs[one]}
+    return replace(sample, inputs=inputs, label=_opposite(sample.label, plan))
+
+
+def _opposite(label: str, plan: Plan) -> str:
+    one, other = plan.domain.sides
+    return {one: other, other: one}.get(fold(label), label)
+
+
+def _checked(record: object, plan: Plan) -> Record:
     """A user's domain may return anything, and the journal must take what is returned."""
     if not isinstance(record, Record) or record.outcome not in OUTCOMES[:-1]:
         outcomes = ", ".join(OUTCOMES[:-1])
         raise TypeError(f"evaluate() must return a Record with one of {outcomes}, not {record!r}")
-    if not (math.isfinite(record.score) and 0 <= record.score <= max_score):
-        raise ValueError(f"evaluate() gave the score {record.score}, not 0 to {max_score:g}")
+    if not (math.isfinite(record.score) and 0 <= record.score <= plan.domain.max_score):
+        most = plan.domain.max_score
+        raise ValueError(f"evaluate() gave the score {record.score}, not 0 to {most:g}")
+    said = messages_in(record.transcript) if record.transcript else ()
     return Record(
         outcome=record.outcome,
         score=float(record.score),
         prediction=as_text(record.prediction),
         message=as_text(record.message),
-        details=record.details and _plain(record.details),
+        details=record.details and as_json(record.details),
         advisory=bool(record.advisory),
+        transcript=readable(said) or None,
     )
-
-
-def _plain(value: Json) -> Json:
-    """As it will come back from the journal, so that a resumed run sees the same."""
-    plain: Json = json.loads(json.dumps(value, default=as_text), parse_constant=lambda _: None)
-    return plain
-
-
-def _describe(error: BaseException) -> str:
-    """The error in one line, then the traceback through the user's own code."""
-    described = traceback.TracebackException.from_exception(error)
-    headline = "".join(described.format_exception_only()).strip()
-    if type(error).__module__.startswith("pytest_arena."):
-        return str(error)
-    if isinstance(error, SystemExit):
-        headline = f"the agent called sys.exit({error.code!r})"
-    own = [frame for frame in described.stack if not frame.filename.startswith(_PACKAGE)]
-    frames = [frame for frame in own if "concurrent" not in Path(frame.filename).parts[-3:]]
-    places = [
-        (display_path(f.filename), f.lineno or 0, f.name, f.line) for f in frames or described.stack
-    ]
-    stack = "".join(traceback.format_list(places))
-    return f"{headline}\n{stack}".rstrip()

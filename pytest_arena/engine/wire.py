@@ -1,4 +1,4 @@
-"""The dispatcher's conversation with an executor in another process, over any ordered channel.
+"""The dispatcher's conversation with a worker in another process, over any ordered channel.
 
 Messages are ASCII JSON, which carries whatever text an agent comes up with.
 """
@@ -6,15 +6,22 @@ Messages are ASCII JSON, which carries whatever text an agent comes up with.
 import json
 import queue
 import threading
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from pytest_arena.agents.threads import start_thread
 from pytest_arena.engine.dispatcher import Dispatcher, LocalLink
+from pytest_arena.engine.limits import are_limited
+from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.protocol import Job
-from pytest_arena.engine.worker import Executor
-from pytest_arena.errors import RunStopped
-from pytest_arena.records import Json, Record
+from pytest_arena.engine.worker import Worker
+from pytest_arena.errors import Crowded, RunStopped
+from pytest_arena.records import Call, Json, Record
+from pytest_arena.store.entries import Entry, decode, encode
 
 
 class _End:
@@ -26,7 +33,7 @@ class _End:
             self._send(json.dumps(message))
 
 
-class RemoteExecutor(_End):
+class RemoteWorker(_End):
     """The dispatcher's end."""
 
     def __init__(
@@ -35,19 +42,20 @@ class RemoteExecutor(_End):
         super().__init__(send)
         self._dispatcher = dispatcher
         self._lock = threading.Lock()
-        self._permits_held = 0
+        #: Its requests in flight, by endpoint.
+        self._in_flight: Counter[str] = Counter()
         self._is_lost = False
         self._say("folders", folders)
         self._link = LocalLink(dispatcher, self)
 
-    def start(self, job: Job, checkpoints: Json) -> None:
-        self._say("start", job, checkpoints)
+    def start(self, job: Job, kept: list[Entry]) -> None:
+        self._say("start", job, list(map(encode, kept)))
 
-    def settle(self, job: Job, record: Record) -> None:
-        for_the_item = record.to_json()
-        for bulky in ("transcript", "details"):
-            for_the_item.pop(bulky, None)
-        self._say("settle", job, for_the_item)
+    def deliver(self, job: Job, record: Record) -> None:
+        # Only a marked test looks at the answer itself.
+        calls = record.calls if self._dispatcher.runs[job.run].plan.is_marked else ()
+        verdict = replace(record, transcript=None, details=None).to_json()
+        self._say("deliver", job, verdict, [call.to_json() for call in calls])
 
     def drained(self) -> None:
         self._say("drained")
@@ -57,56 +65,60 @@ class RemoteExecutor(_End):
 
     def receive(self, text: str) -> None:
         match json.loads(text):
+            case ["log", job, entry]:
+                self._link.log(Job(*job), *_decoded([entry]))
             case ["finish", job, record]:
                 self._link.finish(Job(*job), Record.from_json(record))
-            case ["demand", job, again]:
-                self._link.demand(Job(*job), again)
-            case ["checkpoint", job, name, state]:
-                self._link.checkpoint(Job(*job), name, state)
-            case ["acquire"]:
-                # Waiting here would hold up the releases that it waits for.
-                threading.Thread(target=self._acquire, daemon=True).start()
-            case ["release", cost, retry_after]:
+            case ["request", job, again]:
+                self._link.request(Job(*job), again)
+            case ["acquire", endpoint]:
+                try:  # waiting here would hold up the releases that it waits for
+                    start_thread(partial(self._acquire, endpoint), "arena-acquire")
+                except Crowded as cause:
+                    self._say("turn", endpoint, f"{cause}. Lower --arena-num-workers")
+            case ["release", endpoint, cost, retry_after]:
                 with self._lock:
-                    self._permits_held -= 1
-                self._link.release(cost, retry_after)
+                    if not self._is_lost:
+                        self._in_flight[endpoint] -= 1
+                        self._link.release(endpoint, cost, retry_after)
             case ["open"]:
                 self._link.open()
             case ["close"]:
                 self._link.close()
 
     def lose(self, *, in_a_test: bool) -> bool:
-        """The process is gone. Returns whether calls were in flight there."""
+        """The process is gone. Returns whether trials were under way there."""
         with self._lock:
             self._is_lost = True
-            for _ in range(self._permits_held):
-                self._link.release(0.0)
-        return self._dispatcher.lose(self._link.seat, in_a_test=in_a_test)
+            for endpoint in self._in_flight.elements():
+                self._link.release(endpoint, 0.0)
+        return self._dispatcher.lose(self._link.state, in_a_test=in_a_test)
 
-    def _acquire(self) -> None:
+    def _acquire(self, endpoint: str) -> None:
         try:
-            self._link.acquire()
+            self._link.acquire(endpoint)
         except RunStopped as stop:
-            self._say("permit", str(stop))
+            self._say("turn", endpoint, str(stop))
             return
         with self._lock:
-            self._permits_held += 1
+            self._in_flight[endpoint] += 1
             if self._is_lost:
-                self._link.release(0.0)
-        self._say("permit", None)
+                self._link.release(endpoint, 0.0)
+        self._say("turn", endpoint, None)
 
 
 class RemoteDispatcher(_End):
-    """The executor's end."""
+    """The worker's end."""
 
-    def __init__(
-        self, send: Callable[[str], None], executor: Executor, *, needs_permits: bool
-    ) -> None:
+    def __init__(self, send: Callable[[str], None], worker: Worker, plans: Sequence[Plan]) -> None:
         super().__init__(send)
-        self._executor = executor
+        self._worker = worker
         #: With no limit to hold, asking would only cost each call a round trip.
-        self._needs_permits = needs_permits
-        self._refusals: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._is_limited = are_limited(plans)
+        #: For each endpoint, a refusal or None for every turn that was asked for.
+        self._turns: dict[str, queue.SimpleQueue[str | None]] = {
+            endpoint: queue.SimpleQueue() for plan in plans for endpoint in plan.endpoints
+        }
         self._home = Path.cwd()
 
     def open(self) -> None:
@@ -115,37 +127,43 @@ class RemoteDispatcher(_End):
     def close(self) -> None:
         self._say("close")
 
-    def demand(self, job: Job, again: bool) -> None:
-        self._say("demand", job, again)
+    def request(self, job: Job, again: bool) -> None:
+        self._say("request", job, again)
 
-    def checkpoint(self, job: Job, name: str, state: Json) -> None:
-        self._say("checkpoint", job, name, state)
+    def log(self, job: Job, entry: Entry) -> None:
+        self._say("log", job, encode(entry))
 
     def finish(self, job: Job, record: Record) -> None:
         self._say("finish", job, record.to_json())
 
-    def acquire(self) -> None:
-        if self._needs_permits:
-            self._say("acquire")
-            if (refusal := self._refusals.get()) is not None:
+    def acquire(self, endpoint: str) -> None:
+        if self._is_limited:
+            self._say("acquire", endpoint)
+            if (refusal := self._turns[endpoint].get()) is not None:
                 raise RunStopped(refusal)
 
-    def release(self, cost: float | None, retry_after: float | None = None) -> None:
-        if self._needs_permits:
-            self._say("release", cost, retry_after)
+    def release(self, endpoint: str, cost: float | None, retry_after: float | None = None) -> None:
+        if self._is_limited:
+            self._say("release", endpoint, cost, retry_after)
 
     def receive(self, text: str | None) -> None:
         """`None` stands for the end of the channel."""
         match json.loads(text or '["halt"]'):
-            case ["settle", job, record]:
-                self._executor.settle(Job(*job), Record.from_json(record))
-            case ["start", job, checkpoints]:
-                self._executor.start(Job(*job), checkpoints)
-            case ["permit", refusal]:
-                self._refusals.put(refusal)
+            case ["deliver", job, verdict, calls]:
+                record = Record.from_json(verdict)
+                record.calls = list(map(Call.from_json, calls))
+                self._worker.deliver(Job(*job), record)
+            case ["start", job, kept]:
+                self._worker.start(Job(*job), _decoded(kept))
+            case ["turn", endpoint, refusal]:
+                self._turns[endpoint].put(refusal)
             case ["drained"]:
-                self._executor.drained()
+                self._worker.drained()
             case ["folders", folders]:
-                self._executor.folders = {name: self._home / path for name, path in folders.items()}
+                self._worker.folders = {name: self._home / path for name, path in folders.items()}
             case ["halt"]:
-                self._executor.halt()
+                self._worker.halt()
+
+
+def _decoded(entries: list[tuple[str, Json]]) -> list[Entry]:
+    return [entry for each in entries if (entry := decode(*each)) is not None]

@@ -1,89 +1,123 @@
-"""Makes the calls that the dispatcher hands to this process, and lets items wait for results."""
+"""Runs the trials that the dispatcher hands to this process, and lets items wait for results."""
 
 import queue
 import threading
-import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from pytest_arena.agents.output import restore_output, route_output
+from pytest_arena.agents.output import routed_output
+from pytest_arena.agents.threads import release_hung_threads, start_thread
+from pytest_arena.engine.failures import describe_error
 from pytest_arena.engine.protocol import Job, ToDispatcher
 from pytest_arena.engine.trial import TrialRunner
-from pytest_arena.records import Json, Record
+from pytest_arena.errors import Crowded
+from pytest_arena.importing import Scope
+from pytest_arena.records import Record
+from pytest_arena.store.entries import Caution, Entry
 
 # On Windows only a wait with a timeout lets Ctrl-C through.
 _POLL = 1.0
-# Results pour in if this many come in a tick. Items then pause, but get a turn every second.
-_POURING, _TICK, _TICKS_A_PAUSE, _TURN = 5, 0.005, 200, 0.1
 
 
 class Halted(Exception):
     """The run ended while an item was waiting."""
 
 
-class Executor:
+class Worker:
     #: Set once there is a dispatcher to talk to, with each run's folder.
     dispatcher: ToDispatcher
     folders: Mapping[str, Path]
 
-    def __init__(self, runners: Mapping[str, TrialRunner]) -> None:
+    def __init__(
+        self, runners: Mapping[str, TrialRunner], scope: Scope, *, live_output: bool = False
+    ) -> None:
         self.runners = runners
-        self.is_open = False
-        self._inbox: queue.SimpleQueue[tuple[Job, Json] | None] = queue.SimpleQueue()
-        self._results: dict[Job, Record] = {}
+        #: For trials whose suites have no timeout.
+        self.timeouts: dict[Job, float] = {}
+        self.results: dict[Job, Record] = {}
+        self._scope, self._live_output = scope, live_output
+        #: What is in force while trials may be under way.
+        self._while_open: ExitStack | None = None
+        self._inbox: queue.SimpleQueue[tuple[Job, list[Entry]] | None] = queue.SimpleQueue()
         self._changed = threading.Condition()
-        self._awaited: Job | None = None
+        #: The job, or the number of results, that the main thread waits for.
+        self._awaited: Job | int | None = None
         self._threads = 0
+        self._most_threads = float("inf")
         self._busy = 0
         self._is_drained = True
         self._is_halted = False
-        self._turn_ends = 0.0
 
     def open(self) -> None:
-        route_output()
-        if not self.is_open:
-            self.is_open = True
+        if self._while_open is None:
+            self._while_open = ExitStack()
+            self._while_open.enter_context(self._scope)
+            self._while_open.enter_context(routed_output(live=self._live_output))
             self.dispatcher.open()
 
     def close(self) -> None:
-        """Take no more calls, and wait for those in flight: they are paid for."""
-        if self.is_open:
-            self.is_open = self._is_drained = False
+        """Take no more trials, and wait for those under way: they are paid for."""
+        if self._while_open is not None:
+            self._is_drained = False
             self.dispatcher.close()
             with self._changed:
                 while not (self._is_drained or self._is_halted):
                     self._changed.wait(_POLL)
-            restore_output()
+            self._while_open.close()
+            self._while_open = None
+
+    def shut_down(self) -> None:
+        """Leave the process as it was, without waiting for anything."""
+        self.halt()
+        self.close()
+        for runner in self.runners.values():
+            runner.close()
+        release_hung_threads()
 
     def result(self, job: Job, *, again: bool = False) -> Record:
         """Wait for a trial's record. Raises `Halted` if none will come."""
+        self.open()
         if again:
-            self._results.pop(job, None)
-        if job not in self._results:
-            self.dispatcher.demand(job, again)
+            self.results.pop(job, None)
+        if job not in self.results:
+            self.dispatcher.request(job, again)
             with self._changed:
                 self._awaited = job
-                while job not in self._results:
+                while job not in self.results:
                     if self._is_halted:
                         raise Halted
                     self._changed.wait(_POLL)
-        if self._busy and time.monotonic() > self._turn_ends:
-            self._give_way()
-        return self._results[job]
+        return self.results[job]
 
-    def start(self, job: Job, checkpoints: Json) -> None:
+    def wait_for(self, results: int, seconds: float) -> bool:
+        """Whether there are so many results, now or within that time."""
+        self.open()
+        with self._changed:
+            self._awaited = results
+            return self._changed.wait_for(lambda: len(self.results) >= results, seconds)
+
+    def start(self, job: Job, kept: list[Entry]) -> None:
         with self._changed:
             self._busy += 1
-            if self._busy > self._threads:
-                self._threads += 1
-                threading.Thread(target=self._serve, name="arena-call", daemon=True).start()
-        self._inbox.put((job, checkpoints))
+            needs_thread = self._threads < min(self._busy, self._most_threads)
+            self._threads += needs_thread
+        try:
+            if needs_thread:
+                start_thread(self._serve, "arena-call")
+        except Crowded as cause:
+            if not self._shed_thread(job, cause):
+                with self._changed:
+                    self._threads -= 1
+                self._finish(job, _crowded_out(cause))
+                return
+        self._inbox.put((job, kept))
 
-    def settle(self, job: Job, record: Record) -> None:
+    def deliver(self, job: Job, record: Record) -> None:
         with self._changed:
-            self._results[job] = record
-            if job == self._awaited:
+            self.results[job] = record
+            if self._awaited in (job, len(self.results)):
                 self._changed.notify_all()
 
     def drained(self) -> None:
@@ -98,26 +132,47 @@ class Executor:
             for _ in range(self._threads):
                 self._inbox.put(None)
 
-    def _give_way(self) -> None:
-        """Side by side, items and instant calls lose a third of their time passing the GIL."""
-        for _ in range(_TICKS_A_PAUSE):
-            before = len(self._results)
-            time.sleep(_TICK)
-            if len(self._results) - before < _POURING:
-                break
-        self._turn_ends = time.monotonic() + _TURN
-
     def _serve(self) -> None:
         while (work := self._inbox.get()) and not self._is_halted:
-            job, checkpoints = work
-            runner = self.runners[job.run]
-            record = runner.run(
-                runner.plan.trials[job.trial_index],
-                self.folders[job.run],
-                self.dispatcher,
-                checkpoints,
-                partial(self.dispatcher.checkpoint, job),
-            )
+            job, kept = work
+            try:
+                record = self._run(job, kept)
+            except Crowded as cause:
+                if self._shed_thread(job, cause):
+                    self._inbox.put(work)
+                    return
+                record = _crowded_out(cause)
+            self._finish(job, record)
             with self._changed:
-                self._busy -= 1
-            self.dispatcher.finish(job, record)
+                if self._threads > self._most_threads:
+                    self._threads -= 1
+                    return
+
+    def _run(self, job: Job, kept: list[Entry]) -> Record:
+        runner, log = self.runners[job.run], partial(self.dispatcher.log, job)
+        trial, timeout = runner.plan.trials[job.trial_index], self.timeouts.get(job)
+        try:
+            return runner.run(trial, self.folders[job.run], self.dispatcher, kept, log, timeout)
+        except Exception as error:  # our own, such as a MemoryError: an item must not wait for ever
+            return Record(outcome="not_run", message=describe_error(error).partition("\n")[0])
+
+    def _finish(self, job: Job, record: Record) -> None:
+        with self._changed:
+            self._busy -= 1
+        self.dispatcher.finish(job, record)
+
+    def _shed_thread(self, job: Job, cause: Crowded) -> bool:
+        """Go on with one thread less now, and with room to spare soon. False if it is the last."""
+        with self._changed:
+            if self._threads == 1:
+                return False
+            self._threads -= 1
+            if self._threads < self._most_threads:
+                self._most_threads = max(self._threads * 3 // 4, 1)
+        text = f"{cause}, so fewer calls were made at once than --arena-num-workers allows"
+        self.dispatcher.log(job, Caution(text))
+        return True
+
+
+def _crowded_out(cause: Crowded) -> Record:
+    return Record(outcome="not_run", message=f"{cause}, not even for one call")

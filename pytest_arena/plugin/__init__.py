@@ -1,5 +1,6 @@
 """What pytest loads. It adds options and fixtures; the rest loads when a suite turns up."""
 
+import sys
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,12 +11,9 @@ from pytest_arena.plugin import options
 from pytest_arena.plugin.discovery import is_ours, is_suite_file, names_suites
 
 if TYPE_CHECKING:
-    from pytest_arena.plugin.collection import SuiteFile
+    from pytest_arena.plugin.suite_file import SuiteFile
 
 pytest_plugins = ["pytest_arena.plugin.fixtures"]
-
-#: The key in xdist's `workerinput` of the channel between a worker and the controller.
-CHANNEL = "arena_channel"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -33,12 +31,13 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "arena(suite, **settings): run this test once per sample of a suite. "
-        "It takes the fixtures `sample` and `prediction`.",
+        "It takes the fixtures `sample`, `prediction` and `answer`.",
     )
+    config.stash[options.SEARCH_PATH] = list(sys.path)
     if config.getoption("arena_domain"):
-        from pytest_arena.plugin.catalogue import catalogue
+        from pytest_arena.plugin.collection import collection_of
 
-        catalogue(config)  # which objects if the name matches nothing
+        collection_of(config)  # which objects if the name matches nothing
 
 
 def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
@@ -48,11 +47,11 @@ def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "SuiteFile | None":
     if not is_suite_file(file_path):
         if file_path.suffix in (".yaml", ".yml") and parent.session.isinitpath(file_path):
-            from pytest_arena.plugin.collection import object_if_misnamed
+            from pytest_arena.plugin.suite_file import object_if_misnamed
 
             object_if_misnamed(file_path, parent.config)
         return None
-    from pytest_arena.plugin.collection import collect_suite
+    from pytest_arena.plugin.suite_file import collect_suite
 
     return collect_suite(file_path, parent)
 
@@ -64,9 +63,35 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         parametrize_marked_test(metafunc, marker)
     # Not "domain": a test that has its own fixture of that name is none of our business.
     if "_arena_domain" in metafunc.fixturenames:
-        from pytest_arena.plugin.catalogue import catalogue
+        from pytest_arena.plugin.collection import collection_of
 
-        metafunc.parametrize("_arena_domain", catalogue(metafunc.config).domains(), indirect=True)
+        domains = collection_of(metafunc.config).domains()
+        metafunc.parametrize("_arena_domain", domains, indirect=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_finish(session: pytest.Session) -> Generator[None]:
+    if collection := session.config.pluginmanager.get_plugin(options.COLLECTION):
+        from pytest_arena.plugin.startup import start
+
+        start(session, collection)
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
+    """Under xdist, the controller comes to be only within the loop."""
+    plugins, failure = session.config.pluginmanager, None
+    if controller := plugins.get_plugin(options.CONTROLLER):
+        controller.before_loop()
+    try:
+        return (yield)
+    except BaseException as error:
+        failure = error
+        raise
+    finally:
+        if controller := plugins.get_plugin(options.CONTROLLER):
+            controller.after_loop(failure)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -79,12 +104,12 @@ def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[Any]) -> None
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    node.workerinput[CHANNEL] = node.gateway.newchannel()
+    node.workerinput[options.CHANNEL] = node.gateway.newchannel()
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_node_collection_finished(node: Any, ids: list[str]) -> None:
-    channel = node.workerinput[CHANNEL]
+    channel = node.workerinput[options.CHANNEL]
     try:
         greeting = channel.receive(timeout=0)  # sent before the ids, if the worker found a suite
     except (channel.TimeoutError, EOFError):

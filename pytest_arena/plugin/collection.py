@@ -1,143 +1,154 @@
-"""A suite file as a collector, and each of its trials as an item."""
+"""The plans that collection turns up."""
 
-import gc
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import pytest
 
 from pytest_arena.domains import registry
-from pytest_arena.engine.protocol import Job
-from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.files import display_path
-from pytest_arena.plugin.catalogue import Recipe, catalogue
-from pytest_arena.records import Record
-from pytest_arena.suites.loading import stem
-from pytest_arena.suites.yaml_file import read_suite_file
-from pytest_arena.text import printable, safe_name
+from pytest_arena.engine.plan import Plan, make_plan
+from pytest_arena.errors import ArenaError, MissingData, Unavailable
+from pytest_arena.files import relative
+from pytest_arena.importing import Scope
+from pytest_arena.plugin.options import COLLECTION, SEARCH_PATH, flag, given_options
+from pytest_arena.settings import Settings
+from pytest_arena.suites import Suite, build_suite, load_suite
+from pytest_arena.suites.values import RawValue
+from pytest_arena.text import did_you_mean, first_few, printable
 
-_MANY = 1_000
-# pytest's own per-test services that a sample has no use for: its calls are made on other
-# threads, at other times, and keep their own output. Every other plugin's hooks run as usual.
-_NOT_FOR_SAMPLES = (
-    "capturemanager",
-    "logging-plugin",
-    "threadexception",
-    "tmpdir",
-    "unittest",
-    "unraisableexception",
-)
+#: A marked test stands or falls by its assertions, unless it asks for a gate itself.
+_NOT_INHERITED = ("min_score", "baseline", "max_drop", "early_stop")
 
 
-def names_of(path: Path) -> list[str]:
-    """What --domain may call a suite: its file's stem, or its domain."""
-    with suppress(ArenaError, OSError, KeyError):  # loading it will say what is wrong
-        return [stem(path), str(read_suite_file(path)["domain"].value)]
-    return [stem(path)]
+class SuiteReference(NamedTuple):
+    """Where a run's settings are. An xdist controller collects nothing, so it is sent these."""
+
+    #: The run's name.
+    name: str
+    #: The suite file, relative to where pytest started. None stands for a domain's defaults.
+    file: str | None
+    #: A marked test's own settings, and the file that they are written in.
+    settings: dict[str, Any] | None = None
+    test_file: str = ""
+
+    def load(self, config: pytest.Config) -> Suite:
+        home = config.invocation_params.dir
+        overrides = {}
+        if self.settings is not None:
+            own = dict.fromkeys(_NOT_INHERITED) | self.settings
+            place, folder = f"the arena marker of {self.name}", (home / self.test_file).parent
+            overrides = {key: RawValue(value, place, folder) for key, value in own.items()}
+        overrides |= {k: RawValue(v, flag(k), home) for k, v in given_options(config).items()}
+        if self.file is None:
+            return build_suite("", {}, overrides)
+        return load_suite(home / self.file, overrides)
+
+    def plan(self, suite: Suite) -> Plan:
+        return make_plan(suite, test=self.name if self.test_file else "")
 
 
-def collect_suite(path: Path, parent: pytest.Collector) -> "SuiteFile | None":
-    found = catalogue(parent.config)
-    if found.wanted and not found.selects(*names_of(path)):
-        return None
-    return SuiteFile.from_parent(parent, path=path)
+def collection_of(config: pytest.Config) -> "Collection":
+    if (found := config.pluginmanager.get_plugin(COLLECTION)) is None:
+        config.pluginmanager.register(found := Collection(config), COLLECTION)
+    assert isinstance(found, Collection)
+    return found
 
 
-def object_if_misnamed(path: Path, config: pytest.Config) -> None:
-    """Any other YAML file may be another plugin's."""
-    if any(name in registry.GENERIC or name in registry.BENCHMARKS for name in names_of(path)[1:]):
-        catalogue(config).problems.append(
-            f"{display_path(path)} is not taken for a suite. Call it {path.stem}.arena.yaml, "
-            "or move it into evalsuites/."
-        )
+class Collection:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.wanted: list[str] = config.getoption("arena_domain")
+        self.scope = Scope(config.stash[SEARCH_PATH])
+        self.plans: dict[str, Plan] = {}
+        self.references: dict[str, SuiteReference] = {}
+        #: Raised after collection: during it, pytest would show them as failures, with exit 2.
+        self.problems: list[str] = []
+        #: The suites that cannot run, each with its fix and whether it is strict.
+        self.skipped: dict[str, tuple[str, bool]] = {}
+        self._names_seen: set[str] = set()
+        self._by_origin: dict[str, Plan | Unavailable | None] = {}
 
+    def selects(self, *names: str) -> bool:
+        """Whether --domain lets a suite through that goes by these names."""
+        self._names_seen.update(map(registry.canonical, names))
+        chosen = set(map(registry.canonical, self.wanted))
+        return not chosen or not chosen.isdisjoint(map(registry.canonical, names))
 
-def _collect_garbage_less_often(config: pytest.Config) -> None:
-    """Items, records and reports all live to the end, so looking through them is time lost."""
-    before = gc.get_threshold()
-    if before[0]:
-        gc.set_threshold(max(before[0], 50_000), *before[1:])
-        config.add_cleanup(lambda: gc.set_threshold(*before))
+    def domains(self) -> list[str]:
+        """The values of the `domain` fixture."""
+        for name in self.wanted:
+            try:
+                registry.facts(name)
+            except ValueError:
+                continue
+            self._names_seen.add(registry.canonical(name))
+        known = [name for name in self.wanted if registry.canonical(name) in self._names_seen]
+        return list(dict.fromkeys(known)) if self.wanted else list(registry.BENCHMARKS)
 
+    def relative(self, path: Path) -> str:
+        return relative(path, self.config.invocation_params.dir)
 
-class SuiteFile(pytest.File):
-    def collect(self) -> Iterator["SampleItem"]:
-        found = catalogue(self.config)
-        recipe = Recipe(stem(self.path), found.relative(self.path))
+    def add(self, origin: str, reference: SuiteReference, *, is_named: bool) -> Plan | None:
+        """Make a plan, once per `origin`. Raises `Unavailable` if it is to be skipped instead."""
+        if origin not in self._by_origin:
+            with self.scope:
+                self._by_origin[origin] = self._plan(reference, is_named)
+        if isinstance(found := self._by_origin[origin], Unavailable):
+            raise found
+        return found
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        """--lf passes over a file in which nothing failed, and we must know of its gate."""
+        with suppress(Unavailable):
+            getattr(collector, "arena_plan", None)
+
+    def _plan(self, reference: SuiteReference, is_named: bool) -> Plan | Unavailable | None:
+        for name, other in self.references.items():
+            if name.lower() == reference.name.lower():
+                self.problems.append(
+                    f"{other.test_file or other.file} and {reference.test_file or reference.file} "
+                    f"both make a run called {name}, and resumes and baselines go by that name. "
+                    "Rename one, or run them apart."
+                )
+                return None
+        settings = Settings(strict=bool(self.config.getoption("arena_strict")))
         try:
-            plan = found.add(str(self.path), recipe, insist=self.session.isinitpath(self.path))
-        except Unavailable as error:
-            pytest.skip(printable(str(error)))
-        if plan is None:
-            return
-        if len(plan.trials) >= _MANY:
-            _collect_garbage_less_often(self.config)
-        for index, trial in enumerate(plan.trials):
-            name = f"{plan.domain.item_noun}[{safe_name(trial.sample_id)}]{trial.suffix}"
-            # Spelt out, or pytest 9.2's --lf does not take the stored id for this item's.
-            nodeid = f"{self.nodeid}::{name}"
-            yield SampleItem.from_parent(self, name=name, nodeid=nodeid, job=Job(plan.name, index))
+            suite = reference.load(self.config)
+            settings = suite.settings
+            plan = reference.plan(suite)
+        except ArenaError as error:
+            if isinstance(error, Unavailable) and self._may_skip(
+                reference, settings, error, is_named
+            ):
+                self.skipped[reference.name] = str(error), settings.strict
+                return error
+            where, said = reference.file or reference.name, str(error)
+            self.problems.append(printable(said if where in said else f"{where}: {said}"))
+            return None
+        self.references[plan.name], self.plans[plan.name] = reference, plan
+        return plan
 
-    @cached_property
-    def item_hooks(self) -> Any:
-        return _ItemHooks(self)
+    def _may_skip(
+        self, reference: SuiteReference, settings: Settings, error: Unavailable, is_named: bool
+    ) -> bool:
+        """Not what the user asked for, and not a gate on data that the user named."""
+        if self.wanted or (is_named and not reference.test_file):
+            return False
+        if not (settings.min_score or settings.baseline):
+            return True
+        names_data = settings.split or settings.subset is not None or settings.dataset
+        is_own_domain = settings.domain not in registry.BENCHMARKS
+        return not (is_named or (names_data and (isinstance(error, MissingData) or is_own_domain)))
 
-    @cached_property
-    def item_keywords(self) -> dict[str, Literal[1]]:
-        return dict.fromkeys(self.keywords, 1)
-
-
-class _ItemHooks:
-    def __init__(self, suite: SuiteFile) -> None:
-        self._suite = suite
-
-    def __getattr__(self, name: str) -> Any:
-        hook = getattr(self._suite.ihook, name)  # without the conftests of other folders
-        if name.startswith("pytest_runtest_"):  # so collection is over, and no plugin is to come
-            manager = self._suite.config.pluginmanager
-            wanted = {implementation.plugin for implementation in hook.get_hookimpls()}
-            wanted -= {manager.get_plugin(plugin) for plugin in _NOT_FOR_SAMPLES}
-            hook = manager.subset_hook_caller(name, manager.get_plugins() - wanted)
-            setattr(self, name, hook)
-        return hook
-
-
-class WrongAnswer(AssertionError):
-    pass
-
-
-class SampleItem(pytest.Item):
-    parent: SuiteFile
-    #: Set once the item is set up.
-    record: Record
-
-    def __init__(self, *, job: Job, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.job = job
-        # As pytest would work it out for each item, with some labour.
-        self.location = (self.parent.nodeid, 0, self.name)
-
-    @property
-    def ihook(self) -> Any:
-        return self.parent.item_hooks
-
-    @staticmethod
-    def failure_text(record: Record) -> str:
-        return f"{record.outcome}: {printable(record.message)}".removesuffix(": ")
-
-    def runtest(self) -> None:
-        if self.record.outcome != "passed":
-            if self.record.advisory:
-                pytest.xfail(printable(self.record.message))
-            raise WrongAnswer(self.failure_text(self.record))
-
-    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, WrongAnswer):
-            return str(excinfo.value)
-        return super().repr_failure(excinfo, style)
-
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+    def check_domain_option(self) -> None:
+        seen = sorted(self._names_seen)
+        for name in self.wanted:
+            if registry.canonical(name) in seen:
+                continue
+            if registry.canonical(name) in registry.BENCHMARKS:
+                fix = "`arena init` writes the shipped suites; then run `pytest evalsuites`."
+            else:
+                found = f"The suites here go by {first_few(seen, 20)}." if seen else "None is here."
+                fix = f"{did_you_mean(name, [*seen, *registry.BENCHMARKS])} {found}".strip()
+            self.problems.append(f"No suite matches --domain {printable(name)}. {fix}")

@@ -20,22 +20,30 @@ def names_suites(config: pytest.Config) -> bool:
 
 
 def is_ours(path: Path, config: pytest.Config) -> bool:
-    """Data and run folders may hold test files, such as coding exercises and their solutions."""
+    """Run folders and coding exercises hold test files, which are none of the user's tests."""
     if not os.path.isdir(path):  # noqa: PTH112 (which, unlike Path.is_dir, never raises)
         return False
-    home = config.invocation_params.dir
-    # In a project that has no suites, `data` and `outputs` are somebody else's.
-    in_use = path.name in ("data", "outputs") and (
-        (path.parent / _SUITES).is_dir()
-        or any(path.parent.glob("*.arena.y*ml"))
-        or (path.parent == home and config.getoption("arena_domain"))
+    return _holds_journal(path) or _holds_exercises(path, config)
+
+
+def _holds_exercises(folder: Path, config: pytest.Config) -> bool:
+    def is_named(option: str, path: Path) -> bool:
+        value = config.getoption(option)
+        return bool(value) and path == Path(os.path.normpath(config.invocation_params.dir / value))
+
+    if is_named("arena_dataset", folder):
+        return any(folder.glob("*/exercises/practice"))
+    project = folder.parent.parent
+    return folder.name == "polyglot" and (
+        (folder / "curated.json").is_file()
+        or is_named("arena_data_dir", folder.parent)
+        # In a project that has no suites, `data` is somebody else's.
+        or (folder.parent.name == "data" and _has_suites(project))
     )
-    named = (config.getoption(f"arena_{name}") for name in ("data_dir", "output_dir", "dataset"))
-    return bool(
-        in_use
-        or any(value and path == Path(os.path.normpath(home / value)) for value in named)
-        or _holds_journal(path)
-    )
+
+
+def _has_suites(folder: Path) -> bool:
+    return (folder / _SUITES).is_dir() or any(folder.glob("*.arena.y*ml"))
 
 
 def _holds_journal(folder: Path) -> bool:

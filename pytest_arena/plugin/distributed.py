@@ -6,39 +6,37 @@ from typing import Any
 
 import pytest
 
-from pytest_arena.engine.limits import are_limited
-from pytest_arena.engine.plan import differences
-from pytest_arena.engine.wire import RemoteDispatcher, RemoteExecutor
+from pytest_arena.engine.protocol import Job
+from pytest_arena.engine.wire import RemoteDispatcher, RemoteWorker
+from pytest_arena.engine.worker import Worker
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.plugin.catalogue import Catalogue, Recipe
-from pytest_arena.plugin.controller import Controller
-from pytest_arena.plugin.items import ItemRunner, Selected
-from pytest_arena.plugin.terminal import WrongStatus
+from pytest_arena.importing import Scope
+from pytest_arena.plugin.collection import Collection, SuiteReference
+from pytest_arena.plugin.controller import Controller, Selection
+from pytest_arena.plugin.options import CHANNEL, SEARCH_PATH
+from pytest_arena.plugin.terminal import Statuses
 from pytest_arena.records import Json
+from pytest_arena.store.identity import changes
 from pytest_arena.text import printable
 
 _KEY = pytest.StashKey["Workers"]()
 
 
-def greet_controller(channel: Any, catalogue: Catalogue, runner: ItemRunner) -> None:
-    """On a worker: say what was collected here, and listen for calls to make."""
-    plans = {entry.run: catalogue.plans[entry.run] for entry in runner.selection}
-    catalogue.config.pluginmanager.register(WrongStatus(plans), "arena-status")
-    asks_a_model = any(c.kind == "llm" for plan in plans.values() for c in plan.agents.values())
-    limited = are_limited(plan.settings for plan in plans.values())
-    dispatcher = RemoteDispatcher(
-        channel.send, runner.executor, needs_permits=asks_a_model or limited
-    )
-    runner.executor.dispatcher = dispatcher
-    channel.setcallback(dispatcher.receive, endmarker=None)
+def greet_controller(collection: Collection, selection: Selection, worker: Worker | None) -> None:
+    """On a worker: say what was collected here, and listen for trials to run."""
+    channel = collection.config.workerinput[CHANNEL]  # type: ignore[attr-defined]
+    plans = {job.run: collection.plans[job.run] for job in selection.jobs}
+    collection.config.pluginmanager.register(Statuses(plans), "arena-status")
+    if worker:
+        worker.dispatcher = link = RemoteDispatcher(channel.send, worker, list(plans.values()))
+        channel.setcallback(link.receive, endmarker=None)
     greeting = {
-        "problems": catalogue.problems,
-        "skipped": catalogue.skipped,
-        "makes_calls": runner.makes_calls,
-        "recipes": [catalogue.recipes[name] for name in plans],
+        "problems": collection.problems,
+        "makes_calls": worker is not None,
+        "references": [collection.references[name] for name in plans],
         "identities": {name: plan.identity() for name, plan in plans.items()},
-        "selection": runner.selection,
+        "selection": selection,
     }
     channel.send(json.dumps(greeting, default=str))
 
@@ -59,19 +57,24 @@ class Workers:
     def __init__(self, config: pytest.Config, greeting: Json, ids: list[str], count: int) -> None:
         self._config, self._ids = config, ids
         self._xdist = config.pluginmanager.getplugin("dsession")
+        references = [SuiteReference(*each) for each in greeting["references"]]
         try:
-            plans = {recipe[0]: Recipe(*recipe).plan(config) for recipe in greeting["recipes"]}
+            with Scope(config.stash[SEARCH_PATH]) as scope:
+                plans = {each.name: each.plan(each.load(config)) for each in references}
         except ArenaError as error:
             raise pytest.UsageError(f"On the controller: {printable(str(error))}") from None
         self._identities = json.loads(json.dumps({k: plan.identity() for k, plan in plans.items()}))
-        self._selection = greeting["selection"]
-        selection = [Selected(*entry) for entry in self._selection]
+        jobs, on_request, left_out_by, absent = greeting["selection"]
+        self._jobs = jobs
+        selection = Selection(
+            [Job(*job) for job in jobs], [Job(*job) for job in on_request], left_out_by, absent
+        )
         session = config.pluginmanager.getplugin("session")
-        self._controller = Controller(session, plans, selection, greeting["skipped"], count)
-        self._makes_calls = greeting["makes_calls"] and bool(plans)
+        self._controller = Controller(session, plans, selection, scope, processes=count)
+        self._makes_calls = greeting["makes_calls"]
         self._first_workers = count
         self._waiting: dict[Any, Any] = {}
-        self._executors: dict[Any, RemoteExecutor] = {}
+        self._remote: dict[Any, RemoteWorker] = {}
         #: The last report from each worker.
         self._latest: dict[Any, pytest.TestReport] = {}
         #: The items that began on a worker that then died, with that worker.
@@ -82,18 +85,20 @@ class Workers:
         self._waiting[node] = channel
         _ignore_broken_pipe(node)
         controller = self._controller
-        if controller.dispatcher is None:
+        if controller.session is None:
             # No folder is made and no call paid for until every host has been checked.
             if len(self._waiting) < self._first_workers or not self._makes_calls:
                 return
-            controller.begin()
+            controller.open()
             self._show_header()
-        assert controller.dispatcher is not None
-        folders = {name: display_path(folder) for name, folder in controller.folders().items()}
+        assert controller.session is not None
+        folders = {
+            name: display_path(folder) for name, folder in controller.session.folders.items()
+        }
         while self._waiting:
             node, channel = self._waiting.popitem()
-            self._executors[node] = RemoteExecutor(channel.send, controller.dispatcher, folders)
-            channel.setcallback(self._executors[node].receive)
+            self._remote[node] = RemoteWorker(channel.send, controller.session.dispatcher, folders)
+            channel.setcallback(self._remote[node].receive)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -105,15 +110,15 @@ class Workers:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         self._waiting.pop(node, None)
-        executor, dispatcher = self._executors.pop(node, None), self._controller.dispatcher
-        if executor is None or dispatcher is None:
+        remote, session = self._remote.pop(node, None), self._controller.session
+        if remote is None or session is None:
             return
         if getattr(node, "workeroutput", {}).get("exitstatus") == pytest.ExitCode.INTERRUPTED:
-            dispatcher.end("interrupted")
+            session.dispatcher.end("interrupted")
             return
         latest = self._latest.get(node)
         in_a_test = latest is not None and hasattr(latest, "arena_body_follows")
-        had_calls = executor.lose(in_a_test=in_a_test)
+        had_calls = remote.lose(in_a_test=in_a_test)
         # A marked test that a worker dies in twice is left to xdist, which fails it.
         is_second_time = in_a_test and latest is not None and latest.nodeid in self._begun_on
         if error is not None and had_calls and not is_second_time:
@@ -142,9 +147,9 @@ class Workers:
         found = [
             f"the {difference} of {name}"
             for name, ours in self._identities.items()
-            for difference in differences(ours, greeting["identities"].get(name, ours))
+            for difference in changes(ours, greeting["identities"].get(name, ours))
         ]
-        if not found and greeting["selection"] != self._selection:
+        if not found and greeting["selection"][0] != self._jobs:
             found = ["the items collected"]
         if found:
             raise pytest.UsageError(

@@ -7,7 +7,7 @@ import pytest
 
 if TYPE_CHECKING:
     from pytest_arena.plugin.marked import Question
-    from pytest_arena.records import Sample
+    from pytest_arena.records import Answer, Sample
 
 
 @pytest.fixture
@@ -69,7 +69,8 @@ def domain_stagedeval_frac(domain: str, domain_utils: ModuleType) -> float:
 def _arena_question(request: pytest.FixtureRequest) -> "Question":
     if not hasattr(request, "param"):
         pytest.fail(
-            "fixture 'sample' or 'prediction' not found. pytest-arena has them only for tests "
+            "fixture 'sample', 'prediction' or 'answer' not found. pytest-arena has them only for "
+            "tests "
             'marked like @pytest.mark.arena("search_arena").',
             pytrace=False,
         )
@@ -86,4 +87,11 @@ def sample(_arena_question: "Question") -> "Sample":
 @pytest.fixture
 def prediction(_arena_question: "Question") -> str:
     """In a test marked `arena`: the agent's answer to the sample, as text."""
-    return _arena_question.prediction
+    return _arena_question.record.prediction if _arena_question.record else ""
+
+
+@pytest.fixture
+def answer(_arena_question: "Question") -> "Answer":
+    """In a test marked `arena`: the answer with its `output`, `messages` and `tool_calls`."""
+    assert _arena_question.record is not None
+    return _arena_question.record.answer

@@ -1,49 +1,24 @@
 """In each process that runs items: waiting for an item's result, and putting it on its report."""
 
+import sys
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import pytest
 
-from pytest_arena.agents.deadline import release_hung_threads
-from pytest_arena.agents.output import restore_output
 from pytest_arena.engine.protocol import Job
-from pytest_arena.engine.sharing import require_compatible
-from pytest_arena.engine.trial import TrialRunner
-from pytest_arena.engine.worker import Executor, Halted
-from pytest_arena.errors import ArenaError
-from pytest_arena.plugin.collection import SampleItem
+from pytest_arena.engine.worker import Halted, Worker
+from pytest_arena.plugin.blame import Blame, is_failed_check
 from pytest_arena.plugin.marked import question_of
 from pytest_arena.plugin.shortcut import Shortcut
-from pytest_arena.records import Record
-from pytest_arena.text import printable
-
-if TYPE_CHECKING:
-    from pytest_arena.plugin.catalogue import Catalogue
+from pytest_arena.plugin.suite_file import SampleItem
+from pytest_arena.records import Record, Score
+from pytest_arena.text import as_text, clip, printable
 
 _RECORD = pytest.StashKey[Record]()
-
-
-class Selected(NamedTuple):
-    """An item that stands for a trial."""
-
-    run: str
-    trial_index: int
-    #: False if a mark may skip it. It is then asked only when its turn comes.
-    runs_ahead: bool
-
-
-class Tag(NamedTuple):
-    """What the one report that decides an item carries, as the plain tuple `report.arena`."""
-
-    run: str
-    trial_index: int
-    outcome: str
-
-
-def tag_of(report: object) -> Tag | None:
-    tag = getattr(report, "arena", None)
-    return Tag(*tag) if tag else None
+#: While a marked test's body runs: the verdicts of its subtests that failed.
+_SUBTESTS = pytest.StashKey[list[Score]]()
+_MAX_FAILURE = 2_000
 
 
 def job_of(item: pytest.Item | None) -> Job | None:
@@ -53,57 +28,55 @@ def job_of(item: pytest.Item | None) -> Job | None:
     return question.job if question else None
 
 
-class ItemRunner:
-    def __init__(self, session: pytest.Session, catalogue: "Catalogue") -> None:
-        self.selection = [
-            Selected(*job, not _may_be_skipped(item))
-            for item in session.items
-            if (job := job_of(item))
-        ]
-        if len({(entry.run, entry.trial_index) for entry in self.selection}) < len(self.selection):
-            catalogue.problems.append(
-                "A sample would count twice. Give a test that is marked arena no other parameters; "
-                "--arena-repeats asks each sample several times."
-            )
-        option = session.config.option
-        self.makes_calls = not (option.collectonly or option.setuponly or option.setupplan)
-        runners = {}
-        for name in (
-            dict.fromkeys(entry.run for entry in self.selection) if self.makes_calls else ()
-        ):
-            try:
-                runners[name] = TrialRunner(catalogue.plans[name])
-            except ArenaError as error:
-                catalogue.object_to(catalogue.recipes[name], error)
-        try:
-            require_compatible([runner.plan for runner in runners.values()])
-        except ArenaError as error:
-            catalogue.problems.append(printable(str(error)))
-        self.executor = Executor(runners)
-        self._shortcut = Shortcut(session.config)
+def may_be_skipped(item: pytest.Item) -> bool:
+    for mark in item.iter_markers():
+        conditions = [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
+        if mark.name == "skip" or (mark.name == "xfail" and not mark.kwargs.get("run", True)):
+            return True
+        if mark.name == "skipif" and (not conditions or any(conditions)):
+            return True
+    return False
 
-    @pytest.hookimpl(wrapper=True)
+
+class ItemRunner:
+    def __init__(self, session: pytest.Session, worker: Worker) -> None:
+        self._worker = worker
+        self._shortcut = Shortcut(session.config)
+        self._blame = Blame()
+        self._in_body: pytest.Item | None = None
+        if hasattr(session.config.hook, "pytest_timeout_set_timer"):
+            # Calls run ahead of their items, so each one's limit must be known now.
+            usual = sys.modules["pytest_timeout"].get_env_settings(session.config).timeout
+            limits = ((job_of(item), _timeout_of(item, usual)) for item in session.items)
+            worker.timeouts = {job: seconds for job, seconds in limits if job and seconds}
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> Generator[None, object, object]:
-        result = yield
+        if (job := job_of(item)) and not may_be_skipped(item):
+            self._wait(job)  # before pytest-timeout starts its timer, or pytest its capture
+        try:
+            result = yield
+        except pytest.exit.Exception:
+            self._worker.close()
+            raise
         # Ordinary tests patch and capture at will, so no call is in flight while they run.
         if job_of(nextitem) is None or item.session.shouldfail or item.session.shouldstop:
-            self.executor.close()
+            self._worker.close()
         return result
 
     @pytest.hookimpl(specname="pytest_runtest_protocol")
     def pytest_runtest_shortcut(
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> bool | None:
-        if self.makes_calls and isinstance(item, SampleItem):
-            is_open = self._shortcut.is_open_to(item, nextitem)
-            return (is_open and self._shortcut.report(item, self._wait(item.job))) or None
+        if isinstance(item, SampleItem) and self._shortcut.is_open_to(item, nextitem):
+            return self._shortcut.report(item, self._wait(item.job)) or None
         return None
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         """Runs after the marks that skip, and before a marked test's fixtures."""
-        if not self.makes_calls or (job := job_of(item)) is None:
+        if (job := job_of(item)) is None:
             return
         earlier = item.stash.get(_RECORD, None)
         # A rerun may redo an error. To redo a wrong answer until it is right would be cheating.
@@ -112,74 +85,95 @@ class ItemRunner:
         if isinstance(item, SampleItem):
             item.record = record
         elif question := question_of(item):
-            question.prediction = record.prediction
-        if record.output and earlier is not record:
+            question.record = record
+        if record.output and earlier is not record and item.config.getoption("capture", "") != "no":
             item.add_report_section("setup", "stdout", printable(record.output))
         if record.outcome == "not_run":
             pytest.skip(f"not run: {printable(record.message)}")
         if record.outcome == "error":  # JUnit has an <error> only for a failure in setup
+            runner = self._worker.runners[job.run]
+            if error := runner.errors.pop(runner.plan.trials[job.trial_index], None):
+                raise error  # for --pdb, which then opens where it was first raised
             pytest.fail(printable(record.message), pytrace=False)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        self._in_body = item
+        if question_of(item):
+            item.stash[_SUBTESTS] = []
+        try:
+            return (yield)
+        finally:
+            self._in_body = None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if not self.makes_calls or call.when == "teardown" or (job := job_of(item)) is None:
+        if call.when == "teardown" or (job := job_of(item)) is None:
             return report
         record = item.stash.get(_RECORD, None)
         if call.when == "setup":
             report.duration = 0.0  # the time waited; the sample's own time stands in for it
             if report.passed and not isinstance(item, SampleItem):
                 report.arena_body_follows = True  # type: ignore[attr-defined]
-        if outcome := _outcome(item, record, report):
-            report.duration += record.seconds if record else 0.0
-            report.arena = (*job, outcome)  # type: ignore[attr-defined]
+        outcome, score = self._outcome(item, job, record, call, report)
+        if outcome:
+            report.duration += record.seconds if record and outcome != "subtest" else 0.0
+            report.arena = (*job, outcome, score and score.to_json())  # type: ignore[attr-defined]
         if record and outcome == "not_run":  # at the suite, rather than at a line of this file
             report.longrepr = (str(item.path), 1, f"Skipped: not run: {printable(record.message)}")
         return report
 
-    @pytest.hookimpl(optionalhook=True, tryfirst=True)
-    def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> None:
-        """Hold each call to pytest-timeout's limit, and start its timer once the call is over."""
-        if self.makes_calls and (job := job_of(item)) and not _may_be_skipped(item):
-            for runner in self.executor.runners.values():
-                runner.timeout = runner.timeout or settings.timeout
-            self._wait(job)
-
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
-        self.executor.halt()
-
-    def pytest_unconfigure(self) -> None:
-        restore_output()
-        release_hung_threads()
+        self._worker.shut_down()
 
     def _wait(self, job: Job, *, again: bool = False) -> Record:
-        self.executor.open()
         try:
-            return self.executor.result(job, again=again)
+            return self._worker.result(job, again=again)
         except Halted:
             pytest.exit("the run was stopped")
 
+    def _outcome(
+        self,
+        item: pytest.Item,
+        job: Job,
+        record: Record | None,
+        call: pytest.CallInfo[None],
+        report: pytest.TestReport,
+    ) -> tuple[str | None, Score | None]:
+        """What this report decides about its trial, if anything, and a marked test's verdict."""
+        if record and record.outcome in ("error", "not_run"):
+            return record.outcome, None
+        is_skipped = report.skipped and not (hasattr(report, "wasxfail") and call.when == "call")
+        if isinstance(item, SampleItem) or record is None:
+            outcome = record.outcome if record and call.when == "call" else None
+            return "skipped" if is_skipped and call.when == "setup" else outcome, None
+        subtests = item.stash.get(_SUBTESTS, []) if call.when == "call" else []
+        own = [] if report.passed or is_skipped else [self._failure(job, call, report)]
+        if self._in_body is item:
+            subtests += own
+            return "subtest" if own else None, None
+        if failures := own + subtests:
+            score = max(failures, key=lambda score: score.error)
+            return score.outcome, score
+        if is_skipped or call.when == "setup":
+            return "skipped" if is_skipped else None, None
+        return "passed", Score(1.0, True)
 
-def _outcome(item: pytest.Item, record: Record | None, report: pytest.TestReport) -> str | None:
-    """What this report decides about its trial, if anything. Beyond the outcomes, "skipped"."""
-    if record and record.outcome in ("error", "not_run"):
-        return record.outcome
-    if report.when == "setup":
-        return "skipped" if report.skipped else None
-    if record and isinstance(item, SampleItem):
-        return record.outcome
-    is_skipped = report.skipped and not hasattr(report, "wasxfail")
-    return "passed" if report.passed else "skipped" if is_skipped else "wrong"
+    def _failure(self, job: Job, call: pytest.CallInfo[None], report: pytest.TestReport) -> Score:
+        runner, crash = self._worker.runners[job.run], getattr(report.longrepr, "reprcrash", None)
+        text = runner.redact(str(crash.message if crash else report.longrepr))
+        score = Score(0.0, False, as_text(clip(text, _MAX_FAILURE)), error=call.when == "setup")
+        if call.excinfo and not is_failed_check(error := call.excinfo.value):
+            score.raised = type(error).__name__
+            score.error |= runner.plan.settings.strict or self._blame.is_the_tests(error)
+        return score
 
 
-def _may_be_skipped(item: pytest.Item) -> bool:
-    for mark in item.iter_markers():
-        conditions = [mark.kwargs["condition"]] if "condition" in mark.kwargs else mark.args
-        if mark.name == "skip" or (mark.name == "xfail" and not mark.kwargs.get("run", True)):
-            return True
-        if mark.name == "skipif" and (not conditions or any(conditions)):
-            return True
-    return False
+def _timeout_of(item: pytest.Item, usual: float | None) -> float | None:
+    mark = item.get_closest_marker("timeout")
+    given: Any = mark and (mark.args[0] if mark.args else mark.kwargs.get("timeout"))
+    return usual if given is None else float(given)

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from pytest_arena.engine.plan import Plan
-from pytest_arena.plugin.items import tag_of
+from pytest_arena.plugin.tags import tag_of
 from pytest_arena.records import Json
 
 
@@ -19,8 +19,8 @@ class JUnit:
         plugins = config.pluginmanager.get_plugins()
         self._xml: Any = next((p for p in plugins if hasattr(type(p), "add_global_property")), None)
         skips = {name for name, plan in plans.items() if plan.settings.junit_wrong == "skipped"}
-        if self._xml and skips:
-            _show_wrong_as_skipped(self._xml, skips)
+        if self._xml and (skips or any(plan.is_marked for plan in plans.values())):
+            _show_as_tagged(self._xml, skips)
 
     def add_run(self, report: Json, items_id: str) -> None:
         """`items_id` is what the ids of the run's items start with."""
@@ -33,19 +33,24 @@ class JUnit:
             "dataset": report["dataset"]["path"],
             "agent": report["agent"]["name"],
         }
+        if part := report.get("partial"):
+            properties["partial"] = part
         if report["dataset"]["demo"]:
             properties["demo"] = report["dataset"].get("note", "demo data")
         for name, value in properties.items():
             self._xml.add_global_property(f"{report['suite']}.{name}", str(value))
         if gate := report.get("gate"):
-            judged_by_test = self._plans[report["suite"]].judged_by_test
-            parent = items_id if judged_by_test else items_id.rpartition("::")[0] or items_id
-            self._add_gate(f"{parent}::gate", gate)
+            is_marked = self._plans[report["suite"]].is_marked
+            parent = items_id if is_marked else items_id.rpartition("::")[0] or items_id
+            self._add_case(f"{parent}::gate", None if gate["passed"] else gate["reason"])
 
-    def _add_gate(self, nodeid: str, gate: Json) -> None:
+    def add_failure(self, nodeid: str, reason: str) -> None:
+        if self._xml is not None:
+            self._add_case(nodeid, reason)
+
+    def _add_case(self, nodeid: str, failure: str | None) -> None:
         """Only JUnit hears of it, so that the terminal's counts and --lf stay true."""
         location = (nodeid.partition("::")[0], 0, "gate")
-        failure = None if gate["passed"] else gate["reason"]
         for report in (
             pytest.TestReport(
                 nodeid, location, {}, "failed" if failure else "passed", failure, "call"
@@ -55,16 +60,20 @@ class JUnit:
             self._xml.pytest_runtest_logreport(report)
 
 
-def _show_wrong_as_skipped(xml: Any, runs: set[str]) -> None:
+def _show_as_tagged(xml: Any, skips: set[str]) -> None:
     """Change only what the writer makes of a failure: --lf and the exit status still see one."""
     reporter_for = xml.node_reporter
 
     def node_reporter(report: Any) -> Any:
         reporter, tag = reporter_for(report), tag_of(report)
-        if tag and tag.run in runs and tag.outcome in ("wrong", "invalid") and report.failed:
+        if tag and tag.run in skips and tag.outcome in ("wrong", "invalid") and report.failed:
             skip = copy.copy(report)
             skip.longrepr = (report.location[0], 1, str(report.longrepr))
             reporter.append_failure = lambda _: reporter.append_skipped(skip)
+        elif tag and tag.outcome == "error" and report.when == "call":
+            error = copy.copy(report)
+            error.when = "setup"  # or its message would speak of a teardown
+            reporter.append_failure = lambda _: reporter.append_error(error)
         return reporter
 
     xml.node_reporter = node_reporter

@@ -7,9 +7,10 @@ import pytest
 
 from pytest_arena.engine.protocol import Job
 from pytest_arena.errors import Unavailable
-from pytest_arena.plugin.catalogue import Recipe, catalogue
-from pytest_arena.plugin.collection import names_of
-from pytest_arena.records import Sample
+from pytest_arena.plugin.collection import SuiteReference, collection_of
+from pytest_arena.plugin.suite_file import names_of
+from pytest_arena.records import Record, Sample
+from pytest_arena.suites.loading import find_suite_file
 from pytest_arena.text import printable
 
 FIXTURE = "_arena_question"
@@ -19,7 +20,8 @@ FIXTURE = "_arena_question"
 class Question:
     job: Job
     sample: Sample
-    prediction: str = ""
+    #: Set once the item is set up.
+    record: Record | None = None
 
     def __repr__(self) -> str:
         return f"<sample {self.sample.id!r}>"
@@ -31,24 +33,30 @@ def question_of(item: pytest.Item) -> Question | None:
 
 
 def parametrize_marked_test(metafunc: pytest.Metafunc, marker: pytest.Mark) -> None:
-    found, test = catalogue(metafunc.config), metafunc.definition
+    found, test = collection_of(metafunc.config), metafunc.definition
     if len(marker.args) != 1 or FIXTURE not in metafunc.fixturenames:
         found.problems.append(
             f"{test.nodeid}: the arena marker takes a suite's name, and the test takes `sample` "
             'or `prediction`: @pytest.mark.arena("search_arena") def test_it(sample, prediction)'
         )
         return
+    if any(map(callable, marker.kwargs.values())):
+        found.problems.append(
+            f"{test.nodeid}: name code in the arena marker as a suite does, such as "
+            'agent="bot.py:answer", so that every process can find it.'
+        )
+        return
     suite = str(marker.args[0])
     file = _suite_file(suite, test.path, metafunc.config.invocation_params.dir)
     settings = dict(marker.kwargs) if file else {"domain": suite, **marker.kwargs}
     name = f"{metafunc.cls.__name__}.{test.name}" if metafunc.cls else test.name
-    recipe = Recipe(
+    reference = SuiteReference(
         name, found.relative(file) if file else None, settings, found.relative(test.path)
     )
     try:
         if not found.selects(*(names_of(file) if file else [suite])):
             raise Unavailable(f"--domain does not name {suite}")
-        plan = found.add(test.nodeid, recipe, insist=False)
+        plan = found.add(test.nodeid, reference, is_named=_is_named(test))
     except Unavailable as error:
         skip = pytest.mark.skip(reason=printable(str(error)))
         metafunc.parametrize(FIXTURE, [pytest.param(None, marks=skip, id=suite)], indirect=True)
@@ -65,11 +73,15 @@ def _suite_file(suite: str, test_file: Path, home: Path) -> Path | None:
     """A path from the test's folder, or the nearest suite of that name. None: a domain's name."""
     if suite.endswith((".yaml", ".yml")):
         return test_file.parent / suite
-    places = (
-        f"{suite}.arena.yaml",
-        f"{suite}.arena.yml",
-        f"evalsuites/{suite}.yaml",
-        f"evalsuites/{suite}.yml",
+    return find_suite_file(suite, *test_file.parents, home)
+
+
+def _is_named(test: pytest.Item) -> bool:
+    """Whether the command line names the test, its class or its file."""
+    own = test.nodeid.split("::")[1:]
+    named = (arg.partition("[")[0].split("::") for arg in test.config.args)
+    return any(
+        (test.config.invocation_params.dir / file).resolve() == test.path.resolve()
+        and names == own[: len(names)]
+        for file, *names in named
     )
-    candidates = (folder / place for folder in (*test_file.parents, home) for place in places)
-    return next((path for path in candidates if path.is_file()), None)

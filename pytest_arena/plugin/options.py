@@ -9,6 +9,12 @@ import pytest
 
 from pytest_arena.settings import Settings
 
+#: The key in xdist's `workerinput` of the channel between a worker and the controller.
+CHANNEL = "arena_channel"
+#: The names under which our parts register with pytest, once a suite has turned up.
+COLLECTION, CONTROLLER = "arena-collection", "arena-controller"
+SEARCH_PATH = pytest.StashKey[list[str]]()
+
 #: HyperAgents' spellings, with the setting that each stands for.
 SHORT = {
     "domain": "domain",
@@ -90,6 +96,20 @@ def unshielded(args: Iterable[object]) -> list[str]:
 def given_options(config: pytest.Config) -> dict[str, object]:
     values = {name: config.getoption(f"arena_{name}") for name in OPTIONS}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def left_out_by(config: pytest.Config) -> str:
+    """What may have deselected items."""
+    flags = {
+        "keyword": "-k",
+        "markexpr": "-m",
+        "lf": "--lf",
+        "deselect": "--deselect",
+        "stepwise": "--sw",
+    }
+    given = [flag for name, flag in flags.items() if config.getoption(name, None)]
+    given += ["a node id"] * any("::" in arg for arg in config.args)
+    return " and ".join(given) or "a plugin or a conftest"
 
 
 def args_to_resume(config: pytest.Config, folder: str) -> list[str]:

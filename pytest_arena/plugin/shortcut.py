@@ -10,7 +10,7 @@ from functools import cached_property
 
 import pytest
 
-from pytest_arena.plugin.collection import SampleItem
+from pytest_arena.plugin.suite_file import SampleItem
 from pytest_arena.records import Record
 
 _PHASE_HOOKS = (

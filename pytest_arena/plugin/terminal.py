@@ -1,7 +1,6 @@
 """What the terminal shows: a header, a status of their own for wrong answers, and a summary."""
 
 import shlex
-from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_arena.engine.plan import Plan
+from pytest_arena.engine.unused import unused_settings
 from pytest_arena.files import display_path
-from pytest_arena.plugin.items import Selected, tag_of
 from pytest_arena.plugin.options import args_to_resume
+from pytest_arena.plugin.tags import tag_of
 from pytest_arena.records import Json
 from pytest_arena.reports.publishing import HTML
 from pytest_arena.reports.summary import Line, Summary, two_columns
@@ -25,7 +25,7 @@ _TRACEBACKS = 3
 _MARKUP = {"": {}, "good": {"green": True}, "bad": {"red": True}, "warning": {"yellow": True}}
 
 
-class WrongStatus:
+class Statuses:
     """As `failed`, wrong answers would all be listed, in time that grows as their square.
 
     An xdist worker needs this too: it writes the same list, though nobody sees it.
@@ -36,9 +36,10 @@ class WrongStatus:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Any:
-        if report.failed and (tag := tag_of(report)) and tag.outcome in ("wrong", "invalid"):
-            plan = self._plans[tag.run]
-            if not plan.judged_by_test:
+        if report.failed and (tag := tag_of(report)):
+            if tag.outcome == "error":
+                return "error", "E", "ERROR"
+            if tag.outcome in ("wrong", "invalid") and not self._plans[tag.run].is_marked:
                 return "wrong", "w", (tag.outcome.upper(), {"yellow": True})
         return None
 
@@ -48,17 +49,12 @@ class Terminal:
         self,
         config: pytest.Config,
         plans: Mapping[str, Plan],
-        selection: Sequence[Selected],
-        skipped: Mapping[str, str],
+        sizes: Mapping[str, int],
+        absent: Mapping[str, tuple[str, bool]],
         processes: int,
     ) -> None:
-        self._config, self._plans, self._skipped, self._processes = (
-            config,
-            plans,
-            skipped,
-            processes,
-        )
-        self._sizes = Counter(entry.run for entry in selection)
+        self._config, self._plans, self._sizes = config, plans, sizes
+        self._absent, self._processes = absent, processes
         self._sections: dict[str, list[Line]] = {}
         self._can_resume = False
         self.resume_from = Path()
@@ -78,13 +74,19 @@ class Terminal:
             if plan.domain.needs_agent:
                 entries += [Line(role, _agent(c.description)) for role, c in plan.agents.items()]
                 entries.append(Line("workers", f"{count(in_flight, 'call')} in flight{over}"))
+            entries += self._unused(plan)
             lines += [f"arena: {name}", *(f"  {printable(two_columns(e))}" for e in entries)]
         return lines
 
-    def add_summary(self, summary: Summary, folder: Path) -> None:
-        report = summary.report
+    def add_summary(self, summary: Summary, folder: Path, notes: Sequence[str]) -> None:
+        report, plan = summary.report, self._plans[summary.report["suite"]]
+        told = [Line("journal", note, "warning") for note in notes]
+        if self._config.get_verbosity() < 0:  # there was no header
+            source = plan.domain.source()
+            told += [Line("data", source.note)] if source.note and not source.demo else []
+            told += self._unused(plan)
         place = Line("report", f"{display_path(folder / REPORT)} (and {HTML})")
-        self._sections[report["suite"]] = [*summary.lines(), place]
+        self._sections[report["suite"]] = [*summary.lines(), *told, place]
         unfinished = not report["complete"] and not report.get("stopped_early")
         self._can_resume |= unfinished or report["counts"]["error"] > 0
 
@@ -111,11 +113,20 @@ class Terminal:
                 stats["error"] = errors
             self._write_summaries(terminalreporter)
 
+    def _unused(self, plan: Plan) -> list[Line]:
+        notes = unused_settings(plan)
+        if plan.settings.junit_wrong == "skipped" and not self._config.getoption("xmlpath", None):
+            notes.append("junit_wrong has no effect: there is no --junitxml")
+        return [Line("unused", note, "warning") for note in notes]
+
     def _write_summaries(self, terminal: "TerminalReporter") -> None:
         sections = dict(self._sections)
-        if self._skipped:
+        if self._absent:
             sections["skipped suites"] = [
-                Line("", f"{k}: {fix}") for k, fix in self._skipped.items()
+                Line("", f"{name}: {why} A strict run fails for this.", "bad")
+                if is_strict
+                else Line("", f"{name}: {why}")
+                for name, (why, is_strict) in self._absent.items()
             ]
         for name, lines in sections.items():
             terminal.write_sep("=", f"arena: {name}")

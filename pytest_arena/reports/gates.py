@@ -1,13 +1,16 @@
 """Whether a run passes: against a minimum score, against a baseline run, and ahead of time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from pytest_arena.domains.metrics import sample_scores
 from pytest_arena.records import Json, Record, Sample, Trial
-from pytest_arena.stats.intervals import case_of
+from pytest_arena.stats.comparison import FEWEST_CASES
+from pytest_arena.stats.intervals import case_of, mean
 from pytest_arena.stats.sequential import BettingTest
+from pytest_arena.store.run import Run
 from pytest_arena.text import count
 
 _ROUNDING = 1e-9
@@ -20,13 +23,54 @@ class Gate:
     baseline: Mapping[str, float] | None = None
     max_drop: float | None = None
     max_errors: int = 0
+    strict: bool = False
     scale: float = 1.0
+
+    @classmethod
+    def of(cls, header: Json) -> Self:
+        given = {key: value for key, value in header.get("gate", {}).items() if key != "early_stop"}
+        return cls(
+            **given, baseline=header.get("baseline", {}).get("scores"), scale=header["scale"]
+        )
+
+    def weakness(self, samples: Iterable[Sample]) -> str:
+        """Why the comparison would pass even if all these samples scored 0, if it would."""
+        old = self.baseline or {}
+        if not (shared := [sample for sample in samples if sample.id in old]):
+            return ""
+        opening = "the gate on the baseline cannot fail"
+        score = mean([old[sample.id] for sample in shared]) * self.scale
+        if not score:
+            return (
+                f"{opening}, since the baseline scored 0: its answers are all wrong or invalid. "
+                "Name a run of an agent that works"
+            )
+        if self.max_drop is not None:
+            return (
+                f"{opening}, since max_drop {self.max_drop:g} allows it to lose all its score of "
+                f"{score:.4g}. Lower max_drop"
+            ) * (score <= self.max_drop + _ROUNDING)
+        earning = len({case_of(sample.id, sample.cluster) for sample in shared if old[sample.id]})
+        return (
+            f"{opening}: the baseline scored on {count(earning, 'independent case')}, and a fall "
+            f"is significant only on {FEWEST_CASES} or more. Use more samples or clusters, or set "
+            "max_drop or min_score"
+        ) * (earning < FEWEST_CASES)
+
+    def cautions(self, samples: Iterable[Sample], trials: int) -> list[str]:
+        """What makes the gate weaker than it looks."""
+        found = [self.weakness(samples)]
+        if self.max_errors >= trials > 0 and (self.min_score or self.baseline):
+            found.append(f"max_errors is {self.max_errors}, which allows every sample to err")
+        if self.min_score and self.min_score <= 1 < self.scale:
+            found.append(f"min_score is {self.min_score:g} on a scale of 0 to {self.scale:g}")
+        return list(filter(None, found))
 
     @property
     def is_set(self) -> bool:
         return self.min_score is not None or self.baseline is not None
 
-    def judge(self, report: Json, early: "EarlyStop | None" = None) -> Json:
+    def decide(self, report: Json, early: "EarlyStop | None" = None) -> Json:
         """The `gate` of a report that has everything else."""
         counts = report["counts"]
         if counts["error"] > self.max_errors:
@@ -112,7 +156,7 @@ class EarlyStop:
     def reason(self) -> str:
         side = "above" if self.verdict else "below"
         marks = [mark for test, mark in self._tests() if test.verdict is self.verdict]
-        decided = f"stopped early: after {count(self._looked_at, 'case')}"
+        decided = f"stopped early: after {self._looked_at:,} of {count(len(self._cases), 'case')}"
         return f"{decided} the score is significantly {side} {' and '.join(marks)}"
 
     def advance(self, result: Callable[[Trial], Record | None]) -> None:
@@ -141,3 +185,13 @@ class EarlyStop:
             less = f" less max_drop {gate.max_drop:g}" if gate.max_drop else ""
             tests.append((self._regression, f"the baseline's{less}"))
         return tests
+
+
+def early_stop_of(run: Run) -> EarlyStop | None:
+    """The sequential test of the gate, as far as the results go, if the run asks for one."""
+    if not run.header.get("gate", {}).get("early_stop"):
+        return None
+    order = [trial for trial in run.order if trial.sample_id in run.samples]
+    test = EarlyStop(Gate.of(run.header), order, run.samples, run.skipped)
+    test.advance(run.result)
+    return test

@@ -1,7 +1,7 @@
 """Writing a run folder's reports."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.files import write_json, write_text
 from pytest_arena.records import Json, Trial
 from pytest_arena.reports.html import write_index_page, write_run_page
-from pytest_arena.reports.report import FORMAT_VERSION, build_report
-from pytest_arena.reports.summary import Summary, summarize
+from pytest_arena.reports.report import FORMAT_VERSION, LATER_KEYS, build_report
+from pytest_arena.reports.summary import Summary, build_summary
 from pytest_arena.store.folders import REPORT, holds_one_run, subruns
 from pytest_arena.store.run import Run
 
@@ -20,16 +20,26 @@ HTML = "report.html"
 MARKDOWN = "summary.md"
 
 
-def publish(run: Run, domain: Domain, folder: Path, *, predictions: bool = True) -> Summary:
+def publish(
+    run: Run,
+    domain: Domain,
+    folder: Path,
+    *,
+    predictions: bool = True,
+    reword: Callable[[str], str] = str,
+) -> Summary:
     """Write the reports, the most needed first. A foreign run keeps its own `predictions`."""
     records, trials = run.results(), run.trials()
-    report = build_report(run, domain, records)
-    write_json(folder / REPORT, report)
+    run.cautions = list(map(reword, run.cautions))
+    own_keys = domain.summarize(records)
+    report = build_report(run, domain, records, own_keys)
+    published = report | {key: own_keys[key] for key in LATER_KEYS if key in own_keys}
+    write_json(folder / REPORT, published)
     if predictions:
         _write_predictions(run, trials, folder / PREDICTIONS)
         domain.export(folder, run.samples, records)
-    highlights = domain.highlights(report)
-    summary = summarize(report, records, highlights, interval=domain.interval)
+    highlights = domain.highlights(published)
+    summary = build_summary(report, published, records, highlights, interval=domain.interval)
     write_text(folder / MARKDOWN, summary.markdown())
     write_run_page(
         folder / HTML,
@@ -57,7 +67,16 @@ def publish_index(top: Path) -> None:
         reports[folder.name] = None
         with suppress(OSError, ValueError, LookupError):
             report = json.loads((folder / REPORT).read_bytes())
-            shared = ("domain", "score_key", report["score_key"], "complete", "counts", "gate")
+            shared = (
+                "domain",
+                "score_key",
+                report["score_key"],
+                "complete",
+                "counts",
+                "gate",
+                "selection",
+                "partial",
+            )
             suites[folder.name] = {
                 "score": report[report["score_key"]],
                 **{key: report[key] for key in shared if key in report},

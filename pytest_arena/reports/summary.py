@@ -15,7 +15,8 @@ _FAILURES = ("wrong", "invalid", "error", "warning")
 _MARKDOWN_SYNTAX = re.compile(r"([\\`*\[\]<>|&~$@#]|(?<!\w)_|_(?!\w))")
 _ALSO_SPENT = {
     "abandoned": "attempts that erred or were stopped midway",
-    "pending": "answers that are kept, and yet to be judged",
+    "pending": "answers that are kept, and yet to be scored",
+    "skipped": "samples that were then skipped",
 }
 
 
@@ -32,6 +33,8 @@ def two_columns(line: Line) -> str:
 @dataclass(frozen=True)
 class Summary:
     report: Json
+    #: As in `report.json`, where a domain's own keys win over ours.
+    published: Json
     #: The score and what qualifies it.
     findings: list[Line]
     #: Precision and recall per label, under a row of headings.
@@ -65,22 +68,32 @@ class Summary:
         return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def summarize(
-    report: Json, records: Sequence[Record], highlights: Sequence[str], *, interval: bool
+def build_summary(
+    report: Json,
+    published: Json,
+    records: Sequence[Record],
+    highlights: Sequence[str],
+    *,
+    interval: bool,
 ) -> Summary:
     findings = [_score(report, interval), _counts(report, records)]
+    if part := report.get("partial"):
+        findings.append(Line("partial", f"this is about {part}", "warning"))
     findings += [Line("", printable(text)) for text in highlights]
     findings += _by_option(report)
     if report["dataset"]["demo"]:
         findings.append(Line("demo", report["dataset"].get("note", "demo data"), "warning"))
+    findings += [Line("caution", text, "warning") for text in report.get("cautions", ())]
     closing = _usage(report["usage"])
+    if source := report["run"].get("answers"):
+        closing.append(Line("answers", f"from {source}, so the agent's usage was paid for there"))
     if not report["complete"] and not report.get("stopped_early"):
         why = f": {report['stopped']}" if "stopped" in report else ""
         closing.append(Line("incomplete", f"{report['counts']['not_run']:,} not run{why}", "bad"))
     if gate := report.get("gate"):
         word, tone = ("passed", "good") if gate["passed"] else ("FAILED", "bad")
         closing.append(Line("gate", f"{word}: {gate['reason']}", tone))  # type: ignore[arg-type]
-    return Summary(report, findings, _labels(report), _examples(records), closing)
+    return Summary(report, published, findings, _labels(report), _examples(records), closing)
 
 
 def comparison_lines(comparison: Json, scale: float = 1.0) -> list[Line]:
@@ -160,6 +173,9 @@ def _counts(report: Json, records: Sequence[Record]) -> Line:
 
 def _by_option(report: Json) -> list[Line]:
     lines = []
+    if raised := report.get("exceptions"):
+        kinds = first_few(f"{times:,} {name}" for name, times in raised.items())
+        lines.append(Line("raised", f"{kinds}, counted as wrong answers", "warning"))
     if staged := report.get("staged"):
         text = f"{staged['scaled_score']:.3f} if the samples that were not run count as 0"
         lines.append(Line("staged", f"{text} (this is {staged['fraction']:.0%} of a full run)"))

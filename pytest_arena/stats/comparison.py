@@ -1,7 +1,7 @@
 """Whether one run is better than another, judged sample by sample."""
 
 from collections.abc import Mapping, Sequence
-from math import sqrt
+from math import floor, log2, sqrt
 from statistics import NormalDist
 
 from pytest_arena.records import Json
@@ -17,6 +17,8 @@ from pytest_arena.stats.intervals import (
 )
 
 SIGNIFICANCE = 0.05
+#: With fewer cases that changed, no difference is significant, however large.
+FEWEST_CASES = floor(log2(2 / SIGNIFICANCE)) + 1
 _Z_POWER = NormalDist().inv_cdf(0.8)
 _MAX_ENUMERATED = 16
 _DRAWS = 19_999

@@ -1,22 +1,21 @@
 """A majority vote over several runs, as a run of its own."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 
-from pytest_arena.domains.base import Domain
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.records import Usage
+from pytest_arena.records import Json, Record, total
+from pytest_arena.store.format_1 import split
 from pytest_arena.store.journal import Journal
 from pytest_arena.store.pairing import require_same_data
 from pytest_arena.store.run import Run
-from pytest_arena.store.voting import elect
-from pytest_arena.suites.values import to_json
-from pytest_arena.text import count
+from pytest_arena.text import count, fold
 
-_GATE_SETTINGS = ("min_score", "baseline", "max_drop", "early_stop")
+_GATE_SETTINGS = ("min_score", "baseline", "max_drop", "early_stop", "strict")
+_OF_ONE_RUN = ("baseline", "marked", "gate", "format", "run", "selection")
 
 
 def require_votable(members: Sequence[tuple[Path, Run]]) -> None:
@@ -34,22 +33,21 @@ def require_votable(members: Sequence[tuple[Path, Run]]) -> None:
             require_same_data(other, run, f"{display_path(other_path)} and {display_path(path)}")
 
 
-def write_ensemble(members: Sequence[tuple[Path, Run]], domain: Domain, journal: Journal) -> None:
+def write_ensemble(
+    members: Sequence[tuple[Path, Run]], settings: Json, about: Json, journal: Journal
+) -> None:
     """Vote on every trial that any member has. A member that lacks it abstains."""
     first = members[0][1]
-    settings = {
-        k: v
-        for k, v in to_json(domain.settings, journal.path.parent).items()
-        if k not in _GATE_SETTINGS
-    }
+    settings = {key: value for key, value in settings.items() if key not in _GATE_SETTINGS}
     agent = {
         "kind": "ensemble",
         "name": f"majority vote of {count(len(members), 'run')}",
         "runs": [display_path(path) for path, _ in members],
         "tie_rule": "the earliest run listed",
     }
-    header = {k: v for k, v in first.header.items() if k not in ("baseline", "judged_by_test")}
-    journal.start(header | {"agent": agent, "settings": settings})
+    header = {k: v for k, v in first.header.items() if k not in _OF_ONE_RUN}
+    available = {k: v for k, v in first.header.get("selection", {}).items() if k == "available"}
+    journal.start(header | about | {"agent": agent, "settings": settings, "selection": available})
     for _, run in members:
         for key in dict.fromkeys(trial.sample_id for trial in run.trials()):
             if key not in journal.run.samples:
@@ -57,6 +55,18 @@ def write_ensemble(members: Sequence[tuple[Path, Run]], domain: Domain, journal:
     journal.select(sorted({trial for _, run in members for trial in run.trials()}))
     for trial in journal.run.trials():
         if ballots := [run.records[trial] for _, run in members if trial in run.records]:
-            spent = reduce(Usage.plus, (ballot.usage for ballot in ballots))
-            votes = {"votes": [ballot.prediction for ballot in ballots]}
-            journal.add_record(replace(elect(ballots), usage=spent, details=votes))
+            winner, votes = elect(ballots), [ballot.prediction for ballot in ballots]
+            spent = total(ballot.usage for ballot in ballots)
+            verdict = replace(winner, usage=spent, details={"votes": votes}, calls=())
+            for entry in split(verdict, [], header):
+                journal.add(trial, entry)
+
+
+def elect(records: Sequence[Record]) -> Record:
+    """A record with the most common valid answer. A tie goes to the answer of the earliest run.
+
+    Whether an answer is right plays no part. With no valid answer, the first record stands.
+    """
+    valid = [record for record in records if record.outcome not in ("invalid", "error")]
+    votes = Counter(fold(record.prediction) for record in valid)
+    return max(valid, key=lambda record: votes[fold(record.prediction)], default=records[0])

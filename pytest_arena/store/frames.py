@@ -1,23 +1,33 @@
 """A run as a pandas DataFrame."""
 
 import os
+import warnings
 from pathlib import Path
 
 import pandas as pd
 
 from pytest_arena.records import Record
+from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 
 _RESULT_FIELDS = ("label", "prediction", "outcome", "score", "message", "seconds")
+_ANSWER_FIELDS = ("output", "messages", "tool_calls")
 
 
 def load_run(path: str | os.PathLike[str]) -> pd.DataFrame:
     """One row per trial, in dataset order: its result, what it cost, and the dataset's columns.
 
     `path` is a run folder, ours or HyperAgents'. Every cell of the dataset stays text. A column of
-    the dataset that shares its name with one of ours gets the suffix ` (dataset)`.
+    the dataset that shares its name with one of ours gets the suffix ` (dataset)`, except that
+    it is the answer's `output`, `messages` and `tool_calls` that give way, with ` (answer)`.
     """
     run = open_run(Path(path))
+    for note in run.notes:
+        warnings.warn(note, stacklevel=2)
+    return frame_of(run)
+
+
+def frame_of(run: Run) -> pd.DataFrame:
     rows = []
     for trial in run.trials():
         sample = run.samples[trial.sample_id]
@@ -29,5 +39,8 @@ def load_run(path: str | os.PathLike[str]) -> pd.DataFrame:
             **{name: getattr(record, name) for name in _RESULT_FIELDS},
             **record.usage._asdict(),
         }
-        rows.append(own | {f"{k} (dataset)" if k in own else k: v for k, v in sample.row.items()})
+        row = own | {f"{k} (dataset)" if k in own else k: v for k, v in sample.row.items()}
+        answer = record.answer
+        added = {name: getattr(answer, name) for name in _ANSWER_FIELDS}
+        rows.append(row | {f"{k} (answer)" if k in row else k: v for k, v in added.items()})
     return pd.DataFrame(rows)

@@ -2,108 +2,148 @@
 
 import json
 import os
-import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.records import Json, Record, Sample, Trial, Usage
+from pytest_arena.records import Call, Json, Record, Sample, Trial, known_fields
+from pytest_arena.store import format_1
+from pytest_arena.store.entries import Entry, decode, encode
 from pytest_arena.store.run import Run
 
 JOURNAL = "journal.jsonl"
-FORMAT_VERSION = 1
+LOCK = ".journal.lock"
+FORMAT_VERSION = 2
 # Each line survives the death of the process at once. Against the death of the machine, answers
 # that took this many seconds are also synced to the disk, though not more often than this.
 _WORTH_SYNCING = 1.0
+#: The longest start of a JSON token that a parser stumbles on, such as `\u00e`.
+_LONGEST_STUMP = 6
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_to_line = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def read_journal(path: Path) -> Run:
-    """A line that a crash cut short is passed over, so its sample is simply not finished."""
+    """Keys and events that a later release may add are ignored. Damage is never passed over."""
     run = Run()
     with path.open("rb") as file:
-        for line in file:
-            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                _apply(run, json.loads(line), path)
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip():
+                    _apply(run, json.loads(line), path)
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+                place = f"{display_path(path)}, line {number}"
+                if not _is_cut_short(line):
+                    raise ArenaError(
+                        f"{place} is damaged ({type(error).__name__}). Restore the file, or "
+                        "delete that line, and what it held is done again."
+                    ) from None
+                run.notes.append(f"{place} was cut short, as by a crash, and is passed over.")
     return run
 
 
+def header_in(folder: Path) -> Json:
+    """The header of a run's first start, or nothing."""
+    run = Run()
+    with suppress(OSError, ValueError, LookupError), (folder / JOURNAL).open("rb") as file:
+        _apply(run, json.loads(file.readline()), folder / JOURNAL)
+    return run.header
+
+
+def _is_cut_short(line: bytes) -> bool:
+    text = line.rstrip(b"\0\r\n")  # after a power cut, a file may end in zeros
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        at_end = error.pos >= len(text) - _LONGEST_STUMP or error.msg.startswith("Unterminated")
+        return at_end and b'{"event":'.startswith(text[:9])
+    except (ValueError, RecursionError):
+        pass
+    return False
+
+
 def _apply(run: Run, event: Json, path: Path) -> None:
-    match event.pop("event"):
+    name = event["event"]
+    if run.header.get("format") == 1 and format_1.apply(run, name, event):
+        return
+    match name:
         case "start":
-            if (version := event.pop("format_version")) > FORMAT_VERSION:
+            if (version := event["format_version"]) > FORMAT_VERSION:
                 raise ArenaError(
                     f"{display_path(path)} has format {version}, from a later pytest-arena. "
-                    "Upgrade."
+                    f"This one reads up to format {FORMAT_VERSION}. Upgrade it."
                 )
-            run.start(event["header"])
+            header = format_1.migrate_header(event["header"]) if version == 1 else event["header"]
+            run.start(header, event.get("rescore"))
         case "sample":
-            position, fingerprint = event.pop("position"), event.pop("fingerprint")
-            run.add_sample(Sample(**event), position, fingerprint)
+            sample = Sample(**known_fields(Sample, event))
+            run.add_sample(sample, event["position"], event["fingerprint"])
         case "drop":
-            run.drop_samples(event["ids"])
-        case "reopen":
-            run.reopen()
+            run.drop_samples(event["ids"], keep_answers=event.get("keep_answers", False))
         case "select":
             run.select([Trial(*trial) for trial in event["trials"]])
         case "skip":
-            run.skip(Trial(*event["trial"]))
-        case "abandon":
-            run.abandon(Trial(*event["trial"]), Usage(**event["usage"]))
-        case "record":
-            run.add_record(Record.from_json(event))
-        case "checkpoint":
-            run.add_checkpoint(Trial(*event["trial"]), event["name"], event["state"])
-        case "judgement":
-            run.add_judgement(Trial(*event["trial"]), event["failure"])
+            run.skipped.add(Trial(*event["trial"]))
         case "stop":
             run.stopped = event["reason"]
+        case _ if (entry := decode(name, event)) is not None:
+            trial = entry.trial if isinstance(entry, Record) else Trial(*event["trial"])
+            if isinstance(entry, Record) and "prediction" not in event:
+                entry.prediction = _last_text(run, trial)
+            run.add(trial, entry)
+
+
+def _last_text(run: Run, trial: Trial) -> str:
+    """What a record's prediction mostly is, and is then not written twice."""
+    return calls[-1].answer.text if (calls := run.calls.get(trial)) else ""
 
 
 class Journal:
     """The one writer of a run folder. Each method writes its event, then applies it to `run`."""
 
     def __init__(self, folder: Path) -> None:
+        import filelock
+
         self.path = folder / JOURNAL
         folder.mkdir(parents=True, exist_ok=True)
-        self._file = self.path.open("ab", buffering=0)
-        if not _lock(self._file.fileno()):
-            self._file.close()
+        # The system releases it however the process ends, and no child process inherits it.
+        self._lock = filelock.FileLock(folder / LOCK, blocking=False, thread_local=False)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
             raise ArenaError(
-                f"Another run is writing to {display_path(folder)}. Let it end, or use another "
-                "--run_id."
-            )
-        self.run = read_journal(self.path)
+                f"Another run is writing to {display_path(folder)}. "
+                "Let it end, or use another --run_id."
+            ) from None
+        try:
+            self.run = read_journal(self.path) if self.path.exists() else Run()
+            self._file = self.path.open("ab", buffering=0)
+        except BaseException:
+            self._lock.release()
+            raise
         self._mid_line = _ends_mid_line(self.path)
         self._synced = 0.0
 
-    def start(self, header: Json) -> None:
-        self._write({"event": "start", "format_version": FORMAT_VERSION, "header": header})
-        self.run.start(header)
+    def start(self, header: Json, rescore: Collection[str] | None = None) -> None:
+        # One line, or a crash in between would leave old scores under new settings.
+        event = {"event": "start", "format_version": FORMAT_VERSION, "header": header}
+        self._write(event if rescore is None else event | {"rescore": sorted(rescore)})
+        self.run.start(header, rescore)
 
     def add_sample(self, sample: Sample, position: int, fingerprint: str) -> None:
-        place = {
-            "event": "sample",
-            "id": sample.id,
-            "position": position,
-            "fingerprint": fingerprint,
-        }
+        event = {"event": "sample", "id": sample.id, "position": position}
         about = {"label": sample.label, "cluster": sample.cluster, "group": sample.group}
-        self._write(place | {k: v for k, v in about.items() if v} | {"row": dict(sample.row)})
+        event |= {"fingerprint": fingerprint} | {k: v for k, v in about.items() if v}
+        self._write(event | {"row": dict(sample.row)})
         self.run.add_sample(sample, position, fingerprint)
 
-    def drop_samples(self, ids: Iterable[str]) -> None:
-        if dropped := list(ids):
-            self._write({"event": "drop", "ids": dropped})
-            self.run.drop_samples(dropped)
-
-    def reopen(self) -> None:
-        self._write({"event": "reopen"})
-        self.run.reopen()
+    def drop_samples(self, ids: list[str], *, keep_answers: bool = False) -> None:
+        if ids:
+            self._write({"event": "drop", "ids": ids, "keep_answers": keep_answers})
+            self.run.drop_samples(ids, keep_answers=keep_answers)
 
     def select(self, trials: list[Trial]) -> None:
         self._write({"event": "select", "trials": trials})
@@ -111,26 +151,22 @@ class Journal:
 
     def skip(self, trial: Trial) -> None:
         self._write({"event": "skip", "trial": trial})
-        self.run.skip(trial)
+        self.run.skipped.add(trial)
 
-    def abandon(self, trial: Trial, usage: Usage) -> None:
-        self._write({"event": "abandon", "trial": trial, "usage": usage._asdict()})
-        self.run.abandon(trial, usage)
-
-    def add_record(self, record: Record) -> None:
-        self._write({"event": "record"} | record.to_json())
-        self.run.add_record(record)
-        if record.seconds > _WORTH_SYNCING and time.monotonic() > self._synced + _WORTH_SYNCING:
+    def add(self, trial: Trial, entry: Entry) -> None:
+        name, fields = encode(entry)
+        if not isinstance(entry, Record):
+            fields = {"trial": trial} | fields
+        elif entry.prediction == _last_text(self.run, trial):
+            fields.pop("prediction", None)
+        else:
+            fields["prediction"] = entry.prediction
+        self._write({"event": name} | fields)
+        self.run.add(trial, entry)
+        is_costly = isinstance(entry, Call) and entry.answer.seconds > _WORTH_SYNCING
+        if is_costly and time.monotonic() > self._synced + _WORTH_SYNCING:
             self._synced = time.monotonic()
             os.fsync(self._file.fileno())
-
-    def add_checkpoint(self, trial: Trial, name: str, state: Json) -> None:
-        self._write({"event": "checkpoint", "trial": trial, "name": name, "state": state})
-        self.run.add_checkpoint(trial, name, state)
-
-    def add_judgement(self, trial: Trial, failure: str | None) -> None:
-        self._write({"event": "judgement", "trial": trial, "failure": failure})
-        self.run.add_judgement(trial, failure)
 
     def stop(self, reason: str) -> None:
         self.run.stopped = reason
@@ -139,9 +175,10 @@ class Journal:
 
     def close(self) -> None:
         self._file.close()
+        self._lock.release()
 
     def _write(self, event: Json) -> None:
-        line = ("\n" * self._mid_line + _encode(event) + "\n").encode()
+        line = ("\n" * self._mid_line + _to_line(event) + "\n").encode()
         self._mid_line = True
         while line:
             line = line[self._file.write(line) :]
@@ -152,22 +189,3 @@ def _ends_mid_line(path: Path) -> bool:
     with path.open("rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
         return file.read() not in (b"", b"\n")
-
-
-def _lock(descriptor: int) -> bool:
-    """Take a lock that the system releases when the process ends, however it ends."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            os.lseek(descriptor, 2**31 - 2, os.SEEK_SET)  # a locked range cannot even be read
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    except OSError:
-        pass  # a file system without locks is no reason not to run
-    return True

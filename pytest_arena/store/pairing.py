@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
-from pytest_arena.agents.choice import MAIN
 from pytest_arena.domains.metrics import sample_scores
-from pytest_arena.engine.plan import differences, identity
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json, Record
 from pytest_arena.stats.comparison import compare
+from pytest_arena.store.identity import changes, scoring
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import changed_samples
 from pytest_arena.text import count, first_few
@@ -41,9 +40,9 @@ def require_same_data(old: Run, new: Run, names: str) -> None:
 
 def also_changed(old: Run, new: Run) -> list[str]:
     """What differs besides the agent and bears on the scores, as far as both runs tell."""
-    before, after = identity(old.header), identity(new.header)
-    keys = [key for key in before if key in after and not key.startswith((MAIN, "domain"))]
-    return differences({key: before[key] for key in keys}, {key: after[key] for key in keys})
+    before, after = scoring(old.header), scoring(new.header)
+    keys = [key for key in before if key in after and not key.startswith("domain")]
+    return changes({key: before[key] for key in keys}, {key: after[key] for key in keys})
 
 
 def count_errors(records: Iterable[Record]) -> int:

@@ -1,11 +1,10 @@
 """A run in memory: all that its journal says."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
-from pytest_arena.records import Json, Record, Sample, Trial, Usage
-from pytest_arena.reports.gates import EarlyStop, Gate
+from pytest_arena.records import MAIN, TEST, Call, Json, Record, Sample, Score, Trial, Usage
+from pytest_arena.store.entries import Caution, Discard, Entry, Scored
 
 
 @dataclass
@@ -23,16 +22,29 @@ class Run:
     skipped: set[Trial] = field(default_factory=set)
     #: The trials of the latest start, in the order of its plan.
     order: list[Trial] = field(default_factory=list)
+
+    calls: dict[Trial, list[Call]] = field(default_factory=dict)
+    scores: dict[Trial, dict[str, Score]] = field(default_factory=dict)
     records: dict[Trial, Record] = field(default_factory=dict)
-    checkpoints: dict[Trial, Json] = field(default_factory=dict)
-    #: What a marked test made of an answer: its failure, or None if it passed.
-    judgements: dict[Trial, str | None] = field(default_factory=dict)
-    #: What was spent on attempts that were stopped midway, or erred and were redone.
-    abandoned: Usage = Usage()
+
+    #: What each role spent on calls that were made again, or that no result rests on.
+    abandoned: dict[str, Usage] = field(default_factory=dict)
+    cautions: list[str] = field(default_factory=list)
     #: Why the latest start ended before its last trial.
     stopped: str = ""
+    #: What there is to say about the journal itself, such as a line that was cut short.
+    notes: list[str] = field(default_factory=list, compare=False)
 
-    def start(self, header: Json) -> None:
+    def start(self, header: Json, rescore: Collection[str] | None = None) -> None:
+        """With `rescore`, no result stands, nor do the calls of the roles that it names."""
+        old, new = (each.get("scorers", {}) for each in (self.header, header))
+        for name in (name for name in old if old[name] != new.get(name)):
+            for scores in self.scores.values():
+                scores.pop(name, None)
+        if rescore is not None:
+            self.records.clear()
+            for trial in self.calls:
+                self._abandon(trial, lambda call: call.role in rescore)
         self.header, self.stopped = header, ""
 
     def add_sample(self, sample: Sample, position: int, fingerprint: str) -> None:
@@ -40,58 +52,58 @@ class Run:
         self.positions[sample.id] = position
         self.fingerprints[sample.id] = fingerprint
 
-    def drop_samples(self, ids: Iterable[str]) -> None:
+    def drop_samples(self, ids: Iterable[str], *, keep_answers: bool = False) -> None:
         dropped = set(ids)
         for trial in [trial for trial in self.selected if trial.sample_id in dropped]:
-            self.selected.discard(trial)
-            for results in (self.records, self.checkpoints, self.judgements):
-                results.pop(trial, None)
+            self.records.pop(trial, None)
+            self.scores.pop(trial, None)
+            self._abandon(trial, lambda call: not (keep_answers and call.role))
+            if not keep_answers:
+                self.selected.discard(trial)
         for key in dropped:
             for facts in (self.samples, self.positions, self.fingerprints):
                 facts.pop(key, None)
 
     def select(self, trials: list[Trial]) -> None:
-        """Errors among these trials are to be redone, and marked tests judge afresh."""
+        """Errors among these trials are to be redone, and marked tests run afresh."""
         self.order = trials
         self.selected.update(trials)
         self.skipped.difference_update(trials)
         for trial in trials:
-            self.judgements.pop(trial, None)
-            if (record := self.records.get(trial)) and record.outcome == "error":
-                self.abandon(trial, self.records.pop(trial).usage)
+            scores = self.scores.get(trial, {})
+            scores.pop(TEST, None)
+            failed = [name for name, score in scores.items() if score.error]
+            for name in failed:
+                del scores[name]
+            if failed or (trial in self.records and self.records[trial].outcome == "error"):
+                self.records.pop(trial, None)
 
-    def skip(self, trial: Trial) -> None:
-        self.skipped.add(trial)
+    def add(self, trial: Trial, entry: Entry) -> None:
+        match entry:
+            case Call():
+                self._abandon(trial, lambda call: call.key == entry.key)
+                self.calls.setdefault(trial, []).append(entry)
+                if entry.role == MAIN:  # they were of another answer
+                    self.scores.pop(trial, None)
+            case Scored():
+                self.scores.setdefault(trial, {})[entry.name] = entry.score
+            case Record():
+                if entry.outcome != "error":  # an error stands for all that its attempt cost
+                    self._abandon(trial, lambda call: call.discarded)
+                entry.attach(self.calls.get(trial, ()))
+                entry.scores = self.scores.get(trial)
+                self.selected.add(trial)
+                self.records[trial] = entry
+            case Discard():
+                for call in self.calls.get(trial, ()):
+                    call.discarded |= call.key in entry.keys
+            case Caution() if entry.text not in self.cautions:
+                self.cautions.append(entry.text)
 
-    def abandon(self, trial: Trial, usage: Usage) -> None:
-        """What a checkpoint has saved of an attempt is not lost: the next attempt reports it."""
-        self.abandoned = self.abandoned.plus(usage.minus(self._saved(trial)))
-
-    def pending(self) -> Usage:
-        """What the checkpoints of unfinished trials have cost."""
-        unfinished = (trial for trial in self.checkpoints if trial not in self.records)
-        return reduce(Usage.plus, map(self._saved, unfinished), Usage())
-
-    def _saved(self, trial: Trial) -> Usage:
-        states = self.checkpoints.get(trial, {}).values()
-        saved = (Usage(*state.get("usage", ())) for state in states)
-        return max(saved, key=lambda so_far: so_far.calls, default=Usage())
-
-    def reopen(self) -> None:
-        """Have each trial whose answer is in a checkpoint judged again."""
-        for trial in self.checkpoints.keys() & self.records.keys():
-            self.abandon(trial, self.records.pop(trial).usage)
-
-    def add_checkpoint(self, trial: Trial, name: str, state: Json) -> None:
-        self.checkpoints.setdefault(trial, {})[name] = state
-
-    def add_judgement(self, trial: Trial, failure: str | None) -> None:
-        self.judgements[trial] = failure
-
-    def add_record(self, record: Record) -> None:
-        trial = record.trial
-        self.selected.add(trial)
-        self.records[trial] = record
+    def kept(self, trial: Trial) -> list[Entry]:
+        """What a further attempt at a trial need not do again."""
+        scores = self.scores.get(trial, {}).items()
+        return [*self.calls.get(trial, ()), *(Scored(k, v) for k, v in scores if not v.error)]
 
     def result(self, trial: Trial) -> Record | None:
         """A trial's final record, if it has one yet."""
@@ -99,14 +111,14 @@ class Run:
         if record is None or (sample := self.samples.get(trial.sample_id)) is None:
             return None
         record.cluster, record.group = sample.cluster, sample.group  # a resume may regroup them
-        if record.outcome == "error" or not self.header.get("judged_by_test"):
+        if record.outcome == "error" or not self.header.get("marked"):
             return record
-        if trial not in self.judgements:
+        scores = self.scores.get(trial, {})
+        if (test := scores.get(TEST)) is None:
             return None
-        failure = self.judgements[trial]
-        if failure is None:
-            return replace(record, outcome="passed", score=1.0, message="")
-        return replace(record, outcome="wrong", score=0.0, message=failure)
+        return replace(
+            record, outcome=test.outcome, score=test.value, message=test.reason, scores=scores
+        )
 
     def trials(self) -> list[Trial]:
         """The selected trials in dataset order."""
@@ -116,22 +128,11 @@ class Run:
     def results(self) -> list[Record]:
         return [record for trial in self.trials() if (record := self.result(trial))]
 
-    @property
-    def gate(self) -> Gate:
-        settings = self.header["settings"]
-        return Gate(
-            min_score=settings.get("min_score"),
-            baseline=self.header.get("baseline", {}).get("scores"),
-            max_drop=settings.get("max_drop"),
-            max_errors=settings.get("max_errors", 0),
-            scale=self.header["scale"],
-        )
+    def write_off(self, role: str, usage: Usage) -> None:
+        self.abandoned[role] = self.abandoned.get(role, Usage()).plus(usage)
 
-    def early_stop(self) -> EarlyStop | None:
-        """The sequential test of the gate, as far as the results go, if the run asks for one."""
-        if not self.header["settings"].get("early_stop"):
-            return None
-        order = [trial for trial in self.order if trial.sample_id in self.samples]
-        test = EarlyStop(self.gate, order, self.samples, self.skipped)
-        test.advance(self.result)
-        return test
+    def _abandon(self, trial: Trial, is_gone: Callable[[Call], bool]) -> None:
+        calls = self.calls.get(trial, [])
+        for call in [call for call in calls if is_gone(call)]:
+            calls.remove(call)
+            self.write_off(call.role, call.answer.usage)

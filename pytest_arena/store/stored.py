@@ -8,15 +8,15 @@ from pathlib import Path
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.engine.plan import describe
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, read_text, sha256
-from pytest_arena.records import Json, Outcome, Record, Sample, Trial
+from pytest_arena.records import CHECKPOINT, Answer, Call, Json, Outcome, Record, Sample, Trial
+from pytest_arena.store.entries import Entry
 from pytest_arena.store.folders import REPORT, subruns
+from pytest_arena.store.format_1 import split
+from pytest_arena.store.identity import describe
 from pytest_arena.store.journal import JOURNAL, read_journal
 from pytest_arena.store.run import Run
-from pytest_arena.suites import build_suite, domain_named
-from pytest_arena.suites.values import RawValue
 from pytest_arena.text import first_few, fold, safe_name
 
 #: The keys under which reports list the ids that passed, and those that did not.
@@ -44,7 +44,7 @@ def open_run(path: Path, domain: Domain | None = None, suite: str | None = None)
             return from_predictions(folder, domain)
         for name in _likely_domains(folder):
             with suppress(ArenaError):
-                return from_predictions(folder, domain_named(name))
+                return from_predictions(folder, registry.default_domain(name))
     if names := [sub.name for sub in subruns(folder)]:
         raise ArenaError(
             f"{display_path(folder)} holds several runs: {first_few(names)}. Name one's folder."
@@ -55,14 +55,6 @@ def open_run(path: Path, domain: Domain | None = None, suite: str | None = None)
         f"{display_path(folder)} is not a run folder: it has no {JOURNAL}, no {REPORT}, "
         f"and no {PREDICTIONS} of a known domain."
     )
-
-
-def domain_of(run: Run, path: Path) -> Domain:
-    """The domain that made the run at `path`, with the settings that it had."""
-    folder = (path if path.is_dir() else path.parent).absolute()
-    place = f"The run {display_path(folder)}"
-    given = {key: RawValue(value, place, folder) for key, value in run.header["settings"].items()}
-    return build_suite("", given, {}).domain
 
 
 def from_predictions(folder: Path, domain: Domain) -> Run:
@@ -76,9 +68,19 @@ def from_predictions(folder: Path, domain: Domain) -> Run:
         run.add_sample(sample, position, sample.fingerprint() if sample.inputs else "")
         run.selected.add(Trial(sample.id))
         record = record or Record(outcome="invalid", message="answered nothing")
-        if record.outcome != "not_run":
-            run.add_record(record.assign(sample, Trial(sample.id)))
+        for entry in entries_of(record, sample, domain):
+            run.add(Trial(sample.id), entry)
     return run
+
+
+def entries_of(record: Record, sample: Sample, domain: Domain) -> list[Entry]:
+    """What a journal would have held of a record that `Domain.restore` gave."""
+    kept = []
+    if domain.answer_checkpoint and record.prediction:
+        kept.append(Call(CHECKPOINT + domain.answer_checkpoint, Answer(record.prediction)))
+    if record.outcome == "not_run":
+        return [*kept]
+    return [*kept, *split(record.assign(sample, Trial(sample.id)), kept, describe(domain))]
 
 
 def changed_samples(run: Run, samples: Iterable[tuple[Sample, str]]) -> list[str]:
@@ -113,7 +115,7 @@ def _from_report(path: Path) -> Run:
         for position, (key, score) in enumerate(scores.items()):
             run.add_sample(Sample(id=key), position, "")
             outcome: Outcome = "error" if key in errored else "passed" if score == 1 else "wrong"
-            run.add_record(Record(outcome=outcome, score=float(score), sample_id=key))
+            run.add(Trial(key), Record(outcome=outcome, score=float(score), sample_id=key))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise ArenaError(
             f"{display_path(path)} does not tell each sample's score. Name the run's whole folder."

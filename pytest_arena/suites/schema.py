@@ -1,23 +1,13 @@
 """The JSON Schema of suite files, for editors."""
 
-from dataclasses import MISSING
-from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
-
 from pytest_arena.domains import registry
 from pytest_arena.records import Json
 from pytest_arena.settings import Settings
 from pytest_arena.suites.values import Declared, declared
+from pytest_arena.text import as_json
 
-# An editor's YAML parser takes the label `007` for a number and `yes` for a boolean.
-_TEXT = {"type": ["string", "number", "boolean"]}
-_TYPES: dict[Any, Json] = {
-    bool: {"type": "boolean"},
-    int: {"type": "integer"},
-    float: {"type": "number"},
-    tuple: {"type": ["array", "string"], "items": _TEXT},
-    dict: {"type": "object", "additionalProperties": _TEXT},
-}
+#: An editor's YAML parser takes the label `007` for a number and `yes` for a boolean.
+_TEXT = ["string", "number", "boolean"]
 
 
 def json_schema() -> Json:
@@ -50,14 +40,18 @@ def _domain_rule(settings_class: type[Settings], domains: list[str]) -> Json:
 
 
 def _property(setting: Declared) -> Json:
-    kind, about = get_origin(setting.type) or setting.type, setting.field.metadata
-    schema = {"enum": list(get_args(setting.type))} if kind is Literal else _TYPES.get(kind, _TEXT)
-    default = setting.field.default
-    extras = {
-        "description": about.get("description"),
-        "default": str(default) if isinstance(default, Path) else default,
-        "minimum": about.get("minimum"),
-        "maximum": about.get("maximum"),
-        "exclusiveMinimum": about.get("above"),
+    schema, default = _as_edited(setting.adapter.json_schema()), setting.field.default
+    about = {"description": setting.field.metadata.get("description"), "default": as_json(default)}
+    return schema | {key: value for key, value in about.items() if value not in (None, "", [])}
+
+
+def _as_edited(schema: Json) -> Json:
+    """Text may look like any scalar, and a list of one may be written as its item."""
+    schema = {
+        key: _as_edited(value) if isinstance(value, dict) else value
+        for key, value in schema.items()
+        if key != "format"
     }
-    return schema | {k: v for k, v in extras.items() if v not in (None, MISSING, "", ())}
+    if schema.get("type") == "string" and "enum" not in schema:
+        return schema | {"type": _TEXT}
+    return schema | {"type": ["array", "string"]} if schema.get("type") == "array" else schema

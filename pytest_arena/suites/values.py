@@ -1,22 +1,22 @@
-"""Turning what a user wrote for a setting into a value of its declared type."""
+"""Turning what a user wrote for a setting into a value of its declared type, and back."""
 
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import Field, fields
+from numbers import Number
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+
+import pydantic
 
 from pytest_arena.data.tables import is_hub_id
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import relative
-from pytest_arena.importing import is_path, split_spec
 from pytest_arena.records import Json
-from pytest_arena.settings import Settings
-from pytest_arena.text import one_line
+from pytest_arena.sources import Inline, is_path, split_spec
+from pytest_arena.text import did_you_mean, one_line
 
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _EXPECTED: dict[Any, str] = {
     bool: "true or false",
     int: "a whole number",
@@ -24,6 +24,8 @@ _EXPECTED: dict[Any, str] = {
     tuple: "a list, such as [a, b]",
     dict: "a mapping, such as {a: b}",
 }
+_BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}
+_CONFIG = pydantic.ConfigDict(allow_inf_nan=False)
 
 
 class RawValue(NamedTuple):
@@ -38,8 +40,17 @@ class Declared(NamedTuple):
     field: Field[Any]
     type: Any
 
+    @property
+    def adapter(self) -> pydantic.TypeAdapter[Any]:
+        about = self.field.metadata
+        bounds = pydantic.Field(
+            ge=about.get("minimum"), gt=about.get("above"), le=about.get("maximum")
+        )
+        bounded: Any = Annotated[self.type, bounds]
+        return pydantic.TypeAdapter(bounded, config=_CONFIG)
 
-def declared(settings_class: type[Settings]) -> dict[str, Declared]:
+
+def declared(settings_class: type) -> dict[str, Declared]:
     """Each setting of a class, with its type less `| None`."""
     hints = get_type_hints(settings_class)
     found = {}
@@ -51,31 +62,41 @@ def declared(settings_class: type[Settings]) -> dict[str, Declared]:
     return found
 
 
-def convert(given: RawValue, setting: Declared) -> object:
-    name, about = setting.field.name, setting.field.metadata
+def convert_all(settings_class: type, values: Mapping[str, RawValue]) -> Json:
+    known = declared(settings_class)
+    for key, raw in values.items():
+        if key not in known:
+            hint = did_you_mean(key, known) or f" The keys are {', '.join(sorted(known))}."
+            raise ArenaError(f"{raw.place}: unknown key {one_line(key)!r}.{hint}")
+    return {key: convert(raw, known[key]) for key, raw in values.items() if raw.value is not None}
+
+
+def convert(raw: RawValue, setting: Declared) -> object:
+    name, given = setting.field.name, raw.value
+    kind = get_origin(setting.type) or setting.type
+    is_reference = setting.field.metadata.get("reference")
+    if is_reference and not isinstance(given, str | os.PathLike):
+        if name == "dataset":
+            return Inline.of(given, f"the {type(given).__name__} given")
+        if callable(given):
+            return Inline.of(given)
     try:
-        value = _typed(given.value, setting.type)
-    except ValueError:
-        kind = get_origin(setting.type) or setting.type
-        expected = " or ".join(get_args(setting.type)) if kind is Literal else _EXPECTED.get(kind)
-        found = one_line(repr(given.value), 60)
-        raise ArenaError(
-            f"{given.place}: {name} must be {expected or 'text'}, not {found}."
-        ) from None
-    if (minimum := about.get("minimum")) is not None and value < minimum:
-        raise ArenaError(f"{given.place}: {name} must be at least {minimum}, not {value}.")
-    if (above := about.get("above")) is not None and value <= above:
-        raise ArenaError(f"{given.place}: {name} must be more than {above}, not {value}.")
-    if (maximum := about.get("maximum")) is not None and value > maximum:
-        raise ArenaError(f"{given.place}: {name} must be at most {maximum}, not {value}.")
+        is_lone_item = kind is tuple and not isinstance(given, list | tuple)
+        value = setting.adapter.validate_python(_as_typed([given] if is_lone_item else given))
+    except pydantic.ValidationError as error:
+        bounds = error.errors()[0].get("ctx", {})
+        limit = [f"{words} {bounds[key]:.15g}" for key, words in _BOUNDS.items() if key in bounds]
+        form = (
+            " or ".join(get_args(setting.type)) if kind is Literal else _EXPECTED.get(kind, "text")
+        )
+        found = one_line(str(given) if limit else repr(given), 60)
+        raise ArenaError(f"{raw.place}: {name} must be {[*limit, form][0]}, not {found}.") from None
     if isinstance(value, Path):
-        return _absolute(given.folder, str(value))
-    if about.get("reference"):
-        return _located(value, given.folder, is_dataset=name == "dataset")
-    return value
+        return _absolute(raw.folder, str(value))
+    return _located(value, raw.folder, is_dataset=name == "dataset") if is_reference else value
 
 
-def to_json(settings: Settings, folder: Path) -> Json:
+def to_json(settings: Any, folder: Path) -> Json:
     """The settings that differ from their defaults, as a suite file in `folder` would give them."""
     found = {}
     for field in fields(settings):
@@ -87,25 +108,16 @@ def to_json(settings: Settings, folder: Path) -> Json:
     return found
 
 
-def _typed(value: object, hint: Any) -> Any:
-    kind = get_origin(hint) or hint
-    if kind is tuple:
-        items = value if isinstance(value, list | tuple) else [value]
-        return tuple(_typed(item, get_args(hint)[0]) for item in items)
-    if kind is dict and isinstance(value, Mapping):
-        return {str(key): _typed(item, get_args(hint)[1]) for key, item in value.items()}
-    if kind is dict or not isinstance(value, str | int | float | Path) or "\0" in str(value):
-        raise ValueError
-    text = str(value)
-    if kind is Literal:
-        return get_args(hint)[get_args(hint).index(text)]
-    if kind is bool:
-        if text.lower() not in _BOOLEANS:
-            raise ValueError
-        return _BOOLEANS[text.lower()]
-    if kind is float and not math.isfinite(float(text)):
-        raise ValueError
-    return kind(text)
+def _as_typed(value: object) -> object:
+    """Values from Python as they would be typed in a suite, so that both mean the same."""
+    if isinstance(value, list | tuple):
+        return [_as_typed(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _as_typed(item) for key, item in value.items()}
+    if isinstance(value, str | Number | os.PathLike):
+        text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+        return None if "\0" in text else text  # no path or option can hold it
+    return value
 
 
 def _absolute(folder: Path, path: str) -> Path:

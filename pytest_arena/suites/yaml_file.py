@@ -4,7 +4,9 @@ YAML's own typing is never applied, so `yes`, `no` and `007` stay what they are.
 declared type decides what its text means.
 """
 
+import itertools
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -33,6 +35,14 @@ def read_suite_file(path: Path) -> dict[str, RawValue]:
             raise ArenaError(f"{place}: {name!r} is set twice, also in {values[name].place}.")
         values[name] = RawValue(_value(node, place), place, path.parent)
     return values
+
+
+def holds_rows(path: Path) -> bool:
+    """Whether a YAML file is a list, and so no suite. Only its start is read."""
+    with suppress(OSError, yaml.YAMLError), path.open("rb") as file:
+        events = itertools.islice(yaml.parse(file, yaml.BaseLoader), 3)
+        return any(isinstance(event, yaml.SequenceStartEvent) for event in events)
+    return False
 
 
 def _compose(path: Path) -> yaml.Node | None:

@@ -7,20 +7,18 @@ import time
 
 import pytest
 
-from pytest_arena.agents.llm import client
-from pytest_arena.engine.limits import Limits
-from pytest_arena.engine.plan import make_plan
-from pytest_arena.engine.trial import TrialRunner
+from pytest_arena import evaluate
+from pytest_arena.agents.meter import Meter
 from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.suites import load_suite
+from pytest_arena.records import Record
+from pytest_arena.store.stored import open_run
 from tests.agents.mock_server import completion, failure
 
 
 @pytest.fixture
 def pauses(monkeypatch):
     asked = []
-    clock = type("Clock", (), {"sleep": asked.append, "time": time.time})
-    monkeypatch.setattr(client, "time", clock)
+    monkeypatch.setattr(Meter, "pause", lambda meter, seconds: asked.append(seconds))
     return asked
 
 
@@ -31,10 +29,9 @@ def ask(project, server, pauses):
 
     def run(**settings):
         project.suite(**{"agent": None, "model": "gpt-4o", "base_url": server.url} | settings)
-        plan = make_plan(load_suite(project.path / "evalsuites/quiz.yaml", {}))
-        runner, limits = TrialRunner(plan), Limits([plan.settings])
-        trials = [trial for trial in plan.trials if trial.sample_id == "0"]
-        run.records = [runner.run(trial, project.path, limits, {}, None) for trial in trials]
+        done = evaluate("evalsuites/quiz.yaml", num_samples=1, num_workers=1)
+        stopped = Record(outcome="not_run", message=done.report.get("stopped"))
+        run.records = open_run(done.folder).results() or [stopped]
         return run.records[-1]
 
     return run
@@ -70,7 +67,7 @@ def test_a_reply_cut_off_by_the_token_limit_is_invalid(ask, server, content):
     server.answers(completion(content, "length"))
     record = ask(max_tokens=100)
     assert (record.outcome, len(server.requests), record.usage.output_tokens) == ("invalid", 1, 100)
-    assert "raise --arena-max-tokens" in record.message
+    assert "hit the token limit" in record.message
 
 
 def test_a_server_without_the_newer_parameters_is_asked_in_its_dialect(ask, server):

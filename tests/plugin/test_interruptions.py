@@ -6,12 +6,11 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from collections import Counter
 
 import pytest
 
-from tests.project import Ran, without_timings
+from tests.project import Ran, wait_until, without_timings
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="sends signals to a process group")
 
@@ -35,10 +34,13 @@ def interrupt_when_held(project, workers, how, *, whole_group=True):
             start_new_session=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
         )
+
+    def is_held():
+        assert process.poll() is None, (project.path / "out.txt").read_text()
+        return log.exists() and sum(int(n) >= 40 for n in log.read_text().split()) >= 5
+
     try:
-        while not log.exists() or sum(int(n) >= 40 for n in log.read_text().split()) < 5:
-            assert process.poll() is None, (project.path / "out.txt").read_text()
-            time.sleep(0.02)
+        wait_until(is_held)
         (os.killpg if whole_group else os.kill)(process.pid, how)
         process.wait(60)
     finally:
@@ -64,7 +66,8 @@ def test_after_kill_9_resume_repeats_only_the_calls_in_flight(project, workers):
     times_asked = Counter(asked + project.take_calls())
     twice = [number for number, times in times_asked.items() if times > 1]
     assert len(times_asked) == 100
-    assert len(twice) == 5 + 1, "those in flight, and the one whose line was cut"
+    assert len(twice) == 5, "those in flight: the line that was cut held only a verdict"
+    assert "was cut short" in resumed.text
     assert without_timings(resumed.report) == without_timings(unbroken.report)
     assert resumed.cases == unbroken.cases
     assert resumed.code == 0

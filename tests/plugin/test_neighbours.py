@@ -33,7 +33,7 @@ def test_an_unrelated_project_notices_nothing(project, workers):
         @pytest.mark.parametrize("sample", [1])
         def test_nothing_heavy_is_loaded(sample):
             heavy = {"pandas", "yaml", "datasets", "openai", "pydantic", "scipy", "click"}
-            assert not (heavy | {"pytest_arena.runs"}) & set(sys.modules)
+            assert not (heavy | {"pytest_arena.engine"}) & set(sys.modules)
         """,
     )
     result = project.pytester.runpytest_subprocess(
@@ -68,7 +68,7 @@ def test_it_runs_without_xdist_and_stays_light(project, monkeypatch):
         import sys
 
         def pytest_unconfigure():
-            print("loaded:", {"pandas", "numpy", "pydantic", "openai", "xdist"} & set(sys.modules))
+            print("loaded:", {"pandas", "numpy", "openai", "xdist"} & set(sys.modules))
         """,
     )
     ran = project.run()
@@ -79,7 +79,7 @@ def test_it_runs_without_xdist_and_stays_light(project, monkeypatch):
 def test_test_files_in_data_and_run_folders_are_not_collected(project):
     project.quiz(size=2)
     project.run("--output_dir", "elsewhere")
-    for folder in ("data/polyglot", "outputs/old", "elsewhere/run1"):
+    for folder in ("data/polyglot", "elsewhere/run1"):
         project.write(f"{folder}/test_exercise.py", "raise SystemExit")
     assert project.run(target=".").code == 0
 

@@ -1,6 +1,5 @@
 """The user's agents and domains, in each of their forms."""
 
-import json
 import re
 
 import pytest
@@ -57,8 +56,7 @@ def test_an_unchanged_task_agent_imports_its_neighbours(project):
     ran = project.run("--agent_path", "theirs/task_agent.py", "--arena-model", "tiny")
     assert ran.code == 0
     assert (ran.folder / "agent_evals/chat_history_2.md").read_text() == "tiny"
-    last = json.loads((ran.folder / "journal.jsonl").read_text().splitlines()[-1])
-    assert last["transcript"] == [{"role": "assistant", "content": "thinking"}]
+    assert load_run(ran.folder)["messages"][2] == [{"role": "assistant", "text": "thinking"}]
 
 
 def test_a_named_function_in_a_module(project):

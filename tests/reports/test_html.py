@@ -57,7 +57,7 @@ def publish_page(folder, results, domain=Stored, **header):
         run.selected.add(Trial(sample.id))
         run.order.append(Trial(sample.id))
         if record:
-            run.add_record(record.assign(sample, Trial(sample.id)))
+            run.add(Trial(sample.id), record.assign(sample, Trial(sample.id)))
     publish(run, domain, folder, predictions=False)
     return folder / "report.html"
 
@@ -202,7 +202,7 @@ def test_what_qualifies_the_score_is_announced(tmp_path, last, header, titles):
 
 def test_an_early_stop_is_not_called_incomplete(tmp_path):
     settings = {"early_stop": True, "min_score": 0.3}
-    page = publish_page(tmp_path, outcomes(*["passed"] * 40, *[None] * 60), settings=settings)
+    page = publish_page(tmp_path, outcomes(*["passed"] * 40, *[None] * 60), gate=settings)
     [(title, text, _)] = blocks(page)["run"]["notices"]
     assert title == "Stopped early"
     assert "after 40 of 100" in text

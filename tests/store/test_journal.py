@@ -1,3 +1,4 @@
+import json
 from contextlib import closing
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.records import OUTCOMES, Record, Sample, Trial, Usage
+from pytest_arena.records import OUTCOMES, Answer, Call, Record, Sample, Trial, Usage
 from pytest_arena.store.journal import JOURNAL, Journal, read_journal
 
 RECORDS = st.lists(
@@ -23,6 +24,13 @@ RECORDS = st.lists(
 )
 
 
+def is_json(text):
+    try:
+        return bool(json.loads(text.rpartition(b"\n")[2]))
+    except ValueError:
+        return False
+
+
 def write(folder, records):
     with closing(Journal(folder)) as journal:
         journal.start({"settings": {}})
@@ -32,7 +40,7 @@ def write(folder, records):
             )
         journal.select([record.trial for record in records])
         for record in records:
-            journal.add_record(record)
+            journal.add(record.trial, record)
     return journal.run
 
 
@@ -55,26 +63,47 @@ def test_a_journal_cut_anywhere_keeps_its_whole_lines_and_takes_more(
     whole = sum(line.startswith(b'{"event":"record"') for line in kept.split(b"\n")[:-1])
     survivors = read_journal(path).results()
     assert survivors in (records[:whole], records[: whole + 1])
+    assert len(read_journal(path).notes) == (kept[-1:] not in b"\n" and not is_json(kept))
 
     with closing(Journal(path.parent)) as journal:
-        journal.add_checkpoint(Trial("x"), "next", {"value": 1})
+        journal.add(Trial("x"), Call("next", Answer(1)))
     assert read_journal(path).results() == survivors
-    assert read_journal(path).checkpoints == {Trial("x"): {"next": {"value": 1}}}
+    assert read_journal(path).calls == {Trial("x"): [Call("next", Answer(1))]}
 
 
-@given(
-    records=RECORDS,
-    junk=st.binary() | st.sampled_from([b"[]", b'{"event":"record"}', b"[" * 10**5]),
+@pytest.mark.parametrize(
+    "junk",
+    [
+        b"[]",
+        b'{"event":"record"}',
+        b"[" * 10**5,
+        b"\xff\xfe",
+        b'{"event":"stop",,"reason":"why not"}',
+    ],
+    ids=range(5),
 )
-def test_a_damaged_line_costs_no_other(tmp_path_factory, records, junk):
-    path = tmp_path_factory.mktemp("run") / JOURNAL
-    write(path.parent, records)
-    first, rest = path.read_bytes().split(b"\n", 1)
-    path.write_bytes(b"\n".join([first, junk, rest]))
-    assert read_journal(path).results() == records
+def test_any_other_damage_is_refused_with_its_line(tmp_path, junk):
+    write(tmp_path, [Record(outcome="passed", sample_id="a")])
+    first, rest = (tmp_path / JOURNAL).read_bytes().split(b"\n", 1)
+    (tmp_path / JOURNAL).write_bytes(b"\n".join([first, junk, rest]))
+    with pytest.raises(ArenaError, match=r"line 2 is damaged.*delete that line"):
+        read_journal(tmp_path / JOURNAL)
+
+
+def test_keys_and_events_of_a_later_release_are_ignored(tmp_path):
+    written = write(tmp_path, [Record(outcome="wrong", sample_id="a", usage=Usage(calls=1))])
+    with closing(Journal(tmp_path)) as journal:
+        journal.add(Trial("b"), call := Call("key", Answer({"city": "Paris"}, usage=Usage(1))))
+    lines = (
+        (tmp_path / JOURNAL).read_text().replace('"usage":{', '"usage":{"joules":3,').splitlines()
+    )
+    later = [line[:-1] + ',"added":1}' for line in lines] + ['{"event":"applause"}']
+    (tmp_path / JOURNAL).write_text("\n".join(later))
+    run = read_journal(tmp_path / JOURNAL)
+    assert (run.results(), run.calls, run.notes) == (written.results(), {Trial("b"): [call]}, [])
 
 
 def test_a_later_format_is_refused(tmp_path):
     (tmp_path / JOURNAL).write_text('{"event":"start","format_version":99,"header":{}}\n')
-    with pytest.raises(ArenaError, match="from a later pytest-arena"):
+    with pytest.raises(ArenaError, match="format 99, from a later pytest-arena"):
         read_journal(tmp_path / JOURNAL)

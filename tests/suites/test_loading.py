@@ -35,7 +35,7 @@ def load(tmp_path):
 def test_yaml_does_not_change_a_label(load):
     suite = load(START + "labels: [yes, no, 007, null, 1.10, ON]\nid_column: 2024")
     assert suite.domain.labels == ("yes", "no", "007", "null", "1.10", "on")
-    assert (suite.name, suite.settings.id_column) == ("my", "2024")
+    assert (suite.name, suite.domain.settings.id_column) == ("my", "2024")
 
 
 def test_paths_start_from_where_they_are_written(load, tmp_path):
@@ -51,7 +51,7 @@ def test_paths_start_from_where_they_are_written(load, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_suite_as_windows_saves_it(load, encoding):
     text = (START + "label_column: équipe\n").replace("\n", "\r\n")
-    assert load(text, encoding=encoding).settings.label_column == "équipe"
+    assert load(text, encoding=encoding).domain.settings.label_column == "équipe"
 
 
 @pytest.mark.parametrize(

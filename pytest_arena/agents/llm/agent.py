@@ -2,60 +2,75 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.llm.cache import Cache, Reply
 from pytest_arena.agents.llm.client import Client
-from pytest_arena.agents.llm.prices import price
 from pytest_arena.agents.llm.template import fault_in, fill
-from pytest_arena.agents.user import Ask, Starter
-from pytest_arena.domains.base import Domain, Inputs, Model
+from pytest_arena.agents.meter import Ask, Meter
+from pytest_arena.agents.prices import price
+from pytest_arena.domains.base import DomainName, Inputs, Model
 from pytest_arena.errors import ArenaError, RunStopped
-from pytest_arena.records import Json, Usage
+from pytest_arena.records import Answer, Json, Usage
 from pytest_arena.scorers.replies import exact_label, find_label, without_thinking
+from pytest_arena.settings import ModelSettings, Settings
 from pytest_arena.text import as_text
+from pytest_arena.traces import Message
 
 
-def load_llm_agent(
-    domain: Domain, consult: Callable[[Model, Inputs], str], *, is_main: bool
-) -> Starter:
-    settings = domain.settings
-    client = Client(settings)
-    cache = Cache(settings.cache) if settings.cache else None
-    if (settings.input_price is None) != (settings.output_price is None):
-        raise ArenaError("Give both input_price and output_price, or neither.")
-    if price(settings, 1, 1) is None and settings.max_cost is not None:
-        raise ArenaError(
-            f"The price of {settings.model} is not known, so --arena-max-cost cannot hold. Give "
-            "--arena-input-price and --arena-output-price, or limit it with --arena-max-calls."
+@dataclass
+class LLMAgent:
+    """Puts a trial's inputs to a model, in the way that `consult` knows."""
+
+    model: ModelSettings
+    suite: Settings
+    consult: Callable[[Model, Inputs], str]
+    #: A suite's prompts are for its agent, not for whoever grades it.
+    is_main: bool
+    #: Keep replies in the run folder, for trials that start over.
+    keeps_replies: bool = False
+    has_memory = True
+
+    def __post_init__(self) -> None:
+        if (self.model.input_price is None) != (self.model.output_price is None):
+            raise ArenaError("Give both input_price and output_price, or neither.")
+        self.client = Client(self.model)
+        self.cache = Cache(self.suite.cache) if self.suite.cache else None
+        if price(self.model, 1, 1) is None and self.suite.max_cost is not None:
+            raise ArenaError(
+                f"The price of {self.model.model} is not known, so --arena-max-cost cannot hold. "
+                "Give its input_price and output_price, or limit it with --arena-max-calls."
+            )
+
+    def start(self, context: TrialContext) -> Ask:
+        cache = self.cache or (
+            Cache(context.run_folder / "replies") if self.keeps_replies else None
         )
+        return Conversation(self, cache, context).ask
 
-    def start(context: TrialContext) -> Ask:
-        kept = cache or (Cache(context.run_folder / "replies") if domain.multi_step else None)
-        return _TrialModel(client, kept, context, consult, is_main).ask
-
-    return start
+    def close(self) -> None:
+        self.client.close()
 
 
-class _TrialModel:
-    def __init__(
-        self,
-        client: Client,
-        cache: Cache | None,
-        context: TrialContext,
-        consult: Callable[[Model, Inputs], str],
-        is_main: bool,
-    ) -> None:
+class Conversation:
+    """The model of one trial."""
+
+    _meter: Meter
+
+    def __init__(self, agent: LLMAgent, cache: Cache | None, context: TrialContext) -> None:
         self.memory: list[str] = []
-        self._client, self._cache, self._context, self._consult = client, cache, context, consult
-        self._settings = client.settings
-        self._is_main = is_main  # a suite's prompts are for its agent, not for the grader
+        self._agent, self._cache, self._context = agent, cache, context
+        self._settings = agent.suite
         self._inputs: Inputs = {}
+        self._messages: list[Message] = []
+        self._instructions = ""
         self._asked = 0
 
-    def ask(self, inputs: Inputs) -> str:
-        self._inputs = inputs
-        return as_text(self._consult(self, inputs))
+    def ask(self, inputs: Inputs, meter: Meter) -> Answer:
+        self._inputs = {"domain": DomainName(self._context.domain), **inputs}
+        self._meter, self._messages = meter, []
+        return Answer(self._agent.consult(self, self._inputs), self._messages)
 
     def write(self, instructions: str, question: str) -> str:
         return without_thinking(self._reply(*self._prompts(instructions, question)).text)
@@ -79,7 +94,7 @@ class _TrialModel:
         return find_label(reply.text, labels, question) or reply.text
 
     def _prompts(self, instructions: str, question: str) -> tuple[str, str]:
-        if not self._is_main:
+        if not self._agent.is_main:
             return instructions, question
         if (template := self._settings.prompt) is not None:
             if fault := fault_in(template, self._inputs):
@@ -88,7 +103,7 @@ class _TrialModel:
         return self._settings.system_prompt or instructions, question
 
     def _reply(self, instructions: str, question: str, schema: Json | None = None) -> Reply:
-        settings, context = self._settings, self._context
+        settings, client, context = self._agent.model, self._agent.client, self._context
         messages = [
             {"role": "system", "content": as_text(instructions)},
             {"role": "user", "content": as_text(question)},
@@ -103,18 +118,19 @@ class _TrialModel:
         }
         request: Json = {"model": settings.model, "messages": messages}
         request |= {name: value for name, value in optional.items() if value is not None}
-        context.transcript += messages[1:] if messages[0] in context.transcript else messages
+        self._messages += messages[instructions == self._instructions :]
+        self._instructions = instructions
 
         self._asked += 1
         asking = [context.sample.fingerprint(), *context.trial, self._asked]
-        key = [self._client.url, request, asking]
+        key = [client.url, request, asking]
         if self._cache and (reply := self._cache.get(key)):
-            context.usage = context.usage.plus(Usage(cached_calls=1))
+            self._meter.add(Usage(cached_calls=1))
         else:
-            reply = self._client.complete(request, context)
+            reply = client.complete(request, self._meter)
             if self._cache:
                 self._cache.put(key, reply._replace(text=context.redact(reply.text)))
-        context.transcript.append({"role": "assistant", "content": as_text(reply.text)})
+        self._messages.append({"role": "assistant", "content": as_text(reply.text)})
         if reply.finish_reason == "length":
             context.hint = "the reply hit the token limit: raise --arena-max-tokens"
         return reply

@@ -5,18 +5,19 @@ import os
 import random
 import re
 import time
+from functools import partial
 from typing import Any
 
 import openai
 
-from pytest_arena.agents.context import TIMED_OUT, TrialContext
-from pytest_arena.agents.deadline import AgentTimeout, call_within
 from pytest_arena.agents.llm.cache import Reply
-from pytest_arena.agents.llm.prices import price
+from pytest_arena.agents.meter import Meter
+from pytest_arena.agents.prices import price
 from pytest_arena.agents.secrets import public_url
-from pytest_arena.errors import ArenaError, RunStopped, Unavailable
-from pytest_arena.records import Json, Usage
-from pytest_arena.settings import Settings
+from pytest_arena.agents.usage import amount, report_usage
+from pytest_arena.errors import ArenaError, Crowded, RunStopped, Unavailable, is_out_of_files
+from pytest_arena.records import Json
+from pytest_arena.settings import ModelSettings
 from pytest_arena.text import one_line
 
 _FIRST_BACKOFF = 0.5
@@ -40,7 +41,7 @@ class ModelError(Exception):
 
 
 class Client:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         url = settings.base_url or os.environ.get("OPENAI_BASE_URL") or None
         key = os.environ.get(settings.api_key_env, "").strip()
@@ -55,14 +56,21 @@ class Client:
         self._openai = openai.OpenAI(api_key=key or "none", base_url=url, max_retries=0)
         self.url = public_url(str(self._openai.base_url))
         self._unknown: set[str] = set()
+        # The client imports this on first use, when there may be no descriptor left to do it with.
+        self._completions = self._openai.chat.completions
 
-    def complete(self, request: Json, context: TrialContext) -> Reply:
+    def close(self) -> None:
+        self._openai.close()
+
+    def complete(self, request: Json, meter: Meter) -> Reply:
         attempts = retries = 0
         while True:
             attempts += 1
             sent = self._in_dialect(request)
+            send = partial(self._send, sent, meter.context.timeout)
             try:
-                return self._send(sent, context, is_first=attempts == 1)
+                reply: Reply = meter.request(send, is_retry=attempts > 1, pause_after=_pause_after)
+                return reply
             except openai.APIError as error:
                 if self._learn_dialect(error, sent):
                     continue
@@ -72,29 +80,19 @@ class Client:
                     tries = f" ({retries + 1} tries)" if retries else ""
                     raise ModelError(f"{one_line(_said(error), 500)}{tries}") from None
                 backoff = min(_FIRST_BACKOFF * 2**retries, _MAX_BACKOFF) * random.uniform(0.5, 1)
-                time.sleep(backoff if (asked := _retry_after(error)) is None else asked)
+                meter.pause(backoff if (asked := _retry_after(error)) is None else asked)
                 retries += 1
 
-    def _send(self, request: Json, context: TrialContext, is_first: bool) -> Reply:
-        create = self._openai.chat.completions.create
-        if context.timeout is not None:
-            request = request | {"timeout": context.timeout + 1}  # only to close the connection
-        cost: float | None = 0.0
-        pause = None
-        context.permits.acquire()
-        context.usage = context.usage.plus(Usage(calls=is_first))
+    def _send(self, request: Json, timeout: float | None) -> Reply:
+        if timeout is not None:
+            request = request | {"timeout": timeout + 1}  # only to close the connection
         try:
-            completion = call_within(context.timeout, lambda: create(**request))
-            usage = self._usage(completion)
-            context.usage, cost = context.usage.plus(usage), usage.cost
-        except (AgentTimeout, openai.APITimeoutError):
-            cost = TIMED_OUT
+            completion = self._completions.create(**request)
+        except Exception as error:
+            if is_out_of_files(error):
+                raise Crowded("the process may open no more files (see ulimit -n)") from None
             raise
-        except openai.RateLimitError as error:
-            pause = min(_retry_after(error) or 0.0, _MAX_RETRY_AFTER)
-            raise
-        finally:
-            context.permits.release(cost, pause)
+        self._report_usage(getattr(completion, "usage", None))
         choice = next(iter(getattr(completion, "choices", None) or ()), None)
         if (message := getattr(choice, "message", None)) is None:
             raise ModelError(f"The server's reply holds no message: {one_line(str(completion))}")
@@ -103,12 +101,13 @@ class Client:
             text = "".join(part.get("text", "") for part in text if isinstance(part, dict))
         return Reply(str(text), str(getattr(choice, "finish_reason", None)))
 
-    def _usage(self, completion: Any) -> Usage:
-        if (used := getattr(completion, "usage", None)) is None:
-            return Usage(cost=None)
-        tokens = (used.prompt_tokens or 0, used.completion_tokens or 0)
-        cached = getattr(used.prompt_tokens_details, "cached_tokens", None) or 0
-        return Usage(0, *tokens, price(self.settings, *tokens, cached))
+    def _report_usage(self, used: Any) -> None:
+        given, written = (getattr(used, f"{kind}_tokens", 0) for kind in ("prompt", "completion"))
+        cached = getattr(getattr(used, "prompt_tokens_details", None), "cached_tokens", 0)
+        counts = [amount(number or 0) for number in (given, written, cached)]
+        tokens = [int(number or 0) for number in counts]
+        cost = price(self.settings, *tokens) if used and None not in counts else None
+        report_usage(input_tokens=tokens[0], output_tokens=tokens[1], cost=cost)
 
     def _in_dialect(self, request: Json) -> Json:
         sent = {name: value for name, value in request.items() if name not in self._unknown}
@@ -160,6 +159,13 @@ def _status(error: openai.APIError) -> int | None:
 def _may_pass(error: openai.APIError) -> bool:
     status = _status(error)
     return status is None or status in _PASSING_STATUSES or status >= 500
+
+
+def _pause_after(error: BaseException) -> float | None:
+    """For how long all calls to the endpoint are to pause, if it asked for fewer."""
+    if isinstance(error, openai.RateLimitError):
+        return min(_retry_after(error) or 0.0, _MAX_RETRY_AFTER)
+    return None
 
 
 def _retry_after(error: openai.APIError) -> float | None:

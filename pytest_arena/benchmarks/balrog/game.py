@@ -94,6 +94,11 @@ class Game(Domain):
     def summarize(self, records: Sequence[Record]) -> Json:
         return scoring.summarize(self.name.removeprefix("balrog_"), records)
 
+    def ignored_settings(self) -> set[str]:
+        ignored = super().ignored_settings() - {"seed", "explain", "split"}
+        asks_a_model = self.settings.model and not self.settings.agent
+        return ignored if asks_a_model else ignored | {"history"}
+
     def highlights(self, report: Json) -> list[str]:
         return scoring.highlights(report, list(self.tasks))
 

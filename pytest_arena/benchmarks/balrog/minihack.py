@@ -14,7 +14,7 @@ from pytest_arena.domains.base import Source
 from pytest_arena.domains.curated import closing_words, refuse_ids
 from pytest_arena.domains.facts import FAMILY_FACTS
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
-from pytest_arena.errors import Unavailable
+from pytest_arena.errors import MissingData
 from pytest_arena.files import display_path
 from pytest_arena.records import Sample
 
@@ -55,6 +55,10 @@ class MiniHack(Game):
             sample.inputs = {**sample.inputs, "level": level}
         return samples
 
+    def ignored_settings(self) -> set[str]:
+        place = {"dataset" if self.settings.dataset else "data_dir"}
+        return super().ignored_settings() - (place if self._levels else set())
+
     def source(self) -> Source:
         return Source(self._folder if self._levels else None)
 
@@ -93,7 +97,7 @@ class MiniHack(Game):
                 curate = f"arena curate {self.name}"
                 if settings.data_dir is not None:
                     curate += f" --data-dir {shlex.quote(display_path(settings.data_dir))}"
-                raise Unavailable(
+                raise MissingData(
                     f"{task} needs its levels, and {display_path(self._folder)} has none. Run "
                     f"`{curate}`, "
                     f"name a checkout of {boxoban.REPOSITORY} with --arena-dataset, or list "

@@ -94,6 +94,9 @@ class Go2Domain(Domain):
             "profiles": [profile._asdict() for profile in profiles],
         }
 
+    def ignored_settings(self) -> set[str]:
+        return super().ignored_settings() - {"seed", "unsandboxed"}
+
     def highlights(self, report: Json) -> list[str]:
         return [str(Profile(**profile)) for profile in report["profiles"]]
 

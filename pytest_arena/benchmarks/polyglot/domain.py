@@ -22,7 +22,7 @@ from pytest_arena.domains.base import Agent, Domain, Inputs, Model, Source
 from pytest_arena.domains.facts import FAMILY_FACTS
 from pytest_arena.domains.metrics import ids_by_result
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
-from pytest_arena.errors import ArenaError, Unavailable
+from pytest_arena.errors import ArenaError, MissingData, Unavailable
 from pytest_arena.files import display_path
 from pytest_arena.records import Json, Record, Sample
 from pytest_arena.sandbox import Sandbox
@@ -120,6 +120,10 @@ class Polyglot(Domain):
             },
         }
 
+    def ignored_settings(self) -> set[str]:
+        place = "dataset" if self.settings.dataset else "data_dir"
+        return super().ignored_settings() - {place, "subset", "split", "unsandboxed"}
+
     def highlights(self, report: Json) -> list[str]:
         languages = report["languages"].items()
         mix = ", ".join(f"{name} {one['resolved']}/{one['total']}" for name, one in languages)
@@ -141,7 +145,7 @@ class Polyglot(Domain):
         if (curated := (settings.data_dir or DEFAULT_DATA_DIR) / self.name).is_dir():
             return curated.absolute()
         elsewhere = f" --data-dir {display_path(settings.data_dir)}" if settings.data_dir else ""
-        raise Unavailable(
+        raise MissingData(
             f"There is no {display_path(curated)}. Run `arena curate {self.name}{elsewhere}`, "
             "or name a folder of exercises with --arena-dataset."
         )

@@ -28,7 +28,7 @@ def write_run_page(
     """`result` gives each trial's record, or None if it was not run."""
     records = [result(trial) for trial in trials]
     finished = [record for record in records if record]
-    run = overview(summary.report, header, finished, highlights, interval=interval)
+    run = overview(summary, header, finished, highlights, interval=interval)
     run |= {"noun": noun, "files": [name for name in _WHOLE if path.with_name(name).exists()]}
     listing = Listing(summary.report, header, samples, trials, records)
     write_page(

@@ -7,6 +7,8 @@ from math import log
 from pytest_arena.domains.metrics import score_interval
 from pytest_arena.records import Json, Record
 from pytest_arena.reports.html.excerpts import Excerpter, short
+from pytest_arena.reports.report import LATER_KEYS
+from pytest_arena.reports.summary import Summary
 from pytest_arena.stats.intervals import mean
 from pytest_arena.text import first_few
 
@@ -34,7 +36,7 @@ _SHOWN = (
     *_COPIED,
     *("format_version", "suite", "complete", "score_key", "scale", "confidence_interval"),
     *("counts", "total", "total_correct", "gate", "comparison", "repeats", "staged", "stopped"),
-    *("stopped_early", "result_settings", "samples_sha256"),
+    *("stopped_early", "result_settings", "samples_sha256", *LATER_KEYS),
     *("question_ids_passed", "question_ids_failed", "question_ids_errored", "sample_scores"),
 )
 #: These are charted if they have the usual shape. A user's domain may give them another.
@@ -61,17 +63,21 @@ def headline(report: Json) -> Json:
 
 
 def overview(
-    report: Json,
+    summary: Summary,
     header: Json,
     records: Sequence[Record],
     highlights: Sequence[str],
     *,
     interval: bool,
 ) -> Json:
-    excerpt = Excerpter(_TEXT_LIMIT)
+    report, excerpt = summary.report, Excerpter(_TEXT_LIMIT)
     charted = {key: report[key] for key in _CHARTED if _is_table(report.get(key))}
     shown = {*_SHOWN, *charted, report["score_key"]}
-    own = {key: value for key, value in report.items() if key not in shown}
+    own = {
+        key: value
+        for key, value in summary.published.items()
+        if key not in shown or value is not report.get(key)
+    }
     found = headline(report) | {key: excerpt(report.get(key), _ROOM) for key in _COPIED}
     if repeats := report.get("repeats"):
         found["repeats"] = {"count": repeats["count"], "unstable": len(repeats["unstable_ids"])}
@@ -108,6 +114,8 @@ def _notices(report: Json) -> list[tuple[str, str, str]]:
         )
         text = f"{finished} finished, and the score covers only those.{why}"
         notices.append(("Incomplete", f"{text} Continue it with --resume_from.", "bad"))
+    if isinstance(part := report.get("partial"), str):
+        notices.append(("Partial", f"This is about {part}.", "warning"))
     if report["dataset"]["demo"]:
         note = report["dataset"].get("note", "The score says nothing about real data.")
         notices.append(("Demo data", note, "warning"))
@@ -124,6 +132,8 @@ def _notices(report: Json) -> list[tuple[str, str, str]]:
     if changes := report.get("comparison", {}).get("also_changed"):
         text = f"Since the baseline, not only the agent changed: {'; '.join(changes)}."
         notices.append(("Caution", text, "warning"))
+    if isinstance(cautions := report.get("cautions"), list):
+        notices += [("Caution", f"Note that {text}.", "warning") for text in cautions]
     return notices
 
 

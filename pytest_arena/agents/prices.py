@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from pytest_arena.settings import Settings
+from pytest_arena.settings import ModelSettings
 
 
 def list_price(
@@ -24,13 +24,13 @@ def list_price(
     for name, host in dict.fromkeys(
         [(model, url), (model, None), (model.removeprefix("openai/"), None)]
     ):
-        with suppress(LookupError):
+        with suppress(LookupError, ValueError):
             return float(calc_price(usage, name, provider_api_url=host).total_price)
     return None
 
 
 def price(
-    settings: Settings, input_tokens: int, output_tokens: int, cached_tokens: int = 0
+    settings: ModelSettings, input_tokens: int, output_tokens: int, cached_tokens: int = 0
 ) -> float | None:
     if settings.input_price is not None and settings.output_price is not None:
         return (input_tokens * settings.input_price + output_tokens * settings.output_price) / 1e6

@@ -1,0 +1,171 @@
+"""Evaluating and comparing from Python. See docs/python.md."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_arena.agents.debugger import breakpoints_for_trials
+from pytest_arena.engine.loading import load_runners
+from pytest_arena.engine.plan import Plan, make_plan
+from pytest_arena.engine.protocol import Job
+from pytest_arena.engine.session import Ending, Session
+from pytest_arena.engine.unused import unused_settings
+from pytest_arena.engine.worker import Worker
+from pytest_arena.errors import ArenaError
+from pytest_arena.files import display_path
+from pytest_arena.importing import Scope
+from pytest_arena.records import Json
+from pytest_arena.reports.summary import Line, two_columns
+from pytest_arena.store.pairing import compare_runs
+from pytest_arena.store.run import Run
+from pytest_arena.store.stored import open_run
+from pytest_arena.suites import Suite, build_suite, load_suite
+from pytest_arena.suites.values import RawValue
+from pytest_arena.suites.yaml_file import holds_rows
+from pytest_arena.text import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_OPTION = re.compile(r"--(?:arena-([a-z-]*[a-z])|(run_id|resume_from|output_dir|domain))\b")
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """A run that `evaluate` made. It can stand wherever the path of its folder can."""
+
+    #: The primary score.
+    score: float
+    #: What pytest's exit status would say.
+    passed: bool
+    #: The content of `report.json`.
+    report: Json
+    folder: Path
+    _run: Run = field(compare=False)
+    _summary: list[Line] = field(compare=False)
+
+    def frame(self) -> "pd.DataFrame":
+        """One row per trial, as `load_run` gives it."""
+        from pytest_arena.store.frames import frame_of
+
+        return frame_of(self._run)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return "\n".join(printable(two_columns(line)) for line in self._summary)
+
+    def _repr_html_(self) -> str:
+        cell = 'style="text-align: left; white-space: pre-wrap"'
+        rows = (
+            f"<tr><th {cell}>{escape(line.topic)}</th><td {cell}>{escape(line.text)}</td></tr>"
+            for line in self._summary
+        )
+        # Without these classes, a notebook sets what stands between two prices as mathematics.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+
+
+def evaluate(data: object = None, **settings: Any) -> Evaluation:
+    """Run an evaluation, and write the run folder that pytest would.
+
+    `data` is a suite file, a table's path, a DataFrame, a `datasets.Dataset` or a list of dicts.
+    A domain that brings its own samples needs none. The keywords are suite keys, and a function or
+    a class may stand wherever a suite would name one. Bad input raises `ArenaError`.
+    """
+    scope = Scope(sys.path)
+    with _in_keywords():
+        with scope:
+            plan = make_plan(_suite_of(data, settings))
+            source = plan.domain.source()
+            _warn(*unused_settings(plan), *([source.note] if source.note else []))
+        worker = Worker(load_runners([plan], scope), scope)
+        with scope, breakpoints_for_trials():
+            ending = _run(plan, worker)
+        if ending.summary is None or ending.problem:
+            raise ArenaError(ending.problem)
+    _warn(*ending.run.notes)
+    summary, report = ending.summary, ending.summary.report
+    if "gate" in report:
+        passed = report["gate"]["passed"]
+    else:
+        records = ending.run.results()
+        passed = report["complete"] and all(r.outcome == "passed" or r.advisory for r in records)
+    lines = [*summary.findings, *summary.closing, Line("folder", display_path(ending.folder))]
+    lines[-1:-1] = [line for line in summary.examples if line.tone == "bad"][:1]
+    return Evaluation(
+        report[report["score_key"]], passed, summary.published, ending.folder, ending.run, lines
+    )
+
+
+def compare(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Json:
+    """What `arena compare --json` prints. Each run is a folder, a report, or from `evaluate`."""
+    with _in_keywords():
+        if not all(isinstance(run, str | os.PathLike) for run in (old, new)):
+            raise ArenaError("compare() takes two runs: folders, or what evaluate() returned.")
+        before, after = open_run(Path(old)), open_run(Path(new))
+        _warn(*before.notes, *after.notes)
+        return compare_runs(
+            before, after, f"{display_path(Path(old))} and {display_path(Path(new))}"
+        )
+
+
+def _suite_of(data: object, settings: Json) -> Suite:
+    values = {key: RawValue(value, "evaluate()", Path.cwd()) for key, value in settings.items()}
+    path = Path(data) if isinstance(data, str | os.PathLike) else None
+    if path and path.suffix in (".yaml", ".yml") and not holds_rows(path):
+        return load_suite(path, values)
+    if data is not None:
+        if "dataset" in values:
+            raise ArenaError("evaluate() was given both data and dataset. Leave one out.")
+        values["dataset"] = RawValue(data, "evaluate()", Path.cwd())
+    return build_suite("", {}, values)
+
+
+def _run(plan: Plan, worker: Worker) -> Ending:
+    from tqdm import tqdm
+
+    jobs = [Job(plan.name, index) for index in range(len(plan.trials))]
+    session = Session({plan.name: plan}, jobs)
+    session.attach(worker)
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    try:
+        with tqdm(
+            total=len(jobs), unit=plan.domain.item_noun, leave=False, disable=not is_watched
+        ) as bar:
+            while not worker.wait_for(len(jobs), seconds=0.1):
+                bar.update(len(worker.results) - bar.n)
+        if session.dispatcher.is_interrupted:
+            raise KeyboardInterrupt
+    except BaseException as error:
+        session.finish("interrupted", _as_keywords)
+        error.add_note(f"To continue, add resume_from={display_path(session.top)!r}.")
+        raise
+    return session.finish("it ended first", _as_keywords)[plan.name]
+
+
+def _as_keywords(message: str) -> str:
+    """The engine's messages name pytest's options. Here the same settings are keywords."""
+    return _OPTION.sub(lambda option: (option[1] or option[2]).replace("-", "_"), message)
+
+
+@contextmanager
+def _in_keywords() -> Iterator[None]:
+    try:
+        yield
+    except ArenaError as error:
+        raise type(error)(_as_keywords(str(error))) from None
+    except OSError as error:
+        raise ArenaError(str(error)) from None
+
+
+def _warn(*notes: str) -> None:
+    for note in notes:
+        warnings.warn(_as_keywords(note), stacklevel=3)

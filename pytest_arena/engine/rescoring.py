@@ -1,0 +1,86 @@
+"""Taking the answers of a stored run into a new one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_arena.engine.plan import Plan
+from pytest_arena.errors import ArenaError
+from pytest_arena.files import display_path
+from pytest_arena.records import MAIN, Call, Json, Trial
+from pytest_arena.store.format_1 import UNKNOWN_CALLS, split
+from pytest_arena.store.identity import changed_roles, roles
+from pytest_arena.store.run import Run
+from pytest_arena.store.stored import open_run
+from pytest_arena.text import count, first_few, safe_name
+
+
+@dataclass(frozen=True)
+class StoredAnswers:
+    #: Who gave them, as a header says it.
+    agent: Json
+    calls: dict[Trial, list[Call]]
+    notes: list[str]
+
+
+def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) -> StoredAnswers:
+    # A marked test may take its own earlier answers, or else its suite's.
+    has_own = (path / safe_name(plan.name)).is_dir()
+    try:
+        run = open_run(path, plan.domain, plan.name if has_own else plan.suite_name)
+    except ArenaError as error:
+        raise ArenaError(f"The answers cannot be used. {error}") from None
+    if "suite" not in run.header:
+        raise ArenaError(f"{display_path(path)} has scores but no answers. Name a run folder.")
+    _require_same_questions(run, path, plan, trials)
+
+    # A grader that the suite does not name is the stored one. One that changed is asked afresh.
+    named = {role: about for role, about in roles(header).items() if about["kind"] != "stored"}
+    graders = roles(run.header) | named
+    agent = run.header["agent"] | ({"roles": graders} if graders else {})
+    outdated = {"", *changed_roles(run.header, {"agent": agent})}
+    calls = {
+        trial: [call for call in _calls_of(run, trial) if call.role not in outdated]
+        for trial in trials
+    }
+    return StoredAnswers(agent, calls, run.notes)
+
+
+def _calls_of(run: Run, trial: Trial) -> Sequence[Call]:
+    if record := run.records.get(trial):
+        if record.outcome == "error" and not record.calls:  # it killed its worker
+            return split(record, [], run.header)[:1]
+        return record.calls
+    return [call for call in run.calls.get(trial, ()) if not (call.error or call.discarded)]
+
+
+def _require_same_questions(run: Run, path: Path, plan: Plan, trials: Sequence[Trial]) -> None:
+    def refuse(names: list[str], problem: str, fix: str) -> None:
+        if names:
+            which = f"{count(len(names), 'sample')} ({first_few(names)})"
+            raise ArenaError(f"{display_path(path)} {problem} {which}. {fix}")
+
+    lacking, partial = [], []
+    for trial in trials:
+        calls = _calls_of(run, trial)
+        if not any(call.role == MAIN for call in calls):
+            if trial not in run.records:
+                lacking.append(trial.name)
+            elif any(call.key == UNKNOWN_CALLS for call in calls):
+                partial.append(trial.name)
+    refuse(lacking, "has no answer to", "Resume it first, or pick the samples that it has.")
+    refuse(partial, "holds the verdict but not each answer of", "Run it without --arena-answers.")
+    changed = [
+        key
+        for key in dict.fromkeys(trial.sample_id for trial in trials)
+        if not asks_the_same(run, plan, key)
+    ]
+    refuse(changed, "was given other inputs for", "Restore them, or ask the agent again.")
+
+
+def asks_the_same(run: Run, plan: Plan, key: str) -> bool:
+    """Whether a sample's inputs are those that a run stored, whatever became of its label."""
+    if run.fingerprints[key] in ("", plan.fingerprints[key]):
+        return True
+    as_labelled_then = replace(plan.samples[key], label=run.samples[key].label)
+    return as_labelled_then.fingerprint() == run.fingerprints[key]

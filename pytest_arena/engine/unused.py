@@ -1,0 +1,66 @@
+"""Naming each setting that was given and cannot take effect."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from dataclasses import fields
+
+from pytest_arena.agents.specs import PROMPT_SETTINGS, SAMPLING_SETTINGS
+from pytest_arena.domains.base import Domain
+from pytest_arena.engine.plan import Plan
+from pytest_arena.records import MAIN
+from pytest_arena.settings import redeclared
+
+_OF_A_MODEL = (*SAMPLING_SETTINGS, "max_retries", "input_price", "output_price", "api_key_env")
+_OF_CALLS = ("agent", "model", "base_url", "timeout", "max_calls", "max_cost", "rpm", "answers")
+
+
+def unused_settings(plan: Plan) -> list[str]:
+    """A sentence for each."""
+    settings = plan.domain.settings
+    given = {f.name for f in fields(settings) if getattr(settings, f.name) not in (f.default, "")}
+    given -= redeclared(type(settings))
+    reasons = {name: why for names, why in _rules(plan) for name in names if name in given}
+    code = _users_code(plan.domain) if reasons else ""
+    return [
+        f"{name} has no effect: {why}"
+        for name, why in reasons.items()
+        if code is not None and not re.search(_use_of(name), code)
+    ]
+
+
+def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
+    settings, kinds = plan.settings, {spec.kind for spec in plan.agents.values()}
+    ignored = plan.domain.ignored_settings() - ({"seed"} if settings.early_stop else set())
+    yield tuple(sorted(ignored)), f"{plan.domain.name} does not use it here"
+    if not plan.domain.needs_agent:
+        yield _OF_CALLS, f"{plan.domain.name} calls no agent"
+    if plan.agents[MAIN].kind not in ("llm", "stored"):
+        yield ("system_prompt", "prompt"), "the agent is not the built-in LLM agent"
+    if not kinds & {"llm", "stored"}:
+        yield (*_OF_A_MODEL, *PROMPT_SETTINGS, "cache"), "the built-in LLM agent is not used"
+    if settings.baseline is None:
+        yield ("max_drop",), "there is no baseline"
+    if not plan.is_gated:
+        yield ("max_errors",), "there is no gate"
+    if settings.resume_from is None:
+        yield ("force_resume",), "no run is resumed"
+    else:
+        yield ("run_id",), "a resumed run keeps its folder"
+
+
+def _use_of(name: str) -> str:
+    return r"\.choose\(|\.explain\b" if name == "explain" else rf"\.{name}\b(?!\()"
+
+
+def _users_code(domain: Domain) -> str | None:
+    """A user's domain may read any setting, which only its source can tell. None: it has none."""
+    theirs = [
+        cls
+        for cls in type(domain).__mro__
+        if issubclass(cls, Domain) and not cls.__module__.startswith("pytest_arena.")
+    ]
+    try:
+        return "\n".join(inspect.getsource(inspect.getmodule(cls) or cls) for cls in theirs)
+    except (OSError, TypeError):
+        return None

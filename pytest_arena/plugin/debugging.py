@@ -1,0 +1,49 @@
+"""Making pytest's debugger work on the threads that make the calls."""
+
+import threading
+from collections.abc import Generator
+
+import pytest
+
+from pytest_arena.agents.context import current
+from pytest_arena.agents.debugger import debugger
+from pytest_arena.plugin.marked import question_of
+from pytest_arena.plugin.suite_file import SampleItem
+
+_PATIENCE = 2.0  # seconds, for a marked test to end
+
+
+class Debugging:
+    def __init__(self, config: pytest.Config) -> None:
+        self._capture = config.pluginmanager.getplugin("capturemanager")
+        self._item: pytest.Item | None = None
+        self._between_tests = threading.Event()
+        self._between_tests.set()
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        """A marked test turns capture on and off, which would take the debugger's terminal."""
+        self._item = item
+        if question_of(item) is None:
+            return (yield)
+        debugger.wait()
+        self._between_tests.clear()
+        try:
+            return (yield)
+        finally:
+            self._between_tests.set()
+
+    def pytest_enter_pdb(self) -> None:
+        if current.get():
+            debugger.enter()
+            self._between_tests.wait(_PATIENCE)
+            self._suspend_capture()
+
+    def pytest_leave_pdb(self) -> None:
+        """pytest has just resumed capture, as it must within a test. This was none."""
+        if current.get() or isinstance(self._item, SampleItem):
+            self._suspend_capture()
+
+    def _suspend_capture(self) -> None:
+        if self._capture:
+            self._capture.suspend_global_capture(in_=True)

@@ -1,0 +1,56 @@
+"""Once collection has ended: loading the agents, and setting up this process's part in the run."""
+
+import pytest
+
+from pytest_arena.engine.loading import load_runners
+from pytest_arena.engine.worker import Worker
+from pytest_arena.errors import ArenaError
+from pytest_arena.plugin.collection import Collection
+from pytest_arena.plugin.controller import Controller, Selection
+from pytest_arena.plugin.debugging import Debugging
+from pytest_arena.plugin.distributed import greet_controller
+from pytest_arena.plugin.items import ItemRunner, job_of, may_be_skipped
+from pytest_arena.plugin.options import left_out_by
+from pytest_arena.text import printable
+
+
+def start(session: pytest.Session, collection: Collection) -> None:
+    config, option = session.config, session.config.option
+    collection.check_domain_option()
+    selection = _select(session, collection)
+    plans = {job.run: collection.plans[job.run] for job in selection.jobs}
+    worker = None
+    if plans and not (option.collectonly or option.setuponly or option.setupplan):
+        try:
+            is_debugged = getattr(option, "usepdb", False)
+            runners = load_runners(list(plans.values()), collection.scope, keep_errors=is_debugged)
+        except ArenaError as error:
+            collection.problems.append(printable(str(error)))
+        else:
+            is_live = getattr(option, "capture", "no") in ("no", "tee-sys")
+            worker = Worker(runners, collection.scope, live_output=is_live)
+            config.pluginmanager.register(ItemRunner(session, worker), "arena-items")
+            config.pluginmanager.register(Debugging(config), "arena-debugging")
+    if hasattr(config, "workerinput"):
+        greet_controller(collection, selection, worker)
+    elif collection.problems:
+        raise pytest.UsageError(*dict.fromkeys(collection.problems))
+    else:
+        Controller(session, plans, selection, collection.scope, worker=worker)
+
+
+def _select(session: pytest.Session, collection: Collection) -> Selection:
+    items = [(job, item) for item in session.items if (job := job_of(item))]
+    jobs = [job for job, _ in items]
+    if len(set(jobs)) < len(jobs):
+        collection.problems.append(
+            "A sample would count twice. Give a test that is marked arena no other parameters; "
+            "--arena-repeats asks each sample several times."
+        )
+    picker, running = left_out_by(session.config), {job.run for job in jobs}
+    absent = dict(collection.skipped)
+    for name, plan in collection.plans.items():
+        if name not in running and (plan.is_gated or plan.settings.strict):
+            absent[name] = (f"all its samples were left out by {picker}.", plan.settings.strict)
+    on_request = [job for job, item in items if may_be_skipped(item)]
+    return Selection(jobs, on_request, picker, absent)

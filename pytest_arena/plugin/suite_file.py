@@ -1,0 +1,148 @@
+"""A suite file as a collector, and each of its trials as an item."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import pytest
+
+from pytest_arena.domains import registry
+from pytest_arena.engine.plan import Plan
+from pytest_arena.engine.protocol import Job
+from pytest_arena.errors import ArenaError, Unavailable
+from pytest_arena.files import display_path
+from pytest_arena.plugin.collection import SuiteReference, collection_of
+from pytest_arena.records import Record
+from pytest_arena.suites.loading import stem
+from pytest_arena.suites.yaml_file import read_suite_file
+from pytest_arena.text import printable, safe_name
+
+_MANY = 1_000
+# pytest's own per-test services that a sample has no use for: its calls are made on other
+# threads, at other times, and keep their own output. Every other plugin's hooks run as usual.
+_NOT_FOR_SAMPLES = (
+    "capturemanager",
+    "logging-plugin",
+    "threadexception",
+    "tmpdir",
+    "unittest",
+    "unraisableexception",
+)
+
+
+def names_of(path: Path) -> list[str]:
+    """What --domain may call a suite: its file's stem, or its domain."""
+    with suppress(ArenaError, OSError, KeyError):  # loading it will say what is wrong
+        return [stem(path), str(read_suite_file(path)["domain"].value)]
+    return [stem(path)]
+
+
+def collect_suite(path: Path, parent: pytest.Collector) -> "SuiteFile | None":
+    found = collection_of(parent.config)
+    if found.wanted and not found.selects(*names_of(path)):
+        return None
+    return SuiteFile.from_parent(parent, path=path)
+
+
+def object_if_misnamed(path: Path, config: pytest.Config) -> None:
+    """Any other YAML file may be another plugin's."""
+    if any(name in registry.GENERIC or name in registry.BENCHMARKS for name in names_of(path)[1:]):
+        collection_of(config).problems.append(
+            f"{display_path(path)} is not taken for a suite. Call it {path.stem}.arena.yaml, "
+            "or move it into evalsuites/."
+        )
+
+
+def _collect_garbage_less_often(config: pytest.Config) -> None:
+    """Items, records and reports all live to the end, so looking through them is time lost."""
+    before = gc.get_threshold()
+    if before[0]:
+        gc.set_threshold(max(before[0], 50_000), *before[1:])
+        config.add_cleanup(lambda: gc.set_threshold(*before))
+
+
+class SuiteFile(pytest.File):
+    @property
+    def arena_plan(self) -> Plan | None:
+        found = collection_of(self.config)
+        reference = SuiteReference(stem(self.path), found.relative(self.path))
+        return found.add(str(self.path), reference, is_named=self.session.isinitpath(self.path))
+
+    def collect(self) -> Iterator["SampleItem"]:
+        try:
+            plan = self.arena_plan
+        except Unavailable as error:
+            pytest.skip(printable(str(error)))
+        if plan is None:
+            return
+        if len(plan.trials) >= _MANY:
+            _collect_garbage_less_often(self.config)
+        for index, trial in enumerate(plan.trials):
+            name = f"{plan.domain.item_noun}[{safe_name(trial.sample_id)}]{trial.suffix}"
+            # Spelt out, or pytest 9.2's --lf does not take the stored id for this item's.
+            nodeid = f"{self.nodeid}::{name}"
+            yield SampleItem.from_parent(self, name=name, nodeid=nodeid, job=Job(plan.name, index))
+
+    @cached_property
+    def item_hooks(self) -> Any:
+        return _ItemHooks(self)
+
+    @cached_property
+    def item_keywords(self) -> dict[str, Literal[1]]:
+        return dict.fromkeys(self.keywords, 1)
+
+
+class _ItemHooks:
+    def __init__(self, suite: SuiteFile) -> None:
+        self._suite = suite
+
+    def __getattr__(self, name: str) -> Any:
+        hook = getattr(self._suite.ihook, name)  # without the conftests of other folders
+        if name.startswith("pytest_runtest_"):  # so collection is over, and no plugin is to come
+            manager = self._suite.config.pluginmanager
+            wanted = {implementation.plugin for implementation in hook.get_hookimpls()}
+            wanted -= {manager.get_plugin(plugin) for plugin in _NOT_FOR_SAMPLES}
+            hook = manager.subset_hook_caller(name, manager.get_plugins() - wanted)
+            setattr(self, name, hook)
+        return hook
+
+
+class WrongAnswer(AssertionError):
+    pass
+
+
+class SampleItem(pytest.Item):
+    parent: SuiteFile
+    #: Set once the item is set up.
+    record: Record
+
+    def __init__(self, *, job: Job, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.job = job
+        # As pytest would work it out for each item, with some labour.
+        self.location = (self.parent.nodeid, 0, self.name)
+
+    @property
+    def ihook(self) -> Any:
+        return self.parent.item_hooks
+
+    @staticmethod
+    def failure_text(record: Record) -> str:
+        return f"{record.outcome}: {printable(record.message)}".removesuffix(": ")
+
+    def runtest(self) -> None:
+        if self.record.outcome != "passed":
+            if self.record.advisory:
+                pytest.xfail(printable(self.record.message))
+            raise WrongAnswer(self.failure_text(self.record))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, WrongAnswer):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
