@@ -1,6 +1,5 @@
 """Writing files so that a crash never leaves half of one."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -56,14 +55,23 @@ def relative(path: Path | str, folder: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """Read a small file as editors save it: UTF-8, or UTF-16 with its mark, or Windows-1252."""
+    """Read a small file as editors save it."""
     raw = path.read_bytes()
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", errors="replace")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    return raw.decode(encoding_of(raw), errors="replace")
+
+
+def encoding_of(raw: bytes) -> str:
+    """UTF-8, UTF-16, UTF-32 or Windows-1252. Offered more, chardet misreads short Western text."""
+    if b"\0" not in raw[:4]:  # UTF-16 without its mark is valid UTF-8, but for its NULs
+        with suppress(UnicodeDecodeError):
+            raw.decode()
+            return "utf-8-sig"
+    import chardet
+
+    unicode = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+    offered = [*unicode, "utf-32-le", "utf-32-be", "cp1252"]
+    found = chardet.detect(raw, max_bytes=len(raw), include_encodings=offered, compat_names=False)
+    return found["encoding"] or "cp1252"
 
 
 def cache_folder(name: str) -> Path:

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
+from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.tables import Table, read_table
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
@@ -58,13 +59,22 @@ def fetch_table(
     origin: Origin, address: str, columns: Sequence[str], optional: Sequence[str] = ()
 ) -> Table:
     """Read a URL, a hub dataset, a dataset folder or a file."""
+    table = _fetch_table(origin, address, columns, optional)
+    for note in table.notes:
+        progress(note)
+    return table
+
+
+def _fetch_table(
+    origin: Origin, address: str, columns: Sequence[str], optional: Sequence[str]
+) -> Table:
     if address.startswith(("https://", "http://")):
         with TemporaryDirectory() as folder:
             file = Path(
                 folder, "download" + "".join(PurePosixPath(urlsplit(address).path).suffixes)
             )
             fetch_file(origin, address, file)
-            return read_file(file, address, ExpectedColumns(columns, optional))
+            return read_file(file, address, ExpectedColumns(columns, optional), ReadOptions())
     progress(f"Reading {display_path(address)}")
     try:
         return read_table(address, columns=columns, optional=optional, split=origin.split)

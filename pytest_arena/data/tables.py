@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
+from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import Table
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
@@ -27,32 +28,34 @@ def read_table(
     optional: Sequence[str] = (),
     split: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """Read a file, a folder or a hub dataset. Every cell is text, as it was written.
 
     `columns` must be there and `optional` may be. Both match in any case and spacing, and the
-    table spells them as the caller does. `split` and `sheet` matter where the source has them.
+    table spells them as the caller does. `split` matters where the source has splits. Any other
+    option that cannot take effect is named in the table's `notes`.
     """
-    table = _read(source, ExpectedColumns(columns, optional), split, sheet)
+    options = ReadOptions(split=split, sheet=sheet, encoding=encoding)
+    table = _read(source, ExpectedColumns(columns, optional), options)
     table.name = display_path(source)
     return table
 
 
-def _read(
-    source: Path | str, wanted: ExpectedColumns, split: str | None, sheet: str | None
-) -> Table:
+def _read(source: Path | str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
     if isinstance(source, str) and is_hub_id(source):
         from pytest_arena.data.formats.hub import read_hub
 
-        return read_hub(source.removeprefix(_HUB_PREFIX).removeprefix("//datasets/"), wanted, split)
+        hub_id = source.removeprefix(_HUB_PREFIX).removeprefix("//datasets/")
+        return read_hub(hub_id, wanted, options)
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on an unknown user)
     with suppress(OSError):  # such as a name that is too long
         if path.is_file():
-            return read_file(path, display_path(path), wanted, split=split, sheet=sheet)
+            return read_file(path, display_path(path), wanted, options)
         if source != "" and path.is_dir():
             from pytest_arena.data.formats.hub import read_folder
 
-            return read_folder(path, wanted, split)
+            return read_folder(path, wanted, options)
     raise _not_found(path, str(source))
 
 

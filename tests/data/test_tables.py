@@ -30,7 +30,7 @@ def test_a_clean_csv_imports_nothing_heavy_and_leaves_the_csv_module_alone():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"pandas", "numpy", "pyarrow", "openpyxl", "datasets"} & set(loaded)
+    assert not {"pandas", "numpy", "pyarrow", "openpyxl", "datasets", "chardet"} & set(loaded)
 
 
 @pytest.mark.parametrize(
@@ -91,6 +91,12 @@ def test_too_many_columns(name):
     Path(name).write_text(",".join(names) if name == "t.csv" else json.dumps(dict.fromkeys(names)))
     with pytest.raises(ArenaError, match="10,000 columns"):
         read_table(name)
+
+
+def test_an_option_that_cannot_take_effect_is_noted():
+    Path("t.csv").write_text("id\n1\n")
+    notes = read_table("t.csv", sheet="May", encoding="ascii").notes
+    assert notes == ["`sheet` has no effect on t.csv, which is delimited text."]
 
 
 def test_any_bytes_give_a_table_or_a_message():

@@ -1,18 +1,18 @@
 """Reading JSON and JSON Lines as any program may have saved them, and saying where they break."""
 
 import json
-import math
 import re
 import reprlib
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TextIO, TypeVar
+from typing import Annotated, Any, TextIO, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from pytest_arena.data.formats.json_text import JsonReader, Parsed, numbered_lines
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, replacing
+from pytest_arena.files import display_path, encoding_of, replacing
 from pytest_arena.records import Json
 from pytest_arena.text import did_you_mean, one_line
 
@@ -28,53 +28,18 @@ Whole = Annotated[
 ]
 
 
-class Parsed(NamedTuple):
-    """A value with a `problem` may still be there, and worth checking. Unreadable, it is None."""
-
-    line: int
-    value: Any
-    problem: str = ""
-
-
-class _Parser:
-    """Notes what `json.loads` lets pass: NaN, infinity, and a key that hides an earlier one."""
-
-    def __init__(self) -> None:
-        self.problem = ""
-        self.decoder = json.JSONDecoder(
-            object_pairs_hook=self._object, parse_constant=self._number, parse_float=self._number
-        )
-
-    def _object(self, pairs: list[tuple[str, Any]]) -> Json:
-        found = dict(pairs)
-        if len(found) < len(pairs):
-            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-            self.problem = f"the key {brief(key)} appears twice; keep one"
-        return found
-
-    def _number(self, text: str) -> float:
-        if not math.isfinite(number := float(text)):
-            self.problem = f"{one_line(text, 20)} is no finite number; write null for no value"
-        return number
-
-    def parse(self, text: str, line: int) -> Parsed:
-        self.problem = ""
-        too_deep = f"nested more than {MAX_DEPTH} levels deep"
-        try:
-            value = self.decoder.decode(text)
-        except json.JSONDecodeError as error:
-            problem = f"not JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
-            return Parsed(line + error.lineno - 1, None, problem)
-        except RecursionError:
-            return Parsed(line, None, too_deep)
-        except ValueError:
-            return Parsed(line, None, "holds a number with too many digits")
-        if not text.isascii() and (byte := _UNDECODED.search(text)):
-            line += text.count("\n", 0, byte.start())
-            return Parsed(line, value, "not valid Unicode; save the file as UTF-8")
-        if text.count("{") + text.count("[") > MAX_DEPTH and _too_deep(value):
-            return Parsed(line, value, too_deep)
-        return Parsed(line, value, self.problem)
+def _parse(reader: JsonReader, text: str, line: int) -> Parsed | None:
+    """The one value that the text should be. None if it is blank."""
+    found = list(islice(reader.values(text, line), 2))
+    if len(found) != 1:
+        return Parsed(found[1].line, None, "not JSON: more follows the value") if found else None
+    [parsed] = found
+    if not text.isascii() and (byte := _UNDECODED.search(text)):
+        line += text.count("\n", 0, byte.start())
+        return Parsed(line, parsed.value, "not valid Unicode; save the file as UTF-8")
+    if text.count("{") + text.count("[") > MAX_DEPTH and _too_deep(parsed.value):
+        return parsed._replace(problem=reader.too_deep)
+    return parsed
 
 
 def _too_deep(value: Any) -> bool:
@@ -88,30 +53,27 @@ def _too_deep(value: Any) -> bool:
 def _open(path: Path) -> TextIO:
     try:
         with path.open("rb") as file:
-            encoding = json.detect_encoding(file.read(4))
+            encoding = encoding_of(file.read(1024))
     except OSError as error:
         raise ArenaError(f"Cannot read {display_path(path)}: {error.strerror}.") from None
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    return path.open(encoding=encoding, errors=errors)
+    if encoding.startswith(("utf-16", "utf-32")):
+        return path.open(encoding=encoding, errors="replace")
+    return path.open(encoding="utf-8-sig", errors="surrogateescape")  # JSON is never Windows-1252
 
 
 def parse_lines(path: Path) -> Iterator[Parsed]:
     """Every line that is not blank. Each value is an object, or None."""
-    parser = _Parser()
+    reader = JsonReader(MAX_DEPTH)
     with _open(path) as file:
-        for number, text in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-            if len(text) > MAX_LINE and not text.endswith("\n"):
-                while text and not text.endswith("\n"):
-                    text = file.readline(MAX_LINE)
+        for number, text in numbered_lines(file, MAX_LINE):
+            if text is None:
                 yield Parsed(number, None, f"longer than {MAX_LINE:,} characters")
-            elif text := text.lstrip("\ufeff").rstrip().rstrip("\x1a"):  # marks of joined files
-                parsed = parser.parse(text, number)
-                if isinstance(parsed.value, dict):
-                    yield parsed
-                elif text.lstrip()[0] == "[" or not parsed.problem:
-                    yield Parsed(number, None, "not an object; write one JSON object a line")
+            elif parsed := _parse(reader, text, number):
+                is_object = isinstance(parsed.value, dict)
+                if is_object or (parsed.problem and not text.lstrip().startswith("[")):
+                    yield parsed if is_object else parsed._replace(value=None)
                 else:
-                    yield Parsed(number, None, parsed.problem)
+                    yield Parsed(number, None, "not an object; write one JSON object a line")
 
 
 def read_text(path: Path) -> str:
@@ -122,7 +84,7 @@ def read_text(path: Path) -> str:
 def parse_document(text: str) -> Parsed:
     if len(text) > MAX_DOCUMENT:
         return Parsed(1, None, f"longer than {MAX_DOCUMENT:,} characters")
-    return _Parser().parse(text.lstrip("\ufeff").rstrip("\x1a"), 1)
+    return _parse(JsonReader(MAX_DEPTH), text, 1) or Parsed(1, None, "not JSON: it is empty")
 
 
 def brief(value: object) -> str:

@@ -24,10 +24,19 @@ def read_parquet(path: Path, name: str, wanted: ExpectedColumns, classes: Classe
         if sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups)) > MAX_TEXT:
             raise over_limit(name, "characters in a table", MAX_TEXT)
         classes = {**_stored_classes(schema), **classes}
-        return read_batches(file.iter_batches(BATCH), about.num_rows, name, wanted, classes)
+        return _read_batches(file.iter_batches(BATCH), about.num_rows, name, wanted, classes)
 
 
-def read_batches(
+def read_dataset(dataset: Any, name: str, wanted: ExpectedColumns) -> Table:
+    batches, size = dataset.with_format("arrow").iter(BATCH), getattr(dataset, "num_rows", 0)
+    return _read_batches(batches, size, name, wanted, classes_of(dataset.features))
+
+
+def classes_of(features: Any) -> Classes:
+    return {name: kind.names for name, kind in (features or {}).items() if hasattr(kind, "int2str")}
+
+
+def _read_batches(
     batches: Iterable[Any], size: int, name: str, wanted: ExpectedColumns, classes: Classes
 ) -> Table:
     if size > MAX_ROWS:

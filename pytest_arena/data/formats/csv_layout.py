@@ -1,16 +1,18 @@
 """Finding a delimited file's separator, and the line on which its table begins."""
 
+import csv
 import io
 import re
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TextIO
 
-from pytest_arena.data.formats.csv_syntax import CHUNK, rows
 from pytest_arena.data.formats.headers import HEAD, ExpectedColumns, filled, find_header
+from pytest_arena.data.formats.table import MAX_ROW
 from pytest_arena.data.formulas import restore
 from pytest_arena.errors import ArenaError
 
 #: The layout is judged by so many characters at the start of the file.
-SAMPLE = CHUNK
+SAMPLE = 1 << 18
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;]*(?:\r\n?|\n)', re.IGNORECASE)
@@ -29,10 +31,28 @@ class Layout(NamedTuple):
     fit: float
 
 
+def rows(file: TextIO, lines: list[str], **dialect: Any) -> Iterator[list[str]]:
+    """Each row's cells. `lines` holds the text of the row at hand, also when csv.Error ends it."""
+
+    def source() -> Iterator[str]:
+        size = 0
+        while line := file.readline(MAX_ROW + 1):
+            size = len(line) + (size if lines else 0)
+            lines.append(line)
+            if size > MAX_ROW:
+                raise csv.Error("row larger than limit")
+            yield line
+
+    for cells in csv.reader(source(), **dialect):
+        yield cells
+        lines.clear()
+
+
 def find_layout(sample: str, name: str, wanted: ExpectedColumns, usual: str) -> Layout:
     """`usual` is the delimiter that the file's name suggests."""
-    delimiters, offset = list(dict.fromkeys([usual, *_DELIMITERS])), 0
-    if hint := _EXCEL_HINT.match(sample):
+    delimiters = list(dict.fromkeys([usual, *_DELIMITERS]))
+    offset = len(sample) - len(sample.lstrip("\ufeff"))
+    if hint := _EXCEL_HINT.match(sample, offset):
         delimiters, offset = [hint[1]], hint.end()
     layouts = [found for each in delimiters if (found := _by(each, sample, offset, wanted))]
     if not layouts or not sample.strip(",; \t\r\n"):
@@ -56,8 +76,10 @@ def find_layout(sample: str, name: str, wanted: ExpectedColumns, usual: str) -> 
 def _by(delimiter: str, sample: str, offset: int, wanted: ExpectedColumns) -> Layout | None:
     head: list[list[str]] = []
     places = []
-    found = rows(io.StringIO(sample[offset:], newline=""), delimiter, "lenient", spaced=True)
-    for cells, text in found:
+    lines: list[str] = []
+    file = io.StringIO(sample[offset:], newline="")
+    for cells in rows(file, lines, delimiter=delimiter, skipinitialspace=True):
+        text = "".join(lines)
         if head and offset + len(text) == SAMPLE:  # the sample ends within this row
             break
         if filled(cells):

@@ -1,17 +1,20 @@
 """CSV and its kin: any of the usual separators, with or without lines above the header."""
 
+import csv
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TextIO
 
-from pytest_arena.data.formats.csv_layout import SAMPLE, Layout, find_layout
-from pytest_arena.data.formats.csv_syntax import Malformed, Quotes, rows
+from pytest_arena.data.formats.csv_layout import SAMPLE, Layout, find_layout, rows
 from pytest_arena.data.formats.headers import ExpectedColumns, drop_unused, filled
-from pytest_arena.data.formats.table import MAX_ROW, Table, over_limit
+from pytest_arena.data.formats.table import MAX_CELL, MAX_ROW, Table, over_limit
 from pytest_arena.data.formulas import restore
 from pytest_arena.errors import ArenaError
 from pytest_arena.text import count, first_few, one_line
+
+_FIELD_LIMIT = threading.Lock()  # the process has one, which is the user's too
 
 
 class _StrayQuote(ArenaError):
@@ -20,18 +23,18 @@ class _StrayQuote(ArenaError):
 
 def read_delimited(file: TextIO, name: str, wanted: ExpectedColumns, usual: str) -> Table:
     """`usual` is the delimiter that the file's name suggests."""
-    layout = find_layout(file.read(SAMPLE), name, wanted, usual)
-    try:
-        return _Pass(name, layout).read(file, wanted, "strict")
-    except _StrayQuote:
-        if layout.delimiter == "\t":  # many programs write these without ever quoting
-            with suppress(ArenaError):
-                return _Pass(name, layout).read(file, wanted, "plain")
-        raise
-
-
-def _lines_in(text: str) -> int:
-    return text.count("\n") or text.count("\r")
+    with _FIELD_LIMIT:
+        users_limit = csv.field_size_limit(MAX_CELL)
+        try:
+            layout = find_layout(file.read(SAMPLE), name, wanted, usual)
+            return _Pass(name, layout).read(file, wanted, quoted=True)
+        except _StrayQuote:
+            if layout.delimiter == "\t":  # many programs write these without ever quoting
+                with suppress(ArenaError):
+                    return _Pass(name, layout).read(file, wanted, quoted=False)
+            raise
+        finally:
+            csv.field_size_limit(users_limit)
 
 
 class _Pass:
@@ -40,43 +43,50 @@ class _Pass:
     def __init__(self, name: str, layout: Layout) -> None:
         self.layout, self.unit = layout, f"{name}, line"
         self.columns = layout.header
-        #: The row at hand, and the number of its first line.
-        self.text, self.number = "", 1
+        #: The lines of the row at hand, and the number of the first.
+        self.lines: list[str] = []
+        self.number = 1
 
-    def read(self, file: TextIO, wanted: ExpectedColumns, quotes: Quotes) -> Table:
+    def read(self, file: TextIO, wanted: ExpectedColumns, quoted: bool) -> Table:
         file.seek(0)
-        self.number += _lines_in(file.read(self.layout.offset))
-        found = rows(file, self.layout.delimiter, quotes, self.layout.spaced)
+        above = file.read(self.layout.offset)
+        self.number += above.count("\n") or above.count("\r")
+        found = rows(
+            file,
+            self.lines,
+            delimiter=self.layout.delimiter,
+            skipinitialspace=self.layout.spaced,
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+            strict=True,
+        )
         try:
-            cells, self.text = next(found)
-            header = [restore(cell) for cell in cells]
+            header = [restore(cell) for cell in next(found)]
             self.columns = wanted.spell(header, self._place())
             wanted.require(self.columns, self._place())
             table = Table(list(self.columns))
             self._fill(table, self._data_rows(found), header)
-        except Malformed as error:
-            raise self._malformed(error) from None
+        except csv.Error as error:
+            raise self._malformed(str(error)) from None
         drop_unused(table, header)
         return table
 
-    def _data_rows(self, found: Iterator[tuple[list[str], str]]) -> Iterator[list[str]]:
+    def _data_rows(self, found: Iterator[list[str]]) -> Iterator[list[str]]:
         """Without blank rows, the further headers of joined files, and a closing code fence."""
         separator = re.escape(self.layout.delimiter)
         blank = rf'[\s{separator}]*+|""(?:{separator}"")++\s*+'
-        header = re.escape(self.text.rstrip("\r\n"))
+        header = re.escape("".join(self.lines).rstrip("\r\n"))
         others = rf"|(?:\ufeff?{header}|```)[\r\n]*+" if len(self.columns) > 1 else ""
         is_no_data = re.compile(blank + others).fullmatch
-        self.number += _lines_in(self.text)
-        for cells, self.text in found:
-            lines = _lines_in(self.text)
-            if lines and self.layout.delimiter == "\t" and self._joins_rows(self.text):
+        self.number += len(self.lines)
+        for cells in found:
+            if self.layout.delimiter == "\t" and self._joins_rows():
                 raise self._fault(
                     "a quote joins several lines, although each looks like a whole row. "
                     "Save the file as CSV or JSONL, where quotes have one meaning."
                 )
-            if not is_no_data(self.text):
+            if not is_no_data("".join(self.lines)):
                 yield cells
-            self.number += lines
+            self.number += len(self.lines)
 
     def _fill(self, table: Table, data_rows: Iterator[list[str]], header: list[str]) -> None:
         columns, size = self.columns, len(header)
@@ -92,11 +102,11 @@ class _Pass:
                 raise (len(cells) == size and odd_first_row) or self._ragged(len(cells))
             if width < size:
                 cells += [""] * (size - width)
-            values = map(restore, cells) if "'" in self.text else cells
+            values = [restore(cell) if cell[:1] == "'" else cell for cell in cells]
             table.add(dict(zip(columns, values, strict=False)), self.unit, self.number)
 
-    def _joins_rows(self, text: str) -> bool:
-        tabs = [line.count("\t") for line in text.split("\n") if line.strip()]
+    def _joins_rows(self) -> bool:
+        tabs = [line.count("\t") for line in self.lines if line.strip()]
         return len(tabs) > 1 and set(tabs) == {len(self.columns) - 1} != {0}
 
     def _ragged(self, cells: int) -> ArenaError:
@@ -107,21 +117,22 @@ class _Pass:
             "quotes around a cell that holds a line break."
         )
         return self._fault(
-            f"{one_line(self.text, 60)!r} has {count(cells, 'cell')}, "
+            f"{one_line(''.join(self.lines), 60)!r} has {count(cells, 'cell')}, "
             f"but the header has {len(self.columns)}. {fix}"
         )
 
-    def _malformed(self, error: Malformed) -> ArenaError:
-        if error.fault == "too long":
+    def _malformed(self, problem: str) -> ArenaError:
+        if "limit" in problem:
+            what, limit = ("cell", MAX_CELL) if "field" in problem else ("row", MAX_ROW)
             place = f"{self._place()} (is a quote left open?)"
-            return over_limit(place, "characters in a row", MAX_ROW)
+            return over_limit(place, f"characters in a {what}", limit)
         fix = 'quotes around the whole cell, and write each quote within it as "".'
-        if error.fault == "after quote":
+        if "expected after" in problem:
             return _StrayQuote(self._fault(f"text follows a cell's closing quote. Put {fix}"))
         fault = self._fault(
             f"a quote opens here and never closes. The file may be cut off. If not, put {fix}"
         )
-        return _StrayQuote(fault) if self._joins_rows(error.text) else fault
+        return _StrayQuote(fault) if self._joins_rows() else fault
 
     def _fault(self, what: str) -> ArenaError:
         return ArenaError(f"{self._place()}: {what} The columns are {first_few(self.columns, 20)}.")

@@ -6,14 +6,16 @@ loaders change cells (`NA`, `007`, NUL).
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import datasets
 
-from pytest_arena.data.formats.arrow import BATCH, Classes, read_batches
+from pytest_arena.data.formats.arrow import classes_of, read_dataset
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
+from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.data.formats.table import Table
 from pytest_arena.errors import ArenaError
@@ -25,24 +27,24 @@ HUB_TIMEOUT = 10  # seconds
 _OWN_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 
 
-def read_folder(folder: Path, wanted: ExpectedColumns, split: str | None) -> Table:
+def read_folder(folder: Path, wanted: ExpectedColumns, options: ReadOptions) -> Table:
     name, path = display_path(folder), str(folder.resolve())
     with _explained(f"{name} is a folder that cannot be loaded", "Name a file in it instead."):
         if (folder / "dataset_dict.json").is_file() or (folder / "state.json").is_file():
             saved = datasets.load_from_disk(path)
             if isinstance(saved, datasets.DatasetDict):
-                split = choose_split(list(saved), split, name)
+                split = choose_split(list(saved), options.split, name)
                 saved, name = saved[split], f"{name}, split {split}"
-            return _read_dataset(saved, name, wanted)
+            return _read_dataset(saved, name, wanted, options)
         builder = datasets.load_dataset_builder(path)
         files = builder.config.data_files
         # Files that are named after no split count as `train`, but are no more so than one file is.
         if list(files) == ["train"] and "train" not in files["train"][0].removeprefix(path):
-            split = None
-        return _read_built(builder, name, wanted, split, lambda file: (file, display_path(file)))
+            options = replace(options, split=None)
+        return _read_built(builder, name, wanted, options, lambda file: (file, display_path(file)))
 
 
-def read_hub(hub_id: str, wanted: ExpectedColumns, split: str | None) -> Table:
+def read_hub(hub_id: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
     repository, _, config = hub_id.partition(":")
     if datasets.config.HF_HUB_OFFLINE:
         fix = "Unset HF_HUB_OFFLINE and HF_DATASETS_OFFLINE, or name a local file."
@@ -56,7 +58,7 @@ def read_hub(hub_id: str, wanted: ExpectedColumns, split: str | None) -> Table:
             within = url.partition("@")[2].partition("/")[2]
             return datasets.DownloadManager().download(url), f"{repository}/{within}"
 
-        return _read_built(builder, hub_id, wanted, split, fetch)
+        return _read_built(builder, hub_id, wanted, options, fetch)
 
 
 def _check_reachable(repository: str) -> None:
@@ -85,21 +87,21 @@ def _read_built(
     builder: Any,
     name: str,
     wanted: ExpectedColumns,
-    split: str | None,
+    options: ReadOptions,
     fetch: Callable[[str], tuple[str, str]],
 ) -> Table:
     """`fetch` gives a data file's local path, and its name in messages."""
     files = {str(split): urls for split, urls in (builder.config.data_files or {}).items()}
-    split = choose_split(list(files or builder.info.splits), split, name)
+    split = choose_split(list(files or builder.info.splits), options.split, name)
     urls = files.get(split, [])
     if not urls or not all(url.lower().removesuffix(".gz").endswith(_OWN_SUFFIXES) for url in urls):
         builder.download_and_prepare()
-        return _read_dataset(builder.as_dataset(split), f"{name}, split {split}", wanted)
-    classes = _classes(builder.info.features)
+        return _read_dataset(builder.as_dataset(split), f"{name}, split {split}", wanted, options)
+    classes = classes_of(builder.info.features)
     whole = Table(list(wanted.required))
     for url in urls:
         path, file_name = fetch(url)
-        part = read_file(Path(path), file_name, wanted, classes=classes)
+        part = read_file(Path(path), file_name, wanted, options, classes)
         if not whole.rows:
             whole = part
         elif part.rows and set(part.columns) != set(whole.columns):
@@ -113,17 +115,8 @@ def _read_built(
     return whole
 
 
-def _read_dataset(dataset: Any, name: str, wanted: ExpectedColumns) -> Table:
-    batches = dataset.with_format("arrow").iter(BATCH)
-    return read_batches(batches, len(dataset), name, wanted, _classes(dataset.features))
-
-
-def _classes(features: Any) -> Classes:
-    return {
-        column: feature.names
-        for column, feature in (features or {}).items()
-        if isinstance(feature, datasets.ClassLabel)
-    }
+def _read_dataset(dataset: Any, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
+    return read_dataset(dataset, name, wanted).noting(options.unused(name, "read by `datasets`"))
 
 
 @contextmanager

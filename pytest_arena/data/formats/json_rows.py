@@ -1,95 +1,63 @@
 """JSON and JSON Lines, told apart by what the file holds."""
 
-import json
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
 from pytest_arena.data.formats.headers import ExpectedColumns
+from pytest_arena.data.formats.json_text import JsonReader, Parsed, numbered_lines
 from pytest_arena.data.formats.splits import choose_split
-from pytest_arena.data.formats.table import MAX_ROW, Table, over_limit
-from pytest_arena.data.formats.values import BrokenRow, Number, table_of, too_deep
+from pytest_arena.data.formats.table import MAX_DEPTH, MAX_ROW, Table, over_limit
+from pytest_arena.data.formats.values import BrokenRow, table_of
 from pytest_arena.errors import ArenaError
-from pytest_arena.text import first_few, one_line
+from pytest_arena.text import first_few
 
 MAX_DOCUMENT = 256_000_000  # characters; unlike JSON Lines, a document is held whole
 
-_SPACE = re.compile(r"\s*")
+_WHOLE_LINE = re.compile(r"\{[ \t]*\S")  # not an object that is indented over several
 _FIX = 'Give each row as an object, such as {"id": 1, "text": "..."}: one a line, or all in a list.'
 
 Numbered = Iterator[tuple[int, Any]]
-
-
-class _RepeatedKey(Exception):
-    pass
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise _RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
-    return found
-
-
-_DECODER = json.JSONDecoder(
-    parse_int=Number,
-    parse_float=Number,
-    parse_constant=Number,
-    object_pairs_hook=_object,
-    strict=False,  # a raw tab within a string has only one meaning
-)
 
 
 def read_json(
     file: TextIO, name: str, wanted: ExpectedColumns, split: str | None, by_line: bool
 ) -> Table:
     """`by_line` says that the file's name suggests JSON Lines."""
-    unit = f"{name}, line"
-    start = _first_character(file, name)
-    if start == "{" and by_line and _first_line_is_whole(file, name):
-        values = _by_line(_lines(file, name), unit)
+    unit, reader = f"{name}, line", JsonReader(MAX_DEPTH, as_spelt=True)
+    if not (start := file.read(1 << 16).lstrip("\ufeff").lstrip()):
+        raise ArenaError(f"{name} is empty. {_FIX}")
+    file.seek(0)
+    if by_line and _WHOLE_LINE.match(start):
+        values = _sound(_by_line(file, unit, reader), unit)
     else:
         text = file.read(MAX_DOCUMENT)
         if file.read(1):
             place = f"{name} (JSON Lines, named .jsonl, may be larger)"
             raise over_limit(place, "characters in a JSON document", MAX_DOCUMENT)
-        values = _Text(text, unit).items() if start == "[" else _Text(text, unit).values()
-        if start == "{":
-            first = list(islice(values, 2))
-            if len(first) == 1:
-                rows = _rows_within(first[0][1], name, wanted, split)
-                unit, values = f"{name}, record", enumerate(rows, 1)
-            else:
-                values = chain(first, values)
+        values = _sound(reader.values(text, items=start[0] == "["), unit)
+        first = list(islice(values, 2))
+        values = chain(first, values)
+        if start[0] == "{" and len(first) == 1:
+            rows = _rows_within(first[0][1], name, wanted, split)
+            unit, values = f"{name}, record", enumerate(rows, 1)
     return table_of(_objects(values, unit), unit, wanted)
 
 
-def _first_character(file: TextIO, name: str) -> str:
-    start = file.read(1 << 16).lstrip()[:1]
-    file.seek(0)
-    if not start:
-        raise ArenaError(f"{name} is empty. {_FIX}")
-    return start
+def _by_line(file: TextIO, unit: str, reader: JsonReader) -> Iterator[Parsed]:
+    for number, text in numbered_lines(file, MAX_ROW):
+        if text is None:
+            raise over_limit(f"{unit} {number}", "characters in a row", MAX_ROW)
+        yield from reader.values(text, number)
 
 
-def _first_line_is_whole(file: TextIO, name: str) -> bool:
-    """False for objects that are indented over several lines."""
-    first = next(line for line in _lines(file, name) if line.strip())
-    file.seek(0)
-    return first.strip() != "{"
-
-
-def _lines(file: TextIO, name: str) -> Iterator[str]:
-    while line := file.readline(MAX_ROW):
-        if len(line) == MAX_ROW:
-            raise over_limit(name, "characters in a row", MAX_ROW)
-        yield line
-
-
-def _by_line(source: Iterable[str], unit: str) -> Numbered:
-    for number, line in enumerate(source, 1):
-        yield from _Text(line.lstrip("\ufeff").rstrip(), unit, number).values()
+def _sound(values: Iterable[Parsed], unit: str) -> Numbered:
+    for line, value, problem in values:
+        if problem:
+            fix = " Correct it, or copy the file again if it is cut off." if value is None else ""
+            raise BrokenRow(f"{unit} {line}: {problem}.{fix}")
+        yield line, value
 
 
 def _objects(values: Numbered, unit: str) -> Numbered:
@@ -97,66 +65,6 @@ def _objects(values: Numbered, unit: str) -> Numbered:
         if not isinstance(value, dict):
             raise ArenaError(f"{unit} {number}: this row is not an object. {_FIX}")
         yield number, value
-
-
-class _Text:
-    """Walks over JSON text, so that each row's line is known."""
-
-    def __init__(self, text: str, unit: str, line: int = 1) -> None:
-        self.text, self.unit, self.line = text, unit, line
-        self.at = 0
-
-    def values(self) -> Numbered:
-        while self._peek():
-            yield self.line, self._value()
-
-    def items(self) -> Numbered:
-        self._take("[")
-        while not self._take("]"):
-            self._peek()
-            yield self.line, self._value()
-            if not self._take(",") and self._peek() != "]":
-                raise self._invalid("Expecting ',' or ']'")
-        if self._peek():
-            raise self._invalid("There is more after the list")
-
-    def _value(self) -> Any:
-        place = f"{self.unit} {self.line}"
-        try:
-            value, end = _DECODER.raw_decode(self.text, self.at)
-        except json.JSONDecodeError as error:
-            self._move(error.pos)
-            raise self._invalid(error.msg.removesuffix(" at").removesuffix(" starting")) from None
-        except RecursionError:
-            raise too_deep(place) from None
-        except _RepeatedKey as key:
-            raise ArenaError(
-                f"{place}: an object has the key {one_line(str(key))!r} twice. Remove one."
-            ) from None
-        self._move(end)
-        return value
-
-    def _peek(self) -> str:
-        space = _SPACE.match(self.text, self.at)
-        self._move(space.end() if space else self.at)
-        return self.text[self.at : self.at + 1]
-
-    def _take(self, character: str) -> bool:
-        found = self._peek() == character
-        self.at += found
-        return found
-
-    def _move(self, to: int) -> None:
-        self.line += self.text.count("\n", self.at, to)
-        self.at = to
-
-    def _invalid(self, problem: str) -> ArenaError:
-        rest = one_line(self.text[self.at : self.at + 200], 40)
-        return BrokenRow(
-            f"{self.unit} {self.line}: this is not valid JSON. {problem}, at "
-            f"{repr(rest) if rest else 'the end'}. Correct it, or copy the file again if it is "
-            "cut off."
-        )
 
 
 def _rows_within(

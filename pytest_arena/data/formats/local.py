@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from pytest_arena.data.formats.decoding import open_bytes, read_text
+from pytest_arena.data.formats.decoding import open_bytes, read_decoded
 from pytest_arena.data.formats.delimited import read_delimited
 from pytest_arena.data.formats.headers import ExpectedColumns
+from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import Table
 from pytest_arena.errors import ArenaError
 from pytest_arena.text import one_line
@@ -22,16 +23,14 @@ _NO_TABLES: dict[bytes | tuple[bytes, ...], str] = {
     (b"<?xml", b"%pdf-", b"{\\rtf", b"sqlite format 3\0"): f"is in another format. {_SAVE}",
     (b"arrow1\0", b"\xff\xff\xff\xff"): "is an Arrow file. Name the folder that it is in.",
 }
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_JSON_START = re.compile(r'\ufeff?\s*(\[\s*)?\{\s*"')
 
 
 def read_file(
     path: Path,
     name: str,
     wanted: ExpectedColumns,
-    *,
-    split: str | None = None,
-    sheet: str | None = None,
+    options: ReadOptions,
     classes: "Classes | None" = None,
 ) -> Table:
     """`name` is what messages call the file."""
@@ -41,15 +40,19 @@ def read_file(
         if re.match(rb"PAR1[^\t\r\n -~]", start):
             from pytest_arena.data.formats.arrow import read_parquet
 
-            return read_parquet(path, name, wanted, classes or {})
+            table = read_parquet(path, name, wanted, classes or {})
+            return table.noting(options.unused(name, "a Parquet file"))
         if start.startswith(b"PK\x03\x04"):
             from pytest_arena.data.formats.workbook import read_workbook
 
-            return read_workbook(path, name, wanted, sheet)
+            table = read_workbook(path, name, wanted, options.sheet)
+            return table.noting(options.unused(name, "a workbook", "sheet"))
         for marks, problem in _NO_TABLES.items():
             if start.lstrip().lower().startswith(marks):
                 raise ArenaError(f"{name} {problem}")
-        return read_text(path, name, lambda file: _read_text(file, name, wanted, split))
+        return read_decoded(
+            path, name, options.encoding, lambda file: _read_text(file, name, wanted, options)
+        )
     except (ArenaError, MemoryError):
         raise
     except PermissionError:
@@ -63,12 +66,14 @@ def read_file(
         ) from error
 
 
-def _read_text(file: TextIO, name: str, wanted: ExpectedColumns, split: str | None) -> Table:
+def _read_text(file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
     suffix = name.lower().removesuffix(".gz").rpartition(".")[2]
     looks_like_json = _JSON_START.match(file.read(1000))
     file.seek(0)
     if looks_like_json or suffix in ("json", "jsonl", "ndjson"):
         from pytest_arena.data.formats.json_rows import read_json
 
-        return read_json(file, name, wanted, split, by_line=suffix != "json")
-    return read_delimited(file, name, wanted, "\t" if suffix in ("tsv", "tab") else ",")
+        table = read_json(file, name, wanted, options.split, by_line=suffix != "json")
+        return table.noting(options.unused(name, "JSON", "encoding"))
+    table = read_delimited(file, name, wanted, "\t" if suffix in ("tsv", "tab") else ",")
+    return table.noting(options.unused(name, "delimited text", "encoding"))

@@ -28,6 +28,8 @@ class Table:
     rows: list[dict[str, str]] = field(default_factory=list, repr=False)
     #: The source, as messages call it.
     name: str = ""
+    #: What the user should know about how it was read, a sentence or two each.
+    notes: list[str] = field(default_factory=list)
     _places: list[tuple[str, int]] = field(default_factory=list, repr=False)
     _characters: int = field(default=0, repr=False)
 
@@ -53,6 +55,11 @@ class Table:
         if len(self.rows) * len(self.columns) > MAX_CELLS:
             raise over_limit(self.place(-1), "cells", MAX_CELLS)
 
+    def noting(self, notes: list[str]) -> "Table":
+        self.notes += notes
+        return self
+
     def extend(self, other: "Table") -> None:
+        self.notes += other.notes
         for row, place in zip(other.rows, other._places, strict=True):
             self.add(row, *place)

@@ -42,10 +42,6 @@ def cell_text(value: object) -> str:
     return str(value)
 
 
-def too_deep(place: str) -> ArenaError:
-    return over_limit(place, "levels of nesting", MAX_DEPTH)
-
-
 def table_of(
     records: Iterable[tuple[int, Mapping[str, object]]], unit: str, wanted: ExpectedColumns
 ) -> Table:
@@ -60,7 +56,7 @@ def table_of(
                 table.columns = list(dict.fromkeys(table.columns + names))
             table.add(dict(zip(names, map(cell_text, record.values()), strict=True)), unit, number)
     except RecursionError:
-        raise too_deep(f"{unit} {number}") from None
+        raise over_limit(f"{unit} {number}", "levels of nesting", MAX_DEPTH) from None
     except BrokenRow as error:
         found = f" The columns are {first_few(table.columns, 20)}." if table.columns else ""
         raise ArenaError(f"{error}{found}") from None

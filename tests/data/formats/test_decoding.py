@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_arena.errors import ArenaError
+from pytest_arena.errors import ArenaError, BadValue
 
 WESTERN = "Größe: 5 €, naïve “café”\xa0» d\u2019été, não, señor, così, Þórður, 3 m², 20°C"
 
@@ -17,7 +17,14 @@ WESTERN = "Größe: 5 €, naïve “café”\xa0» d\u2019été, não, señor, 
     ids=["csv", "jsonl"],
 )
 def test_encodings(read, encoding, name, text):
-    assert read(text.encode(encoding), name).rows == [{"id": "1", "text": WESTERN}]
+    table = read(text.encode(encoding), name)
+    assert table.rows == [{"id": "1", "text": WESTERN}]
+    if encoding.startswith("utf-8"):
+        assert table.notes == []
+    else:
+        [note] = table.notes
+        assert f"read as {encoding}, which gives 'Größe:'" in note
+        assert "`encoding`" in note
 
 
 def test_windows_1252_is_found_far_into_a_file(read):
@@ -41,9 +48,41 @@ def test_windows_1252_is_found_far_into_a_file(read):
     ],
     ids=ascii,
 )
-def test_other_encodings_are_refused_not_misread(read, encoding, text):
-    with pytest.raises(ArenaError, match=r"(?=.*line 2).*not valid UTF-8.*Save it as UTF-8"):
-        read(f"id,text\n1,{text}\n".encode(encoding))
+def test_other_encodings_need_the_key_and_are_never_misread_in_silence(read, encoding, text):
+    content = f"id,text\n1,{text}\n".encode(encoding)
+    try:
+        [said] = read(content).notes
+    except ArenaError as error:
+        said = str(error)
+    assert "the key `encoding`" in said
+    table = read(content, encoding=encoding)
+    assert (table.rows, table.notes) == ([{"id": "1", "text": text}], [])
+
+
+def test_a_wrong_guess_is_told_when_it_hides_a_column(read):
+    with pytest.raises(ArenaError, match=r"no column 'ответ'.*read as cp1252.*'îòâåò'"):
+        read("id,ответ\n1,да\n".encode("cp1251"), columns=["ответ"])
+
+
+@pytest.mark.parametrize("encoding", ["UTF8", "utf-16-le"])
+@pytest.mark.parametrize(("name", "text"), [("t.csv", '"id"\n1'), ("t.txt", '{"id": 1}')])
+def test_a_mark_is_no_part_of_the_text_when_the_encoding_is_given(read, encoding, name, text):
+    assert read(f"\ufeff{text}".encode(encoding), name, encoding=encoding).rows == [{"id": "1"}]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [
+        ("klingon", "no encoding 'klingon'"),
+        ("base64", "no encoding 'base64'"),
+        ("utf-8", "line 3: this is not valid utf-8"),
+        ("utf-16", "this is not valid utf-16"),
+    ],
+)
+def test_a_given_encoding_that_does_not_fit(read, encoding, message):
+    with pytest.raises(BadValue, match=message) as error:
+        read("id\n1\ncafé\n".encode("cp1252"), encoding=encoding)
+    assert error.value.keys == ("encoding",)
 
 
 @pytest.mark.parametrize(

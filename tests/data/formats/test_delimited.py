@@ -1,6 +1,8 @@
+import csv
+
 import pytest
 
-from pytest_arena.data.formats import csv_syntax
+from pytest_arena.data.formats import csv_layout, delimited
 from pytest_arena.errors import ArenaError
 
 COLUMNS = ["id", "text", "label"]
@@ -114,7 +116,10 @@ def test_two_equally_good_separators_are_refused_unless_the_columns_decide(read)
     assert read(content, columns=["team"]).rows == [{"last,first": "Doe,Ann", "team": "red"}]
 
 
-def test_an_open_quote_is_refused_before_the_whole_file_is_held(read, monkeypatch):
-    monkeypatch.setattr(csv_syntax, "MAX_ROW", 1000)
+@pytest.mark.parametrize(("module", "limit"), [(delimited, "MAX_CELL"), (csv_layout, "MAX_ROW")])
+def test_an_open_quote_is_refused_before_the_whole_file_is_held(read, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, csv_layout.SAMPLE)
+    users_limit = csv.field_size_limit()
     with pytest.raises(ArenaError, match=r"line 2 \(is a quote left open\?\)"):
-        read('id,text\n1,"a\n' + "2,b\n" * 1000)
+        read('id,text\n1,"a\n' + "2,b\n" * 100_000)
+    assert csv.field_size_limit() == users_limit
