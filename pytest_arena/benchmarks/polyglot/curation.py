@@ -1,6 +1,7 @@
 """`arena curate polyglot`: copy the benchmark's exercises into the data folder."""
 
 import hashlib
+import os
 import shutil
 import tarfile
 import zipfile
@@ -76,8 +77,8 @@ def _obtain(address: str, scratch: Path) -> Path:
         if zipfile.is_zipfile(path) and not tarfile.is_tarfile(path):
             shutil.unpack_archive(path, unpacked, "zip")
         else:
-            shutil.unpack_archive(path, unpacked, "tar", filter="data")
-    except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
+            _untar(path, unpacked)
+    except (OSError, EOFError, KeyError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
         raise ArenaError(
             f"Could not unpack {display_path(address)}: {error}. "
             "Name a folder, or a whole zip or tar archive, with --source."
@@ -87,3 +88,25 @@ def _obtain(address: str, scratch: Path) -> Path:
         if any(root.glob("*/exercises/practice")):
             return root
     raise ArenaError(f"{display_path(address)} has no exercises in it. Name another --source.")
+
+
+def _untar(path: Path, folder: Path) -> None:
+    """Unpack within `folder`, whose path has no link. Python 3.11.2 has no `filter` to do so."""
+    links = []
+    with tarfile.open(path) as archive:
+        for member in archive:
+            target = folder / member.name
+            # The real path differs if the way there has `..` or a link.
+            if Path(os.path.realpath(target)) != target or not target.is_relative_to(folder):
+                raise tarfile.TarError(f"{member.name!r} could lie outside the archive's folder")
+            (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
+            if member.issym():
+                target.symlink_to(member.linkname)
+                links.append(target)
+            elif content := archive.extractfile(member):
+                with target.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+                target.chmod(member.mode & 0o755 | 0o600)
+    for link in links:
+        if not Path(os.path.realpath(link)).is_relative_to(folder):
+            raise tarfile.TarError(f"the link {link.name!r} leads out of the archive's folder")

@@ -5,6 +5,7 @@ import threading
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +64,43 @@ def test_a_bad_archive_is_refused(arena, clone):
         result = arena("curate", "polyglot", "--source", source)
         assert (result.exit_code, "Could not unpack" in result.output) == (2, True)
     assert list((clone.parent / "data").iterdir()) == []
+
+
+def test_a_tar_is_unpacked_with_its_modes_where_python_has_no_filter(arena, clone, monkeypatch):
+    def no_filter(*_, **__):
+        raise TypeError("unexpected keyword argument 'filter'")
+
+    monkeypatch.setattr(tarfile.TarFile, "extractall", no_filter)
+    exercise = Path("python/exercises/practice/doubling")
+    (clone / exercise / "run").touch(0o755)
+    (clone / "alias").symlink_to("python")
+    source = shutil.make_archive("copy", "gztar", base_dir="clone")
+    assert arena("curate", "polyglot", "--source", source).exit_code == 0
+    assert ("data/polyglot" / exercise / "run").stat().st_mode & 0o100
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        [("{outside}/new", tarfile.REGTYPE, "")],
+        [("way", tarfile.SYMTYPE, "{outside}"), ("way/new", tarfile.REGTYPE, "")],
+        [("way", tarfile.SYMTYPE, "{outside}/kept"), ("way", tarfile.REGTYPE, "")],
+        [("way", tarfile.LNKTYPE, "{outside}/kept"), ("way", tarfile.REGTYPE, "")],
+        [("way", tarfile.SYMTYPE, "../..")],
+    ],
+    ids=["absolute", "through a link", "over a link", "hard link", "link out"],
+)
+def test_an_archive_cannot_reach_outside_its_folder(arena, clone, tmp_path, members):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "kept").write_text("mine")
+    with tarfile.open("bad.tar", "w") as archive:
+        for name, kind, link in members:
+            member = tarfile.TarInfo(name.format(outside=outside))
+            member.type, member.linkname = kind, link.format(outside=outside)
+            archive.addfile(member)
+    result = arena("curate", "polyglot", "--source", "bad.tar")
+    assert (result.exit_code, "Could not unpack" in result.output) == (2, True)
+    assert {path.name: path.read_text() for path in outside.iterdir()} == {"kept": "mine"}
 
 
 def test_a_download_must_be_the_published_benchmark(arena, clone, monkeypatch):
