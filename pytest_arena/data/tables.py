@@ -9,12 +9,13 @@ from pathlib import Path
 
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
+from pytest_arena.data.formats.objects import read_object
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import Table
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 
-__all__ = ["Table", "is_hub_id", "read_table"]
+__all__ = ["Table", "is_hub_id", "read_table", "table_from"]
 
 _HUB_PREFIX = "hf:"
 _HUB_ID = r"(?P<owner>[A-Za-z0-9][\w-]*)/(?P<name>\w[\w.-]*)(:[\w.-]+)?"
@@ -39,6 +40,23 @@ def read_table(
     options = ReadOptions(split=split, sheet=sheet, encoding=encoding)
     table = _read(source, ExpectedColumns(columns, optional), options)
     table.name = display_path(source)
+    return table
+
+
+def table_from(
+    data: object,
+    *,
+    columns: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    split: str | None = None,
+    name: str = "the dataset",
+) -> Table:
+    """Like `read_table`, for a DataFrame, a `datasets.Dataset` or an iterable of dicts.
+
+    `split` chooses from a `DatasetDict`, and `name` is what messages call the data.
+    """
+    table = read_object(data, name, ExpectedColumns(columns, optional), split)
+    table.name = name
     return table
 
 

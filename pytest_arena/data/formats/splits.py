@@ -8,14 +8,16 @@ from pytest_arena.text import first_few
 _VALIDATION = ("val", "validation", "valid", "dev")
 
 
-def choose_split(splits: Sequence[str], split: str | None, name: str) -> str:
+def choose_split(
+    splits: Sequence[str],
+    split: str | None,
+    name: str,
+    option: str = "--arena-split, or with `split` in the suite",
+) -> str:
     if split is None:
         if len(splits) == 1:
             return splits[0]
-        raise ArenaError(
-            f"{name} has the splits {first_few(splits, 20)}. "
-            "Name one with --arena-split, or with `split` in the suite."
-        )
+        raise ArenaError(f"{name} has the splits {first_few(splits, 20)}. Name one with {option}.")
     for candidate in (split, *(_VALIDATION if split in _VALIDATION else ())):
         if candidate in splits:
             return candidate

@@ -48,6 +48,7 @@ def table_of(
     """A table of numbered records, whose keys may differ from one to the next."""
     table = Table([])
     spellings: dict[tuple[str, ...], list[str]] = {}
+    number = 1
     try:
         for number, record in records:
             keys = tuple(record)
