@@ -73,9 +73,10 @@ def test_a_tar_is_unpacked_with_its_modes_where_python_has_no_filter(arena, clon
     monkeypatch.setattr(tarfile.TarFile, "extractall", no_filter)
     exercise = Path("python/exercises/practice/doubling")
     (clone / exercise / "run").touch(0o755)
-    (clone / "alias").symlink_to("python")
+    (clone / "alias").symlink_to(exercise / "run")
     source = shutil.make_archive("copy", "gztar", base_dir="clone")
-    assert arena("curate", "polyglot", "--source", source).exit_code == 0
+    result = arena("curate", "polyglot", "--source", source)
+    assert result.exit_code == 0, result.output
     assert ("data/polyglot" / exercise / "run").stat().st_mode & 0o100
 
 
