@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_arena.data.formats.headers import ExpectedColumns
+from pytest_arena.data.formats.derived import add_derived
+from pytest_arena.data.formats.headers import ExpectedColumns, MissingColumns
+from pytest_arena.data.formats.loader import is_loader, read_loader
 from pytest_arena.data.formats.local import read_file
 from pytest_arena.data.formats.objects import read_object
 from pytest_arena.data.formats.options import ReadOptions
@@ -15,7 +17,7 @@ from pytest_arena.data.formats.table import Table
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 
-__all__ = ["Table", "is_hub_id", "read_table", "table_from"]
+__all__ = ["MissingColumns", "Table", "is_hub_id", "is_loader", "read_table", "table_from"]
 
 _HUB_PREFIX = "hf:"
 _HUB_ID = r"(?P<owner>[A-Za-z0-9][\w-]*)/(?P<name>\w[\w.-]*)(:[\w.-]+)?"
@@ -30,17 +32,22 @@ def read_table(
     split: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    header: Sequence[str] | None = None,
+    rows: str | None = None,
 ) -> Table:
-    """Read a file, a folder or a hub dataset. Every cell is text, as it was written.
+    """Read a file, a folder, a hub dataset or a loader. Every cell is text, as it was written.
 
     `columns` must be there and `optional` may be. Both match in any case and spacing, and the
-    table spells them as the caller does. `split` matters where the source has splits. Any other
-    option that cannot take effect is named in the table's `notes`.
+    table spells them as the caller does. Where no column has such a name, it may be a JMESPath.
+    `header` names the columns of a file that has none, and `rows` says where nested JSON holds
+    its rows. `split` matters where the source has splits. Any other option that cannot take
+    effect is named in the table's `notes`.
     """
-    options = ReadOptions(split=split, sheet=sheet, encoding=encoding)
-    table = _read(source, ExpectedColumns(columns, optional), options)
+    options = ReadOptions(split=split, sheet=sheet, encoding=encoding, header=header, rows=rows)
+    wanted = ExpectedColumns(columns, optional)
+    table = _read(source, wanted, options)
     table.name = display_path(source)
-    return table
+    return add_derived(table, wanted)
 
 
 def table_from(
@@ -55,9 +62,10 @@ def table_from(
 
     `split` chooses from a `DatasetDict`, and `name` is what messages call the data.
     """
-    table = read_object(data, name, ExpectedColumns(columns, optional), split)
+    wanted = ExpectedColumns(columns, optional)
+    table = read_object(data, name, wanted, split)
     table.name = name
-    return table
+    return add_derived(table, wanted)
 
 
 def _read(source: Path | str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
@@ -74,6 +82,8 @@ def _read(source: Path | str, wanted: ExpectedColumns, options: ReadOptions) -> 
             from pytest_arena.data.formats.hub import read_folder
 
             return read_folder(path, wanted, options)
+    if is_loader(str(path)):
+        return read_loader(str(path), display_path(path), wanted, options)
     raise _not_found(path, str(source))
 
 

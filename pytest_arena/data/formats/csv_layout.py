@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
-from pytest_arena.data.formats.headers import HEAD, ExpectedColumns, filled, find_header
+from pytest_arena.data.formats.headers import HEAD, Cells, ExpectedColumns, filled, find_header
 from pytest_arena.data.formats.table import MAX_ROW
 from pytest_arena.data.formulas import restore
 from pytest_arena.errors import ArenaError
@@ -26,7 +26,8 @@ class Layout(NamedTuple):
     spaced: bool
     #: The number of characters above the header.
     offset: int
-    header: list[str]
+    #: The header, and some rows below it.
+    head: list[list[str]]
     #: The share of the first rows that are as wide as the header.
     fit: float
 
@@ -48,23 +49,28 @@ def rows(file: TextIO, lines: list[str], **dialect: Any) -> Iterator[list[str]]:
         lines.clear()
 
 
-def find_layout(sample: str, name: str, wanted: ExpectedColumns, usual: str) -> Layout:
-    """`usual` is the delimiter that the file's name suggests."""
+def find_layout(
+    sample: str, name: str, wanted: ExpectedColumns, usual: str, given: Cells | None
+) -> Layout:
+    """`usual` is the delimiter that the file's name suggests. With a `given` header, the first
+    row that is not blank stands in for it."""
     delimiters = list(dict.fromkeys([usual, *_DELIMITERS]))
     offset = len(sample) - len(sample.lstrip("\ufeff"))
     if hint := _EXCEL_HINT.match(sample, offset):
         delimiters, offset = [hint[1]], hint.end()
-    layouts = [found for each in delimiters if (found := _by(each, sample, offset, wanted))]
+    layouts = [found for each in delimiters if (found := _by(each, sample, offset, wanted, given))]
     if not layouts or not sample.strip(",; \t\r\n"):
         raise ArenaError(f"{name} is empty. It needs a header, and a row for each sample.")
+    if given:
+        return max(layouts, key=lambda layout: (len(layout.head[0]) == len(given), layout.fit))
 
     def merit(layout: Layout) -> tuple[int, bool, bool, int, float]:
-        named, fit = wanted.matches(layout.header), layout.fit
+        named, fit = wanted.matches(layout.head[0]), layout.fit
         return named, layout.splits, fit > 0.5, -layout.offset, fit
 
     best, *others = sorted(layouts, key=merit, reverse=True)
     tied = others and merit(others[0]) == merit(best)
-    if tied and best.splits and not wanted.missing(best.header):
+    if tied and best.splits and not wanted.missing(best.head[0]):
         one, other = best.delimiter, others[0].delimiter
         raise ArenaError(
             f"{name}: its columns could be separated by {_DELIMITERS[one]} or by "
@@ -73,7 +79,9 @@ def find_layout(sample: str, name: str, wanted: ExpectedColumns, usual: str) -> 
     return best
 
 
-def _by(delimiter: str, sample: str, offset: int, wanted: ExpectedColumns) -> Layout | None:
+def _by(
+    delimiter: str, sample: str, offset: int, wanted: ExpectedColumns, given: Cells | None
+) -> Layout | None:
     head: list[list[str]] = []
     places = []
     lines: list[str] = []
@@ -90,9 +98,9 @@ def _by(delimiter: str, sample: str, offset: int, wanted: ExpectedColumns) -> La
             break
     if not head:
         return None
-    index = find_header(head, wanted)
+    index = 0 if given else find_header(head, wanted)
     header, (offset, text) = head[index], places[index]
     bare = re.sub('"[^"]*"', "x", text).rstrip(f"{delimiter}\r\n")
-    spaced = 0 < bare.count(delimiter) == bare.count(f"{delimiter} ")
+    spaced = not given and 0 < bare.count(delimiter) == bare.count(f"{delimiter} ")
     fit = sum(len(row) == len(header) for row in head[index:]) / len(head[index:])
-    return Layout(delimiter, delimiter in bare, spaced, offset, header, fit)
+    return Layout(delimiter, delimiter in bare, spaced, offset, head[index:], fit)

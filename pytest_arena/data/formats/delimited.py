@@ -5,10 +5,12 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import TextIO
 
 from pytest_arena.data.formats.csv_layout import SAMPLE, Layout, find_layout, rows
 from pytest_arena.data.formats.headers import ExpectedColumns, drop_unused, filled
+from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import MAX_CELL, MAX_ROW, Table, over_limit
 from pytest_arena.data.formulas import restore
 from pytest_arena.errors import ArenaError
@@ -21,17 +23,19 @@ class _StrayQuote(ArenaError):
     """A fault that would be none if quotes were ordinary characters."""
 
 
-def read_delimited(file: TextIO, name: str, wanted: ExpectedColumns, usual: str) -> Table:
+def read_delimited(
+    file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions, usual: str
+) -> Table:
     """`usual` is the delimiter that the file's name suggests."""
     with _FIELD_LIMIT:
         users_limit = csv.field_size_limit(MAX_CELL)
         try:
-            layout = find_layout(file.read(SAMPLE), name, wanted, usual)
-            return _Pass(name, layout).read(file, wanted, quoted=True)
+            layout = find_layout(file.read(SAMPLE), name, wanted, usual, options.header)
+            return _Pass(name, layout).read(file, wanted, options, quoted=True)
         except _StrayQuote:
             if layout.delimiter == "\t":  # many programs write these without ever quoting
                 with suppress(ArenaError):
-                    return _Pass(name, layout).read(file, wanted, quoted=False)
+                    return _Pass(name, layout).read(file, wanted, options, quoted=False)
             raise
         finally:
             csv.field_size_limit(users_limit)
@@ -42,12 +46,14 @@ class _Pass:
 
     def __init__(self, name: str, layout: Layout) -> None:
         self.layout, self.unit = layout, f"{name}, line"
-        self.columns = layout.header
+        self.columns = list(layout.head[0])
         #: The lines of the row at hand, and the number of the first.
         self.lines: list[str] = []
         self.number = 1
 
-    def read(self, file: TextIO, wanted: ExpectedColumns, quoted: bool) -> Table:
+    def read(
+        self, file: TextIO, wanted: ExpectedColumns, options: ReadOptions, quoted: bool
+    ) -> Table:
         file.seek(0)
         above = file.read(self.layout.offset)
         self.number += above.count("\n") or above.count("\r")
@@ -60,24 +66,31 @@ class _Pass:
             strict=True,
         )
         try:
-            header = [restore(cell) for cell in next(found)]
+            first = next(found)
+            header = list(options.header or map(restore, first))
             self.columns = wanted.spell(header, self._place())
-            wanted.require(self.columns, self._place())
+            wanted.require(self.columns, self._place(), () if options.header else self.layout.head)
+            if options.header and not options.is_header(first):
+                if filled(first[len(header) :]) or len(first) < len(header):
+                    options.check_width(len(first), self._place())
+                data_rows = self._data_rows(chain([first], found), header_text="")
+            else:
+                data_rows = self._data_rows(found, header_text="".join(self.lines))
+                self.number += len(self.lines)
             table = Table(list(self.columns))
-            self._fill(table, self._data_rows(found), header)
+            self._fill(table, data_rows, header)
         except csv.Error as error:
             raise self._malformed(str(error)) from None
         drop_unused(table, header)
         return table
 
-    def _data_rows(self, found: Iterator[list[str]]) -> Iterator[list[str]]:
+    def _data_rows(self, found: Iterator[list[str]], header_text: str) -> Iterator[list[str]]:
         """Without blank rows, the further headers of joined files, and a closing code fence."""
         separator = re.escape(self.layout.delimiter)
         blank = rf'[\s{separator}]*+|""(?:{separator}"")++\s*+'
-        header = re.escape("".join(self.lines).rstrip("\r\n"))
+        header = re.escape(header_text.rstrip("\r\n"))
         others = rf"|(?:\ufeff?{header}|```)[\r\n]*+" if len(self.columns) > 1 else ""
         is_no_data = re.compile(blank + others).fullmatch
-        self.number += len(self.lines)
         for cells in found:
             if self.layout.delimiter == "\t" and self._joins_rows():
                 raise self._fault(

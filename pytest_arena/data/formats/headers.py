@@ -1,8 +1,10 @@
 """Finding the header among a table's first rows, and the wanted columns in it."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from pytest_arena.data.formats.paths import column_path
 from pytest_arena.data.formats.table import MAX_COLUMNS, Table, over_limit
 from pytest_arena.errors import ArenaError
 from pytest_arena.text import did_you_mean, first_few, one_line
@@ -11,6 +13,7 @@ from pytest_arena.text import did_you_mean, first_few, one_line
 HEAD = 100
 
 _INVISIBLE = dict.fromkeys((0xFEFF, 0x200B, 0x200E, 0x200F))
+_LIKE_DATA = re.compile(r"[-+$]?[\d.,]+%?|(?:\S+\s+){4}.*|.*[?!.]", re.DOTALL)
 
 Cells = Sequence[str]
 
@@ -20,29 +23,61 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).translate(_INVISIBLE).casefold().split())
 
 
+class MissingColumns(ArenaError):
+    """Whoever read the suite can tell by `names` which of its keys is at fault."""
+
+    names: Cells = ()
+
+
 class ExpectedColumns:
-    """The columns that the caller asks for."""
+    """The columns that the caller asks for. A path is there if a column that it reads is."""
 
     def __init__(self, required: Cells, optional: Cells) -> None:
         self.required = list(dict.fromkeys(required))
         self.names = list(dict.fromkeys([*required, *optional]))
-        self._keys = {folded(name) for name in self.names}
+        self.paths = {name: path for name in self.names if (path := column_path(name))}
+        self._roots = {name: set(map(folded, path.roots)) for name, path in self.paths.items()}
+        self._keys = set(map(folded, self.names)).union(*self._roots.values())
 
     def matches(self, cells: Iterable[str]) -> int:
         return len(self._keys & {folded(cell) for cell in cells if len(cell) < 1000})
 
     def missing(self, cells: Iterable[str]) -> list[str]:
         found = set(map(folded, cells))
-        return [name for name in self.required if folded(name) not in found]
+        return [
+            name
+            for name in self.required
+            if folded(name) not in found and found.isdisjoint(self._roots.get(name, ()))
+        ]
 
-    def require(self, columns: Cells, place: str) -> None:
-        if missing := [name for name in self.required if name not in columns]:
-            others = [name for name in columns if name not in self.names]
-            raise ArenaError(
-                f"{place}: there is no column {' or '.join(map(repr, missing))}. "
-                f"The columns are {first_few(columns, 20)}.{did_you_mean(missing[0], others)} "
-                "Correct the name, or add the column."
+    def require(self, columns: Cells, place: str, first_rows: Sequence[Cells] = ()) -> None:
+        """`first_rows` begin with the one that was taken for the header, if one was."""
+        absent = self.missing(columns)
+        unmatched = [name for name in self.required if name not in columns]
+        if missing := [name for name in unmatched if name in absent or name not in self.paths]:
+            raise self.lacking(missing, columns, place, _is_data(first_rows))
+
+    def lacking(
+        self, missing: Cells, columns: Cells, place: str, is_data: bool = False
+    ) -> MissingColumns:
+        name, others = missing[0], [name for name in columns if name not in self.names]
+        if is_data:
+            fix = " That row looks like data: if there is no header, give one as `columns: [...]`."
+        elif name in self.paths:
+            near = did_you_mean(
+                name, (other for other in others if folded(other) not in self._keys)
             )
+            fix = f" As a JMESPath, it matches nothing in any row.{near} Correct it."
+        elif "[" in name:
+            fix = " Nor is it a valid JMESPath. Correct it, or add the column."
+        else:
+            fix = f"{did_you_mean(name, others)} Correct the name, or add the column."
+        error = MissingColumns(
+            f"{place}: there is no column {' or '.join(map(repr, missing))}. "
+            f"The columns are {first_few(columns, 20)}.{fix}"
+        )
+        error.names = missing
+        return error
 
     def spell(self, header: Cells, place: str) -> list[str]:
         """A distinct name for each column: the caller's, for those that are wanted."""
@@ -71,6 +106,16 @@ class ExpectedColumns:
                 chosen[n] = name
                 taken.add(name)
         return [chosen[n] for n in range(len(header))]
+
+
+def _is_data(rows: Sequence[Cells]) -> bool:
+    """Whether the first row holds a number or a sentence, or a value that comes again below it."""
+    return any(
+        _LIKE_DATA.fullmatch(cell.strip())
+        or any(cell in row[n : n + 1] for row in rows[1:] if row != rows[0])
+        for n, cell in enumerate(rows[0] if rows else ())
+        if cell.strip()
+    )
 
 
 def filled(cells: Cells) -> int:

@@ -15,7 +15,7 @@ from pytest_arena.text import one_line
 if TYPE_CHECKING:
     from pytest_arena.data.formats.arrow import Classes
 
-_SAVE = "Save the table as CSV, TSV, JSON, JSONL, Parquet or xlsx."
+_SAVE = "Save the table as CSV, TSV, JSON, JSONL, YAML, Parquet or xlsx."
 _NO_TABLES: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": "is an old .xls workbook, or has a password. Save it as xlsx or CSV.",
     b"version https://git-lfs": "is only a Git LFS pointer. Get the data with `git lfs pull`.",
@@ -45,8 +45,8 @@ def read_file(
         if start.startswith(b"PK\x03\x04"):
             from pytest_arena.data.formats.workbook import read_workbook
 
-            table = read_workbook(path, name, wanted, options.sheet)
-            return table.noting(options.unused(name, "a workbook", "sheet"))
+            table = read_workbook(path, name, wanted, options)
+            return table.noting(options.unused(name, "a workbook", "sheet", "columns"))
         for marks, problem in _NO_TABLES.items():
             if start.lstrip().lower().startswith(marks):
                 raise ArenaError(f"{name} {problem}")
@@ -68,12 +68,17 @@ def read_file(
 
 def _read_text(file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
     suffix = name.lower().removesuffix(".gz").rpartition(".")[2]
+    if suffix == "py":
+        raise ArenaError(f"{name} is code. Name its function that yields the rows: {name}:NAME.")
+    if suffix in ("yaml", "yml"):
+        from pytest_arena.data.formats.yaml_rows import read_yaml
+
+        return read_yaml(file, name, wanted, options)
     looks_like_json = _JSON_START.match(file.read(1000))
     file.seek(0)
     if looks_like_json or suffix in ("json", "jsonl", "ndjson"):
         from pytest_arena.data.formats.json_rows import read_json
 
-        table = read_json(file, name, wanted, options.split, by_line=suffix != "json")
-        return table.noting(options.unused(name, "JSON", "encoding"))
-    table = read_delimited(file, name, wanted, "\t" if suffix in ("tsv", "tab") else ",")
-    return table.noting(options.unused(name, "delimited text", "encoding"))
+        return read_json(file, name, wanted, options, by_line=suffix != "json")
+    table = read_delimited(file, name, wanted, options, "\t" if suffix in ("tsv", "tab") else ",")
+    return table.noting(options.unused(name, "delimited text", "encoding", "columns"))

@@ -1,8 +1,11 @@
 """The settings that say how a source is to be read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pytest_arena.data.formats.headers import folded
 from pytest_arena.errors import BadValue
+from pytest_arena.text import count, first_few
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -10,6 +13,10 @@ class ReadOptions:
     split: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+    #: The names for a file that has no header: the suite's key `columns`.
+    header: Sequence[str] | None = None
+    #: The keys that lead to the rows of nested JSON, with dots between.
+    rows: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -20,10 +27,35 @@ class ReadOptions:
                 "Give one of Python's names, such as utf-8, cp1251 or shift_jis.",
                 "encoding",
             ) from None
+        names = set(map(folded, self.header or ())) - {""}
+        if self.header is not None and (
+            isinstance(self.header, str) or not 0 < len(names) == len(self.header)
+        ):
+            raise BadValue(
+                "`columns` must list a different name for each column, as in [question, answer].",
+                "columns",
+            )
+
+    def check_width(self, cells: int, place: str) -> None:
+        if self.header and cells != len(self.header):
+            raise BadValue(
+                f"{place} has {count(cells, 'cell')}, but `columns` names {len(self.header)}: "
+                f"{first_few(self.header, 20)}. Give one name for each cell.",
+                "columns",
+            )
+
+    def is_header(self, cells: Sequence[str]) -> bool:
+        """Whether a row only repeats the names that are given."""
+        return list(map(folded, cells)) == list(map(folded, self.header or ()))
 
     def unused(self, name: str, kind: str, *used: str) -> list[str]:
         """A note for each key that is set, and is not among those `used` for this `kind`."""
-        given = {"sheet": self.sheet, "encoding": self.encoding}
+        given = {
+            "sheet": self.sheet,
+            "encoding": self.encoding,
+            "columns": self.header,
+            "rows": self.rows,
+        }
         return [
             f"`{key}` has no effect on {name}, which is {kind}."
             for key, value in given.items()

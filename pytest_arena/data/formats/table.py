@@ -30,6 +30,8 @@ class Table:
     name: str = ""
     #: What the user should know about how it was read, a sentence or two each.
     notes: list[str] = field(default_factory=list)
+    #: For each column that a JMESPath made, the plain columns that it reads.
+    derived: dict[str, set[str]] = field(default_factory=dict)
     _places: list[tuple[str, int]] = field(default_factory=list, repr=False)
     _characters: int = field(default=0, repr=False)
 

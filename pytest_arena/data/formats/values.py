@@ -5,6 +5,7 @@ import datetime
 import json
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from typing import Self
 
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
@@ -18,6 +19,23 @@ class Number(str):
     """A JSON number, as it was spelt."""
 
     __slots__ = ()
+
+
+class SpeltFloat(float):
+    """A number that a path can compare, and that keeps its spelling."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+    def __str__(self) -> str:
+        return self.text
+
+
+SpeltFloat.__name__ = "float"  # jmespath's functions know a number by the name of its type
 
 
 class BrokenRow(ArenaError):
@@ -73,7 +91,7 @@ def table_of(
 
 def _json(value: object, depth: int) -> str:
     """Like `json.dumps`, which cannot keep a number's spelling."""
-    if isinstance(value, Number | Decimal):
+    if isinstance(value, Number | SpeltFloat | Decimal):
         return str(value)
     if value is None or isinstance(value, str | int | float):
         return _quote(value)

@@ -20,6 +20,7 @@ from pytest_arena.data.formats.headers import (
     find_header,
     folded,
 )
+from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import MAX_CELLS, Table, over_limit
 from pytest_arena.data.formats.values import cell_text
 from pytest_arena.errors import ArenaError
@@ -38,7 +39,7 @@ _CONTROL_ESCAPE = re.compile("_x(00[01][0-9A-F])_")
 Numbered = Iterator[tuple[int, list[str]]]
 
 
-def read_workbook(path: Path, name: str, wanted: ExpectedColumns, sheet: str | None) -> Table:
+def read_workbook(path: Path, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
     with zipfile.ZipFile(path) as archive, path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         if "xl/workbook.xml" not in archive.namelist():
@@ -49,12 +50,12 @@ def read_workbook(path: Path, name: str, wanted: ExpectedColumns, sheet: str | N
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
             raise over_limit(name, "bytes in an unpacked workbook", MAX_UNPACKED)
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-            chosen = _choose(book.worksheets, name, wanted, sheet)
+            chosen = _choose(book.worksheets, name, wanted, options)
             # Reading row by row, openpyxl tells of neither merged cells nor missing results.
             xml = archive.read(chosen._worksheet_path)
             place = f"{name}, sheet {chosen.title}"
             _check_computed(xml, archive.read("xl/workbook.xml"), place)
-            return _table(_unmerged(_rows(chosen, place), xml), f"{place}, row", wanted)
+            return _table(_unmerged(_rows(chosen, place), xml), f"{place}, row", wanted, options)
 
 
 def _check_computed(sheet_xml: bytes, book_xml: bytes, place: str) -> None:
@@ -68,8 +69,8 @@ def _check_computed(sheet_xml: bytes, book_xml: bytes, place: str) -> None:
             )
 
 
-def _choose(sheets: list[Any], name: str, wanted: ExpectedColumns, title: str | None) -> Any:
-    if title is not None:
+def _choose(sheets: list[Any], name: str, wanted: ExpectedColumns, options: ReadOptions) -> Any:
+    if (title := options.sheet) is not None:
         for sheet in sheets:
             if folded(sheet.title) == folded(title):
                 return sheet
@@ -79,7 +80,7 @@ def _choose(sheets: list[Any], name: str, wanted: ExpectedColumns, title: str | 
     for sheet in sheets:
         head = [cells for _, cells in islice(_rows(sheet, name), HEAD)]
         if head and sheet.sheet_state == "visible":
-            missing[sheet] = len(wanted.missing(head[find_header(head, wanted)]))
+            missing[sheet] = len(wanted.missing(options.header or head[find_header(head, wanted)]))
     if not missing:
         raise ArenaError(f"{name} is empty. It needs a header, and a row for each sample.")
     if len(fitting := [sheet.title for sheet in missing if not missing[sheet]]) > 1:
@@ -134,17 +135,22 @@ def _unmerged(rows: Numbered, xml: bytes) -> Numbered:
         yield number, cells
 
 
-def _table(rows: Numbered, unit: str, wanted: ExpectedColumns) -> Table:
+def _table(rows: Numbered, unit: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
     head = list(islice(rows, HEAD))
     if not head:
         raise ArenaError(f"{unit} 1: the sheet is empty. Name another with `sheet` in the suite.")
     widest = max(len(cells) for _, cells in head)
     padded = [cells + [""] * (widest - len(cells)) for _, cells in head]
-    index = find_header(padded, wanted)
-    header, place = padded[index], f"{unit} {head[index][0]}"
+    index = 0 if options.header else find_header(padded, wanted)
+    header, place = list(options.header or padded[index]), f"{unit} {head[index][0]}"
+    if options.header:
+        # Cells that have only a format are read too.
+        widest = max(n for cells in padded for n, cell in enumerate(cells, 1) if cell.strip())
+        options.check_width(widest, place)
     table = Table(wanted.spell(header, place))
-    wanted.require(table.columns, place)
-    for number, cells in chain(head[index + 1 :], rows):
+    wanted.require(table.columns, place, () if options.header else padded[index:])
+    index += not options.header or options.is_header(padded[0][:widest])
+    for number, cells in chain(head[index:], rows):
         if filled(cells[widest:]):
             raise ArenaError(
                 f"{unit} {number}: there is a value to the right of the table. "

@@ -1,0 +1,51 @@
+"""Adding to a table the wanted columns that are paths into its cells."""
+
+import json
+from contextlib import suppress
+
+from pytest_arena.data.formats.headers import ExpectedColumns, folded
+from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
+from pytest_arena.data.formats.values import SpeltFloat, cell_text
+from pytest_arena.data.literals import parse_literal
+
+_decode = json.JSONDecoder(parse_float=SpeltFloat, strict=False).decode
+
+
+def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
+    """A required path that matches nothing in any row is a missing column."""
+    plain = list(table.columns)
+    spellings = {folded(name): name for name in plain}
+    for name, path in wanted.paths.items():
+        found = {
+            root: root if root in plain else spellings.get(folded(root)) for root in path.roots
+        }
+        read = {root: column for root, column in found.items() if column}
+        if name in plain or not read:
+            continue
+        cells = []
+        for index, row in enumerate(table.rows):
+            place = table.place(index)
+            result = path.search({root: _value(row[key]) for root, key in read.items()}, place)
+            try:
+                cells.append(cell_text(result))
+            except RecursionError:
+                raise over_limit(place, "levels of nesting", MAX_DEPTH) from None
+        if not set(cells) <= {"", "[]"}:
+            for row, cell in zip(table.rows, cells, strict=True):
+                row[name] = cell
+            table.columns.append(name)
+            table.derived[name] = set(read.values())
+    missing = [name for name in wanted.required if name not in table.columns]
+    if missing and table.rows:
+        raise wanted.lacking(missing, plain, table.name)
+    table.columns += missing
+    return table
+
+
+def _value(cell: str) -> object:
+    """What a cell holds as JSON, or as the repr that pandas writes for a list."""
+    if cell.lstrip().startswith(("[", "{")):
+        for parse in (_decode, parse_literal):
+            with suppress(ValueError, RecursionError):
+                return parse(cell)
+    return cell or None

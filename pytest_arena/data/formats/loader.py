@@ -1,0 +1,31 @@
+"""A dataset that the user's own function yields."""
+
+import re
+
+from pytest_arena.data.formats.headers import ExpectedColumns
+from pytest_arena.data.formats.objects import read_object
+from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.table import Table
+from pytest_arena.errors import ArenaError
+from pytest_arena.importing import describe_failure, load_object, split_spec
+
+_MODULE = re.compile(r"(?!hf$)[^\W\d]\w*(\.\w+)*")
+
+
+def is_loader(source: str) -> bool:
+    """Whether this names a function, as `loader.py:rows` and `package.module:rows` do."""
+    target, function = split_spec(source)
+    return bool(function and (target.endswith(".py") or _MODULE.fullmatch(target)))
+
+
+def read_loader(spec: str, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
+    function = load_object(spec)
+    if not callable(function):
+        raise ArenaError(f"{name} is not a function. Name one that yields a dict for each row.")
+    try:
+        table = read_object(function(), f"the result of {name}", wanted, options.split)
+    except ArenaError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ArenaError(f"Loading {name} failed: {describe_failure(error)}") from None
+    return table.noting(options.unused(name, "a function"))

@@ -1,0 +1,100 @@
+"""A YAML list of rows. YAML's own typing is never applied, so `no` and `007` stay as typed."""
+
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+import yaml
+
+from pytest_arena.data.formats.headers import ExpectedColumns
+from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.records import FIX, read_records
+from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
+from pytest_arena.errors import ArenaError
+from pytest_arena.text import one_line
+
+MAX_DOCUMENT = 32_000_000  # characters
+MAX_REPEATED = 100_000_000  # characters that aliases stand for
+_VALUE_SIZE = 50  # what a value counts for besides its text, so that empty ones add up too
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+def read_yaml(file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
+    text = file.read(MAX_DOCUMENT + 1)
+    if len(text) > MAX_DOCUMENT:
+        raise over_limit(name, "characters in a YAML file", MAX_DOCUMENT)
+    try:
+        _check_size(text, name)
+        documents = [node for node in yaml.compose_all(text, _LOADER) if node.value != ""]
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{name}, line {mark.line + 1}" if mark else name
+        raise ArenaError(
+            f"{place}: this is not valid YAML ({one_line(str(getattr(error, 'problem', error)))}). "
+            "Indent with spaces, and quote text that holds `:` or starts with `{`."
+        ) from None
+    if not documents:
+        raise ArenaError(f"{name} is empty. {FIX}")
+    is_list = isinstance(documents[0], yaml.SequenceNode)
+    values = ((node.start_mark.line + 1, _value(node, name)) for node in _items(documents))
+    return read_records(values, name, wanted, options, is_list)
+
+
+def _check_size(text: str, name: str) -> None:
+    """Add up what aliases stand for, before anything is built."""
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    size = repeated = 0
+    for event in yaml.parse(text, _LOADER):
+        if isinstance(event, yaml.AliasEvent):
+            size += sizes.get(event.anchor, 0)
+            repeated += sizes.get(event.anchor, 0)
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = _VALUE_SIZE + len(event.value)
+            size += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            sizes[event.anchor] = MAX_REPEATED + 1  # an alias within its own anchor has no end
+            size += _VALUE_SIZE
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = size - before
+        if repeated > MAX_REPEATED:
+            raise over_limit(_place(name, event), "characters that aliases repeat", MAX_REPEATED)
+        if len(opened) > MAX_DEPTH:
+            raise over_limit(_place(name, event), "levels of nesting", MAX_DEPTH)
+
+
+def _place(name: str, part: Any) -> str:
+    return f"{name}, line {part.start_mark.line + 1}"
+
+
+def _items(documents: list[yaml.Node]) -> Iterator[yaml.Node]:
+    for node in documents:
+        yield from node.value if isinstance(node, yaml.SequenceNode) else [node]
+
+
+def _value(node: yaml.Node, name: str, depth: int = 0) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return node.value
+    if depth > MAX_DEPTH:  # through aliases
+        raise over_limit(_place(name, node), "levels of nesting", MAX_DEPTH)
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(item, name, depth + 1) for item in node.value]
+    merged: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for key, item in node.value:
+        if not isinstance(key, yaml.ScalarNode) or key.value in own:
+            problem = (
+                f"the key {one_line(key.value)!r} appears twice; keep one"
+                if isinstance(key, yaml.ScalarNode)
+                else "a key is not plain text; quote text that starts with `{` or `[`"
+            )
+            raise ArenaError(f"{_place(name, key)}: {problem}.")
+        value = _value(item, name, depth + 1)
+        parents = value if isinstance(value, list) else [value]
+        if key.value == "<<" and all(isinstance(parent, dict) for parent in parents):
+            for parent in reversed(parents):  # YAML's merge key: the first parent wins
+                merged |= parent
+        else:
+            own[key.value] = value
+    return merged | own
