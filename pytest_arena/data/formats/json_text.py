@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple, TextIO
 from pytest_arena.data.formats.values import Number
 from pytest_arena.text import one_line
 
-_VALUE_START = re.compile(r"[^\s\ufeff\x1a]|\Z")  # passing over the marks of joined files
+_SPACE = frozenset(" \t\r\n\f\xa0\ufeff\x1a")  # the last two mark where files were joined
 
 
 class Parsed(NamedTuple):
@@ -37,7 +36,7 @@ class JsonReader:
 
     def values(self, text: str, line: int = 1, *, items: bool = False) -> Iterator[Parsed]:
         """Values that follow one another, or the `items` of a list, up to one that is not JSON."""
-        counted, at = 0, _skip(text, _skip(text, 0) + items)
+        counted, at = 0, _skip(text, text.index("[") + 1 if items else 0)
         try:
             while not text.startswith("]", at) if items else at < len(text):
                 line, counted, self._problem = line + text.count("\n", counted, at), at, ""
@@ -46,7 +45,7 @@ class JsonReader:
                 at = _skip(text, at)
                 if items and text.startswith(",", at):
                     at = _skip(text, at + 1)
-            if (at := _skip(text, at + 1)) < len(text):
+            if items and (at := _skip(text, at + 1)) < len(text):
                 raise json.JSONDecodeError("There is more after the list", text, at)
         except json.JSONDecodeError as error:
             rest = one_line(text[error.pos : error.pos + 200], 40)
@@ -80,5 +79,6 @@ def numbered_lines(file: TextIO, limit: int) -> Iterator[tuple[int, str | None]]
 
 
 def _skip(text: str, at: int) -> int:
-    found = _VALUE_START.search(text, at)
-    return found.start() if found else at
+    while text[at : at + 1] in _SPACE:
+        at += 1
+    return at

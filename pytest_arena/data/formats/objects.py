@@ -73,7 +73,7 @@ def _is_whole(cell: object) -> bool:
 
 def _plain(value: Any) -> Any:
     """Python's own types for NumPy's, and None for every kind of missing value."""
-    if type(value) in (str, int):
+    if value is None or type(value) in (str, int, bool):
         return value
     if isinstance(value, float):
         return None if value != value else float(value)

@@ -3,6 +3,7 @@
 import base64
 import datetime
 import json
+import math
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Self
@@ -48,6 +49,8 @@ def cell_text(value: object) -> str:
         return str(value)
     if value is None:
         return ""
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)  # as `json` would, but sooner
     if isinstance(value, int | float | dict | list | tuple):
         return _json(value, 0)
     if isinstance(value, datetime.datetime) and value.timetz() == datetime.time():
@@ -91,6 +94,8 @@ def table_of(
 
 def _json(value: object, depth: int) -> str:
     """Like `json.dumps`, which cannot keep a number's spelling."""
+    if type(value) is str:
+        return _quote(value)
     if isinstance(value, Number | SpeltFloat | Decimal):
         return str(value)
     if value is None or isinstance(value, str | int | float):

@@ -1,0 +1,7 @@
+from pytest_arena.data.download import Origin, fetch_table
+
+
+def test_a_tables_notes_are_printed(tmp_path, capsys):
+    (source := tmp_path / "t.csv").write_text("id,text\n1,café\n", encoding="cp1252")
+    fetch_table(Origin(address="unused", notice=""), str(source), ["id"])
+    assert "was read as cp1252, which gives 'café'" in capsys.readouterr().err
