@@ -14,9 +14,25 @@ from typing import Any
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_IN_NAMES = re.compile(r"[^\w.+-]+")
+_JSON_LITERAL = re.compile(
+    r"true|false|null|-?(0|[1-9]\d{0,999})(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII
+)
 _MAX_NAME_BYTES = 80
 _MAX_DEPTH = 150
 _MAX_BITS = 14_000  # Python refuses to spell longer numbers in decimal
+
+
+class Unquoted(str):
+    """A YAML scalar without quotes. Only its reader knows whether `1.10` is text or a number."""
+
+
+def typed(value: object) -> Any:
+    """Unquoted numbers, `true`, `false` and `null` as those values; keys and the rest as text."""
+    if isinstance(value, Unquoted):
+        return json.loads(value) if _JSON_LITERAL.fullmatch(value) else str(value)
+    if isinstance(value, Mapping):
+        return {str(k) if isinstance(k, Unquoted) else k: typed(v) for k, v in value.items()}
+    return [typed(item) for item in value] if isinstance(value, list) else value
 
 
 def as_text(answer: object) -> str:
