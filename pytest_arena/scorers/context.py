@@ -1,0 +1,92 @@
+"""What a scorer is given, and what it says that it needs."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from pytest_arena.records import Answer, Sample, Score
+from pytest_arena.sandbox import Sandbox
+from pytest_arena.text import first_few, one_line
+
+JudgeUse = Literal["never", "maybe", "always"]
+
+
+class Judge(Protocol):
+    def __call__(
+        self,
+        rubric: str,
+        choices: Mapping[str, float] | None = None,
+        *,
+        text: str | None = None,
+        label: str | None = None,
+    ) -> Score:
+        """Grade `text` by the rubric. It and `label` default to the answer's and the sample's."""
+
+
+@dataclass(slots=True)
+class Context:
+    """One answer to score, with `label_column`, `field` and `extract` already applied."""
+
+    sample: Sample
+    answer: Answer
+    judge: Judge
+    #: The sandbox, which starts on first use.
+    sandbox: Callable[[], Sandbox]
+
+    @property
+    def text(self) -> str:
+        return self.answer.text
+
+    @property
+    def labels(self) -> list[str]:
+        return accepted(self.sample.label)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """What a scorer, with its keys, asks of the table, the agent and the machine."""
+
+    label: bool = False
+    columns: Sequence[str] = ()
+    #: Those of `columns` that the agent must not see.
+    hidden_columns: Sequence[str] = ()
+    judge_use: JudgeUse = "never"
+    #: What the built-in LLM agent is told about the form of its answer.
+    instructions: str = ""
+    options: Callable[[Sample], str] = lambda sample: ""
+    #: Raises ArenaError for a table that it cannot score. It may return keys that it inferred.
+    check: Callable[[Sequence[Sample]], Mapping[str, object] | None] = lambda samples: None
+    sandbox: bool = False
+    #: Text of our own that its scores depend on, such as a preset's rubric. Part of the digest.
+    fixed_text: str = ""
+
+
+def accepted(label: str) -> list[str]:
+    """The items of a label that is a JSON array, or else the label; never an empty one."""
+    items = [label]
+    if label.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            # Numbers keep their spelling, such as 1.10.
+            spelt = json.loads(label, parse_float=str, parse_int=str)
+            items = [
+                item if isinstance(item, str) else json.dumps(value, ensure_ascii=False)
+                for item, value in zip(spelt, json.loads(label), strict=True)
+                if item is not None
+            ]
+    return [text for item in items if (text := item.strip())]
+
+
+def invalid(reason: str) -> Score:
+    return Score(0.0, False, reason, invalid=True)
+
+
+def quote(text: str) -> str:
+    return f'"{one_line(text, 60)}"'
+
+
+def any_of(labels: Sequence[str]) -> str:
+    if len(labels) == 1:
+        return quote(labels[0])
+    return f"one of {first_few(map(quote, dict.fromkeys(labels)))}" if labels else "a label"

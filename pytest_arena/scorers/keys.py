@@ -1,0 +1,147 @@
+"""A scorer's keys, validated by the annotations of its keyword parameters."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from inspect import Parameter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+)
+
+from pytest_arena.errors import BadValue
+from pytest_arena.files import display_path, read_text
+from pytest_arena.text import count, did_you_mean, one_line, typed
+
+if TYPE_CHECKING:
+    from jmespath.parser import ParsedResult
+
+_CONFIG = ConfigDict(arbitrary_types_allowed=True)
+
+
+def validate(
+    given: Mapping[str, object], parameters: Sequence[Parameter], folder: Path
+) -> dict[str, Any]:
+    """The value of each parameter: the key of its name, or else its default."""
+    values = {}
+    for parameter in parameters:
+        key = parameter.name
+        if key in given:
+            values[key] = _validate(key, given[key], parameter.annotation, folder)
+        elif parameter.default is Parameter.empty:
+            raise BadValue(f"It needs the key `{key}`.")
+        else:
+            values[key] = parameter.default
+    return values
+
+
+def _validate(key: str, value: object, annotation: Any, folder: Path) -> object:
+    if annotation is Parameter.empty:
+        return typed(value)
+    # Within a tuple, since pydantic takes no config for a bare model.
+    adapter = TypeAdapter(tuple[annotation], config=_CONFIG)
+    try:
+        return adapter.validate_python((value,), context=folder)[0]
+    except BadValue as error:
+        raise BadValue(f"`{key}`: {error}", key, *error.keys) from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{first['msg']}, not {one_line(repr(first['input']), 60)}."
+        raise BadValue(f"`{key}`: {problem}", key, *_way_down(value, first["loc"][1:])) from None
+
+
+def _way_down(value: Any, location: Sequence[str | int]) -> Iterator[str | int]:
+    """pydantic's location, without the steps that only name a member of a union."""
+    for step in location:
+        if step in (range(len(value)) if isinstance(value, list) else _keys_of(value)):
+            value = value[step]
+            yield step
+
+
+def _keys_of(value: object) -> list[object]:
+    return list(value) if isinstance(value, Mapping) else []
+
+
+def named_file(value: object) -> str | None:
+    """The path in `{file: path}`."""
+    return str(value["file"]) if isinstance(value, Mapping) and list(value) == ["file"] else None
+
+
+def read_file(path: Path) -> str:
+    try:
+        return read_text(path).replace("\r\n", "\n")
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BadValue(f"{display_path(path)} cannot be read: {cause}. Check the path.") from None
+
+
+def compile_path(path: str) -> "ParsedResult":
+    import jmespath
+
+    return jmespath.compile(path)
+
+
+def _filled(text: str) -> str:
+    if not text:
+        raise BadValue("it is empty. Fill it in, or leave the key out.")
+    return str(text)
+
+
+def _text_or_file(value: object, info: ValidationInfo) -> str:
+    if (path := named_file(value)) is not None:
+        value = read_file(Path(str(info.context), path))
+    if not isinstance(value, str):
+        raise BadValue("write text, or {file: path}.")
+    return _filled(value if value.strip() else "")
+
+
+def _pattern(value: object) -> object:
+    try:
+        return re.compile(_filled(value)) if isinstance(value, str) else value
+    except (re.error, OverflowError) as error:
+        raise BadValue(f"{one_line(str(value))} is not a regular expression: {error}.") from None
+
+
+def _path(path: str) -> str:
+    from jmespath.exceptions import JMESPathError
+
+    try:
+        _check_calls(compile_path(path).parsed)
+    except JMESPathError as error:
+        cause = str(error).partition("\n")[0].removesuffix(", for expression:").rstrip(":.")
+        raise BadValue(
+            f"{one_line(path)} is not a JMESPath ({cause}). "
+            "A name with a space or a hyphen goes in double quotes."
+        ) from None
+    return path
+
+
+def _check_calls(node: Any) -> None:
+    """jmespath itself would notice a bad call only once an answer reached it."""
+    from jmespath.functions import Functions
+
+    if not isinstance(node, dict):
+        return
+    if node["type"] == "function_expression":
+        name, functions = node["value"], vars(Functions)["FUNCTION_TABLE"]
+        if name not in functions:
+            raise BadValue(f"JMESPath has no function {name}.{did_you_mean(name, functions)}")
+        wanted, given = functions[name]["signature"], len(node["children"])
+        if given < len(wanted) or (given > len(wanted) and not wanted[-1].get("variadic")):
+            raise BadValue(f"{name}() takes {count(len(wanted), 'argument')}, not {given}.")
+    for child in node["children"]:
+        _check_calls(child)
+
+
+Text = Annotated[str, AfterValidator(_filled)]
+TextOrFile = Annotated[str, BeforeValidator(_text_or_file)]
+Regex = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
+JMESPath = Annotated[Text, AfterValidator(_path)]
+#: Lets one text stand for a list of it.
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

@@ -1,0 +1,177 @@
+"""A scorer as a suite configured it: a function, its keys, and the keys that all scorers take."""
+
+import copy
+import inspect
+import json
+import numbers
+import re
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cache, partial
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from pytest_arena.errors import ArenaError
+from pytest_arena.records import Answer, Sample, Score
+from pytest_arena.sandbox import Sandbox
+from pytest_arena.scorers.blocks import json_of
+from pytest_arena.scorers.context import Context, Judge, Needs, accepted, invalid, quote
+from pytest_arena.scorers.keys import JMESPath, Regex, Text, compile_path
+from pytest_arena.text import as_text, did_you_mean, one_line
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonKeys:
+    label_column: Text | None = None
+    field: JMESPath | None = None
+    extract: Regex | None = None
+    threshold: Annotated[float, Field(gt=0, le=1)] = 1.0
+    advisory: bool = False
+
+
+class Scorer:
+    """Made by `build_scorer`. Safe to share between threads."""
+
+    def __init__(
+        self,
+        name: str,
+        function: Callable[..., object],
+        keys: Mapping[str, Any],
+        common: CommonKeys,
+        needs: Needs,
+        *,
+        digest: str,
+        label_column: str | None,
+        unsandboxed: bool,
+    ) -> None:
+        own_label = [common.label_column] if common.label_column else []
+        self.name = name
+        self.advisory = common.advisory
+        self.digest = digest
+        #: What it reads from `sample.row`. The suite's own label comes as `sample.label`.
+        self.columns = list(dict.fromkeys([*own_label, *needs.columns]))
+        #: Those that hold a label or tests, and so are no default inputs.
+        self.hidden_columns = list(dict.fromkeys([*own_label, *needs.hidden_columns]))
+        self.judge_use = needs.judge_use
+        self._function, self._keys, self._common, self._needs = function, keys, common, needs
+        self._label_column = common.label_column or label_column
+        self._sandbox = cache(partial(Sandbox, not unsandboxed))
+
+    def check(self, samples: Iterable[Sample]) -> None:
+        """Refuse what cannot be scored, before any call is paid for.
+
+        Give it the whole table: `choice` learns from all rows how to read an ambiguous label.
+        """
+        try:
+            inferred = self._needs.check([self._checked(sample) for sample in samples])
+            if self._needs.sandbox:
+                self._sandbox()
+        except ArenaError as error:
+            raise type(error)(f"Scorer {self.name!r}: {error}") from None
+        self._keys = {**self._keys, **(inferred or {})}
+
+    def instructions(self) -> str:
+        """What the built-in LLM agent is told about the form of its answer."""
+        if field := self._common.field:
+            return f"Reply with JSON alone. It must have a value at the JMESPath `{field}`."
+        # Only the user's own prompt can ask for what their pattern finds.
+        return "" if self._common.extract else self._needs.instructions
+
+    def options(self, sample: Sample) -> str:
+        """The row's options as lettered lines, if this scorer has any."""
+        return self._needs.options(sample)
+
+    def score(
+        self, sample: Sample, answer: Answer, judge: Judge
+    ) -> Score | Awaitable[Score | None] | None:
+        """None where the scorer does not apply; an awaitable if its function is async."""
+        narrowed = self._narrowed(answer)
+        if isinstance(narrowed, Score):
+            return narrowed
+        sample = self._labelled(sample)
+        if self.judge_use != "never":
+            judge = partial(judge, text=narrowed.text, label=sample.label)
+        result = self._function(Context(sample, narrowed, judge, self._sandbox), **self._keys)
+        if not isinstance(result, Score) and inspect.isawaitable(result):
+            return self._awaited(result)
+        return self._as_score(result)
+
+    def _checked(self, sample: Sample) -> Sample:
+        for column in self.columns:
+            if column not in sample.row:
+                hint = did_you_mean(column, sample.row) or " Check its name."
+                raise ArenaError(f"sample {sample.id} has no column {column!r}.{hint}")
+        sample = self._labelled(sample)
+        if self._needs.label and not accepted(sample.label):
+            fix = "Name the column that holds it with `label_column`."
+            if self._label_column:
+                fix = f"Fill in its {self._label_column!r}, or drop the row."
+            raise ArenaError(f"sample {sample.id} has no label. {fix}")
+        return sample
+
+    def _labelled(self, sample: Sample) -> Sample:
+        column = self._common.label_column
+        return replace(sample, label=sample.row[column]) if column else sample
+
+    def _narrowed(self, answer: Answer) -> Answer | Score:
+        if field := self._common.field:
+            try:
+                value = compile_path(field).search(json_of(answer))
+            except (ValueError, TypeError, RecursionError) as error:  # jmespath's are among these
+                cause = one_line(str(error))
+                return invalid(f"read {quote(answer.text)}, wanted JSON with `{field}`: {cause}")
+            if value is None:
+                return invalid(f"read {quote(answer.text)}, wanted a value at `{field}`")
+            answer = _with_output(answer, value)
+        if pattern := self._common.extract:
+            if (text := _extract(pattern, answer.text)) is None:
+                return invalid(f"read {quote(answer.text)}, wanted a match of {pattern.pattern}")
+            answer = _with_output(answer, text)
+        return answer
+
+    async def _awaited(self, result: Awaitable[object]) -> Score | None:
+        return self._as_score(await result)
+
+    def _as_score(self, result: object) -> Score | None:
+        if result is None:
+            return None
+        given = result if isinstance(result, Score) else None
+        value = self._as_value(given.value if given else result)
+        passed = value >= self._common.threshold
+        if not given:
+            return Score(value, passed, f"returned {result}")
+        passed = passed and not given.invalid if given.passed is None else bool(given.passed)
+        return replace(given, value=value, passed=passed, reason=as_text(given.reason))
+
+    def _as_value(self, value: Any) -> float:
+        if getattr(value, "ndim", None) == 0:  # NumPy's bool is no number to Python
+            value = value.item()
+        is_number = issubclass(type(value), int | float | Decimal | numbers.Real)
+        if not is_number:
+            raise TypeError(
+                f"Scorer {self.name!r} returned {one_line(repr(value), 60)}. "
+                "Return a bool, a number from 0 to 1, a Score of such a number, or None."
+            )
+        if value != value or not 0 <= value <= 1:
+            raise ValueError(
+                f"Scorer {self.name!r} returned {value}. "
+                "Scale it to lie from 0 to 1, or return None where the scorer does not apply."
+            )
+        return float(value)
+
+
+def _with_output(answer: Answer, output: object) -> Answer:
+    narrowed = copy.copy(answer)
+    narrowed.output = output
+    narrowed.text = json.dumps(output) if isinstance(output, bool) else as_text(output)
+    return narrowed
+
+
+def _extract(pattern: re.Pattern[str], text: str) -> str | None:
+    # A pattern such as `(.*)` also matches the nothing at the very end.
+    for match in deque((match for match in pattern.finditer(text) if match[0]), maxlen=1):
+        return next((group for group in match.groups() or [match[0]] if group is not None), None)
+    return None
