@@ -1,0 +1,117 @@
+"""Scorers that read the answer as plain text."""
+
+import re
+import string
+import unicodedata
+from collections import Counter
+
+from pydantic import NonNegativeInt
+
+from pytest_arena.errors import BadValue
+from pytest_arena.records import Score
+from pytest_arena.scorers.context import Context, Needs, any_of, quote
+from pytest_arena.scorers.keys import Regex, Text
+from pytest_arena.text import count
+
+# Normalising takes quadratic time on a run of combining marks, so a long run goes in pieces.
+_MANY_MARKS = re.compile(r"([^\w\s\x00-\x7f]{32})")
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
+_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]+")
+
+
+def exact(context: Context, *, case_sensitive: bool = False) -> Score:
+    """For short answers with one spelling, or a list of them."""
+    text, labels = _normal(context.text.strip(), case_sensitive), context.labels
+    spellings = [*labels, context.sample.label.strip()] if labels else []
+    is_equal = any(text == _normal(label, case_sensitive) for label in spellings)
+    return Score(is_equal, reason=f"read {quote(context.text)}, wanted {any_of(labels)}")
+
+
+def contains(
+    context: Context,
+    *,
+    value: Text | None = None,
+    case_sensitive: bool = False,
+    negate: bool = False,
+) -> Score:
+    """For a fact or a phrase that a longer answer must hold, or must not."""
+    wanted = [value] if value else context.labels
+    if not wanted:
+        return Score(0, reason="there is no label to look for")
+    text = _normal(context.text, case_sensitive)
+    found = [item for item in wanted if _normal(item, case_sensitive) in text]
+    return _search_score(context, found[0] if found else None, any_of(wanted), negate)
+
+
+def regex(context: Context, *, pattern: Regex, negate: bool = False) -> Score:
+    """For a form that the answer must have somewhere, such as a citation, or must not."""
+    match = pattern.search(context.text)
+    return _search_score(context, match and match[0], f"a match of {pattern.pattern}", negate)
+
+
+def length(
+    context: Context,
+    *,
+    min_words: NonNegativeInt = 0,
+    max_words: NonNegativeInt | None = None,
+    max_characters: NonNegativeInt | None = None,
+) -> Score:
+    """Words are what white space separates."""
+    words, characters = len(context.text.split()), len(context.text.strip())
+    bounds = {}
+    if min_words:
+        bounds[f"at least {count(min_words, 'word')}"] = words >= min_words
+    if max_words is not None:
+        bounds[f"at most {count(max_words, 'word')}"] = words <= max_words
+    if max_characters is not None:
+        bounds[f"at most {count(max_characters, 'character')}"] = characters <= max_characters
+    read = f"{count(words, 'word')} and {count(characters, 'character')}"
+    return Score(all(bounds.values()), reason=f"read {read}, wanted {' and '.join(bounds)}")
+
+
+def f1(context: Context) -> Score:
+    """SQuAD 1.1's token F1, which gives a short answer credit for the words that it shares."""
+    tokens, labels = _tokens(context.text), context.labels
+    value = max((_overlap(tokens, _tokens(label)) for label in set(labels)), default=0)
+    return Score(value, reason=f"read {quote(context.text)}, wanted {any_of(labels)}")
+
+
+def short_answer_needs(**keys: object) -> Needs:
+    return Needs(label=True, instructions="Reply with the answer alone, with no explanation.")
+
+
+def contains_needs(*, value: str | None, **keys: object) -> Needs:
+    return Needs(label=value is None)
+
+
+def length_needs(*, min_words: int, max_words: int | None, max_characters: int | None) -> Needs:
+    if not min_words and max_words is None and max_characters is None:
+        raise BadValue("It has no bound. Give `min_words`, `max_words` or `max_characters`.")
+    if max_words is not None and min_words > max_words:
+        raise BadValue("`min_words` is above `max_words`, so nothing can pass.", "min_words")
+    if max_characters is not None and 2 * min_words - 1 > max_characters:
+        raise BadValue(
+            "`min_words` do not fit in `max_characters`, so nothing can pass.", "min_words"
+        )
+    return Needs()
+
+
+def _normal(text: str, case_sensitive: bool) -> str:
+    if not text.isascii():
+        text = "".join(unicodedata.normalize("NFC", piece) for piece in _MANY_MARKS.split(text))
+    return text if case_sensitive else text.casefold()
+
+
+def _search_score(context: Context, found: str | None, wanted: str, negate: bool) -> Score:
+    read = f"read {quote(context.text)}" if found is None else f"found {quote(found)}"
+    reason = f"{read}, wanted text {'without' if negate else 'with'} {wanted}"
+    return Score((found is None) == negate, reason=reason)
+
+
+def _tokens(text: str) -> Counter[str]:
+    return Counter(_ARTICLES.sub(" ", _PUNCTUATION.sub("", text.lower())).split())
+
+
+def _overlap(answer: Counter[str], label: Counter[str]) -> float:
+    shared = sum(min(times, answer[token]) for token, times in label.items())
+    return 2 * shared / (answer.total() + label.total()) if shared else 0.0
