@@ -1,0 +1,81 @@
+"""A JSON Schema that a suite gives inline or as a file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationInfo
+
+from pytest_arena.errors import BadValue
+from pytest_arena.scorers.blocks import parse_json
+from pytest_arena.scorers.keys import named_file, read_file
+from pytest_arena.text import as_json, one_line, typed
+
+
+class Schema:
+    def __init__(self, content: dict[str, Any]) -> None:
+        """Raises BadValue, with the keys that lead to the fault."""
+        from jsonschema import Draft202012Validator, SchemaError
+        from jsonschema.validators import validator_for
+        from referencing import Registry, Resource
+        from referencing.jsonschema import DRAFT202012
+
+        if not isinstance(content.get("$schema", ""), str):
+            raise BadValue("its $schema must be the address of a draft.", "$schema")
+        draft = validator_for(content, default=Draft202012Validator)
+        try:
+            draft.check_schema(content)
+        except SchemaError as error:
+            problem = f"at {error.json_path}, {one_line(error.message, 200)}"
+            raise BadValue(f"it is not a JSON Schema: {problem}.", *error.absolute_path) from None
+        # jsonschema's own default would fetch a remote $ref.
+        registry: Registry[Any] = Registry()
+        root = Resource.from_contents(content, default_specification=DRAFT202012)
+        _check_references(root, registry.resolver_with_root(root))
+        self.content = content
+        self._validator = draft(content, registry=registry)
+
+    def fault_in(self, value: Any) -> str:
+        """Why the value does not fit; empty if it does."""
+        try:
+            error = next(self._validator.iter_errors(value), None)
+        except (RecursionError, OverflowError):
+            return "read JSON that is too deep or too large to hold against the schema"
+        if error is None:
+            return ""
+        problem = f"at {one_line(error.json_path)}, {one_line(error.message, 200)}"
+        return f"read JSON that does not fit the schema: {problem}"
+
+
+def load_schema(value: object, info: ValidationInfo) -> Schema:
+    path = str(value) if isinstance(value, str | Path) else named_file(value)
+    if path is None:
+        content = as_json(typed(value))
+    else:
+        try:
+            is_inline = path.lstrip().startswith("{")
+            content = parse_json(path if is_inline else read_file(Path(str(info.context), path)))
+        except ValueError as error:
+            raise BadValue(f"{one_line(path)} is not JSON: {error}.") from None
+    if not (isinstance(content, Mapping) and content):
+        raise BadValue("write a JSON Schema with at least one keyword, or the path of one.")
+    try:
+        return Schema(dict(content))
+    except BadValue as error:
+        raise (error if path is None else BadValue(f"in {one_line(path)}, {error}")) from None
+
+
+def _check_references(resource: Any, resolver: Any) -> None:
+    from referencing.exceptions import Unresolvable
+
+    keywords = resource.contents if isinstance(resource.contents, dict) else {}
+    for reference in filter(None, map(keywords.get, ("$ref", "$dynamicRef"))):
+        try:
+            resolver.lookup(reference)
+        except (Unresolvable, ValueError):
+            raise BadValue(
+                f"the $ref {one_line(reference)} is not within the schema, and nothing is fetched. "
+                "Copy what it names into $defs."
+            ) from None
+    for child in resource.subresources():
+        _check_references(child, resolver.in_subresource(child))
