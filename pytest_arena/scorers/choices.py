@@ -1,0 +1,153 @@
+"""The `choice` scorer."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from string import ascii_uppercase as LETTERS  # noqa: N812
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from pytest_arena.errors import ArenaError, BadValue
+from pytest_arena.records import Sample, Score
+from pytest_arena.scorers.blocks import list_in
+from pytest_arena.scorers.context import Context, Needs, accepted, invalid, quote
+from pytest_arena.scorers.keys import ONE_OR_MORE, Text
+from pytest_arena.scorers.replies import find_option
+from pytest_arena.text import as_text, fold, one_line
+
+LabelFormat = Literal["letter", "text", "index", "position"]
+
+_LETTER = re.compile(r"\(?([A-Za-z])[).]?")
+_NUMBER = re.compile(r"([0-9]{1,2})(?:\.0)?")
+_FIX = "set `label_format` to letter, text, index (from 0) or position (from 1)."
+
+
+def choice(
+    context: Context,
+    *,
+    choices_column: Annotated[list[Text], ONE_OR_MORE, Field(min_length=1)] | None = None,
+    label_format: LabelFormat | None = None,
+) -> Score:
+    """For multiple choice. Without `choices_column`, only letters count."""
+    sample = context.sample
+    options = _options(sample, choices_column)
+    right = _right_options(sample, options, label_format)
+    question = "\n".join(map(as_text, sample.inputs.values()))
+    chosen = find_option(context.text, options or LETTERS, question)
+    wanted = " or ".join(_spelt(index, options) for index in sorted(right))
+    if chosen is None:
+        return invalid(f"read no single option in {quote(context.text[-60:])}, wanted {wanted}")
+    return Score(chosen in right, reason=f"read {_spelt(chosen, options)}, wanted {wanted}")
+
+
+def choice_needs(*, choices_column: list[str] | None, label_format: LabelFormat | None) -> Needs:
+    if not choices_column and label_format not in (None, "letter"):
+        raise BadValue(f"`label_format: {label_format}` needs `choices_column`.", "label_format")
+    return Needs(
+        label=True,
+        columns=choices_column or (),
+        instructions='End your reply with a line "Answer: X", where X is the letter of one option.',
+        options=lambda sample: "\n".join(
+            f"{letter}. {option}"
+            for letter, option in zip(LETTERS, _options(sample, choices_column), strict=False)
+        ),
+        check=partial(_infer_format, choices_column, label_format),
+    )
+
+
+def _spelt(index: int, options: list[str]) -> str:
+    return f"{LETTERS[index]} ({one_line(options[index], 40)})" if options else LETTERS[index]
+
+
+def _options(sample: Sample, columns: list[str] | None) -> list[str]:
+    if not columns:
+        return []
+    cells = [sample.row[column] for column in columns]
+    listed = list_in(cells[0]) if len(cells) == 1 else cells
+    options = [as_text(option).strip() for option in listed or ()]
+    while options and not options[-1]:  # a row with fewer options than the table has columns
+        options.pop()
+    if not 2 <= len(options) <= len(LETTERS):
+        raise ArenaError(
+            f"sample {sample.id} must have 2 to 26 options, and has {quote(', '.join(cells))}. "
+            "Let `choices_column` name a column of lists, or a list of columns."
+        )
+    return options
+
+
+def _named_options(label: str, options: list[str], label_format: LabelFormat) -> frozenset[int]:
+    """The options that the label names in this format; none, unless each of its items does."""
+    if label_format == "text":
+        texts = list(map(fold, options))
+        wanted = {fold(label)} if fold(label) in texts else set(map(fold, accepted(label)))
+        found = [index for index, text in enumerate(texts) if text in wanted]
+        return frozenset(found if wanted <= set(texts) else ())
+    found = []
+    for item in accepted(label):
+        if label_format == "letter":
+            match = _LETTER.fullmatch(item)
+            found.append(LETTERS.index(match[1].upper()) if match else -1)
+        else:
+            match = _NUMBER.fullmatch(item)
+            found.append(int(match[1]) - (label_format == "position") if match else -1)
+    return frozenset(found if all(0 <= index < len(options or LETTERS) for index in found) else ())
+
+
+def _readings(sample: Sample, options: list[str]) -> dict[LabelFormat, frozenset[int]]:
+    """Each way to read the label. Counting from 1 is never assumed."""
+    formats: list[LabelFormat] = ["letter", "text", "index"] if options else ["letter"]
+    return {
+        name: found for name in formats if (found := _named_options(sample.label, options, name))
+    }
+
+
+def _right_options(
+    sample: Sample, options: list[str], label_format: LabelFormat | None
+) -> frozenset[int]:
+    if label_format:
+        right = _named_options(sample.label, options, label_format)
+        if not right and label_format != "text":  # ARC letters most rows, and numbers the others
+            right = _named_options(sample.label, options, "letter")
+    else:
+        readings = _readings(sample, options)
+        if "letter" not in readings and len(set(readings.values())) > 1:
+            raise _ambiguous(sample, list(readings))
+        right = next(iter(readings.values()), frozenset())
+    if not right:
+        fix = f"Correct it, or {_FIX}" if options else "Name the options with `choices_column`."
+        raise ArenaError(
+            f"the label of sample {sample.id}, {quote(sample.label)}, "
+            f"is {'none of its options' if options else 'not a letter'}. {fix}"
+        )
+    return right
+
+
+def _infer_format(
+    columns: list[str] | None, label_format: LabelFormat | None, samples: Sequence[Sample]
+) -> dict[str, LabelFormat] | None:
+    """A label such as 2 may be an index or an option's text. The other rows tell which."""
+    rows = [(sample, _options(sample, columns)) for sample in samples]
+    readings = [_readings(*row) for row in rows]
+    for (sample, options), row in zip(rows, readings, strict=True):
+        if label_format or not row:
+            _right_options(sample, options, label_format)
+    if label_format:
+        return None
+    fitting = [name for name in get_args(LabelFormat) if all(name in row for row in readings)]
+    for sample, row in zip(samples, readings, strict=True):
+        if len({row[name] for name in fitting or row}) > 1:
+            raise _ambiguous(sample, fitting or list(row))
+        if not fitting and list(row) == ["index"]:
+            raise ArenaError(
+                f"the label of sample {sample.id}, {quote(sample.label)}, can only be an index, "
+                f"which other rows' labels are not. Correct it, or {_FIX}"
+            )
+    return {"label_format": fitting[0]} if fitting and samples else None
+
+
+def _ambiguous(sample: Sample, formats: Sequence[str]) -> ArenaError:
+    return ArenaError(
+        f"the label of sample {sample.id}, {quote(sample.label)}, names one option by its "
+        f"{formats[0]} and another by its {formats[1]}. To say which, {_FIX}"
+    )
