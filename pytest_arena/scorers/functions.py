@@ -1,0 +1,93 @@
+"""Scorers that a user or a package wrote: `def polite(sample, answer)`."""
+
+import inspect
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from inspect import Parameter
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, get_type_hints
+
+from pytest_arena import importing
+from pytest_arena.errors import ArenaError, BadValue
+from pytest_arena.scorers.context import Context
+from pytest_arena.scorers.keys import validate
+from pytest_arena.text import one_line, typed
+
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+
+
+class UserFunction:
+    """Gives a user's function the form of a built-in one."""
+
+    def __init__(self, function: Any, digest: str) -> None:
+        self.digest = digest
+        self._function = function
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except (TypeError, ValueError):
+            parameters = []
+        rest = parameters[2:]
+        if (
+            inspect.isclass(function)
+            or sum(parameter.kind in _POSITIONAL for parameter in parameters) < 2
+            or any(p.kind is Parameter.POSITIONAL_ONLY or p.name == "answer" for p in rest)
+            or parameters[1].name == "judge"
+        ):
+            name = getattr(function, "__name__", None) or one_line(repr(function), 60)
+            raise BadValue(
+                f"{name} must be a function of (sample, answer), then of `judge` or keywords."
+            )
+        named = [parameter for parameter in rest if parameter.kind in _NAMED]
+        self.takes_judge = any(parameter.name == "judge" for parameter in named)
+        self.takes_any_key = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in rest)
+        self.parameters = [self._resolved(p) for p in named if p.name != "judge"]
+
+    def __call__(self, context: Context, /, **keys: object) -> object:
+        if self.takes_judge:
+            keys["judge"] = context.judge
+        return self._function(context.sample, context.answer, **keys)
+
+    def validate(self, given: Mapping[str, object], folder: Path) -> dict[str, Any]:
+        keys: dict[str, Any] = typed(given)
+        for parameter in self.parameters:
+            try:
+                keys |= validate(keys, [parameter], folder)
+            except BadValue:  # where it asks for text, 1.10 is as it was typed
+                keys |= validate(given, [parameter], folder)
+        return keys
+
+    def _resolved(self, parameter: Parameter) -> Parameter:
+        """One at a time, since some annotations name what only a type checker imports."""
+        annotation = Parameter.empty
+        holder = SimpleNamespace(__annotations__={"key": parameter.annotation})
+        function = inspect.unwrap(getattr(self._function, "func", self._function))
+        with suppress(NameError, AttributeError, TypeError, SyntaxError):
+            names = getattr(function, "__globals__", {})
+            annotation = get_type_hints(holder, names, include_extras=True)["key"]
+        return parameter.replace(annotation=annotation)
+
+
+def load_function(spec: str, default_name: str, folder: Path) -> UserFunction:
+    """The function behind `checks.py:polite` or `module:name`, looked for in `folder` first."""
+    target, name = importing.split_spec(spec)
+    if importing.is_path(target):
+        target = str(folder / target)
+    elif (folder / f"{target}.py").is_file():
+        target = str(folder / f"{target}.py")
+    elif (folder / target.partition(".")[0]).is_dir() and str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    return import_function(f"{target}:{name}" if name else target, default_name)
+
+
+def import_function(spec: str, default_name: str) -> UserFunction:
+    target, name = importing.split_spec(spec)
+    try:
+        if importing.is_path(target):
+            importing.require_own_neighbours(spec)
+        function = importing.load_object(spec, [default_name])
+        return UserFunction(function, f"{importing.source_digest(spec)}:{name or default_name}")
+    except ArenaError as error:
+        raise BadValue(str(error)) from None

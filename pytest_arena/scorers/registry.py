@@ -1,0 +1,156 @@
+"""From a suite's entry under `scorers` to a Scorer."""
+
+import hashlib
+import inspect
+import json
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_arena import importing
+from pytest_arena.errors import BadValue
+from pytest_arena.records import Score
+from pytest_arena.scorers import choices, judges, maths, numeric, programs, strings, structured
+from pytest_arena.scorers.context import Needs
+from pytest_arena.scorers.functions import UserFunction, import_function, load_function
+from pytest_arena.scorers.keys import validate
+from pytest_arena.scorers.schemas import Schema
+from pytest_arena.scorers.scorer import CommonKeys, Scorer
+from pytest_arena.text import as_json, did_you_mean, one_line
+
+ENTRY_POINT_GROUP = "pytest_arena.scorers"
+
+
+class BuiltIn(NamedTuple):
+    #: Of a Context. Its keyword parameters are the scorer's keys.
+    function: Callable[..., Score]
+    #: Of the same keys. Raises BadValue for those that make no sense together.
+    needs: Callable[..., Needs]
+
+
+BUILT_IN = {
+    "exact": BuiltIn(strings.exact, strings.short_answer_needs),
+    "contains": BuiltIn(strings.contains, strings.contains_needs),
+    "regex": BuiltIn(strings.regex, lambda **keys: Needs()),
+    "length": BuiltIn(strings.length, strings.length_needs),
+    "number": BuiltIn(numeric.number, numeric.number_needs),
+    "math": BuiltIn(maths.math, maths.math_needs),
+    "choice": BuiltIn(choices.choice, choices.choice_needs),
+    "f1": BuiltIn(strings.f1, strings.short_answer_needs),
+    "json": BuiltIn(structured.json_match, structured.json_needs),
+    "code": BuiltIn(programs.code, programs.code_needs),
+    "judge": BuiltIn(judges.judge, judges.judge_needs),
+}
+_COMMON = inspect.signature(CommonKeys).parameters
+
+
+def build_scorer(
+    name: str, config: object, *, folder: Path, label_column: str | None, unsandboxed: bool
+) -> Scorer:
+    """`config` is a type, or a mapping of `type` and keys. Raises BadValue, with keys into it."""
+    try:
+        return _build(name, config, folder, label_column, unsandboxed)
+    except BadValue as error:
+        raise BadValue(f"Scorer {name!r}: {error}", *error.keys) from None
+
+
+def installed() -> dict[str, str]:
+    """The scorers that other packages offer, each with its `module:name`."""
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def _build(
+    name: str, config: object, folder: Path, label_column: str | None, unsandboxed: bool
+) -> Scorer:
+    is_mapping = isinstance(config, Mapping)
+    given = {str(k): v for k, v in config.items()} if isinstance(config, Mapping) else {}
+    if is_mapping and "type" not in given:
+        raise BadValue(f"It needs the key `type`: {', '.join(BUILT_IN)}, or path.py:name.")
+    kind = given.pop("type", config)
+    try:
+        found = _find(kind, name, folder)
+    except BadValue as error:
+        raise BadValue(str(error), *["type"] * is_mapping) from None
+
+    own = {key: value for key, value in given.items() if key not in _COMMON}
+    function: Callable[..., object]
+    if isinstance(found, BuiltIn):
+        parameters = list(inspect.signature(found.function).parameters.values())[1:]
+        _refuse_unknown(own, [parameter.name for parameter in parameters])
+        keys = validate(own, parameters, folder)
+        function, needs = found.function, found.needs(**keys)
+        identity = [kind, keys, needs.fixed_text]
+    else:
+        names = [parameter.name for parameter in found.parameters]
+        if clash := [key for key in given if key in _COMMON and key in names]:
+            raise BadValue(
+                f"Every scorer takes `{clash[0]}`, so the function would not get it. "
+                "Rename its parameter.",
+                clash[0],
+            )
+        _refuse_unknown(own, [*names, *(own.keys() - {"judge"} if found.takes_any_key else ())])
+        keys = found.validate(own, folder)
+        function, needs = found, Needs(judge_use="maybe" if found.takes_judge else "never")
+        identity = [found.digest, {key: keys[key] for key in own}]
+
+    common = validate(given, list(_COMMON.values()), folder)
+    identity.append({key: value for key, value in common.items() if key != "advisory"})
+    digest = hashlib.sha256(json.dumps(_portable(identity), sort_keys=True).encode()).hexdigest()
+    return Scorer(
+        name,
+        function,
+        keys,
+        CommonKeys(**common),
+        needs,
+        digest=digest,
+        label_column=label_column,
+        unsandboxed=unsandboxed,
+    )
+
+
+def _find(kind: object, name: str, folder: Path) -> BuiltIn | UserFunction:
+    if callable(kind):
+        return UserFunction(kind, importing.code_digest(kind))
+    if not isinstance(kind, str):
+        raise BadValue(f"{one_line(repr(kind), 60)} is neither a type of scorer nor a function.")
+    if kind in BUILT_IN:
+        return BUILT_IN[kind]
+    if ":" in kind or importing.is_path(kind):
+        return load_function(kind, name, folder)
+    if kind in (offered := installed()):
+        return import_function(offered[kind], kind)
+    known = [*BUILT_IN, *offered]
+    raise BadValue(
+        f"There is no type {one_line(kind)!r}.{did_you_mean(kind, known)} "
+        f"The types are {', '.join(known)}; write a function of your own as path.py:name."
+    )
+
+
+def _refuse_unknown(given: Mapping[str, object], names: list[str]) -> None:
+    known = [*names, *_COMMON]
+    for key in given:
+        if key not in known:
+            hint = did_you_mean(key, known) or f" Its keys are {', '.join(known)}."
+            raise BadValue(f"It has no key {one_line(key)!r}.{hint}", key)
+
+
+def _portable(value: object) -> object:
+    """A key's value as JSON that is the same on any host."""
+    match value:
+        case Mapping():
+            return {str(key): _portable(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_portable(item) for item in value]
+        case re.Pattern():
+            return [value.pattern, value.flags]
+        case Decimal():
+            return str(value.normalize())
+        case Path():
+            return value.as_posix()
+        case Schema():
+            return value.content
+    return importing.code_digest(value) if callable(value) else as_json(value)
