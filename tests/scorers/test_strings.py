@@ -1,0 +1,67 @@
+import pytest
+
+from pytest_arena.records import Answer
+from tests.scorers.scoring import build, no_judge, outcome, rows_of, sample, score
+
+
+@pytest.mark.parametrize(
+    ("config", "output", "label", "expected"),
+    [
+        ("exact", " PARIS\n", "Paris", "passed"),
+        ("exact", "Paris.", "Paris", "wrong"),
+        ("exact", "", "Paris", "wrong"),
+        ("exact", "cafe\u0301", "caf\u00e9", "passed"),
+        ("exact", "x²", "x2", "wrong"),
+        ("exact", "NYC", ["New York", "nyc"], "passed"),
+        ("exact", "1.10", "[1.10, 2]", "passed"),
+        ("exact", [1, 2], "[1, 2]", "passed"),
+        ("exact", "", ["", None, "a"], "wrong"),
+        ("exact", "[a]", "[a]", "passed"),
+        ("{type: exact, case_sensitive: true}", "paris", "Paris", "wrong"),
+        ("contains", "It is in STRASSE 5", ["road", "Straße"], "passed"),
+        ("contains", "anything", ["", "Paris"], "wrong"),
+        ("{type: contains, value: 007}", "agent 007", "", "passed"),
+        ("{type: contains, value: 007}", "agent 7", "7", "wrong"),
+        ("{type: contains, value: sorry, negate: true}", "Sorry!", "", "wrong"),
+        ("{type: contains, value: sorry, negate: true}", "", "", "passed"),
+        ("{type: regex, pattern: 1.10}", "v1.10", "", "passed"),
+        ("{type: regex, pattern: 1.10}", "v1.1", "", "wrong"),
+        ("{type: regex, pattern: '^$'}", "", "", "passed"),
+        ("{type: regex, pattern: '\\d', negate: true}", "a1", "", "wrong"),
+        ("{type: length, min_words: 2, max_words: 2}", " a\nb ", "", "passed"),
+        ("{type: length, min_words: 3}", "a b", "", "wrong"),
+        ("{type: length, max_words: 0}", "a", "", "wrong"),
+        ("{type: length, max_characters: 3}", "abcd", "", "wrong"),
+        ("f1", "The Eiffel tower!", "eiffel tower", "passed"),
+        ("f1", "tower", ["big ben", "eiffel tower"], "wrong"),
+        ("{type: f1, threshold: 0.6}", "tower", ["big ben", "eiffel tower"], "passed"),
+    ],
+)
+def test_outcomes(config, output, label, expected):
+    assert outcome(config, output, label) == expected
+
+
+@pytest.mark.parametrize("label", ["", " ", "[]", '[""]'])
+@pytest.mark.parametrize("config", ["contains", "{type: contains, negate: true}", "exact", "f1"])
+def test_an_empty_label_passes_nothing(config, label):
+    assert build(config).score(sample(label), Answer(label), no_judge).passed is False
+
+
+def test_a_reason_says_what_was_read_and_wanted():
+    assert score("exact", "Rome", ["a", "b"]).reason == 'read "Rome", wanted one of "a", "b"'
+    banned = score("{type: regex, pattern: 'b+', negate: true}", "abba")
+    assert banned.reason == 'found "bb", wanted text without a match of b+'
+    too_long = score("{type: length, max_words: 1}", "a b")
+    assert too_long.reason == "read 2 words and 3 characters, wanted at most 1 word"
+
+
+def test_f1_is_the_official_value_on_squad(reference_data):
+    scorer, compared = build("f1"), 0
+    for row in rows_of(reference_data / "squad/dev.jsonl.gz"):
+        asked, values = sample(row["answers"]), {}
+        for system, text in row["predictions"].items():
+            if text not in values:
+                values[text] = scorer.score(asked, Answer(text), no_judge).value
+            assert abs(values[text] - row["f1"][system]) < 1e-8, (row["id"], system)
+            compared += 1
+    assert compared > 50_000
