@@ -1,0 +1,46 @@
+"""What a reply says about its label, and how firmly."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+from pytest_arena.scorers.replies.context import is_hedged
+from pytest_arena.scorers.replies.labels import DECORATION, Labels, Mention
+
+_CUES_AT_EACH_END = 500
+_OR = re.compile(rf"\bor(?: the)?{DECORATION}$", re.I)
+
+
+class Force(IntEnum):
+    REFUSAL = 0  # The answer is not listed.
+    REMARK = 1  # B is better.
+    SENTENCE = 2  # The answer is B.
+    FIELD = 3  # Answer: B
+    FINAL = 4  # Final answer: B
+
+
+class Statement(NamedTuple):
+    start: int
+    end: int
+    #: None where the statement hedges or refuses.
+    label: int | None
+    force: Force
+    #: The noun that introduces the label, such as "grade".
+    key: str = ""
+    #: It names an option by its text alone.
+    by_text: bool = False
+
+    @classmethod
+    def of(
+        cls, text: str, labels: Labels, start: int, mention: Mention, force: Force, key: str = ""
+    ) -> Self:
+        is_alternative = _OR.search(text, max(0, start - 20), start)
+        label = None if is_alternative or is_hedged(text, mention, labels) else mention.label
+        return cls(start, mention.end, label, force, key, mention.kind == "text")
+
+
+def cues(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
+    """Where to look for a statement. Of a model that is stuck in a loop, both ends are enough."""
+    found = list(pattern.finditer(text))
+    del found[_CUES_AT_EACH_END:-_CUES_AT_EACH_END]
+    return found
