@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from pytest_arena.domains.tabular import Columns
     from pytest_arena.errors import ArenaError, Unavailable
     from pytest_arena.records import Answer, Record, Sample, Score, Usage
+    from pytest_arena.reports.frames import load_run
     from pytest_arena.settings import Settings, setting
-    from pytest_arena.store.frames import load_run
     from pytest_arena.traces import ToolCall
 
 # Every pytest run imports this package, so its names load on first use.
@@ -29,7 +29,7 @@ _HOMES = {
     "errors": ["ArenaError", "Unavailable"],
     "records": ["Answer", "Record", "Sample", "Score", "Usage"],
     "settings": ["Settings", "setting"],
-    "store.frames": ["load_run"],
+    "reports.frames": ["load_run"],
     "traces": ["ToolCall"],
 }
 

@@ -4,9 +4,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,8 +22,8 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.importing import Scope
 from pytest_arena.records import Json
-from pytest_arena.reports.summary import Line, two_columns
-from pytest_arena.store.pairing import compare_runs
+from pytest_arena.reports.comparison import compare_runs
+from pytest_arena.reports.summary import Line, Summary, two_columns
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 from pytest_arena.suites import Suite, build_suite, load_suite
@@ -49,11 +49,11 @@ class Evaluation:
     report: Json
     folder: Path
     _run: Run = field(compare=False)
-    _summary: list[Line] = field(compare=False)
+    _summary: Summary = field(compare=False)
 
     def frame(self) -> "pd.DataFrame":
         """One row per trial, as `load_run` gives it."""
-        from pytest_arena.store.frames import frame_of
+        from pytest_arena.reports.frames import frame_of
 
         return frame_of(self._run)
 
@@ -61,16 +61,25 @@ class Evaluation:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        return "\n".join(printable(two_columns(line)) for line in self._summary)
+        return "\n".join(printable(two_columns(line)) for line in self._summary.lines())
 
     def _repr_html_(self) -> str:
-        cell = 'style="text-align: left; white-space: pre-wrap"'
-        rows = (
-            f"<tr><th {cell}>{escape(line.topic)}</th><td {cell}>{escape(line.text)}</td></tr>"
-            for line in self._summary
-        )
+        summary, style = self._summary, 'style="text-align: left; white-space: pre-wrap"'
+        lines = [line[:2] for line in (*summary.findings, *summary.examples, *summary.closing)]
+
+        def row(cells: Sequence[str], headings: int) -> str:
+            tags = ["th"] * headings + ["td"] * len(cells)
+            return "".join(
+                f"<{t} {style}>{escape(c)}</{t}>" for t, c in zip(tags, cells, strict=False)
+            )
+
+        tables = [[row(line, 1) for line in lines]]
+        tables += [
+            [row(top, len(top)), *(row(r, 0) for r in rest)] for top, *rest in summary.tables
+        ]
         # Without these classes, a notebook sets what stands between two prices as mathematics.
-        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(rows)}</table>'
+        opening = '<table class="tex2jax_ignore mathjax_ignore">'
+        return "".join(f"{opening}<tr>{'</tr><tr>'.join(rows)}</tr></table>" for rows in tables)
 
 
 def evaluate(data: object = None, **settings: Any) -> Evaluation:
@@ -98,11 +107,12 @@ def evaluate(data: object = None, **settings: Any) -> Evaluation:
     else:
         records = ending.run.results()
         passed = report["complete"] and all(r.outcome == "passed" or r.advisory for r in records)
-    lines = [*summary.findings, *summary.closing, Line("folder", display_path(ending.folder))]
-    lines[-1:-1] = [line for line in summary.examples if line.tone == "bad"][:1]
-    return Evaluation(
-        report[report["score_key"]], passed, summary.published, ending.folder, ending.run, lines
-    )
+    # An error may be all there is to see. Wrong answers are for the frame.
+    errors = [line for line in summary.examples if line.tone == "bad"][:1]
+    closing = [*summary.closing, Line("folder", display_path(ending.folder))]
+    brief = replace(summary, examples=errors, closing=closing)
+    score = report[report["score_key"]]
+    return Evaluation(score, passed, summary.published, ending.folder, ending.run, brief)
 
 
 def compare(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Json:

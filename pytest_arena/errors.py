@@ -36,6 +36,14 @@ class RunStopped(BaseException):
     """
 
 
+class EndpointRefused(RunStopped):
+    """A server has met a call in a way in which it would meet every other."""
+
+
+class JudgeError(Exception):
+    """The judge gave no verdict."""
+
+
 class Crowded(BaseException):
     """The process has no thread or file descriptor left for a call, which was therefore not made.
 

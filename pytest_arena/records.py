@@ -11,7 +11,8 @@ from pytest_arena.text import as_json, as_text, clip, safe_name
 from pytest_arena.traces import Message, ToolCall, messages_in, readable, tool_calls_in
 
 Json = dict[str, Any]
-Outcome = Literal["passed", "wrong", "invalid", "error", "not_run"]
+Outcome = Literal["passed", "wrong", "invalid", "error", "not_run", "skipped"]
+#: Those that a report counts. A trial to which no scorer applies is skipped, and so left out.
 OUTCOMES: tuple[Outcome, ...] = ("passed", "wrong", "invalid", "error", "not_run")
 
 #: The roles of the agent under evaluation, and of whoever grades for the scorers.
@@ -142,6 +143,12 @@ class Call:
     error: str = ""
     #: The trial had no use for the answer, so a resume asks again.
     discarded: bool = False
+    #: Another run made the call, and has paid for it.
+    shared: bool = False
+
+    @property
+    def spent(self) -> Usage:
+        return _NOTHING if self.shared else self.answer.usage
 
     @property
     def is_checkpointed(self) -> bool:
@@ -174,6 +181,10 @@ class Score:
     error: bool = False
     #: The type of the exception that ended a marked test, unless it was a failed check.
     raised: str = ""
+
+    def __bool__(self) -> bool:
+        """Or `assert judge(...)` could never fail."""
+        return self.value >= 1 if self.passed is None else bool(self.passed)
 
     @property
     def outcome(self) -> Outcome:
@@ -232,19 +243,7 @@ class Record:
 
     @property
     def answer(self) -> Answer:
-        """The agent's answer. Where the domain called it several times, it has all the messages."""
-        answers = [call.answer for call in self.calls if call.role == MAIN]
-        if len(answers) == 1 and answers[0].text == self.prediction:
-            return answers[0]
-        outputs = [answer.output for answer in answers if answer.text == self.prediction]
-        return Answer(
-            outputs[-1] if outputs else self.prediction,
-            [message for answer in answers for message in answer.messages],
-            tool_calls=[call for answer in answers for call in answer.tool_calls],
-            text=self.prediction,
-            usage=self.usage,
-            seconds=self.seconds,
-        )
+        return answer_of(self.calls, self.prediction)
 
     def assign(self, sample: Sample, trial: Trial) -> Self:
         """Say which trial this is the result of."""
@@ -256,7 +255,7 @@ class Record:
         """Add what the trial's calls spent, printed and said, which the journal holds only once."""
         self.calls = calls
         own = [call for call in calls if call.role != JUDGE]
-        self.usage = total([self.usage, *(call.answer.usage for call in own)])
+        self.usage = total([self.usage, *(call.spent for call in own)])
         self.output = clip("".join([call.printed for call in calls]) + self.output, MAX_OUTPUT)
         if not self.transcript and (said := [m for call in own for m in call.answer.messages]):
             self.transcript = readable(said)
@@ -268,6 +267,22 @@ class Record:
     @classmethod
     def from_json(cls, fields: Json) -> Self:
         return cls(**known_fields(cls, fields))
+
+
+def answer_of(calls: Sequence[Call], prediction: str) -> Answer:
+    """The agent's answer. Where the domain called it several times, it has all the messages."""
+    answers = [call.answer for call in calls if call.role == MAIN]
+    if len(answers) == 1 and answers[0].text == prediction:
+        return answers[0]
+    outputs = [answer.output for answer in answers if answer.text == prediction]
+    return Answer(
+        outputs[-1] if outputs else prediction,
+        [message for answer in answers for message in answer.messages],
+        tool_calls=[call for answer in answers for call in answer.tool_calls],
+        text=prediction,
+        usage=total(answer.usage for answer in answers),
+        seconds=sum(answer.seconds for answer in answers),
+    )
 
 
 def total(usages: Iterable[Usage]) -> Usage:

@@ -6,7 +6,10 @@ from typing import Any, Literal, TypeVar
 
 S = TypeVar("S")
 #: Keys that came after the first release, so that a user's domain may have its own of that name.
-_LATER_KEYS = {"answers", "encoding", "strict"}
+_LATER_KEYS = {
+    *("answers", "encoding", "strict", "answer_column", "columns", "rows"),
+    *("scorers", "judge", "slices", "gates"),
+}
 
 
 def setting(
@@ -20,7 +23,7 @@ def setting(
     reference: bool = False,
 ) -> Any:
     """Declare a setting. Its annotation is its type: str, int, float, bool, Path, a Literal,
-    `tuple[str, ...]` or `dict[str, str]`, any of them perhaps `| None`.
+    `tuple[str, ...]` or `dict[str, str]`, any of them perhaps `| None`. `Any` is left as written.
 
     `option` makes it a command-line option too, and names the value in the help ("" for a flag).
     A `reference` is text that may be a path, which is then taken relative to the suite file.
@@ -47,6 +50,30 @@ class ModelSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class JudgeSettings(ModelSettings):
+    """A suite's `judge`. It takes nothing over from the agent's settings."""
+
+    agent: str | None = setting(None, "Your own function in place of a model, as path.py or package.module, perhaps with :name.", reference=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    """One of a suite's `gates`."""
+
+    metric: str = setting("score", "score, a metric's name, latency_p95 or cost_per_sample.")
+    slice: dict[str, str] | None = setting(None, "Only the samples whose columns have these values.")
+    min: float | None = setting(None, "The lowest value that passes.", minimum=0)
+    max: float | None = setting(None, "The highest value that passes.", minimum=0)
+    max_drop: float | None = setting(None, "The most by which it may be worse than in the baseline.", minimum=0)
+    no_regression: bool = setting(False, "Fail if it is significantly worse than in the baseline.")
+    name: str = setting("", "What reports call the gate. Default: its condition.")
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.no_regression or self.max_drop is not None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings(ModelSettings):
     """The settings that every domain takes. A domain adds its own in a subclass."""
 
@@ -64,12 +91,17 @@ class Settings(ModelSettings):
     seed: int = setting(0, "Seeds the order of early stopping, and domains that draw their samples. Default: 0.", option="N", minimum=0)
 
     agent: str | None = setting(None, "Your agent: path.py or package.module, with :name unless it is called TaskAgent or agent.", option="SPEC", reference=True)
+    answer_column: str | None = setting(None, "Score the answers that this column holds, in place of asking an agent.", option="NAME")
     answers: Path | None = setting(None, "Score this run's answers again, in a new run. The agent is not called.", option="RUN")
     grader: str | None = setting(None, "The agent that grades proofs, in the same form. Default: the built-in LLM agent.", option="SPEC", reference=True)
     system_prompt: str | None = setting(None, "Replaces the built-in LLM agent's instructions.")
     prompt: str | None = setting(None, "Replaces the built-in LLM agent's question. {name} stands for that input.")
     explain: bool = setting(False, "Have the built-in LLM agent give its reasoning before it picks a label.")
     cache: Path | None = setting(None, "Keep the built-in LLM agent's replies here, and reuse them.", option="DIR")
+
+    scorers: Any = setting(None, "What each answer is scored by: a name for each, with its type or your own function.")
+    judge: Any = setting(None, "The model or function that grades for the scorers, as {model: NAME} or {agent: path.py}.")
+    slices: tuple[str, ...] = setting((), "Columns by whose values the scores are broken down.", option="COLUMN")
 
     num_workers: int = setting(5, "Agent calls in flight, in total over all xdist workers. Default: 5.", option="N", minimum=1)
     timeout: float | None = setting(None, "An agent call that takes longer is an error.", option="SECONDS", above=0, maximum=1_000_000)
@@ -81,6 +113,7 @@ class Settings(ModelSettings):
     min_score: float | None = setting(None, "Gate: pass if the score is at least X, whatever single answers were wrong.", option="X", minimum=0)
     baseline: Path | None = setting(None, "Gate: fail on a significant regression against this run folder or its report.json.", option="RUN")
     max_drop: float | None = setting(None, "With a baseline: the largest drop in score that passes. It replaces the significance test.", minimum=0)
+    gates: Any = setting(None, "Further gates, each on a metric and perhaps a slice, as {metric: NAME, min: 0.8}.")
     max_errors: int = setting(0, "The most errors with which a gate can pass. They still score 0.", minimum=0)
     strict: bool = setting(False, "For CI: fail if a suite is skipped, or if any sample is skipped or left out by pytest.", option="")
     early_stop: bool = setting(False, "Take samples in a seeded random order, and stop once the gate is decided.", option="")
@@ -93,7 +126,7 @@ class Settings(ModelSettings):
 
     @property
     def is_gated(self) -> bool:
-        return self.min_score is not None or self.baseline is not None
+        return self.min_score is not None or self.baseline is not None or bool(self.gates)
 # fmt: on
 
 

@@ -17,6 +17,8 @@ _NOT_IN_NAMES = re.compile(r"[^\w.+-]+")
 _JSON_LITERAL = re.compile(
     r"true|false|null|-?(0|[1-9]\d{0,999})(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII
 )
+# Normalising takes quadratic time on a run of combining marks, so a long run goes in pieces.
+_MANY_MARKS = re.compile(r"([^\w\s\x00-\x7f]{32})")
 _MAX_NAME_BYTES = 80
 _MAX_DEPTH = 150
 _MAX_BITS = 14_000  # Python refuses to spell longer numbers in decimal
@@ -87,8 +89,14 @@ def _key(key: object) -> str:
 
 def fold(label: str) -> str:
     """Labels match after trimming and lower-casing, however their accents are encoded."""
-    folded = label.strip().lower()
-    return folded if folded.isascii() else unicodedata.normalize("NFC", folded)
+    return composed(label.strip().lower())
+
+
+def composed(text: str) -> str:
+    """Unicode's form NFC, in which a letter and its accent are one character."""
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize("NFC", piece) for piece in _MANY_MARKS.split(text))
 
 
 def clip(text: str, limit: int) -> str:
@@ -131,5 +139,5 @@ def first_few(names: Iterable[str], limit: int = 5) -> str:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence, with its leading space, that names the nearest choice; empty if none is near."""
-    nearest = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0.75)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -47,6 +47,18 @@ def tool_calls_in(messages: Iterable[Message]) -> list[ToolCall]:
     return calls
 
 
+def last_reply(messages: Iterable[Message]) -> str:
+    """The assistant's last words, without its tool calls."""
+    replies = (m.get("content") for m in messages if str(m.get("role")).lower() == "assistant")
+    texts = (
+        "\n".join(as_text(part.get("text")) for part in _blocks(content) if "text" in part)
+        if isinstance(content, list)
+        else as_text(content)
+        for content in replies
+    )
+    return ["", *filter(None, texts)][-1]
+
+
 def readable(messages: Iterable[Message]) -> list[dict[str, str]]:
     """Messages as `{role, content}`, all in text."""
     return [{"role": as_text(m.get("role", "agent")), "content": text_of(m)} for m in messages]

@@ -1,26 +1,30 @@
 """Which agents a suite runs. Deciding that imports none of their code; loading them does."""
 
+import hashlib
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
+from pytest_arena.agents.column import ColumnAgent
 from pytest_arena.agents.meter import LoadedAgent
 from pytest_arena.agents.secrets import public_url
 from pytest_arena.agents.user import FunctionAgent, load_user_agent
-from pytest_arena.domains.base import Domain, Inputs, Model
+from pytest_arena.domains.base import Domain, Inputs
 from pytest_arena.errors import ArenaError, Unavailable
 from pytest_arena.files import display_path
 from pytest_arena.importing import digests, is_function
-from pytest_arena.records import MAIN, Json
-from pytest_arena.settings import ModelSettings, Settings
+from pytest_arena.records import MAIN, Json, Sample
+from pytest_arena.scorers.scorer import Scorer, answer_form
+from pytest_arena.settings import JudgeSettings, ModelSettings, Settings
 from pytest_arena.sources import split_spec
 
 PROMPT_SETTINGS = ("system_prompt", "prompt", "explain")
 SAMPLING_SETTINGS = ("temperature", "max_tokens", "reasoning_effort")
 
-Consult = Callable[[Model, Inputs], str]
+Consult = Callable[[Any, Inputs], object]
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,15 @@ class AgentSpec:
     code: str = ""
 
     @property
-    def kind(self) -> Literal["user", "llm", "baseline", "stored", "none"]:
+    def kind(self) -> Literal["user", "llm", "baseline", "column", "stored", "none"]:
         return self.description["kind"]  # type: ignore[no-any-return]
 
 
-def choose_agents(domain: Domain, settings: Settings) -> dict[str, AgentSpec]:
-    """The main agent, and one for each further role."""
-    specs = {MAIN: _main(domain, settings)}
+def choose_agents(
+    domain: Domain, settings: Settings, samples: Iterable[Sample], scorers: Sequence[Scorer]
+) -> dict[str, AgentSpec]:
+    """The main agent, and one for each further role. `scorers` may ask for a form of answer."""
+    specs = {MAIN: _main(domain, settings, samples, scorers)}
     for name, role in domain.roles().items():
         spec = _named(domain, settings, name, role.spec, role.consult)
         if spec is None and not settings.answers:
@@ -53,13 +59,38 @@ def choose_agents(domain: Domain, settings: Settings) -> dict[str, AgentSpec]:
     return specs
 
 
-def _main(domain: Domain, settings: Settings) -> AgentSpec:
+def judge_spec(judge: JudgeSettings, suite: Settings) -> AgentSpec:
+    from pytest_arena.agents.judges import consult_as_judge, load_function_judge
+
+    if code := judge.agent:
+        load = partial(load_function_judge, code)
+        return AgentSpec(_of_code(code), _own_code(suite), load, code)
+    spec = _model_spec(judge, suite, consult_as_judge, {"name": "model"}, is_main=False)
+
+    def load_model() -> LoadedAgent:
+        try:
+            return spec.load()  # type: ignore[misc]
+        except ArenaError as error:  # the option is the agent's
+            said = str(error).replace("--arena-base-url", "the judge's base_url")
+            raise ArenaError(f"the judge: {said}") from None
+
+    return replace(spec, load=load_model)
+
+
+def _main(
+    domain: Domain, settings: Settings, samples: Iterable[Sample], scorers: Sequence[Scorer]
+) -> AgentSpec:
     if not domain.needs_agent:
         return AgentSpec({"kind": "none", "name": "none"}, _own_code(settings))
     if settings.answers:
         name = f"the answers in {display_path(settings.answers)}"
         return AgentSpec({"kind": "stored", "name": name}, _own_code(settings))
-    if spec := _named(domain, settings, MAIN, settings.agent, domain.consult):
+    if column := settings.answer_column:
+        cells = json.dumps([sample.row[column] for sample in samples]).encode()
+        description = {"kind": "column", "name": f"the column {column}", "column": column}
+        description["answers_sha256"] = hashlib.sha256(cells).hexdigest()
+        return AgentSpec(description, _own_code(settings), partial(ColumnAgent, column))
+    if spec := _named(domain, settings, MAIN, settings.agent, domain.consult, scorers):
         return spec
     if offline := domain.baseline():
         about = (inspect.getdoc(offline) or "").partition("\n")[0]
@@ -72,41 +103,48 @@ def _main(domain: Domain, settings: Settings) -> AgentSpec:
 
 
 def _named(
-    domain: Domain, settings: Settings, role: str, code: str | None, consult: Consult
+    domain: Domain,
+    settings: Settings,
+    role: str,
+    code: str | None,
+    consult: Consult,
+    scorers: Sequence[Scorer] = (),
 ) -> AgentSpec | None:
     if code:
         model = {"model": settings.model, "base_url": public_url(settings.base_url)}
         if settings.model and is_function(code):
             unused = f"a function, which is not given the model {settings.model}"
             model |= {"model": None, "unused_model": settings.model, "about": unused}
-        return user_spec(code, role, domain, settings, model)
+        load = partial(load_user_agent, code, role, domain)
+        return AgentSpec(_without_unset(_of_code(code) | model), _own_code(settings), load, code)
     if settings.model:
         prompts = {name: getattr(settings, name) for name in PROMPT_SETTINGS}
-        return model_spec(settings, settings, role, consult, prompts, domain.multi_step)
+        return _model_spec(
+            settings,
+            settings,
+            consult,
+            prompts | {"scorer_prompt": answer_form(scorers) or None},
+            is_main=role == MAIN,
+            keeps_replies=domain.multi_step,
+            scorers=scorers,
+        )
     if settings.base_url:
         raise ArenaError("--arena-base-url needs the model's name too. Add --arena-model NAME.")
     return None
 
 
-def user_spec(code: str, role: str, domain: Domain, suite: Settings, about: Json) -> AgentSpec:
+def _of_code(code: str) -> Json:
     named = {"kind": "user", "name": display_path(code), **digests(code)}
-    description = _without_unset(named | {"object": split_spec(code)[1]} | about)
-    load = partial(load_user_agent, code, role, domain)
-    return AgentSpec(description, _own_code(suite), load, code)
+    return _without_unset(named | {"object": split_spec(code)[1]})
 
 
-def model_spec(
-    model: ModelSettings,
-    suite: Settings,
-    role: str,
-    consult: Consult,
-    about: Json,
-    keeps_replies: bool = False,
+def _model_spec(
+    model: ModelSettings, suite: Settings, consult: Consult, about: Json, **options: Any
 ) -> AgentSpec:
     def load() -> LoadedAgent:
         from pytest_arena.agents.llm.agent import LLMAgent
 
-        return LLMAgent(model, suite, consult, role == MAIN, keeps_replies)
+        return LLMAgent(model, suite, consult, **options)
 
     url = public_url(model.base_url)
     description = {"kind": "llm", "name": "built-in LLM agent", "model": model.model}

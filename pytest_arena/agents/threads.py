@@ -17,7 +17,8 @@ T = TypeVar("T")
 
 class AgentTimeout(Exception):
     def __init__(self, seconds: float) -> None:
-        super().__init__(f"the agent gave no answer within the timeout of {seconds:g} s")
+        self.lateness = f"gave no answer within the timeout of {seconds:g} s"
+        super().__init__(f"the agent {self.lateness}")
 
 
 class HeldUp(AgentTimeout):

@@ -20,7 +20,7 @@ def load_user_agent(spec: str, role: str, domain: Domain) -> LoadedAgent:
     found = load_object(spec, ("TaskAgent", "agent"))
     if isinstance(found, type) and hasattr(found, "forward"):
         return ClassAgent(found, role, domain)
-    if isinstance(found, type) or not callable(found) or not _takes_one_argument(found):
+    if isinstance(found, type) or not callable(found) or not takes_one_argument(found):
         raise ArenaError(
             f"{display_path(spec)} is not an agent. Write a function `def agent(inputs): ...`, "
             "or a class with a method `forward(self, inputs)`."
@@ -108,7 +108,7 @@ def _as_answer(result: object) -> Answer:
     return replace(result) if isinstance(result, Answer) else Answer(result)
 
 
-def _takes_one_argument(function: Callable[..., object]) -> bool:
+def takes_one_argument(function: Callable[..., object]) -> bool:
     try:
         inspect.signature(function).bind({})
     except TypeError:

@@ -121,7 +121,7 @@ class ImoProof(TableDomain):
         refuse_ids(self.name, ids)
         address = locate(self.origin, source)
         table = fetch_table(self.origin, address, _NEEDED)
-        if not (problems := list(self._samples_of(table))):
+        if not (problems := self._samples_of(table)):
             raise ArenaError(
                 f"{display_path(address)} has no problems in it. Name another --source."
             )

@@ -5,8 +5,9 @@ import click
 
 from pytest_arena.cli.showing import open_noted, show
 from pytest_arena.files import display_path
-from pytest_arena.reports.summary import comparison_lines
-from pytest_arena.store.pairing import compare_runs
+from pytest_arena.reports.comparison import compare_runs
+from pytest_arena.reports.summary import Line, aligned, comparison_lines
+from pytest_arena.reports.tables import comparison_tables
 
 
 @click.command("compare")
@@ -16,13 +17,16 @@ from pytest_arena.store.pairing import compare_runs
 def command(old: Path, new: Path, as_json: bool) -> None:
     """Say whether the run NEW is better than OLD, sample by sample.
 
-    Each is a run folder or its report.json. Exits 1 if NEW is significantly worse.
+    Each is a run folder or its report.json. Exits 1 if NEW's primary score is significantly
+    worse. Metrics and slices are reported too, with Holm's correction.
     """
     old_run, new_run = open_noted(old), open_noted(new)
     comparison = compare_runs(old_run, new_run, f"{display_path(old)} and {display_path(new)}")
     if as_json:
         click.echo(json.dumps(comparison, indent=2, allow_nan=False))
     else:
-        show(comparison_lines(comparison, new_run.header["scale"]))
+        show(comparison_lines(comparison, scale := new_run.header["scale"]))
+        for table in comparison_tables(comparison, scale):
+            show([Line("", ""), *aligned(table)])
     if comparison["verdict"] == "worse":
         raise SystemExit(1)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from typing import Any
 
 from pytest_arena.data.formats.table import MAX_CELL
 from pytest_arena.data.literals import parse_literal
@@ -18,6 +19,12 @@ def parse_messages(text: str) -> list[Message]:
     """
     messages = _as_messages(_decode(text))
     return [{"role": "assistant", "content": text}] if messages is None else messages
+
+
+def conversation_in(text: str) -> list[dict[str, Any]]:
+    """A cell's messages whole, with their tool calls. Empty if it holds anything else."""
+    value = _decode(text)
+    return list(value) if isinstance(value, list | tuple) and all(map(_is_message, value)) else []
 
 
 def answer_text(text: str) -> str:

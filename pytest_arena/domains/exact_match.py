@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pytest_arena.domains.own_table import OwnTable, OwnTableSettings
 from pytest_arena.records import Record, Sample
 from pytest_arena.settings import setting
-from pytest_arena.text import one_line
+from pytest_arena.text import composed, fold, one_line
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +22,8 @@ class ExactMatch(OwnTable):
 
     def grade(self, sample: Sample, prediction: str) -> Record:
         answer, right = prediction.strip(), sample.label.strip()
-        if answer == right or (
-            not self.settings.case_sensitive and answer.lower() == right.lower()
-        ):
+        normal = composed if self.settings.case_sensitive else fold
+        if normal(answer) == normal(right):
             return Record(outcome="passed", prediction=prediction)
         said = repr(one_line(answer, 60)) if answer else "nothing"
         message = f"answered {said}, expected {one_line(right, 60)!r}"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pytest_arena.data.formats.headers import folded
 from pytest_arena.domains.base import Source
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.tabular import Columns, TableDomain, TableSettings
@@ -13,7 +14,7 @@ from pytest_arena.settings import setting
 class OwnTableSettings(TableSettings):
     id_column: str | None = setting(None, "The column of ids. Default: a digest of the inputs.")
     input_columns: tuple[str, ...] = setting(
-        (), "The columns that the agent sees. Default: all but the id, the label and the cluster."
+        (), "The columns that the agent sees. Default: all but ids, clusters, labels and answers."
     )
     label_column: str = setting("label", "The column that holds the right answer.")
 
@@ -25,7 +26,7 @@ class OwnTable(TableDomain):
     def __init__(self, settings: OwnTableSettings) -> None:
         super().__init__(settings)
         label = settings.label_column
-        if label.strip().lower() in (name.strip().lower() for name in settings.input_columns):
+        if folded(label) in map(folded, settings.input_columns):
             raise ArenaError(
                 f"input_columns holds the label column {label!r}, which would give the answer "
                 "away. Take it out."

@@ -26,10 +26,13 @@ BENCHMARKS = {
     "selector_v1": "selector_v1:SelectorV1",
     "coding_continuation": "coding_continuation:CodingContinuation",
 }
+#: The domain of a suite that has scorers and names none.
+SCORED = "scored"
 #: The domains that take the user's table.
 GENERIC = {
     "classification": "classification:Classification",
     "exact_match": "exact_match:ExactMatch",
+    SCORED: "scored:ScoredTable",
 }
 ALIASES = {"genesis_walk": "genesis_go2walking"}
 

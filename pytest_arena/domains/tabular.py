@@ -1,18 +1,20 @@
 """Domains whose samples are the rows of a table."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from pytest_arena.data.formats.headers import folded
-from pytest_arena.data.tables import Table, read_table
+from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.tables import Table, read_table, table_from
 from pytest_arena.domains.base import Agent, Domain, Source
 from pytest_arena.errors import ArenaError, MissingData
 from pytest_arena.files import display_path
 from pytest_arena.records import Record, Sample
-from pytest_arena.settings import Settings, setting
+from pytest_arena.settings import Settings, as_ours, setting
+from pytest_arena.sources import Inline
 from pytest_arena.text import first_few, one_line
 
 DEFAULT_DATA_DIR = Path("data")
@@ -26,6 +28,10 @@ class TableSettings(Settings):
         None, "Rows with the same value here count as one case in intervals and tests."
     )
     sheet: str | None = setting(None, "Which sheet of an xlsx dataset to read.")
+    columns: tuple[str, ...] = setting((), "The names of the columns of a file that has no header.")
+    rows: str | None = setting(
+        None, "Where nested JSON holds its rows, such as data.paragraphs.qas."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +41,7 @@ class Columns:
     #: Each input's name, and the column that it comes from. Empty: all the other columns.
     inputs: Mapping[str, str]
     label: str | None
+    label_is_optional: bool = False
 
 
 class TableDomain(Domain):
@@ -43,10 +50,15 @@ class TableDomain(Domain):
     settings: TableSettings
     settings_class: ClassVar[type[Settings]] = TableSettings
     columns: Columns
+    #: Columns that the rest of the suite needs, and those of them that the agent must not see.
+    _further_columns: Sequence[str] = ()
+    _hidden_columns: Sequence[str] = ()
+    #: What there is to say about how the table was read, once it has been.
+    _table_notes: Sequence[str] = ()
 
     @abstractmethod
     def grade(self, sample: Sample, prediction: str) -> Record:
-        """Judge an answer, whether it is fresh or comes from a `predictions.csv`."""
+        """Score an answer, whether it is fresh or comes from a `predictions.csv`."""
 
     def evaluate(self, sample: Sample, agent: Agent) -> Record:
         return self.grade(sample, agent(sample.inputs))
@@ -61,10 +73,10 @@ class TableDomain(Domain):
             named = Path(settings.dataset)
             within = [named / file.name for file in self.data_files(named, self._subset())]
             found = next((file for file in within if file.is_file()), None)
-            return Source(found) if found else self.named_source(settings.dataset)
+            return self._noted(found) if found else self.named_source(settings.dataset)
         files = self.data_files(settings.data_dir or DEFAULT_DATA_DIR, self._subset())
         if found := next((file for file in files if file.is_file()), None):
-            return Source(found)
+            return self._noted(found)
         curate = f"arena curate {self.name}"
         demo = _DEMO_DIR / f"{self.name}.jsonl"
         if (settings.subset, settings.split, settings.data_dir) == (None,) * 3 and demo.is_file():
@@ -85,23 +97,38 @@ class TableDomain(Domain):
         path, settings = Path(dataset), self.settings
         has_no_splits = path.is_file() and path.suffix.lower() != ".json"
         if settings.subset is not None or (settings.split is not None and has_no_splits):
-            return Source(dataset, note="All its rows run: it has no subsets or splits to pick.")
-        return Source(dataset)
+            return self._noted(dataset, "All its rows run: it has no subsets or splits to pick.")
+        return self._noted(dataset)
+
+    def also_read(self, columns: Sequence[str], *, hidden: Sequence[str]) -> None:
+        self._further_columns, self._hidden_columns = columns, hidden
 
     def samples(self) -> list[Sample]:
         return self.read(self.source().path or "")
 
     def read(self, source: Path | str) -> list[Sample]:
         """The samples of one table."""
-        columns, settings = self.columns, self.settings
-        needed = [columns.id, *columns.inputs.values(), columns.label, settings.cluster_column]
-        table = read_table(
-            source,
-            columns=[name for name in needed if name],
+        columns, settings = self.columns, as_ours(self.settings, TableSettings)
+        optional = [columns.label] if columns.label and columns.label_is_optional else []
+        named = [columns.id, *columns.inputs.values(), None if optional else columns.label]
+        needed = [n for n in (*named, settings.cluster_column, *self._further_columns) if n]
+        options = ReadOptions(
             split=settings.split,
             sheet=settings.sheet,
+            encoding=settings.encoding,
+            header=settings.columns or None,
+            rows=settings.rows,
         )
-        return list(self._samples_of(table))
+        if isinstance(source, Inline):
+            data = source.value() if callable(source.value) else source.value
+            table = table_from(
+                data, columns=needed, optional=optional, split=settings.split, name=str(source)
+            )
+            table.notes += options.unused(source, "no file")
+        else:
+            table = read_table(source, columns=needed, optional=optional, **vars(options))
+        self._table_notes = table.notes
+        return self._samples_of(table)
 
     def restore(self, folder: Path) -> list[tuple[Sample, Record | None]]:
         columns = self.columns
@@ -135,25 +162,34 @@ class TableDomain(Domain):
                 raise ArenaError(f"The subset {subset!r} is not the {split} split. Name only one.")
         return self.facts.subset(split or splits[0]) if subset is None else subset
 
-    def _samples_of(self, table: Table) -> Iterator[Sample]:
-        columns, cluster_column = self.columns, self.settings.cluster_column
-        reserved = {
-            folded(n) for n in (columns.id, columns.label, cluster_column, "prediction") if n
-        }
+    def _noted(self, path: Path | str, *notes: str) -> Source:
+        return Source(path, note=" ".join([*notes, *self._table_notes]))
+
+    def _inputs_of(self, table: Table) -> list[tuple[str, str]]:
+        """Each input's name, and its column."""
+        columns = self.columns
+        secret = [name for name in (columns.label, *self._hidden_columns) if name]
+        secret += [column for name in secret for column in table.derived.get(name, ())]
+        others = (columns.id, self.settings.cluster_column, "prediction", *table.derived)
+        reserved = {folded(name) for name in (*secret, *others) if name}
         wanted = columns.inputs or {n: n for n in table.columns if folded(n) not in reserved}
-        inputs = [(name, column) for name, column in wanted.items() if column in table.columns]
-        seen: dict[str, int] = {}
+        return [(name, column) for name, column in wanted.items() if column in table.columns]
+
+    def _samples_of(self, table: Table) -> list[Sample]:
+        columns, inputs = self.columns, self._inputs_of(table)
+        samples: list[Sample] = []
+        rows_by_id: dict[str, list[int]] = {}
         for index, row in enumerate(table.rows):
             sample = Sample(
-                id=row[columns.id].strip() if columns.id else "",
+                id=row[columns.id].strip() if columns.id else str(index + 1),
                 inputs={name: row[column] for name, column in inputs},
                 row=row,
-                cluster=row.get(cluster_column or "", "").strip(),
+                cluster=row.get(self.settings.cluster_column or "", "").strip(),
             )
-            if not columns.id:
+            if inputs and not columns.id:
                 sample.id = sample.fingerprint()[:12]  # before the label, which may be corrected
             if columns.label:
-                sample.label = row[columns.label]
+                sample.label = row.get(columns.label, "")
                 if problem := self.check_label(sample.label):
                     raise ArenaError(
                         f"{table.place(index)}: the label in {columns.label!r} {problem}. "
@@ -161,10 +197,18 @@ class TableDomain(Domain):
                     )
             if not sample.id:
                 raise ArenaError(f"{table.place(index)}: the id in {columns.id!r} is empty.")
-            if (first := seen.setdefault(sample.id, index)) != index:
-                what = f"the id {one_line(sample.id)!r}" if columns.id else "the same inputs"
-                raise ArenaError(
-                    f"{table.place(first)} and {table.place(index)} are duplicates: both have "
-                    f"{what}. Remove one, or give each row an id of its own."
-                )
-            yield sample
+            if earlier := rows_by_id.setdefault(sample.id, []):
+                if columns.id:
+                    raise ArenaError(
+                        f"{table.place(earlier[0])} and {table.place(index)} are duplicates: both "
+                        f"have the id {one_line(sample.id)!r}. Remove one, or give each row an id "
+                        "of its own."
+                    )
+                # A question that is asked twice is no further evidence.
+                first = samples[earlier[0]]
+                first.cluster = first.cluster or first.id
+                sample.id += f"-{len(earlier) + 1}"
+                sample.cluster = sample.cluster or first.cluster
+            earlier.append(index)
+            samples.append(sample)
+        return samples

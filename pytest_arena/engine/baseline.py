@@ -1,15 +1,15 @@
-"""Reading the run that a gate compares with, and refusing a gate that could not fail."""
+"""Reading the run that a gate compares with."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_arena.domains.metrics import sample_scores
 from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import Json, Trial
-from pytest_arena.reports.gates import Gate
-from pytest_arena.store.pairing import also_changed, count_errors, require_same_data
+from pytest_arena.reports.comparison import as_baseline
+from pytest_arena.reports.metrics import EXPENSES
+from pytest_arena.store.pairing import require_same_data
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 
@@ -34,21 +34,9 @@ def read_baseline(path: Path, plan: Plan, header: Json, trials: Sequence[Trial])
             f"{name} did not finish all its samples, so a regression could pass unseen. "
             "Resume it, without early stopping."
         )
-    records = baseline.results()
-    if (errors := count_errors(records)) == len(records):
+    kept = as_baseline(
+        baseline, planned, [g.metric for g in plan.suite.gates if g.metric in EXPENSES]
+    )
+    if kept["errors"] == len(baseline.results()):
         raise ArenaError(f"{name} has nothing but errors, so any agent would pass. Resume it.")
-    return {
-        "path": display_path(path),
-        "errors": errors,
-        "scores": sample_scores(records),
-        "also_changed": also_changed(baseline, planned),
-    }
-
-
-def require_fallible(plan: Plan, header: Json) -> None:
-    """It is the whole plan that counts. A run that -k made small gets a caution in its report."""
-    gate = Gate.of(header)
-    samples = [plan.samples[key] for key in dict.fromkeys(t.sample_id for t in plan.trials)]
-    weakness = gate.weakness(samples)
-    if weakness and not gate.min_score and not plan.domain.must_all_pass:
-        raise ArenaError(f"In {plan.name}, {weakness}.")
+    return {"path": display_path(path)} | kept

@@ -9,13 +9,15 @@ import threading
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from pytest_arena.engine.limits import Limits
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.protocol import Job, ToWorker
+from pytest_arena.engine.sharing import answers_in, askers_first, is_unanswered, siblings_of
 from pytest_arena.files import display_path
 from pytest_arena.records import MAIN, Record, Trial
-from pytest_arena.reports.gates import EarlyStop
+from pytest_arena.reports.early_stop import EarlyStop
 from pytest_arena.store.entries import Caution, Entry, Scored
 from pytest_arena.store.journal import Journal
 
@@ -72,7 +74,8 @@ class Dispatcher:
         self._is_over = False
         #: A trial met Ctrl-C, or its debugger was quit.
         self.is_interrupted = False
-        for job in jobs:
+        self._siblings = siblings_of({name: run.plan for name, run in runs.items()})
+        for job in askers_first(jobs, self._siblings):
             self._admit(job)
         for name in runs:
             self._stop_if_decided(name)
@@ -223,7 +226,7 @@ class Dispatcher:
 
     def _deliver(self, job: Job, record: Record) -> None:
         self._delivered[job] = record
-        if record.outcome not in ("passed", "not_run") and not record.advisory:
+        if record.outcome not in ("passed", "not_run", "skipped") and not record.advisory:
             is_marked = self.runs[job.run].plan.is_marked
             self._failures_left -= record.outcome == "error" or not is_marked
         for state in self._workers:
@@ -273,6 +276,9 @@ class Dispatcher:
         run = self.runs[job.run]
         if self._under_way[run.endpoint] >= max(run.plan.settings.num_workers, self._processes):
             return False
+        siblings = self._siblings.get(job, ())
+        if any(sibling in state.jobs for sibling in siblings for state in self._workers):
+            return False
         free = [state for state in self._workers if state.is_open and not state.tries_suspect]
         if run.home in free or (run.home and run.home.jobs):
             free = [state for state in free if state is run.home]
@@ -285,11 +291,30 @@ class Dispatcher:
         else:
             del self._queue_of(job)[job]
             run.begun += 1
+            if siblings and self._take_from_siblings(job):
+                return True
         run.home = state if run.plan.domain.single_process else None
         self._under_way[run.endpoint] += 1
         state.jobs.add(job)
         state.worker.start(job, run.journal.run.kept(run.plan.trials[job.trial_index]))
         return True
+
+    def _take_from_siblings(self, job: Job) -> bool:
+        """Journal the answer that another run has. If it got an error instead, so does this job."""
+        run = self.runs[job.run]
+        stored, trial = run.journal.run, run.plan.trials[job.trial_index]
+        if answers_in(stored, trial):
+            return False
+        others = [sibling for sibling in self._siblings[job] if sibling != job]
+        for record in filter(None, map(self._delivered.get, others)):
+            if is_unanswered(record) and trial not in stored.records:  # a rerun asks afresh
+                error = Record(outcome="error", message=record.message)
+                self._conclude(job, error.assign(run.plan.samples[trial.sample_id], trial))
+                return True
+        offers = (answers_in(self.runs[other.run].journal.run, trial) for other in others)
+        for call in max(offers, key=len, default=()):
+            self._write(job, partial(Journal.add, entry=call))
+        return False
 
 
 class LocalLink:

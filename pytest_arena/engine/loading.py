@@ -18,7 +18,7 @@ def load_runners(
     urls = {
         plan.name: plan.settings.base_url
         for plan in plans
-        if any(spec.kind == "user" for spec in plan.agents.values())
+        if any(spec.kind == "user" for spec in plan.answerers.values())
     }
     if len(set(urls.values())) > 1:
         raise ArenaError(
@@ -27,7 +27,7 @@ def load_runners(
         )
     runners = {plan.name: TrialRunner(plan, keep_errors=keep_errors) for plan in plans}
     # The built-in agents come first, so that they never take another suite's server for theirs.
-    for kinds in (("llm", "baseline"), ("user",)):
+    for kinds in (("llm", "baseline", "column"), ("user",)):
         with scope:
             for name, runner in runners.items():
                 try:

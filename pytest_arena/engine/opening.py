@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.engine.baseline import read_baseline, require_fallible
+from pytest_arena.engine.baseline import read_baseline
+from pytest_arena.engine.gate_checks import check_gates
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.rescoring import asks_the_same, read_answers
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.records import Json, Record, Sample, Trial
+from pytest_arena.records import MAIN, Json, Record, Sample, Trial
+from pytest_arena.store.format_1 import UNKNOWN_CALLS
 from pytest_arena.store.identity import asking, changed_roles, changes, scoring
 from pytest_arena.store.journal import LOCK, Journal
 from pytest_arena.store.run import Run
@@ -37,7 +39,7 @@ class Opening:
             header["run"] = header["run"] | {"answers": display_path(path)}
         if path := plan.settings.baseline:
             header["baseline"] = read_baseline(path, plan, header, trials)
-        require_fallible(plan, header)
+        check_gates(plan, header)
 
     @contextmanager
     def checked(self) -> Iterator[Journal]:
@@ -62,6 +64,8 @@ class Opening:
     def begin(self, journal: Journal) -> None:
         plan, run, old = self._plan, journal.run, journal.run.header
         rescore = {"", *changed_roles(old, self._header)} if self._scoring_changes else None
+        if self._changes and plan.agents[MAIN].kind == "column":  # to read it again costs nothing
+            rescore = {"", MAIN, *(rescore or ())}
         journal.start(self._full_header(run), rescore)
 
         known = [key for key in self._outdated if key in run.samples]
@@ -109,6 +113,8 @@ class Opening:
         current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
         self._outdated = changed_samples(earlier, current)
         self._outdated += [key for key in earlier.samples if key not in plan.samples]
+        if plan.scorers and not self._is_foreign:  # they may read any cell
+            self._outdated = list(dict.fromkeys([*self._outdated, *_edited_rows(run, plan)]))
 
         self._changes = self._scoring_changes = []
         if old:
@@ -116,6 +122,9 @@ class Opening:
             self._scoring_changes = changes(
                 scoring(old), scoring(new), old_format=old.get("format")
             )
+            keys = (call.key for calls in run.calls.values() for call in calls)
+            if old.get("scorers") != new.get("scorers") and UNKNOWN_CALLS in keys:
+                self._scoring_changes.append("scorers, for which some answers must be asked again")
             self._changes = changes(before, after, old_format=old.get("format"))
         found = [f"the {change}" for change in self._changes + self._scoring_changes]
         if rows := self._outdated:
@@ -147,3 +156,10 @@ class Opening:
                     run.samples[key] = sample  # rather than a second copy of its text
                 else:
                     journal.add_sample(sample, position, self._plan.fingerprints[key])
+
+
+def _edited_rows(run: Run, plan: Plan) -> Iterator[str]:
+    for key, stored in run.samples.items():
+        row = plan.samples[key].row if key in plan.samples else {}
+        if any(row.get(column, cell) != cell for column, cell in stored.row.items()):
+            yield key

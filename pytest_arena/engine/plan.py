@@ -4,23 +4,24 @@ import hashlib
 import json
 import os
 import random
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pytest_arena.agents.llm.template import fault_in
 from pytest_arena.agents.secrets import public_url
-from pytest_arena.agents.specs import AgentSpec, choose_agents
+from pytest_arena.agents.specs import AgentSpec, choose_agents, judge_spec
 from pytest_arena.domains.base import Domain
-from pytest_arena.domains.tabular import TableDomain
+from pytest_arena.domains.scored import ScoredTable
+from pytest_arena.engine.checks import check_prompt, check_samples, check_settings
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, sha256
 from pytest_arena.importing import describe_failure, digests
-from pytest_arena.records import MAIN, Json, Sample, Trial
-from pytest_arena.settings import Settings
+from pytest_arena.records import JUDGE, MAIN, Json, Sample, Trial
+from pytest_arena.scorers.scorer import Scorer
+from pytest_arena.settings import JudgeSettings, Settings
 from pytest_arena.stats.intervals import case_of
-from pytest_arena.store.identity import asking, describe, scoring
+from pytest_arena.store.identity import asking, describe, judging, scoring
 from pytest_arena.suites import Suite
 from pytest_arena.suites.values import to_json
 from pytest_arena.text import as_text, one_line
@@ -32,9 +33,6 @@ _GATE_SETTINGS = ("min_score", "max_drop", "max_errors", "early_stop", "strict")
 class Plan:
     #: The run's name: its suite's, or its marked test's.
     name: str
-    suite_name: str
-    #: The folder of the suite's file.
-    home: Path
     domain: Domain
     settings: Settings
     agents: dict[str, AgentSpec]
@@ -43,12 +41,30 @@ class Plan:
     trials: list[Trial]
     #: The part of the header that says who answers and how that is scored.
     setup: Json
+    scorers: Sequence[Scorer]
+    #: None where nothing asks a judge.
+    judge: JudgeSettings | None
+    suite: Suite
     #: True where a marked test's assertions, not the domain, decide what passes.
     is_marked: bool = False
 
     @property
     def is_gated(self) -> bool:
         return self.settings.is_gated
+
+    @property
+    def scorers_decide(self) -> bool:
+        """Beside a domain or a marked test, they only add metrics."""
+        return isinstance(self.domain, ScoredTable) and not self.is_marked
+
+    @property
+    def answerers(self) -> dict[str, AgentSpec]:
+        """The agents that the domain asks, by role."""
+        return {role: spec for role, spec in self.agents.items() if role != JUDGE}
+
+    @cached_property
+    def judge_digest(self) -> str:
+        return _digest(judging(self.setup))
 
     @property
     def endpoints(self) -> set[str]:
@@ -66,13 +82,22 @@ class Plan:
 
     @cached_property
     def data_digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.fingerprints).encode()).hexdigest()
+        return _digest(self.fingerprints)
 
     def identity(self) -> Json:
         """What two hosts must share for their results to be one run."""
-        selection = hashlib.sha256(json.dumps(self.trials).encode()).hexdigest()
-        shared = {"data": self.data_digest, "selection": selection, "seed": self.settings.seed}
-        return shared | asking(self.setup) | scoring(self.setup)
+        scorers = self.setup.get("scorers", {})
+        return (
+            {
+                "data": self.data_digest,
+                "selection": _digest(self.trials),
+                "seed": self.settings.seed,
+            }
+            | asking(self.setup)
+            | scoring(self.setup)
+            | judging(self.setup)
+            | {f"scorer {name}'s code": about for name, about in scorers.items()}
+        )
 
     def header(self, folder: Path) -> Json:
         """All that reports need besides the samples and their records."""
@@ -92,6 +117,8 @@ class Plan:
             "suite": self.name,
             "settings": to_json(self.domain.settings, folder),
             "gate": {name: getattr(settings, name) for name in _GATE_SETTINGS},
+            "gates": [asdict(gate) for gate in self.suite.gates],
+            "slices": self.suite.slices,
             "dataset": dataset | ({"note": source.note} if source.note else {}),
             "samples_sha256": self.data_digest,
             "selection": {
@@ -109,29 +136,36 @@ class Plan:
         return header
 
 
-def make_plan(suite: Suite, *, test: str = "") -> Plan:
-    """`test` is the name of the marked test that the plan is for, if any."""
+def make_plan(suite: Suite, *, test: str = "", asks_judge: bool = False) -> Plan:
+    """`test` names the marked test that the plan is for, if any, which may ask the judge itself."""
     try:
         domain, settings = suite.domain, suite.settings
-        _check(domain, settings)
-        samples = _samples(domain)
-        agents = choose_agents(domain, settings)
+        # A marked test shares its suite's questions, but not its scorers.
+        scorers = suite.scorers if not test or "scorers" in suite.overridden else []
+        judge = check_settings(suite, scorers, is_marked=bool(test), asks_judge=asks_judge)
+        samples = _samples(suite)
+        check_samples(suite, scorers, list(samples.values()))
+        forms = suite.scorers if isinstance(domain, ScoredTable) else ()
+        agents = choose_agents(domain, settings, samples.values(), forms)
         if agents[MAIN].kind == "llm":
-            _check_prompt(domain, next(iter(samples.values())))
-        if settings.swap and not domain.sides:
-            raise ArenaError(
-                f"--arena-swap needs pairwise questions, and {suite.name} has no `sides`."
-            )
+            check_prompt(domain, next(iter(samples.values())))
+        setup = _setup(domain, agents)
+        if judge:
+            agents[JUDGE] = judge_spec(judge, settings)
+            setup["judge"] = agents[JUDGE].description
+        if scorers:
+            setup["scorers"] = {scorer.name: _described(scorer, setup) for scorer in scorers}
         return Plan(
             name=test or suite.name,
-            suite_name=suite.name,
-            home=suite.home,
             domain=domain,
             settings=settings,
             agents=agents,
             samples=samples,
             trials=list(_trials(domain, list(samples.values()))),
-            setup=_setup(domain, agents),
+            setup=setup,
+            scorers=scorers,
+            judge=judge,
+            suite=suite,
             is_marked=bool(test),
         )
     except ArenaError:
@@ -152,35 +186,19 @@ def _setup(domain: Domain, agents: dict[str, AgentSpec]) -> Json:
     }
 
 
-def _check(domain: Domain, settings: Settings) -> None:
-    scale = domain.facts.scale
-    if settings.num_samples == 0:
-        raise ArenaError("num_samples is 0, so nothing would run. Use -1 for all samples.")
-    if settings.min_score is not None and settings.min_score > scale:
-        raise ArenaError(
-            f"min_score is {settings.min_score:g}, but {domain.name} scores from 0 to {scale:g}."
-        )
-    if settings.max_drop is not None and settings.max_drop >= scale * domain.max_score:
-        raise ArenaError(
-            f"max_drop is {settings.max_drop:g}, but {domain.name} scores from 0 to {scale:g}, so "
-            f"no drop could fail. For 5 points in 100, write {0.05 * scale:g}."
-        )
-    if settings.early_stop and not settings.is_gated:
-        raise ArenaError(
-            "--arena-early-stop needs a gate to decide. Add --arena-min-score or --arena-baseline."
-        )
+def _described(scorer: Scorer, setup: Json) -> Json:
+    digest = _digest([scorer.digest, judging(setup)]) if scorer.asks_judge else scorer.digest
+    return {"sha256": digest, "advisory": scorer.advisory}
 
 
-def _check_prompt(domain: Domain, sample: Sample) -> None:
-    """Only a plain table's inputs are known by now. Any other domain stops at its first call."""
-    prompt, is_plain = domain.settings.prompt, type(domain).evaluate is TableDomain.evaluate
-    if prompt is not None and is_plain and (fault := fault_in(prompt, ["domain", *sample.inputs])):
-        raise ArenaError(fault)
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
-def _samples(domain: Domain) -> dict[str, Sample]:
+def _samples(suite: Suite) -> dict[str, Sample]:
+    domain = suite.domain
     samples: dict[str, Sample] = {}
-    for sample in domain.samples():
+    for sample in suite.samples():
         if not isinstance(sample, Sample):
             raise ArenaError(f"{domain.name}.samples() must give Samples, not {type(sample)}.")
         sample.id, sample.label = as_text(sample.id), as_text(sample.label)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.records import MAIN, Call, Json, Trial
+from pytest_arena.records import JUDGE, MAIN, Call, Json, Trial
 from pytest_arena.store.format_1 import UNKNOWN_CALLS, split
 from pytest_arena.store.identity import changed_roles, roles
 from pytest_arena.store.run import Run
@@ -27,7 +27,7 @@ def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) 
     # A marked test may take its own earlier answers, or else its suite's.
     has_own = (path / safe_name(plan.name)).is_dir()
     try:
-        run = open_run(path, plan.domain, plan.name if has_own else plan.suite_name)
+        run = open_run(path, plan.domain, plan.name if has_own else plan.suite.name)
     except ArenaError as error:
         raise ArenaError(f"The answers cannot be used. {error}") from None
     if "suite" not in run.header:
@@ -38,9 +38,10 @@ def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) 
     named = {role: about for role, about in roles(header).items() if about["kind"] != "stored"}
     graders = roles(run.header) | named
     agent = run.header["agent"] | ({"roles": graders} if graders else {})
-    outdated = {"", *changed_roles(run.header, {"agent": agent})}
+    outdated = {"", JUDGE, *changed_roles(run.header, {"agent": agent})}
     calls = {
         trial: [call for call in _calls_of(run, trial) if call.role not in outdated]
+        + _verdicts_of(run, trial) * (plan.judge is not None)
         for trial in trials
     }
     return StoredAnswers(agent, calls, run.notes)
@@ -52,6 +53,12 @@ def _calls_of(run: Run, trial: Trial) -> Sequence[Call]:
             return split(record, [], run.header)[:1]
         return record.calls
     return [call for call in run.calls.get(trial, ()) if not (call.error or call.discarded)]
+
+
+def _verdicts_of(run: Run, trial: Trial) -> list[Call]:
+    """Their keys say who was shown what, so one is reused only if the same is asked again."""
+    calls = run.calls.get(trial, ())
+    return [replace(call, shared=True) for call in calls if call.role == JUDGE and not call.error]
 
 
 def _require_same_questions(run: Run, path: Path, plan: Plan, trials: Sequence[Trial]) -> None:

@@ -15,7 +15,7 @@ from pytest_arena.engine.worker import Worker
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.importing import describe_failure
-from pytest_arena.reports.gates import early_stop_of
+from pytest_arena.reports.early_stop import early_stop_of
 from pytest_arena.reports.publishing import publish, publish_index
 from pytest_arena.reports.summary import Summary
 from pytest_arena.store.run import Run
@@ -56,7 +56,7 @@ class Session:
             self.folders = run_folders(self.top, listed)
         except OSError as error:
             raise ArenaError(f"The output folder cannot be used: {error}") from None
-        about = {"run": provenance(self.top.name, listed[0].home), "left_out_by": left_out_by}
+        about = {"run": provenance(self.top.name, listed[0].suite.home), "left_out_by": left_out_by}
         openings = {}
         for name, plan in plans.items():
             trials = [plan.trials[job.trial_index] for job in in_order if job.run == name]

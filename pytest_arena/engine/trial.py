@@ -4,7 +4,9 @@ import math
 import time
 from collections.abc import Callable, Container
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pytest_arena.agents.context import Limiter, TrialContext, current
 from pytest_arena.agents.debugger import debugger, is_quit
@@ -15,8 +17,10 @@ from pytest_arena.agents.usage import reported
 from pytest_arena.engine.failures import MAX_MESSAGE, describe_error
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.replay import Calls, NotStored, StartOver, TrialAgent
-from pytest_arena.errors import Crowded, RunStopped
+from pytest_arena.engine.scoring import TrialJudge, decide, run_scorer
+from pytest_arena.errors import Crowded, JudgeError, RunStopped
 from pytest_arena.records import (
+    JUDGE,
     MAIN,
     ONLY_CALL,
     OUTCOMES,
@@ -24,11 +28,14 @@ from pytest_arena.records import (
     Call,
     Record,
     Sample,
+    Score,
     Trial,
     Usage,
+    answer_of,
     total,
 )
-from pytest_arena.store.entries import Caution, Discard, Entry
+from pytest_arena.scorers.context import Judge
+from pytest_arena.store.entries import Caution, Discard, Entry, Scored
 from pytest_arena.text import as_json, as_text, clip, fold
 from pytest_arena.traces import messages_in, readable
 
@@ -39,7 +46,7 @@ class TrialRunner:
         #: With `keep_errors`, each trial's exception, for a debugger.
         self.errors: dict[Trial, BaseException] = {}
         self._keep_errors = keep_errors
-        self.redact = redactor(plan.settings)
+        self.redact = redactor(plan.settings, *filter(None, [plan.judge]))
         self._agents: dict[str, LoadedAgent] = {}
 
     def load(self, kinds: Container[str]) -> None:
@@ -61,10 +68,50 @@ class TrialRunner:
 
         Raises `Crowded` if the trial is to be tried again; `kept` then has its calls so far.
         """
-        sample = self.plan.samples[trial.sample_id]
-        context = TrialContext(
+        context, save = self._context(trial, folder, limiter, log, timeout), _keeping(kept, log)
+        token = current.set(context)
+        try:
+            record, calls = self._attempt(context, kept, save)
+            record.prediction = self.redact(record.prediction)
+            if self.plan.scorers and record.outcome in ("passed", "wrong", "invalid"):
+                record = self._scored(record, calls, kept, save)
+        finally:
+            current.reset(token)
+            debugger.leave(context)
+        return self._masked(record, context).assign(context.sample, trial)
+
+    def judge_of(
+        self, record: Record, folder: Path, limiter: Limiter, log: Callable[[Entry], None]
+    ) -> Judge:
+        """For a marked test, which asks once its trial has ended."""
+        kept: list[Entry] = [call for call in record.calls if call.role == JUDGE]
+        context = self._context(record.trial, folder, limiter, log, None)
+        judge = self._judge(context, record.answer, kept, _keeping(kept, log))
+
+        def ask(*args: Any, **keywords: Any) -> Score:
+            __tracebackhide__ = True
+            try:
+                return judge(*args, **keywords)
+            except (RunStopped, Crowded) as cause:
+                raise JudgeError(f"the judge was not asked: {cause}") from None
+
+        return ask
+
+    def close(self) -> None:
+        for agent in self._agents.values():
+            agent.close()
+
+    def _context(
+        self,
+        trial: Trial,
+        folder: Path,
+        limiter: Limiter,
+        log: Callable[[Entry], None],
+        timeout: float | None,
+    ) -> TrialContext:
+        return TrialContext(
             domain=self.plan.domain.name,
-            sample=sample,
+            sample=self.plan.samples[trial.sample_id],
             trial=trial,
             run_folder=folder,
             limiter=limiter,
@@ -73,32 +120,16 @@ class TrialRunner:
             caution=lambda text: log(Caution(text)),
         )
 
-        def save(entry: Entry) -> None:
-            kept.append(entry)
-            log(entry)
-
-        token = current.set(context)
-        try:
-            record = self._attempt(context, kept, save)
-        finally:
-            current.reset(token)
-            debugger.leave(context)
-        return self._masked(record, context).assign(sample, trial)
-
-    def close(self) -> None:
-        for agent in self._agents.values():
-            agent.close()
-
     def _find_agent(self, role: str) -> tuple[LoadedAgent, str] | None:
         spec = self.plan.agents[role]
         return (self._agents[role], spec.endpoint) if spec.load else None
 
     def _attempt(
         self, context: TrialContext, kept: list[Entry], save: Callable[[Entry], None]
-    ) -> Record:
+    ) -> tuple[Record, Calls]:
         afresh: set[str] = set()
         while True:
-            stored = {entry.key: entry for entry in kept if isinstance(entry, Call)}
+            stored = {key: call for key, call in _calls_in(kept).items() if call.role != JUDGE}
             usable = {k: c for k, c in stored.items() if c.is_checkpointed or c.role not in afresh}
             calls = Calls(context, self._find_agent, usable, save)
             started = time.perf_counter() - context.waited
@@ -121,7 +152,43 @@ class TrialRunner:
         gone = [key for key, call in (unused | void).items() if not call.is_checkpointed]
         if gone and record.outcome != "not_run":
             save(Discard(gone))
+        return record, calls
+
+    def _scored(
+        self, record: Record, calls: Calls, kept: list[Entry], save: Callable[[Entry], None]
+    ) -> Record:
+        context, used, scores = calls.context, list(calls.used.values()), _scores_in(kept)
+        answer = answer_of(used, record.prediction)
+        judge = self._judge(context, answer, kept, save)
+        keep_error = partial(self._keep_error, context.trial)
+        try:
+            for scorer in (scorer for scorer in self.plan.scorers if scorer.name not in scores):
+                if (score := run_scorer(scorer, context, answer, judge, keep_error)) is not None:
+                    scores[scorer.name] = score
+                    save(Scored(scorer.name, score))
+        except Crowded:
+            raise
+        except BaseException as error:
+            return self._failed(error, context.trial)
+        if self.plan.scorers_decide:
+            decide(record, self.plan.scorers, scores)
         return record
+
+    def _judge(
+        self,
+        context: TrialContext,
+        answer: Answer,
+        kept: list[Entry],
+        save: Callable[[Entry], None],
+    ) -> Judge:
+        def calls() -> Calls:
+            return Calls(context, self._find_agent, _calls_in(kept), save)
+
+        return TrialJudge(context, answer, self.plan.judge_digest, calls)
+
+    def _keep_error(self, trial: Trial, error: BaseException) -> None:
+        if self._keep_errors:
+            self.errors[trial] = error
 
     def _evaluate(self, calls: Calls) -> Record:
         domain, sample, trial = self.plan.domain, calls.context.sample, calls.context.trial
@@ -150,8 +217,7 @@ class TrialRunner:
             return Record(outcome="not_run", message=str(error), details=cause)
         if isinstance(error, KeyboardInterrupt) or is_quit(error):
             return Record(outcome="not_run", message="interrupted", details={"interrupted": True})
-        if self._keep_errors:
-            self.errors[trial] = error
+        self._keep_error(trial, error)
         return Record(outcome="error", message=describe_error(error))
 
     def _masked(self, record: Record, context: TrialContext) -> Record:
@@ -159,10 +225,31 @@ class TrialRunner:
         if context.hint and record.outcome != "passed":
             record.message = f"{context.hint}; {record.message}"
         record.message = clip(as_text(redact(record.message)), MAX_MESSAGE)
-        record.prediction = redact(record.prediction)
         record.output = context.printed.take(redact)
         record.details, record.transcript = redact(record.details), redact(record.transcript)
         return record
+
+
+def _keeping(kept: list[Entry], log: Callable[[Entry], None]) -> Callable[[Entry], None]:
+    def save(entry: Entry) -> None:
+        kept.append(entry)
+        log(entry)
+
+    return save
+
+
+def _calls_in(kept: list[Entry]) -> dict[str, Call]:
+    return {entry.key: entry for entry in kept if isinstance(entry, Call)}
+
+
+def _scores_in(kept: list[Entry]) -> dict[str, Score]:
+    scores = {}
+    for entry in kept:
+        if isinstance(entry, Scored):
+            scores[entry.name] = entry.score
+        elif isinstance(entry, Call) and entry.role == MAIN:  # they were of another answer
+            scores.clear()
+    return scores
 
 
 def _swapped(sample: Sample, plan: Plan) -> Sample:

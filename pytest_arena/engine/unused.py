@@ -12,7 +12,8 @@ from pytest_arena.records import MAIN
 from pytest_arena.settings import redeclared
 
 _OF_A_MODEL = (*SAMPLING_SETTINGS, "max_retries", "input_price", "output_price", "api_key_env")
-_OF_CALLS = ("agent", "model", "base_url", "timeout", "max_calls", "max_cost", "rpm", "answers")
+_OF_AN_AGENT = ("agent", "model", "base_url")
+_OF_CALLS = ("timeout", "max_calls", "max_cost", "rpm")
 
 
 def unused_settings(plan: Plan) -> list[str]:
@@ -30,15 +31,28 @@ def unused_settings(plan: Plan) -> list[str]:
 
 
 def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
-    settings, kinds = plan.settings, {spec.kind for spec in plan.agents.values()}
+    settings, kinds = plan.settings, {spec.kind for spec in plan.answerers.values()}
     ignored = plan.domain.ignored_settings() - ({"seed"} if settings.early_stop else set())
+    ignored -= {"unsandboxed" for scorer in plan.scorers if scorer.runs_code}
     yield tuple(sorted(ignored)), f"{plan.domain.name} does not use it here"
+    has_own_scorer = not all(scorer.is_built_in for scorer in plan.scorers)  # which has the timeout
+    of_calls = () if plan.judge else _OF_CALLS[has_own_scorer:]
     if not plan.domain.needs_agent:
-        yield _OF_CALLS, f"{plan.domain.name} calls no agent"
+        yield (
+            (*_OF_AN_AGENT, *of_calls, "answers", "answer_column"),
+            f"{plan.domain.name} calls no agent",
+        )
+    elif kinds == {"column"}:
+        yield (*_OF_AN_AGENT, *of_calls), "the answers come from a column"
+    elif settings.answers:
+        yield ("answer_column",), "the answers come from a run"
     if plan.agents[MAIN].kind not in ("llm", "stored"):
         yield ("system_prompt", "prompt"), "the agent is not the built-in LLM agent"
     if not kinds & {"llm", "stored"}:
-        yield (*_OF_A_MODEL, *PROMPT_SETTINGS, "cache"), "the built-in LLM agent is not used"
+        cache = () if plan.judge and plan.judge.model else ("cache",)
+        yield (*_OF_A_MODEL, *PROMPT_SETTINGS, *cache), "the built-in LLM agent is not used"
+    if plan.judge is None and not plan.is_marked:
+        yield ("judge",), "no scorer asks it"
     if settings.baseline is None:
         yield ("max_drop",), "there is no baseline"
     if not plan.is_gated:

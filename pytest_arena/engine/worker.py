@@ -15,6 +15,7 @@ from pytest_arena.engine.trial import TrialRunner
 from pytest_arena.errors import Crowded
 from pytest_arena.importing import Scope
 from pytest_arena.records import Record
+from pytest_arena.scorers.context import Judge
 from pytest_arena.store.entries import Caution, Entry
 
 # On Windows only a wait with a timeout lets Ctrl-C through.
@@ -90,6 +91,10 @@ class Worker:
                         raise Halted
                     self._changed.wait(_POLL)
         return self.results[job]
+
+    def judge_of(self, job: Job, record: Record) -> Judge:
+        log = partial(self.dispatcher.log, job)
+        return self.runners[job.run].judge_of(record, self.folders[job.run], self.dispatcher, log)
 
     def wait_for(self, results: int, seconds: float) -> bool:
         """Whether there are so many results, now or within that time."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.errors import with_causes
+from pytest_arena.errors import JudgeError, with_causes
 
 #: Where the errors of networks, HTTP clients and model clients come from.
 _CLIENTS = (
@@ -60,7 +60,7 @@ class Blame:
 def _is_of_surroundings(error: BaseException) -> bool:
     kinds = ConnectionError | TimeoutError | NameError | ImportError | pytest.fail.Exception
     return (
-        isinstance(error, kinds)
+        isinstance(error, kinds | JudgeError)
         or (isinstance(error, OSError) and error.errno in (*_OUT_OF_ROOM, *_NO_ROUTE))
         or any(f"{cls.__module__}.".startswith(_PREFIXES) for cls in type(error).__mro__)
     )

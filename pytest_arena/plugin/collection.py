@@ -18,7 +18,7 @@ from pytest_arena.suites.values import RawValue
 from pytest_arena.text import did_you_mean, first_few, printable
 
 #: A marked test stands or falls by its assertions, unless it asks for a gate itself.
-_NOT_INHERITED = ("min_score", "baseline", "max_drop", "early_stop")
+_NOT_INHERITED = ("min_score", "baseline", "max_drop", "gates", "early_stop")
 
 
 class SuiteReference(NamedTuple):
@@ -31,6 +31,7 @@ class SuiteReference(NamedTuple):
     #: A marked test's own settings, and the file that they are written in.
     settings: dict[str, Any] | None = None
     test_file: str = ""
+    asks_judge: bool = False
 
     def load(self, config: pytest.Config) -> Suite:
         home = config.invocation_params.dir
@@ -45,7 +46,9 @@ class SuiteReference(NamedTuple):
         return load_suite(home / self.file, overrides)
 
     def plan(self, suite: Suite) -> Plan:
-        return make_plan(suite, test=self.name if self.test_file else "")
+        return make_plan(
+            suite, test=self.name if self.test_file else "", asks_judge=self.asks_judge
+        )
 
 
 def collection_of(config: pytest.Config) -> "Collection":
@@ -135,7 +138,7 @@ class Collection:
         """Not what the user asked for, and not a gate on data that the user named."""
         if self.wanted or (is_named and not reference.test_file):
             return False
-        if not (settings.min_score or settings.baseline):
+        if not (settings.min_score or settings.baseline or settings.gates):
             return True
         names_data = settings.split or settings.subset is not None or settings.dataset
         is_own_domain = settings.domain not in registry.BENCHMARKS

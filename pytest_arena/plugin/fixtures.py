@@ -8,6 +8,7 @@ import pytest
 if TYPE_CHECKING:
     from pytest_arena.plugin.marked import Question
     from pytest_arena.records import Answer, Sample
+    from pytest_arena.scorers.context import Judge
 
 
 @pytest.fixture
@@ -69,9 +70,8 @@ def domain_stagedeval_frac(domain: str, domain_utils: ModuleType) -> float:
 def _arena_question(request: pytest.FixtureRequest) -> "Question":
     if not hasattr(request, "param"):
         pytest.fail(
-            "fixture 'sample', 'prediction' or 'answer' not found. pytest-arena has them only for "
-            "tests "
-            'marked like @pytest.mark.arena("search_arena").',
+            "fixture 'sample', 'prediction', 'answer' or 'judge' not found. pytest-arena has them "
+            'only for tests marked like @pytest.mark.arena("search_arena").',
             pytrace=False,
         )
     question: Question = request.param
@@ -95,3 +95,16 @@ def answer(_arena_question: "Question") -> "Answer":
     """In a test marked `arena`: the answer with its `output`, `messages` and `tool_calls`."""
     assert _arena_question.record is not None
     return _arena_question.record.answer
+
+
+@pytest.fixture
+def _arena_judge(_arena_question: "Question") -> "Judge":
+    """By this name we know that a test takes our `judge`, and not a fixture of the user's."""
+    assert _arena_question.judge is not None
+    return _arena_question.judge()
+
+
+@pytest.fixture
+def judge(_arena_judge: "Judge") -> "Judge":
+    """In a test marked `arena`: `judge(rubric)` has the suite's judge give the answer a `Score`."""
+    return _arena_judge

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Generator
+from functools import partial
 from typing import Any
 
 import pytest
@@ -85,11 +86,13 @@ class ItemRunner:
         if isinstance(item, SampleItem):
             item.record = record
         elif question := question_of(item):
-            question.record = record
+            question.record, question.judge = record, partial(self._worker.judge_of, job, record)
         if record.output and earlier is not record and item.config.getoption("capture", "") != "no":
             item.add_report_section("setup", "stdout", printable(record.output))
         if record.outcome == "not_run":
             pytest.skip(f"not run: {printable(record.message)}")
+        if record.outcome == "skipped":
+            pytest.skip(record.message)
         if record.outcome == "error":  # JUnit has an <error> only for a failure in setup
             runner = self._worker.runners[job.run]
             if error := runner.errors.pop(runner.plan.trials[job.trial_index], None):
@@ -121,9 +124,10 @@ class ItemRunner:
         outcome, score = self._outcome(item, job, record, call, report)
         if outcome:
             report.duration += record.seconds if record and outcome != "subtest" else 0.0
-            report.arena = (*job, outcome, score and score.to_json())  # type: ignore[attr-defined]
-        if record and outcome == "not_run":  # at the suite, rather than at a line of this file
-            report.longrepr = (str(item.path), 1, f"Skipped: not run: {printable(record.message)}")
+            report.arena = (*job, outcome, None if score is None else score.to_json())  # type: ignore[attr-defined]
+        if record and record.outcome in ("not_run", "skipped") and call.excinfo:
+            # At the suite, rather than at a line of this file.
+            report.longrepr = (str(item.path), 1, f"Skipped: {call.excinfo.value}")
         return report
 
     @pytest.hookimpl(trylast=True)

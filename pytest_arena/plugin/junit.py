@@ -1,7 +1,7 @@
-"""What JUnit XML gets beyond the items' own reports: the gate, the score and the demo notice."""
+"""What JUnit XML gets beyond the items' own reports: the gates, the scores and the demo notice."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pytest
@@ -9,6 +9,7 @@ import pytest
 from pytest_arena.engine.plan import Plan
 from pytest_arena.plugin.tags import tag_of
 from pytest_arena.records import Json
+from pytest_arena.text import printable
 
 
 class JUnit:
@@ -33,6 +34,9 @@ class JUnit:
             "dataset": report["dataset"]["path"],
             "agent": report["agent"]["name"],
         }
+        for name, found in _measures(report):
+            low, high = found["confidence_interval"]
+            properties |= {name: found["score"], f"{name}.confidence_interval": f"{low} {high}"}
         if part := report.get("partial"):
             properties["partial"] = part
         if report["dataset"]["demo"]:
@@ -42,7 +46,11 @@ class JUnit:
         if gate := report.get("gate"):
             is_marked = self._plans[report["suite"]].is_marked
             parent = items_id if is_marked else items_id.rpartition("::")[0] or items_id
-            self._add_case(f"{parent}::gate", None if gate["passed"] else gate["reason"])
+            cases = {"gate": gate}
+            if self._plans[report["suite"]].suite.gates:  # otherwise that one case says it all
+                cases |= {f"gate[{printable(each['name'])}]": each for each in report["gates"]}
+            for name, each in cases.items():
+                self._add_case(f"{parent}::{name}", None if each["passed"] else each["reason"])
 
     def add_failure(self, nodeid: str, reason: str) -> None:
         if self._xml is not None:
@@ -58,6 +66,14 @@ class JUnit:
             pytest.TestReport(nodeid, location, {}, "passed", None, "teardown"),
         ):
             self._xml.pytest_runtest_logreport(report)
+
+
+def _measures(report: Json) -> Iterator[tuple[str, Json]]:
+    for name, found in report["metrics"].items():
+        yield f"metrics.{printable(name)}", found
+    for column, parts in report["slices"].items():
+        for value, found in parts.items():
+            yield printable(f"slices.{column}.{value}"), found
 
 
 def _show_as_tagged(xml: Any, skips: set[str]) -> None:

@@ -1,5 +1,6 @@
 """`@pytest.mark.arena`: a test function that runs once per sample of a suite."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pytest_arena.errors import Unavailable
 from pytest_arena.plugin.collection import SuiteReference, collection_of
 from pytest_arena.plugin.suite_file import names_of
 from pytest_arena.records import Record, Sample
+from pytest_arena.scorers.context import Judge
 from pytest_arena.suites.loading import find_suite_file
 from pytest_arena.text import printable
 
@@ -22,6 +24,8 @@ class Question:
     sample: Sample
     #: Set once the item is set up.
     record: Record | None = None
+    #: Makes the judge of that record.
+    judge: Callable[[], Judge] | None = None
 
     def __repr__(self) -> str:
         return f"<sample {self.sample.id!r}>"
@@ -36,11 +40,11 @@ def parametrize_marked_test(metafunc: pytest.Metafunc, marker: pytest.Mark) -> N
     found, test = collection_of(metafunc.config), metafunc.definition
     if len(marker.args) != 1 or FIXTURE not in metafunc.fixturenames:
         found.problems.append(
-            f"{test.nodeid}: the arena marker takes a suite's name, and the test takes `sample` "
-            'or `prediction`: @pytest.mark.arena("search_arena") def test_it(sample, prediction)'
+            f"{test.nodeid}: the arena marker takes a suite's name, and the test takes `sample`, "
+            '`prediction` or `answer`: @pytest.mark.arena("search_arena") def test_it(sample, prediction)'
         )
         return
-    if any(map(callable, marker.kwargs.values())):
+    if _holds_code(marker.kwargs):
         found.problems.append(
             f"{test.nodeid}: name code in the arena marker as a suite does, such as "
             'agent="bot.py:answer", so that every process can find it.'
@@ -51,7 +55,11 @@ def parametrize_marked_test(metafunc: pytest.Metafunc, marker: pytest.Mark) -> N
     settings = dict(marker.kwargs) if file else {"domain": suite, **marker.kwargs}
     name = f"{metafunc.cls.__name__}.{test.name}" if metafunc.cls else test.name
     reference = SuiteReference(
-        name, found.relative(file) if file else None, settings, found.relative(test.path)
+        name,
+        found.relative(file) if file else None,
+        settings,
+        found.relative(test.path),
+        asks_judge="_arena_judge" in metafunc.fixturenames,
     )
     try:
         if not found.selects(*(names_of(file) if file else [suite])):
@@ -67,6 +75,12 @@ def parametrize_marked_test(metafunc: pytest.Metafunc, marker: pytest.Mark) -> N
             for index, trial in enumerate(plan.trials)
         ]
         metafunc.parametrize(FIXTURE, questions, ids=[t.name for t in plan.trials], indirect=True)
+
+
+def _holds_code(value: object) -> bool:
+    members = value.values() if isinstance(value, dict) else value
+    is_nested = isinstance(value, dict | list | tuple)
+    return any(map(_holds_code, members)) if is_nested else callable(value)  # type: ignore[call-overload]
 
 
 def _suite_file(suite: str, test_file: Path, home: Path) -> Path | None:

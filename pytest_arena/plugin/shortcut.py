@@ -46,7 +46,7 @@ class Shortcut:
 
     def report(self, item: SampleItem, record: Record) -> bool:
         """Returns False, having done nothing, if the record needs more than the one report."""
-        if record.outcome in ("error", "not_run") or record.advisory or record.output:
+        if record.outcome in ("error", "not_run", "skipped") or record.advisory or record.output:
             return False
         if _HUB_TOKEN.search(record.message):
             return False

@@ -72,8 +72,12 @@ class Terminal:
             entries = [Line("data", f"{data} ({items})")]
             entries += [Line("", source.note)] if source.note else []
             if plan.domain.needs_agent:
-                entries += [Line(role, _agent(c.description)) for role, c in plan.agents.items()]
+                entries += [Line(role, _agent(c.description)) for role, c in plan.answerers.items()]
                 entries.append(Line("workers", f"{count(in_flight, 'call')} in flight{over}"))
+            if plan.scorers:
+                entries.append(Line("scorers", ", ".join(scorer.name for scorer in plan.scorers)))
+            if plan.judge:
+                entries.append(Line("judge", _agent(plan.setup["judge"])))
             entries += self._unused(plan)
             lines += [f"arena: {name}", *(f"  {printable(two_columns(e))}" for e in entries)]
         return lines
@@ -89,6 +93,7 @@ class Terminal:
         self._sections[report["suite"]] = [*summary.lines(), *told, place]
         unfinished = not report["complete"] and not report.get("stopped_early")
         self._can_resume |= unfinished or report["counts"]["error"] > 0
+        self._can_resume |= any(found["errors"] for found in report["metrics"].values())
 
     def add_failure(self, name: str, message: str) -> None:
         self._sections[name] = [Line("stopped", message, "bad")]

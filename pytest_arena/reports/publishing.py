@@ -11,6 +11,7 @@ from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.files import write_json, write_text
 from pytest_arena.records import Json, Trial
 from pytest_arena.reports.html import write_index_page, write_run_page
+from pytest_arena.reports.metrics import score_cells
 from pytest_arena.reports.report import FORMAT_VERSION, LATER_KEYS, build_report
 from pytest_arena.reports.summary import Summary, build_summary
 from pytest_arena.store.folders import REPORT, holds_one_run, subruns
@@ -99,6 +100,9 @@ def _write_predictions(run: Run, trials: list[Trial], path: Path) -> None:
         *(["swapped"] if any(trial.swapped for trial in trials) else []),
         "prediction",
     ]
+    verdict = ["outcome", "score"] if "scorers" in run.header else []
+    taken = [*added, *verdict]
+    added = [*taken, *score_cells(run.header, None, taken)]
     renamed = {name: f"{name} (dataset)" for name in added if name in columns}
 
     def rows() -> Iterator[dict[str, str]]:
@@ -109,6 +113,11 @@ def _write_predictions(run: Run, trials: list[Trial], path: Path) -> None:
                 "swapped": str(trial.swapped).lower(),
                 "prediction": record.prediction if record else "",
             }
+            if verdict:
+                result = run.result(trial)
+                cells = {name: getattr(result, name, None) for name in verdict}
+                cells |= score_cells(run.header, result, taken)
+                own |= {name: "" if cell is None else str(cell) for name, cell in cells.items()}
             moved = {new: row.get(old, "") for old, new in renamed.items()}
             yield {**row, **moved, **{name: own[name] for name in added}}
 

@@ -8,18 +8,25 @@ from pytest_arena.domains.base import Domain
 from pytest_arena.domains.metrics import ids_by_result, sample_scores, score_interval
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import OUTCOMES, TEST, Json, Record
-from pytest_arena.reports.gates import Gate, early_stop_of
+from pytest_arena.reports.advice import advice
+from pytest_arena.reports.comparison import Comparison, Subject
+from pytest_arena.reports.early_stop import early_stop_of
+from pytest_arena.reports.gates import Finding, Results, conjunction, gates_of
+from pytest_arena.reports.metrics import breakdown, sample_values
 from pytest_arena.reports.selection import accidents, describe_part, selection_of
 from pytest_arena.reports.stability import repeat_metrics, swap_metrics
-from pytest_arena.reports.usage import usage_of
-from pytest_arena.stats.comparison import compare
+from pytest_arena.reports.usage import judge_usage_of, usage_of
+from pytest_arena.reports.weak_gates import gate_cautions
 from pytest_arena.stats.intervals import case_of, mean
 from pytest_arena.store.run import Run
 from pytest_arena.text import first_few
 
 FORMAT_VERSION = 1
 #: Keys that came after the first release, so that a user's domain may have its own of that name.
-LATER_KEYS = ("run", "selection", "partial", "cautions", "exceptions")
+LATER_KEYS = (
+    *("run", "selection", "partial", "cautions", "exceptions", "metrics", "slices", "gates"),
+    *("scorers", "judge", "judge_usage", "sample_metrics"),
+)
 
 
 def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: Json) -> Json:
@@ -48,24 +55,31 @@ def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: 
         "independent_cases": len({case_of(r.sample_id, r.cluster) for r in records}),
         "counts": {outcome: counts[outcome] for outcome in OUTCOMES},
         **{key: value for key, value in own_keys.items() if key not in LATER_KEYS},
+        **breakdown(header, run.samples, records),
         "dataset": header["dataset"],
         "samples_sha256": header.get("samples_sha256"),
         "agent": header["agent"],
         "result_settings": header.get("result_settings", {}),
+        **{key: header[key] for key in ("scorers", "judge") if key in header},
         "usage": usage_of(run, records),
+        "judge_usage": judge_usage_of(run, records),
         "run": dict.fromkeys(("id", "started", "version", "commit", "dirty"))
         | header.get("run", {}),
         "selection": selection_of(run),
     }
     report |= _by_option(run, records, report)
+    if comparison := _comparison(run, records):
+        report["comparison"] = comparison.to_json()
     if run.stopped and not report["complete"]:
         report["stopped"] = run.stopped
     if part := describe_part(run, report["selection"]):
         report["partial"] = part
     tests = (record.scores.get(TEST) for record in records if record.scores)
-    if raised := Counter(test.raised for test in tests if test and test.raised and not test.error):
+    if raised := Counter(
+        test.raised for test in tests if test is not None and test.raised and not test.error
+    ):
         report["exceptions"] = dict(raised.most_common())
-    report |= _verdict(run, domain, records, report)
+    report |= _verdict(run, domain, records, report, comparison)
     report |= {
         "question_ids_passed": passed,
         "question_ids_failed": failed,
@@ -74,28 +88,52 @@ def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: 
     scores, right = sample_scores(records), set(passed)
     if any(score != (key in right) for key, score in scores.items()):  # the lists do not tell it
         report["sample_scores"] = scores
+    if scorers := header.get("scorers"):  # so that the report alone can be a baseline
+        report["sample_metrics"] = {name: sample_values(name, records) for name in scorers}
     return report
 
 
-def _verdict(run: Run, domain: Domain, records: Sequence[Record], report: Json) -> Json:
-    gate, early = Gate.of(run.header), early_stop_of(run)
-    found: Json = {}
+def _comparison(run: Run, records: Sequence[Record]) -> Comparison | None:
+    if not (baseline := run.header.get("baseline")):
+        return None
+    clusters = {record.sample_id: record.cluster for record in records}
+    gated = [Subject.of(gate) for gate in gates_of(run.header) if gate.needs_baseline]
+    return Comparison(baseline, run.header, run.samples, records, clusters, gated)
+
+
+def _verdict(
+    run: Run, domain: Domain, records: Sequence[Record], report: Json, comparison: Comparison | None
+) -> Json:
+    header, early, found = run.header, early_stop_of(run), Json()
+    decided = None if early is None or early.verdict is None else (early.verdict, early.reason)
     if early:
-        found["stopped_early"] = early.verdict is not None and not report["complete"]
-    verdict = gate.decide(report, early) if gate.is_set else None
+        found["stopped_early"] = decided is not None and not report["complete"]
+    results = Results(
+        header, run.samples, records, comparison, report["counts"]["not_run"], decided
+    )
+    gates: dict[str, list[Finding]] = {g.name: results.findings(g) for g in gates_of(header)}
     blocking = [r.sample_id for r in records if r.outcome != "passed" and not r.advisory]
-    if verdict and verdict["passed"] and domain.must_all_pass and blocking:
-        verdict = {"passed": False, "reason": f"no score makes up for {first_few(blocking)}"}
-    if gate.strict and accidents(run) and (not verdict or verdict["passed"]):
-        verdict = {"passed": False, "reason": "a strict run must leave nothing out"}
-    if verdict and "partial" in report:
-        verdict["reason"] += f", on {report['partial']}"
+    if gates and domain.must_all_pass and blocking:
+        gates["all must pass"] = [(False, f"no score makes up for {first_few(blocking)}")]
+    if header.get("gate", {}).get("strict") and accidents(run):
+        gates["strict"] = [(False, "a strict run must leave nothing out")]
+
+    def verdict(findings: list[Finding]) -> Json:
+        joined = conjunction(findings)
+        joined["reason"] += f", on {report['partial']}" if "partial" in report else ""
+        return joined
+
+    if gates:
+        found["gate"] = verdict([finding for each in gates.values() for finding in each])
+    found["gates"] = [{"name": name} | verdict(findings) for name, findings in gates.items()]
     trials = run.trials()
-    samples = (run.samples[key] for key in {trial.sample_id for trial in trials})
-    cautions = [*gate.cautions(samples, len(trials)), *run.cautions]
-    return found | {
-        key: value for key, value in (("gate", verdict), ("cautions", cautions)) if value
-    }
+    samples = [run.samples[key] for key in {trial.sample_id for trial in trials}]
+    cautions = [
+        *gate_cautions(header, samples, len(trials)),
+        *advice(header, records),
+        *run.cautions,
+    ]
+    return found | ({"cautions": cautions} if cautions else {})
 
 
 def _by_option(run: Run, records: Sequence[Record], report: Json) -> Json:
@@ -109,13 +147,4 @@ def _by_option(run: Run, records: Sequence[Record], report: Json) -> Json:
         found["repeats"] = repeat_metrics(records)
     if any(trial.swapped for trial in run.selected):
         found["swap"] = swap_metrics(records, run.samples, header["sides"])
-    if baseline := header.get("baseline"):
-        clusters = {record.sample_id: record.cluster for record in records}
-        scores = sample_scores(records)
-        found["comparison"] = compare(baseline["scores"], scores, clusters, header["scale"])
-        found["comparison"] |= {
-            "old_errors": baseline.get("errors", 0),
-            "new_errors": report["counts"]["error"],
-            "also_changed": baseline.get("also_changed", []),
-        }
     return found

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pytest_arena.records import Json, Record
+from pytest_arena.reports.tables import Table, digits_for, tables_of
 from pytest_arena.text import count, first_few, one_line, printable
 
 _EXAMPLES = 3
-_MAX_LABELS = 12
 _FAILURES = ("wrong", "invalid", "error", "warning")
 _MARKDOWN_SYNTAX = re.compile(r"([\\`*\[\]<>|&~$@#]|(?<!\w)_|_(?!\w))")
 _ALSO_SPENT = {
@@ -30,6 +30,14 @@ def two_columns(line: Line) -> str:
     return f"{line.topic:<10} {line.text}".rstrip()
 
 
+def aligned(table: Table) -> list[Line]:
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    rows = (
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
+    )
+    return [Line("", row) for row in rows]
+
+
 @dataclass(frozen=True)
 class Summary:
     report: Json
@@ -37,8 +45,8 @@ class Summary:
     published: Json
     #: The score and what qualifies it.
     findings: list[Line]
-    #: Precision and recall per label, under a row of headings.
-    table: list[tuple[str, ...]]
+    #: Metrics, slices and labels, each under a row of headings.
+    tables: list[Table]
     #: The first few samples that did not pass.
     examples: list[Line]
     #: What it cost, and the gate.
@@ -46,12 +54,8 @@ class Summary:
 
     def lines(self) -> list[Line]:
         """As plain text in two columns."""
-        widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
-        table = [
-            Line("", "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]))
-            for row in self.table
-        ]
-        blocks = [block for block in (self.findings, table, self.examples, self.closing) if block]
+        parts = (self.findings, *map(aligned, self.tables), self.examples, self.closing)
+        blocks = [block for block in parts if block]
         return [line for block in blocks for line in (Line("", ""), *block)][1:]
 
     def markdown(self) -> str:
@@ -61,10 +65,13 @@ class Summary:
                 for n in lines
             ]
 
-        rows = ["| " + " | ".join(map(_escaped, row)) + " |" for row in self.table]
-        table = [rows[0], "|---|---:|---:|---:|", *rows[1:]] if rows else []
+        def grid(table: Table) -> list[str]:
+            heading, *rows = ("| " + " | ".join(map(_escaped, row)) + " |" for row in table)
+            return [heading, "|---|" + "---:|" * (len(table[0]) - 1), *rows]
+
         title = [f"### {_escaped(self.report['suite'])}"]
-        blocks = (title, bullets(self.findings + self.closing), table, bullets(self.examples))
+        verdict, tables = bullets(self.findings + self.closing), map(grid, self.tables)
+        blocks = (title, verdict, *tables, bullets(self.examples))
         return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
@@ -84,20 +91,22 @@ def build_summary(
     if report["dataset"]["demo"]:
         findings.append(Line("demo", report["dataset"].get("note", "demo data"), "warning"))
     findings += [Line("caution", text, "warning") for text in report.get("cautions", ())]
-    closing = _usage(report["usage"])
+    findings += _scorer_errors(report, records)
+    closing = [*_usage("usage", report["usage"]), *_usage("judge", report["judge_usage"])]
     if source := report["run"].get("answers"):
         closing.append(Line("answers", f"from {source}, so the agent's usage was paid for there"))
     if not report["complete"] and not report.get("stopped_early"):
         why = f": {report['stopped']}" if "stopped" in report else ""
         closing.append(Line("incomplete", f"{report['counts']['not_run']:,} not run{why}", "bad"))
-    if gate := report.get("gate"):
-        word, tone = ("passed", "good") if gate["passed"] else ("FAILED", "bad")
-        closing.append(Line("gate", f"{word}: {gate['reason']}", tone))  # type: ignore[arg-type]
-    return Summary(report, published, findings, _labels(report), _examples(records), closing)
+    # What keeps all the gates from passing, such as errors, is said once.
+    for passed, reason in dict.fromkeys((g["passed"], g["reason"]) for g in report["gates"]):
+        word = "passed" if passed else "FAILED"
+        closing.append(Line("gate", f"{word}: {printable(reason)}", "good" if passed else "bad"))
+    return Summary(report, published, findings, tables_of(report), _examples(records), closing)
 
 
 def comparison_lines(comparison: Json, scale: float = 1.0) -> list[Line]:
-    digits = _digits(scale)
+    digits = digits_for(scale)
     low, high = comparison["confidence_interval"]
     tones: Json = {"better": "good", "worse": "bad", "inconclusive": "warning"}
     lines = [
@@ -139,16 +148,12 @@ def _kind(record: Record) -> str:
     return "warning" if record.advisory and record.outcome != "passed" else record.outcome
 
 
-def _digits(scale: float) -> int:
-    return 3 if scale == 1 else 1
-
-
 def _score(report: Json, interval: bool) -> Line:
-    digits = _digits(report["scale"])
+    digits = digits_for(report["scale"])
     if sum(report["counts"].values()) == report["counts"]["not_run"]:
         return Line("score", "none: no sample finished", "warning")
     low, high = report["confidence_interval"]
-    text = f"{report[report['score_key']]:.{digits}f} {report['score_key']}"
+    text = f"{report[report['score_key']]:.{digits}f} {report['score_key']}".removesuffix(" score")
     if interval:
         text += f" (95% interval {low:.{digits}f} to {high:.{digits}f})"
     if (guess := report.get("random_guess_accuracy", 1)) < 1:  # with one label, any guess is right
@@ -197,20 +202,16 @@ def _by_option(report: Json) -> list[Line]:
     return lines
 
 
-def _labels(report: Json) -> list[tuple[str, ...]]:
-    labels = report.get("accuracy_by_ground_truth", {})
-    rows: list[tuple[str, ...]] = [
-        (
-            one_line(label, 30),
-            f"{n['precision']:.3f}",
-            f"{n['recall']:.3f}",
-            f"{n['correct']}/{n['total']}",
-        )
-        for label, n in sorted(labels.items(), key=lambda entry: -entry[1]["total"])[:_MAX_LABELS]
-    ]
-    if len(labels) > _MAX_LABELS:
-        rows.append((f"and {len(labels) - _MAX_LABELS:,} more", "", "", ""))
-    return [("label", "precision", "recall", "right"), *rows] if rows else []
+def _scorer_errors(report: Json, records: Sequence[Record]) -> list[Line]:
+    """Those that made no trial an error, and so are not among the examples."""
+    lines = []
+    for name in (name for name in report.get("scorers", ()) if report["metrics"][name]["errors"]):
+        scores = (r.scores.get(name) for r in records if r.scores and r.outcome != "error")
+        if failed := [score for score in scores if score is not None and score.error]:
+            cause = one_line(failed[0].reason.partition("\n")[0], 160)
+            text = f"the scorer {one_line(name)} failed {count(len(failed), 'time')}: {cause}"
+            lines.append(Line("caution", text, "warning"))
+    return lines
 
 
 def _examples(records: Sequence[Record]) -> list[Line]:
@@ -226,23 +227,28 @@ def _examples(records: Sequence[Record]) -> list[Line]:
     return lines
 
 
-def _usage(usage: Json) -> list[Line]:
+def _usage(topic: str, usage: Json) -> list[Line]:
     lines = []
     for key, purpose in _ALSO_SPENT.items():
         if spent := usage.get(key):
             cost = f", ${spent['cost']:.4f}" if spent["cost"] else ""
-            lines.append(Line("also spent", f"{count(spent['calls'], 'call')}{cost} on {purpose}"))
-    if not usage["calls"] and not usage["cached_calls"]:
+            calls = count(spent["calls"], "call") + " of the judge" * (topic == "judge")
+            lines.append(Line("also spent", f"{calls}{cost} on {purpose}"))
+    if not (usage["calls"] or usage["cached_calls"] or usage.get("shared_calls")):
         return lines
     parts = [count(usage["calls"], "call")]
     if usage["cached_calls"]:
         parts.append(f"{usage['cached_calls']:,} more from the cache")
+    if shared := usage.get("shared_calls"):
+        parts.append(f"{shared:,} more shared with another test")
     if usage["tokens"]:
         parts.append(count(usage["tokens"], "token"))
     if usage["tokens"] or usage["cost"]:
         parts.append("cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}")
-    parts.append(f"median {usage['latency']['p50']:.2f} s a sample")
-    return [Line("usage", ", ".join(parts)), *lines]
+    parts.append(
+        f"median {usage['latency']['p50']:.2f} s a {'call' if topic == 'judge' else 'sample'}"
+    )
+    return [Line(topic, ", ".join(parts)), *lines]
 
 
 def _escaped(text: str) -> str:

@@ -1,24 +1,35 @@
 """What a run spent: on its results, and on all that did not become one."""
 
 from collections.abc import Sequence
-from math import ceil, fsum
+from math import fsum
 
-from pytest_arena.records import Json, Record, Usage, total
-from pytest_arena.stats.intervals import mean
+from pytest_arena.records import JUDGE, Json, Record, Usage, total
+from pytest_arena.stats.intervals import mean, percentile
 from pytest_arena.store.run import Run
 
 
 def usage_of(run: Run, records: Sequence[Record]) -> Json:
-    seconds = sorted(record.seconds for record in records) or [0.0]
-    latency = {
-        "mean": mean(seconds),
-        "p50": seconds[ceil(0.5 * len(seconds)) - 1],
-        "p95": seconds[ceil(0.95 * len(seconds)) - 1],
-        "max": seconds[-1],
-    }
+    found = _sum([record.usage for record in records])
+    answers = (call for record in records for call in record.calls if call.role != JUDGE)
+    if shared := sum(call.answer.usage.calls for call in answers if call.shared):
+        found["shared_calls"] = shared
+    return found | _latency([r.seconds for r in records]) | _besides(run, records, of_judge=False)
+
+
+def judge_usage_of(run: Run, records: Sequence[Record]) -> Json:
+    trials = (run.calls.get(record.trial, ()) for record in records if "judge" in run.header)
+    paid = [call for calls in trials for call in calls if call.role == JUDGE and not call.shared]
     return (
-        _sum([record.usage for record in records]) | {"latency": latency} | _besides(run, records)
+        _sum([call.spent for call in paid])
+        | _latency([call.answer.seconds for call in paid])
+        | _besides(run, records, of_judge=True)
     )
+
+
+def _latency(seconds: Sequence[float]) -> Json:
+    marks = {"p50": 0.5, "p95": 0.95, "max": 1}
+    found = {name: percentile(seconds, share) for name, share in marks.items()}
+    return {"latency": {"mean": mean(seconds)} | found}
 
 
 def _sum(spent: Sequence[Usage]) -> Json:
@@ -35,12 +46,14 @@ def _sum(spent: Sequence[Usage]) -> Json:
     }
 
 
-def _besides(run: Run, records: Sequence[Record]) -> Json:
+def _besides(run: Run, records: Sequence[Record], *, of_judge: bool) -> Json:
     """Every call that no reported result rests on."""
-    spent = {"abandoned": list(run.abandoned.values()), "pending": [], "skipped": []}
+    written_off = [used for role, used in run.abandoned.items() if (role == JUDGE) == of_judge]
+    spent = {"abandoned": written_off, "pending": [], "skipped": []}
     for trial in run.calls.keys() - {record.trial for record in records}:
         for call in run.calls[trial]:
             kind = "abandoned" if call.error or call.discarded else "pending"
-            spent["skipped" if trial in run.skipped else kind].append(call.answer.usage)
+            if (call.role == JUDGE) == of_judge:
+                spent["skipped" if trial in run.skipped else kind].append(call.spent)
     sums = {kind: total(sorted(usages, key=repr)) for kind, usages in spent.items()}
     return {kind: used._asdict() for kind, used in sums.items() if used.calls or used.cost}

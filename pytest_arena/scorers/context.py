@@ -4,13 +4,11 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 from pytest_arena.records import Answer, Sample, Score
 from pytest_arena.sandbox import Sandbox
 from pytest_arena.text import first_few, one_line
-
-JudgeUse = Literal["never", "maybe", "always"]
 
 
 class Judge(Protocol):
@@ -52,7 +50,7 @@ class Needs:
     columns: Sequence[str] = ()
     #: Those of `columns` that the agent must not see.
     hidden_columns: Sequence[str] = ()
-    judge_use: JudgeUse = "never"
+    judge: bool = False
     #: What the built-in LLM agent is told about the form of its answer.
     instructions: str = ""
     options: Callable[[Sample], str] = lambda sample: ""

@@ -1,7 +1,7 @@
 """Scorers that a user or a package wrote: `def polite(sample, answer)`."""
 
+import copy
 import inspect
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from inspect import Parameter
@@ -9,10 +9,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, get_type_hints
 
-from pytest_arena import importing
 from pytest_arena.errors import ArenaError, BadValue
+from pytest_arena.importing import digests, load_object, require_own_neighbours, search_in
 from pytest_arena.scorers.context import Context
 from pytest_arena.scorers.keys import validate
+from pytest_arena.sources import is_path, split_spec
 from pytest_arena.text import one_line, typed
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
@@ -48,7 +49,9 @@ class UserFunction:
     def __call__(self, context: Context, /, **keys: object) -> object:
         if self.takes_judge:
             keys["judge"] = context.judge
-        return self._function(context.sample, context.answer, **keys)
+        answer = copy.copy(context.answer)  # so that one scorer's edits do not reach the next
+        answer.output = copy.deepcopy(answer.output)
+        return self._function(context.sample, answer, **keys)
 
     def validate(self, given: Mapping[str, object], folder: Path) -> dict[str, Any]:
         keys: dict[str, Any] = typed(given)
@@ -72,22 +75,20 @@ class UserFunction:
 
 def load_function(spec: str, default_name: str, folder: Path) -> UserFunction:
     """The function behind `checks.py:polite` or `module:name`, looked for in `folder` first."""
-    target, name = importing.split_spec(spec)
-    if importing.is_path(target):
+    target, name = split_spec(spec)
+    if is_path(target):
         target = str(folder / target)
     elif (folder / f"{target}.py").is_file():
         target = str(folder / f"{target}.py")
-    elif (folder / target.partition(".")[0]).is_dir() and str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
+    elif (folder / target.partition(".")[0]).is_dir():
+        search_in(folder)
     return import_function(f"{target}:{name}" if name else target, default_name)
 
 
 def import_function(spec: str, default_name: str) -> UserFunction:
-    target, name = importing.split_spec(spec)
     try:
-        if importing.is_path(target):
-            importing.require_own_neighbours(spec)
-        function = importing.load_object(spec, [default_name])
-        return UserFunction(function, f"{importing.source_digest(spec)}:{name or default_name}")
+        function = load_object(spec, [default_name])
+        require_own_neighbours(spec)
+        return UserFunction(function, f"{digests(spec)}:{split_spec(spec)[1] or default_name}")
     except ArenaError as error:
         raise BadValue(str(error)) from None

@@ -44,6 +44,4 @@ def judge_needs(
         )
     if choices and len(set(map(fold, choices))) < len(choices):
         raise BadValue("Two of `choices` differ only in case. Rename one.", "choices")
-    return Needs(
-        label=preset == "correct", judge_use="always", fixed_text=PRESETS.get(preset or "", "")
-    )
+    return Needs(label=preset == "correct", judge=True, fixed_text=PRESETS.get(preset or "", ""))

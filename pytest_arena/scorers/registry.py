@@ -9,7 +9,6 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_arena import importing
 from pytest_arena.errors import BadValue
 from pytest_arena.records import Score
 from pytest_arena.scorers import choices, judges, maths, numeric, programs, strings, structured
@@ -18,6 +17,7 @@ from pytest_arena.scorers.functions import UserFunction, import_function, load_f
 from pytest_arena.scorers.keys import validate
 from pytest_arena.scorers.schemas import Schema
 from pytest_arena.scorers.scorer import CommonKeys, Scorer
+from pytest_arena.sources import code_digest, is_path
 from pytest_arena.text import as_json, did_you_mean, one_line
 
 ENTRY_POINT_GROUP = "pytest_arena.scorers"
@@ -94,7 +94,7 @@ def _build(
             )
         _refuse_unknown(own, [*names, *(own.keys() - {"judge"} if found.takes_any_key else ())])
         keys = found.validate(own, folder)
-        function, needs = found, Needs(judge_use="maybe" if found.takes_judge else "never")
+        function, needs = found, Needs(judge=found.takes_judge)
         identity = [found.digest, {key: keys[key] for key in own}]
 
     common = validate(given, list(_COMMON.values()), folder)
@@ -114,12 +114,12 @@ def _build(
 
 def _find(kind: object, name: str, folder: Path) -> BuiltIn | UserFunction:
     if callable(kind):
-        return UserFunction(kind, importing.code_digest(kind))
+        return UserFunction(kind, code_digest(kind))
     if not isinstance(kind, str):
         raise BadValue(f"{one_line(repr(kind), 60)} is neither a type of scorer nor a function.")
     if kind in BUILT_IN:
         return BUILT_IN[kind]
-    if ":" in kind or importing.is_path(kind):
+    if ":" in kind or is_path(kind):
         return load_function(kind, name, folder)
     if kind in (offered := installed()):
         return import_function(offered[kind], kind)
@@ -153,4 +153,4 @@ def _portable(value: object) -> object:
             return value.as_posix()
         case Schema():
             return value.content
-    return importing.code_digest(value) if callable(value) else as_json(value)
+    return code_digest(value) if callable(value) else as_json(value)

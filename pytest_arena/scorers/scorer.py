@@ -6,7 +6,7 @@ import json
 import numbers
 import re
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache, partial
@@ -19,6 +19,7 @@ from pytest_arena.records import Answer, Sample, Score
 from pytest_arena.sandbox import Sandbox
 from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.context import Context, Judge, Needs, accepted, invalid, quote
+from pytest_arena.scorers.functions import UserFunction
 from pytest_arena.scorers.keys import JMESPath, Regex, Text, compile_path
 from pytest_arena.text import as_text, did_you_mean, one_line
 
@@ -55,7 +56,9 @@ class Scorer:
         self.columns = list(dict.fromkeys([*own_label, *needs.columns]))
         #: Those that hold a label or tests, and so are no default inputs.
         self.hidden_columns = list(dict.fromkeys([*own_label, *needs.hidden_columns]))
-        self.judge_use = needs.judge_use
+        self.asks_judge = needs.judge
+        self.is_built_in = not isinstance(function, UserFunction)
+        self.runs_code = needs.sandbox
         self._function, self._keys, self._common, self._needs = function, keys, common, needs
         self._label_column = common.label_column or label_column
         self._sandbox = cache(partial(Sandbox, not unsandboxed))
@@ -84,6 +87,9 @@ class Scorer:
         """The row's options as lettered lines, if this scorer has any."""
         return self._needs.options(sample)
 
+    def option_columns(self, sample: Sample) -> Sequence[str]:
+        return self._needs.columns if self.options(sample) else ()
+
     def score(
         self, sample: Sample, answer: Answer, judge: Judge
     ) -> Score | Awaitable[Score | None] | None:
@@ -92,12 +98,17 @@ class Scorer:
         if isinstance(narrowed, Score):
             return narrowed
         sample = self._labelled(sample)
-        if self.judge_use != "never":
-            judge = partial(judge, text=narrowed.text, label=sample.label)
+        if self.asks_judge:
+            judge = partial(self._graded, judge, text=narrowed.text, label=sample.label)
         result = self._function(Context(sample, narrowed, judge, self._sandbox), **self._keys)
         if not isinstance(result, Score) and inspect.isawaitable(result):
             return self._awaited(result)
         return self._as_score(result)
+
+    def _graded(self, judge: Judge, *args: Any, **keywords: Any) -> Score:
+        score = judge(*args, **keywords)
+        score.passed = score.value >= self._common.threshold
+        return score
 
     def _checked(self, sample: Sample) -> Sample:
         for column in self.columns:
@@ -138,13 +149,16 @@ class Scorer:
     def _as_score(self, result: object) -> Score | None:
         if result is None:
             return None
-        given = result if isinstance(result, Score) else None
-        value = self._as_value(given.value if given else result)
+        given: Any = result if isinstance(result, Score) else None
+        value = self._as_value(result if given is None else given.value)
         passed = value >= self._common.threshold
-        if not given:
+        if given is None:
             return Score(value, passed, f"returned {result}")
         passed = passed and not given.invalid if given.passed is None else bool(given.passed)
-        return replace(given, value=value, passed=passed, reason=as_text(given.reason))
+        fields = given.fields and {str(name): bool(ok) for name, ok in given.fields.items()}
+        return Score(
+            value, passed, as_text(given.reason), invalid=bool(given.invalid), fields=fields
+        )
 
     def _as_value(self, value: Any) -> float:
         if getattr(value, "ndim", None) == 0:  # NumPy's bool is no number to Python
@@ -161,6 +175,11 @@ class Scorer:
                 "Scale it to lie from 0 to 1, or return None where the scorer does not apply."
             )
         return float(value)
+
+
+def answer_form(scorers: Iterable[Scorer]) -> str:
+    """The first scorer that needs a form of answer is the one to ask for it."""
+    return next(filter(None, (scorer.instructions() for scorer in scorers)), "")
 
 
 def _with_output(answer: Answer, output: object) -> Answer:

@@ -2,7 +2,6 @@
 
 import re
 import string
-import unicodedata
 from collections import Counter
 
 from pydantic import NonNegativeInt
@@ -11,10 +10,8 @@ from pytest_arena.errors import BadValue
 from pytest_arena.records import Score
 from pytest_arena.scorers.context import Context, Needs, any_of, quote
 from pytest_arena.scorers.keys import Regex, Text
-from pytest_arena.text import count
+from pytest_arena.text import composed, count
 
-# Normalising takes quadratic time on a run of combining marks, so a long run goes in pieces.
-_MANY_MARKS = re.compile(r"([^\w\s\x00-\x7f]{32})")
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]+")
 
@@ -97,9 +94,7 @@ def length_needs(*, min_words: int, max_words: int | None, max_characters: int |
 
 
 def _normal(text: str, case_sensitive: bool) -> str:
-    if not text.isascii():
-        text = "".join(unicodedata.normalize("NFC", piece) for piece in _MANY_MARKS.split(text))
-    return text if case_sensitive else text.casefold()
+    return composed(text) if case_sensitive else composed(text).casefold()
 
 
 def _search_score(context: Context, found: str | None, wanted: str, negate: bool) -> Score:

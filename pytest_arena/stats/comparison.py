@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from math import floor, log2, sqrt
 from statistics import NormalDist
+from typing import NamedTuple
 
 from pytest_arena.records import Json
 from pytest_arena.stats.intervals import (
@@ -23,7 +24,33 @@ _Z_POWER = NormalDist().inv_cdf(0.8)
 _MAX_ENUMERATED = 16
 _DRAWS = 19_999
 _MAX_DRAWN = 2_000  # beyond so many cases the normal limit is as good, and far quicker
-_TOLERANCE = 1e-9
+TOLERANCE = 1e-9
+
+
+class Difference(NamedTuple):
+    """A new figure less the old one, with its 95% interval and its standard error."""
+
+    delta: float
+    low: float
+    high: float
+    error: float
+    p_value: float
+    test: str
+
+    def to_json(self, scale: float = 1.0) -> Json:
+        ends = (min(self.low, self.delta), max(self.high, self.delta))
+        return {
+            "delta": self.delta * scale,
+            "confidence_interval": [end * scale for end in ends],
+            "p_value": self.p_value,
+            "verdict": verdict(self.delta, self.p_value),
+            "test": self.test,
+            "minimum_detectable_difference": min((Z + _Z_POWER) * self.error, 1.0) * scale,
+        }
+
+
+def verdict(gain: float, p_value: float) -> str:
+    return ("better" if gain > 0 else "worse") if p_value < SIGNIFICANCE else "inconclusive"
 
 
 def compare(
@@ -38,19 +65,15 @@ def compare(
     plain = len(sample) == len(changes) and all(
         old[k] in (0, 1) and new[k] in (0, 1) for k in changes
     )
-    delta = mean(list(changes.values()))
-    p_value = sign_flip_test([case.total for case in sample])
-    low, high, error = _difference_interval(sample, plain)
-    significant = p_value < SIGNIFICANCE
-    return {
-        "delta": delta * scale,
-        "confidence_interval": [min(low, delta) * scale, max(high, delta) * scale],
-        "p_value": p_value,
-        "fixed": [key for key, change in changes.items() if change > _TOLERANCE],
-        "broken": [key for key, change in changes.items() if change < -_TOLERANCE],
-        "verdict": ("better" if delta > 0 else "worse") if significant else "inconclusive",
-        "test": "exact McNemar" if plain else "paired permutation",
-        "minimum_detectable_difference": min((Z + _Z_POWER) * error, 1.0) * scale,
+    difference = Difference(
+        mean(list(changes.values())),
+        *_difference_interval(sample, plain),
+        sign_flip_test([case.total for case in sample]),
+        "exact McNemar" if plain else "paired permutation",
+    )
+    return difference.to_json(scale) | {
+        "fixed": [key for key, change in changes.items() if change > TOLERANCE],
+        "broken": [key for key, change in changes.items() if change < -TOLERANCE],
         "old_score": mean([old[key] for key in changes]) * scale,
         "new_score": mean([new[key] for key in changes]) * scale,
         "paired": len(changes),
@@ -58,6 +81,14 @@ def compare(
         "only_in_old": [key for key in old if key not in new],
         "only_in_new": [key for key in new if key not in old],
     }
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Each p-value, raised so that the chance of any false finding among them stays at its level."""
+    adjusted, highest = list(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = highest = max(highest, min((len(p_values) - rank) * p_values[index], 1.0))
+    return adjusted
 
 
 def sign_flip_test(differences: Sequence[float]) -> float:
@@ -68,23 +99,23 @@ def sign_flip_test(differences: Sequence[float]) -> float:
     import numpy as np
     from scipy.special import bdtr
 
-    values = np.array([value for value in differences if abs(value) > _TOLERANCE])
+    values = np.array([value for value in differences if abs(value) > TOLERANCE])
     count, observed = len(values), abs(values.sum())
     if count == 0:
         return 1.0
-    if np.ptp(np.abs(values)) < _TOLERANCE:
+    if np.ptp(np.abs(values)) < TOLERANCE:
         rarer = min(int((values > 0).sum()), int((values < 0).sum()))
         return min(1.0, 2 * float(bdtr(rarer, count, 0.5)))
     if count > _MAX_DRAWN:
         return 2 * NormalDist().cdf(-observed / sqrt((values**2).sum()))
     if count <= _MAX_ENUMERATED:
         flips = np.arange(2**count)[:, None] >> np.arange(count) & 1
-        return float(np.mean(np.abs((1 - 2 * flips) @ values) >= observed - _TOLERANCE))
+        return float(np.mean(np.abs((1 - 2 * flips) @ values) >= observed - TOLERANCE))
     generator = np.random.default_rng(0)
     sums = np.zeros(_DRAWS)
     for value in np.sort(np.abs(values)):
         sums += value * (1 - 2 * generator.integers(2, size=_DRAWS, dtype=np.int8))
-    return (1 + int((np.abs(sums) >= observed - _TOLERANCE).sum())) / (1 + _DRAWS)
+    return (1 + int((np.abs(sums) >= observed - TOLERANCE).sum())) / (1 + _DRAWS)
 
 
 def _difference_interval(sample: Sequence[Case], plain: bool) -> tuple[float, float, float]:

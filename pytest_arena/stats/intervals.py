@@ -1,8 +1,8 @@
 """95% intervals for a mean score."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from math import fsum, sqrt
+from collections.abc import Hashable, Iterable, Sequence
+from math import ceil, fsum, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -21,11 +21,17 @@ def mean(values: Sequence[float]) -> float:
     return fsum(values) / len(values) if values else 0.0
 
 
+def percentile(values: Iterable[float], share: float) -> float:
+    """The least value that this share of them does not exceed, or 0 for no values."""
+    ordered = sorted(values) or [0.0]
+    return ordered[ceil(share * len(ordered)) - 1]
+
+
 def case_of(sample_id: str, cluster: str) -> tuple[str, str]:
     return (cluster, "") if cluster else ("", sample_id)
 
 
-def cases(values: Iterable[tuple[tuple[str, str], float]]) -> list[Case]:
+def cases(values: Iterable[tuple[Hashable, float]]) -> list[Case]:
     grouped = defaultdict(list)
     for case, value in values:
         grouped[case].append(value)
@@ -60,7 +66,7 @@ def wilson(share: float, size: float) -> tuple[float, float]:
     return (centre - reach if share > 0 else 0.0), (centre + reach if share < 1 else 1.0)
 
 
-def mean_interval(scores: Sequence[tuple[tuple[str, str], float]]) -> tuple[float, float]:
+def mean_interval(scores: Sequence[tuple[Hashable, float]]) -> tuple[float, float]:
     """Wilson's interval, at the number of independent right-or-wrong answers that would be as
     precise as these scores are. Each score comes with its case.
 

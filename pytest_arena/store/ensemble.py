@@ -15,7 +15,17 @@ from pytest_arena.store.run import Run
 from pytest_arena.text import count, fold
 
 _GATE_SETTINGS = ("min_score", "baseline", "max_drop", "early_stop", "strict")
-_OF_ONE_RUN = ("baseline", "marked", "gate", "format", "run", "selection")
+_OF_ONE_RUN = (
+    "baseline",
+    "marked",
+    "gate",
+    "gates",
+    "scorers",
+    "judge",
+    "format",
+    "run",
+    "selection",
+)
 
 
 def require_votable(members: Sequence[tuple[Path, Run]]) -> None:

@@ -29,7 +29,12 @@ _GATE_KEYS = ("min_score", "max_drop", "max_errors", "early_stop")
 def migrate_header(header: Json) -> Json:
     settings = header.get("settings", {})
     gate = {key: settings[key] for key in _GATE_KEYS if key in settings}
-    return header | {"marked": header.get("judged_by_test", False), "gate": gate, "format": 1}
+    return header | {
+        "marked": header.get("judged_by_test", False),
+        "classifies": header.get("can_ensemble") and header["domain"] != "exact_match",
+        "gate": gate,
+        "format": 1,
+    }
 
 
 def apply(run: Run, name: str, event: Json) -> bool:

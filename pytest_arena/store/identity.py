@@ -6,11 +6,13 @@ part of either.
 """
 
 from pytest_arena.domains.base import Domain
+from pytest_arena.domains.labelled import LabelledDomain
+from pytest_arena.domains.registry import SCORED
 from pytest_arena.records import MAIN, Json
 from pytest_arena.text import one_line
 
 _INCIDENTAL = ("name", "about", "base_url", "roles", "changed_on_resume")
-_NAMES = {"sha256": "code", "imports_sha256": "imported code"}
+_NAMES = {"sha256": "code", "imports_sha256": "imported code", "answers_sha256": "data"}
 
 
 def describe(domain: Domain) -> Json:
@@ -21,6 +23,8 @@ def describe(domain: Domain) -> Json:
         "score_key": domain.facts.score_key,
         "scale": domain.facts.scale,
         "can_ensemble": domain.facts.can_ensemble,
+        "classifies": isinstance(domain, LabelledDomain),
+        "bounded": domain.max_score <= 1,
         "sides": dict(domain.sides),
         "settings": {"domain": domain.settings.domain},
     }
@@ -37,6 +41,10 @@ def scoring(header: Json) -> Json:
     for role, about in roles(header).items():
         found |= _of_agent(role, about)
     return found
+
+
+def judging(header: Json) -> Json:
+    return dict(sorted(_of_agent("judge", header.get("judge", {})).items()))
 
 
 def roles(header: Json) -> Json:
@@ -67,6 +75,17 @@ def changed_roles(old: Json, new: Json) -> set[str]:
             old_format=old.get("format"),
         )
     }
+
+
+def changed_scorers(old: Json, new: Json) -> list[str]:
+    """Those that differ, and those that decide what passes in one run alone."""
+    before, after = old.get("scorers", {}), new.get("scorers", {})
+    return [
+        f"scorer {name}"
+        for name, about in (before | after).items()
+        if before.get(name) != after.get(name)
+        if (name in before and name in after) or (old["domain"] == SCORED and not about["advisory"])
+    ]
 
 
 def _of_agent(role: str, about: Json) -> Json:

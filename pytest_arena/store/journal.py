@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.records import Call, Json, Record, Sample, Trial, known_fields
+from pytest_arena.records import JUDGE, Call, Json, Record, Sample, Trial, known_fields
 from pytest_arena.store import format_1
 from pytest_arena.store.entries import Entry, decode, encode
 from pytest_arena.store.run import Run
@@ -98,7 +98,8 @@ def _apply(run: Run, event: Json, path: Path) -> None:
 
 def _last_text(run: Run, trial: Trial) -> str:
     """What a record's prediction mostly is, and is then not written twice."""
-    return calls[-1].answer.text if (calls := run.calls.get(trial)) else ""
+    calls = (call for call in reversed(run.calls.get(trial, ())) if call.role != JUDGE)
+    return next((call.answer.text for call in calls), "")
 
 
 class Journal:

@@ -1,12 +1,7 @@
 """Setting runs side by side: only those on the same data may be compared or combined."""
 
-from collections.abc import Iterable
-
-from pytest_arena.domains.metrics import sample_scores
 from pytest_arena.errors import ArenaError
-from pytest_arena.records import Json, Record
-from pytest_arena.stats.comparison import compare
-from pytest_arena.store.identity import changes, scoring
+from pytest_arena.store.identity import changed_scorers, changes, scoring
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import changed_samples
 from pytest_arena.text import count, first_few
@@ -42,22 +37,5 @@ def also_changed(old: Run, new: Run) -> list[str]:
     """What differs besides the agent and bears on the scores, as far as both runs tell."""
     before, after = scoring(old.header), scoring(new.header)
     keys = [key for key in before if key in after and not key.startswith("domain")]
-    return changes({key: before[key] for key in keys}, {key: after[key] for key in keys})
-
-
-def count_errors(records: Iterable[Record]) -> int:
-    return sum(record.outcome == "error" for record in records)
-
-
-def compare_runs(old: Run, new: Run, names: str) -> Json:
-    require_same_data(old, new, names)
-    clusters = {k: s.cluster for run in (old, new) for k, s in run.samples.items() if s.cluster}
-    old_records, new_records = old.results(), new.results()
-    before, after = sample_scores(old_records), sample_scores(new_records)
-    if not before.keys() & after.keys():
-        raise ArenaError(f"{names} have no finished sample in common. Resume them first.")
-    return compare(before, after, clusters, max(old.header["scale"], new.header["scale"])) | {
-        "old_errors": count_errors(old_records),
-        "new_errors": count_errors(new_records),
-        "also_changed": also_changed(old, new),
-    }
+    found = changes({key: before[key] for key in keys}, {key: after[key] for key in keys})
+    return found + changed_scorers(old.header, new.header)

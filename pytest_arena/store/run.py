@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pytest_arena.records import MAIN, TEST, Call, Json, Record, Sample, Score, Trial, Usage
 from pytest_arena.store.entries import Caution, Discard, Entry, Scored
 
+_REDONE = ("error", "skipped")
+
 
 @dataclass
 class Run:
@@ -41,8 +43,11 @@ class Run:
         for name in (name for name in old if old[name] != new.get(name)):
             for scores in self.scores.values():
                 scores.pop(name, None)
+        if old != new:
+            self.records.clear()
         if rescore is not None:
             self.records.clear()
+            self.scores.clear()
             for trial in self.calls:
                 self._abandon(trial, lambda call: call.role in rescore)
         self.header, self.stopped = header, ""
@@ -75,8 +80,8 @@ class Run:
             failed = [name for name, score in scores.items() if score.error]
             for name in failed:
                 del scores[name]
-            if failed or (trial in self.records and self.records[trial].outcome == "error"):
-                self.records.pop(trial, None)
+            if trial in self.records and (failed or self.records[trial].outcome in _REDONE):
+                del self.records[trial]
 
     def add(self, trial: Trial, entry: Entry) -> None:
         match entry:
@@ -94,6 +99,8 @@ class Run:
                 entry.scores = self.scores.get(trial)
                 self.selected.add(trial)
                 self.records[trial] = entry
+                if entry.outcome == "skipped":
+                    self.skipped.add(trial)
             case Discard():
                 for call in self.calls.get(trial, ()):
                     call.discarded |= call.key in entry.keys
@@ -135,4 +142,4 @@ class Run:
         calls = self.calls.get(trial, [])
         for call in [call for call in calls if is_gone(call)]:
             calls.remove(call)
-            self.write_off(call.role, call.answer.usage)
+            self.write_off(call.role, call.spent)

@@ -10,8 +10,18 @@ from pytest_arena.domains.base import Domain
 from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, read_text, sha256
-from pytest_arena.records import CHECKPOINT, Answer, Call, Json, Outcome, Record, Sample, Trial
-from pytest_arena.store.entries import Entry
+from pytest_arena.records import (
+    CHECKPOINT,
+    Answer,
+    Call,
+    Json,
+    Outcome,
+    Record,
+    Sample,
+    Score,
+    Trial,
+)
+from pytest_arena.store.entries import Entry, Scored
 from pytest_arena.store.folders import REPORT, subruns
 from pytest_arena.store.format_1 import split
 from pytest_arena.store.identity import describe
@@ -109,12 +119,17 @@ def _from_report(path: Path) -> Run:
         scores = report.get("sample_scores") or _pass_or_fail(report)
         kept = ("domain", "score_key", "complete", "dataset", "samples_sha256")
         header = {key: report.get(key) for key in kept}
-        header |= {key: dict(report.get(key, {})) for key in ("agent", "result_settings")}
+        header |= {
+            key: dict(report.get(key, {})) for key in ("agent", "result_settings", "scorers")
+        }
         run = Run(header | {"scale": report.get("scale", 1.0), "settings": {}})
         errored = set(report.get("question_ids_errored", ()))
         for position, (key, score) in enumerate(scores.items()):
             run.add_sample(Sample(id=key), position, "")
             outcome: Outcome = "error" if key in errored else "passed" if score == 1 else "wrong"
+            for name, values in report.get("sample_metrics", {}).items():
+                if key in values:
+                    run.add(Trial(key), Scored(name, Score(float(values[key]))))
             run.add(Trial(key), Record(outcome=outcome, score=float(score), sample_id=key))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise ArenaError(

@@ -1,21 +1,27 @@
 """From a suite file and the command line's options to a configured domain."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_arena.data.tables import MissingColumns
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
-from pytest_arena.errors import ArenaError
+from pytest_arena.domains.tabular import TableDomain
+from pytest_arena.errors import ArenaError, BadValue
 from pytest_arena.files import display_path
 from pytest_arena.importing import describe_failure, search_in
-from pytest_arena.settings import Settings, as_ours, redeclared
+from pytest_arena.records import Sample
+from pytest_arena.scorers.scorer import Scorer
+from pytest_arena.settings import Gate, JudgeSettings, Settings, as_ours, redeclared
 from pytest_arena.store.run import Run
+from pytest_arena.suites.scoring import read_gates, read_judge, read_scorers
 from pytest_arena.suites.values import RawValue, convert, convert_all, declared
 from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.text import did_you_mean
 
 _ALTERNATIVES = ("subset", "split")
+_NESTED = ("scorers", "judge", "gates")
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,37 @@ class Suite:
     domain: Domain
     #: What the engine goes by: `domain.settings` without the domain's own.
     settings: Settings
+    scorers: list[Scorer]
+    judge: JudgeSettings | None
+    gates: list[Gate]
+    #: What was written for each key, and for each gate, so that later errors can name the line.
+    written: Mapping[str, RawValue]
+    written_gates: Mapping[str, RawValue]
+    #: The keys that an option, a keyword or a marker gave.
+    overridden: Collection[str]
+
+    @property
+    def slices(self) -> list[str]:
+        gated = (column for gate in self.gates for column in gate.slice or ())
+        return list(dict.fromkeys([*self.settings.slices, *gated]))
+
+    def samples(self) -> list[Sample]:
+        try:
+            return list(self.domain.samples())
+        except BadValue as error:
+            if raw := self.written.get(str(error.keys[0])) if error.keys else None:
+                raise raw.error(str(error)) from None
+            raise
+        except MissingColumns as error:
+            found = [raw for raw in self.written.values() if ", line " in raw.place]
+            for raw in found:
+                members = raw.members()
+                if (isinstance(raw.value, str) and raw.value in error.names) or (
+                    members.keys() & set(error.names)
+                ):
+                    raise raw.error(str(error)) from None
+                found += members.values()
+            raise
 
 
 def stem(path: Path) -> str:
@@ -63,7 +100,10 @@ def domain_of(run: Run, path: Path) -> Domain:
     folder = (path if path.is_dir() else path.parent).absolute()
     place = f"The run {display_path(folder)}"
     values = {key: RawValue(value, place, folder) for key, value in run.header["settings"].items()}
-    known = declared(_domain_class(values["domain"]).settings_class)
+    cls = _domain_class(values["domain"]).settings_class
+    known = set(declared(cls))
+    if "answer_column" not in redeclared(cls):  # it is stored even if an option overrode it
+        known.remove("answer_column")
     return build_suite("", {key: raw for key, raw in values.items() if key in known}, {}).domain
 
 
@@ -77,7 +117,11 @@ def build_suite(
         values = {key: raw for key, raw in values.items() if key not in _ALTERNATIVES}
     given = {**values, **overrides}
     if "domain" not in given or given["domain"].value is None:
-        raise _no_domain(given, file)
+        if "scorers" not in given or given["scorers"].value is None:
+            raise _no_domain(given, file)
+        values = {**values, "domain": given["scorers"]._replace(value=registry.SCORED)}
+        overrides = {key: raw for key, raw in overrides.items() if key != "domain"}
+        given = {**values, **overrides}
     domain_class = _domain_class(given["domain"])
     # An option is ours, even where the domain has a key of its own by that name.
     theirs = redeclared(domain_class.settings_class)
@@ -94,7 +138,45 @@ def build_suite(
     except Exception as error:  # a user's own domain
         raise ArenaError(f"Loading {name} failed: {describe_failure(error)}") from None
     ours = replace(as_ours(domain.settings, Settings), **convert_all(Settings, options))
-    return Suite(name or domain.name, file.parent if file else Path.cwd(), domain, ours)
+    label = getattr(getattr(domain, "columns", None), "label", None)
+    nested = {key: given[key] for key in _NESTED if getattr(ours, key) is not None}
+    gates = read_gates(nested["gates"]) if "gates" in nested else {}
+    suite = Suite(
+        name=name or domain.name,
+        home=file.parent if file else Path.cwd(),
+        domain=domain,
+        settings=_with_one_answerer(ours, given, overrides),
+        scorers=read_scorers(nested["scorers"], label, ours.unsandboxed)
+        if "scorers" in nested
+        else [],
+        judge=read_judge(nested["judge"]) if "judge" in nested else None,
+        gates=[gate for gate, _ in gates.values()],
+        written=given,
+        overridden=set(overrides),
+        written_gates={name: raw for name, (_, raw) in gates.items()},
+    )
+    if isinstance(domain, TableDomain):
+        answers = [ours.answer_column] if ours.answer_column else []
+        domain.also_read(
+            [*answers, *suite.slices, *(name for s in suite.scorers for name in s.columns)],
+            hidden=[*answers, *(name for s in suite.scorers for name in s.hidden_columns)],
+        )
+    return suite
+
+
+def _with_one_answerer(
+    settings: Settings, given: Mapping[str, RawValue], overrides: Mapping[str, RawValue]
+) -> Settings:
+    """An option that says who answers wins over a suite that says otherwise."""
+    rivals = [key for key in ("agent", "model") if getattr(settings, key)]
+    if not (settings.answer_column and rivals):
+        return settings
+    is_overridden = any(key in overrides for key in rivals)
+    if is_overridden == ("answer_column" in overrides):
+        raise given[rivals[0]].error(
+            f"both {rivals[0]} and answer_column say who answers. Keep one."
+        )
+    return replace(settings, answer_column=None) if is_overridden else settings
 
 
 def _domain_class(named: RawValue) -> type[Domain]:
@@ -107,10 +189,13 @@ def _domain_class(named: RawValue) -> type[Domain]:
 
 def _no_domain(given: Mapping[str, RawValue], file: Path | None) -> ArenaError:
     for key, raw in given.items():
-        if key != "domain" and "'domain'" in did_you_mean(key, declared(Settings)):
-            return ArenaError(f"{raw.place}: unknown key {key!r}. Did you mean 'domain'?")
+        if key not in declared(Settings) and (hint := did_you_mean(key, ["domain", "scorers"])):
+            return raw.error(f"unknown key {key!r}.{hint}")
     if file is None:
-        return ArenaError('Say how answers are scored, as with domain="classification".')
+        return ArenaError(
+            'Say how answers are scored, as with scorers="exact" or domain="classification".'
+        )
     return ArenaError(
-        f"{display_path(file)} names no domain. Add a line like `domain: classification`."
+        f"{display_path(file)} names no domain and no scorers. Add a line like "
+        "`domain: classification` or `scorers: {right: exact}`."
     )

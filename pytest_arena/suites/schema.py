@@ -2,7 +2,8 @@
 
 from pytest_arena.domains import registry
 from pytest_arena.records import Json
-from pytest_arena.settings import Settings
+from pytest_arena.scorers.registry import BUILT_IN
+from pytest_arena.settings import Gate, JudgeSettings, Settings
 from pytest_arena.suites.values import Declared, declared
 from pytest_arena.text import as_json
 
@@ -15,6 +16,10 @@ def json_schema() -> Json:
     names = [*registry.BENCHMARKS, *registry.GENERIC]
     common = {key: _property(setting) for key, setting in declared(Settings).items()}
     common["domain"]["examples"] = names
+    scorer = {"examples": list(BUILT_IN), "properties": {"type": {"examples": list(BUILT_IN)}}}
+    common["scorers"] |= {"additionalProperties": scorer, "items": scorer}
+    common["judge"] |= _mapping(JudgeSettings)
+    common["gates"] |= {"items": _mapping(Gate)}
     by_class: dict[type[Settings], list[str]] = {}
     for name in names:
         by_class.setdefault(registry.domain_class(name).settings_class, []).append(name)
@@ -22,16 +27,24 @@ def json_schema() -> Json:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "pytest-arena suite",
         "type": "object",
-        "required": ["domain"],
+        "anyOf": [{"required": ["domain"]}, {"required": ["scorers"]}],
         "properties": common,
         "allOf": [_domain_rule(cls, domains) for cls, domains in by_class.items()],
     }
 
 
+def _mapping(settings_class: type) -> Json:
+    keys = {key: _property(setting) for key, setting in declared(settings_class).items()}
+    return {"properties": keys, "additionalProperties": False}
+
+
 def _domain_rule(settings_class: type[Settings], domains: list[str]) -> Json:
     own = declared(settings_class)
     return {
-        "if": {"properties": {"domain": {"enum": domains}}},
+        "if": {
+            "properties": {"domain": {"enum": domains}},
+            "required": [] if registry.SCORED in domains else ["domain"],
+        },
         "then": {
             "properties": {k: _property(s) for k, s in own.items() if k not in declared(Settings)},
             "propertyNames": {"enum": list(own)},

@@ -1,6 +1,7 @@
 """Turning what a user wrote for a setting into a value of its declared type, and back."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import Field, fields
 from numbers import Number
@@ -10,10 +11,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 import pydantic
 
-from pytest_arena.data.tables import is_hub_id
+from pytest_arena.data.tables import is_hub_id, is_loader
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import relative
 from pytest_arena.records import Json
+from pytest_arena.settings import redeclared
 from pytest_arena.sources import Inline, is_path, split_spec
 from pytest_arena.text import did_you_mean, one_line
 
@@ -27,6 +29,9 @@ _EXPECTED: dict[Any, str] = {
 _BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}
 _CONFIG = pydantic.ConfigDict(allow_inf_nan=False)
 
+#: The way down to a value within a nested setting.
+Keys = tuple[str | int, ...]
+
 
 class RawValue(NamedTuple):
     """A value as it was written, where that was, and the folder that its paths start from."""
@@ -34,6 +39,25 @@ class RawValue(NamedTuple):
     value: object
     place: str
     folder: Path
+    #: Where the values within it were written, if that is known.
+    places: Mapping[Keys, str] = {}
+
+    def members(self) -> dict[Any, "RawValue"]:
+        """A mapping's values by their keys, or a list's by their positions. Text has none."""
+        value = dict(enumerate(self.value)) if isinstance(self.value, list | tuple) else self.value
+        within: dict[object, dict[Keys, str]] = defaultdict(dict)
+        for (key, *rest), place in self.places.items():
+            within[key][tuple(rest)] = place
+        return {
+            key: RawValue(member, within[key].pop((), self.place), self.folder, within[key])
+            for key, member in (value.items() if isinstance(value, Mapping) else ())
+        }
+
+    def error(self, message: str, *keys: str | int) -> ArenaError:
+        """An error at the innermost of these keys that was written."""
+        ways = (keys[:length] for length in range(len(keys), 0, -1))
+        place = next((self.places[way] for way in ways if way in self.places), self.place)
+        return ArenaError(f"{place}: {message}")
 
 
 class Declared(NamedTuple):
@@ -66,14 +90,16 @@ def convert_all(settings_class: type, values: Mapping[str, RawValue]) -> Json:
     known = declared(settings_class)
     for key, raw in values.items():
         if key not in known:
-            hint = did_you_mean(key, known) or f" The keys are {', '.join(sorted(known))}."
-            raise ArenaError(f"{raw.place}: unknown key {one_line(key)!r}.{hint}")
+            hint = did_you_mean(str(key), known) or f" The keys are {', '.join(sorted(known))}."
+            raise ArenaError(f"{raw.place}: unknown key {one_line(str(key))!r}.{hint}")
     return {key: convert(raw, known[key]) for key, raw in values.items() if raw.value is not None}
 
 
 def convert(raw: RawValue, setting: Declared) -> object:
     name, given = setting.field.name, raw.value
     kind = get_origin(setting.type) or setting.type
+    if kind is Any:
+        return given
     is_reference = setting.field.metadata.get("reference")
     if is_reference and not isinstance(given, str | os.PathLike):
         if name == "dataset":
@@ -90,7 +116,9 @@ def convert(raw: RawValue, setting: Declared) -> object:
             " or ".join(get_args(setting.type)) if kind is Literal else _EXPECTED.get(kind, "text")
         )
         found = one_line(str(given) if limit else repr(given), 60)
-        raise ArenaError(f"{raw.place}: {name} must be {[*limit, form][0]}, not {found}.") from None
+        is_nested = isinstance(error.errors()[0]["input"], list | dict) and raw.places
+        hint = " Quote text that starts with { or [." if is_nested else ""
+        raise raw.error(f"{name} must be {[*limit, form][0]}, not {found}.{hint}") from None
     if isinstance(value, Path):
         return _absolute(raw.folder, str(value))
     return _located(value, raw.folder, is_dataset=name == "dataset") if is_reference else value
@@ -99,8 +127,9 @@ def convert(raw: RawValue, setting: Declared) -> object:
 def to_json(settings: Any, folder: Path) -> Json:
     """The settings that differ from their defaults, as a suite file in `folder` would give them."""
     found = {}
+    apart = {"scorers", "judge", "gates"} - redeclared(type(settings))  # they may hold functions
     for field in fields(settings):
-        if (value := getattr(settings, field.name)) != field.default:
+        if (value := getattr(settings, field.name)) != field.default and field.name not in apart:
             is_anchored = field.metadata.get("reference") and Path(value).is_absolute()
             found[field.name] = (
                 relative(value, folder) if is_anchored or isinstance(value, Path) else value
@@ -126,6 +155,7 @@ def _absolute(folder: Path, path: str) -> Path:
 
 def _located(reference: str, folder: Path, *, is_dataset: bool) -> str:
     """Anchor a reference that is a path. A module, a hub id or a domain's name stays as it is."""
+    is_dataset &= not is_loader(reference)
     target, name = (reference, None) if is_dataset else split_spec(reference)
     if "://" in target or (is_hub_id(target, folder) if is_dataset else not is_path(target)):
         return reference

@@ -13,10 +13,13 @@ import yaml
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, read_text
-from pytest_arena.suites.values import RawValue
+from pytest_arena.suites.values import Keys, RawValue
+from pytest_arena.text import Unquoted
 
 MAX_BYTES = 256 * 1024
-MAX_DEPTH = 8
+MAX_DEPTH = 40
+#: With every alias spelt out, since those can multiply.
+MAX_VALUES = 100_000
 _NULLS = ("", "~", "null", "Null", "NULL")
 _NO_BREAK_SPACE = re.compile(r"^\w+:\xa0", re.MULTILINE)
 
@@ -27,14 +30,12 @@ def read_suite_file(path: Path) -> dict[str, RawValue]:
         raise ArenaError(
             f"{display_path(path)}: a suite is a mapping, such as `domain: search_arena`."
         )
-    values: dict[str, RawValue] = {}
-    for key, node in root.value:
-        place = f"{display_path(path)}, line {key.start_mark.line + 1}"
-        name = _text(key, place)
-        if name in values:
-            raise ArenaError(f"{place}: {name!r} is set twice, also in {values[name].place}.")
-        values[name] = RawValue(_value(node, place), place, path.parent)
-    return values
+    places: dict[Keys, str] = {}
+    suite = RawValue(_value(root, (), places, display_path(path)), "", path.parent, places)
+    return {
+        key: raw._replace(value=None) if _is_null(raw.value) else raw
+        for key, raw in suite.members().items()
+    }
 
 
 def holds_rows(path: Path) -> bool:
@@ -56,8 +57,7 @@ def _compose(path: Path) -> yaml.Node | None:
         line = text.count("\n", 0, pasted.start()) + 1
         raise ArenaError(
             f"{display_path(path)}, line {line}: a no-break space follows the colon, as text "
-            "copied "
-            "from a web page may have. Type a plain space."
+            "copied from a web page may have. Type a plain space."
         )
     try:
         depth = 0
@@ -78,17 +78,26 @@ def _compose(path: Path) -> yaml.Node | None:
     return node
 
 
-def _value(node: yaml.Node, place: str) -> object:
-    """One level deep at most, which also keeps aliases from multiplying."""
-    if isinstance(node, yaml.SequenceNode):
-        return [_text(item, place) for item in node.value]
-    if isinstance(node, yaml.MappingNode):
-        return {_text(key, place): _text(value, place) for key, value in node.value}
-    unquoted = isinstance(node, yaml.ScalarNode) and not node.style
-    return None if unquoted and node.value in _NULLS else node.value
+def _value(node: yaml.Node, keys: Keys, places: dict[Keys, str], file: str) -> object:
+    """Notes in `places` the line of each value within this one."""
+    if isinstance(node, yaml.ScalarNode):
+        return node.value if node.style else Unquoted(node.value)
+    if len(keys) > MAX_DEPTH or len(places) > MAX_VALUES:
+        raise ArenaError(f"{places[keys[:1]]}: its aliases make this too large. Use fewer.")
+    is_list = isinstance(node, yaml.SequenceNode)
+    found: dict[str | int, object] = {}
+    for position, member in enumerate(node.value):
+        start, value = (member, member) if is_list else member
+        place = f"{file}, line {start.start_mark.line + 1}"
+        if not (is_list or isinstance(start, yaml.ScalarNode)):
+            raise ArenaError(f"{place}: expected plain text, found a list or a mapping. Quote it.")
+        key = position if is_list else str(start.value)
+        if key in found:
+            raise ArenaError(f"{place}: {key!r} is set twice, also in {places[*keys, key]}.")
+        places[*keys, key] = place
+        found[key] = _value(value, (*keys, key), places, file)
+    return list(found.values()) if is_list else found
 
 
-def _text(node: yaml.Node, place: str) -> str:
-    if not isinstance(node, yaml.ScalarNode):
-        raise ArenaError(f"{place}: expected plain text, found a nested list or mapping. Quote it.")
-    return str(node.value)
+def _is_null(value: object) -> bool:
+    return isinstance(value, Unquoted) and value in _NULLS

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.llm.cache import Cache, Reply
@@ -10,13 +11,16 @@ from pytest_arena.agents.llm.client import Client
 from pytest_arena.agents.llm.template import fault_in, fill
 from pytest_arena.agents.meter import Ask, Meter
 from pytest_arena.agents.prices import price
-from pytest_arena.domains.base import DomainName, Inputs, Model
+from pytest_arena.domains.base import DomainName, Inputs
 from pytest_arena.errors import ArenaError, RunStopped
 from pytest_arena.records import Answer, Json, Usage
 from pytest_arena.scorers.replies import exact_label, find_label, without_thinking
+from pytest_arena.scorers.scorer import Scorer, answer_form
 from pytest_arena.settings import ModelSettings, Settings
 from pytest_arena.text import as_text
 from pytest_arena.traces import Message
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -25,11 +29,13 @@ class LLMAgent:
 
     model: ModelSettings
     suite: Settings
-    consult: Callable[[Model, Inputs], str]
+    consult: Callable[["Conversation", Inputs], object]
     #: A suite's prompts are for its agent, not for whoever grades it.
     is_main: bool
     #: Keep replies in the run folder, for trials that start over.
     keeps_replies: bool = False
+    #: Where the scorers decide, these say what form of answer to ask for.
+    scorers: Sequence[Scorer] = ()
     has_memory = True
 
     def __post_init__(self) -> None:
@@ -70,7 +76,9 @@ class Conversation:
     def ask(self, inputs: Inputs, meter: Meter) -> Answer:
         self._inputs = {"domain": DomainName(self._context.domain), **inputs}
         self._meter, self._messages = meter, []
-        return Answer(self._agent.consult(self, self._inputs), self._messages)
+        listed = {n for s in self._agent.scorers for n in s.option_columns(self._context.sample)}
+        shown = {name: value for name, value in self._inputs.items() if name not in listed}
+        return Answer(self._agent.consult(self, shown), self._messages)
 
     def write(self, instructions: str, question: str) -> str:
         return without_thinking(self._reply(*self._prompts(instructions, question)).text)
@@ -93,6 +101,12 @@ class Conversation:
             return exact_label(reply.text, labels) or reply.text
         return find_label(reply.text, labels, question) or reply.text
 
+    def read(
+        self, instructions: str, question: str, schema: Json, reader: Callable[[Reply], T]
+    ) -> T:
+        """What `reader` makes of the reply. One on which it raises is not kept in the cache."""
+        return reader(self._reply(instructions, question, schema, check=reader))
+
     def _prompts(self, instructions: str, question: str) -> tuple[str, str]:
         if not self._agent.is_main:
             return instructions, question
@@ -100,9 +114,20 @@ class Conversation:
             if fault := fault_in(template, self._inputs):
                 raise RunStopped(fault)
             question = fill(template, self._inputs)
-        return self._settings.system_prompt or instructions, question
+        scorers, sample = self._agent.scorers, self._context.sample
+        options = next(filter(None, (scorer.options(sample) for scorer in scorers)), "")
+        return (
+            _paragraphs(self._settings.system_prompt or instructions, answer_form(scorers)),
+            _paragraphs(question, options),
+        )
 
-    def _reply(self, instructions: str, question: str, schema: Json | None = None) -> Reply:
+    def _reply(
+        self,
+        instructions: str,
+        question: str,
+        schema: Json | None = None,
+        check: Callable[[Reply], object] = bool,
+    ) -> Reply:
         settings, client, context = self._agent.model, self._agent.client, self._context
         messages = [
             {"role": "system", "content": as_text(instructions)},
@@ -129,8 +154,13 @@ class Conversation:
         else:
             reply = client.complete(request, self._meter)
             if self._cache:
+                check(reply)
                 self._cache.put(key, reply._replace(text=context.redact(reply.text)))
         self._messages.append({"role": "assistant", "content": as_text(reply.text)})
-        if reply.finish_reason == "length":
+        if reply.finish_reason == "length" and check is bool:
             context.hint = "the reply hit the token limit: raise --arena-max-tokens"
         return reply
+
+
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))

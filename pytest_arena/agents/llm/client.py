@@ -15,7 +15,7 @@ from pytest_arena.agents.meter import Meter
 from pytest_arena.agents.prices import price
 from pytest_arena.agents.secrets import public_url
 from pytest_arena.agents.usage import amount, report_usage
-from pytest_arena.errors import ArenaError, Crowded, RunStopped, Unavailable, is_out_of_files
+from pytest_arena.errors import ArenaError, Crowded, EndpointRefused, Unavailable, is_out_of_files
 from pytest_arena.records import Json
 from pytest_arena.settings import ModelSettings
 from pytest_arena.text import one_line
@@ -56,6 +56,8 @@ class Client:
         self._openai = openai.OpenAI(api_key=key or "none", base_url=url, max_retries=0)
         self.url = public_url(str(self._openai.base_url))
         self._unknown: set[str] = set()
+        #: One call has used up its retries in vain, so the next ones need not.
+        self._is_unreachable = False
         # The client imports this on first use, when there may be no descriptor left to do it with.
         self._completions = self._openai.chat.completions
 
@@ -70,11 +72,13 @@ class Client:
             send = partial(self._send, sent, meter.context.timeout)
             try:
                 reply: Reply = meter.request(send, is_retry=attempts > 1, pause_after=_pause_after)
+                self._is_unreachable = False
                 return reply
             except openai.APIError as error:
                 if self._learn_dialect(error, sent):
                     continue
-                last = retries >= self.settings.max_retries
+                self._is_unreachable &= _status(error) is None
+                last = retries >= self.settings.max_retries or self._is_unreachable
                 self._stop_if_hopeless(error, sent, last)
                 if last or not _may_pass(error):
                     tries = f" ({retries + 1} tries)" if retries else ""
@@ -139,10 +143,11 @@ class Client:
         elif (_retry_after(error) or 0) > _MAX_RETRY_AFTER:
             cause = f"the server asks for a pause of {_retry_after(error):.0f} s. Wait"
         elif last_try and type(error.__cause__).__name__ == "ConnectError":
+            self._is_unreachable = True
             cause = f"{self.url} cannot be reached. Start the server or check the URL"
         else:
             return
-        raise RunStopped(f"{cause}. ({said})")
+        raise EndpointRefused(f"{cause}. ({said})")
 
 
 def _said(error: openai.APIError) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from pytest_arena.records import Record
+from pytest_arena.reports.metrics import breakdown, score_cells
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 
@@ -20,6 +21,7 @@ def load_run(path: str | os.PathLike[str]) -> pd.DataFrame:
     `path` is a run folder, ours or HyperAgents'. Every cell of the dataset stays text. A column of
     the dataset that shares its name with one of ours gets the suffix ` (dataset)`, except that
     it is the answer's `output`, `messages` and `tool_calls` that give way, with ` (answer)`.
+    Each scorer has a column of values and one of reasons. `attrs` has `metrics` and `slices`.
     """
     run = open_run(Path(path))
     for note in run.notes:
@@ -39,8 +41,11 @@ def frame_of(run: Run) -> pd.DataFrame:
             **{name: getattr(record, name) for name in _RESULT_FIELDS},
             **record.usage._asdict(),
         }
+        own |= score_cells(run.header, record, own)
         row = own | {f"{k} (dataset)" if k in own else k: v for k, v in sample.row.items()}
         answer = record.answer
         added = {name: getattr(answer, name) for name in _ANSWER_FIELDS}
         rows.append(row | {f"{k} (answer)" if k in row else k: v for k, v in added.items()})
-    return pd.DataFrame(rows)
+    frame = pd.DataFrame(rows)
+    frame.attrs = breakdown(run.header, run.samples, run.results())
+    return frame

@@ -1,0 +1,80 @@
+"""Judges, as agents that answer a question with `{verdict, reason}`.
+
+A question has `rubric`, `inputs`, `label` and `answer`, and the `verdicts` that are allowed.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pytest_arena.agents.context import TrialContext
+from pytest_arena.agents.llm.cache import Reply
+from pytest_arena.agents.meter import Ask, Meter
+from pytest_arena.agents.user import takes_one_argument
+from pytest_arena.domains.base import Inputs
+from pytest_arena.errors import ArenaError, JudgeError
+from pytest_arena.files import display_path
+from pytest_arena.importing import load_object
+from pytest_arena.records import Answer, Json
+from pytest_arena.scorers.replies import exact_label
+from pytest_arena.scorers.verdicts import judge_prompt, read_verdict
+from pytest_arena.text import as_text, one_line
+
+if TYPE_CHECKING:
+    from pytest_arena.agents.llm.agent import Conversation
+
+
+def consult_as_judge(model: "Conversation", question: Inputs) -> Json:
+    def reader(reply: Reply) -> Json:
+        if reply.finish_reason == "length":  # what was cut short may be only a draft
+            raise JudgeError("the judge's reply hit the token limit: raise its max_tokens")
+        return _read(reply.text, question)
+
+    return model.read(*judge_prompt(question, question["verdicts"]), reader)
+
+
+@dataclass
+class FunctionJudge:
+    function: Callable[[Json], object]
+    has_memory = False
+
+    def start(self, context: TrialContext) -> Ask:
+        def ask(question: Inputs, meter: Meter) -> Answer:
+            shown = {key: text for key, text in question.items() if key != "verdicts"}
+            given = meter.request(lambda: self.function(shown))
+            answer = given if isinstance(given, Answer) else Answer(given)
+            verdict = _returned(answer.output, question["verdicts"])
+            return Answer(verdict or _read(answer.text, question), answer.messages)
+
+        return ask
+
+    def close(self) -> None:
+        pass
+
+
+def load_function_judge(spec: str) -> FunctionJudge:
+    found = load_object(spec, ("judge", "agent"))
+    if isinstance(found, type) or not callable(found) or not takes_one_argument(found):
+        raise ArenaError(
+            f"{display_path(spec)} is not a judge. Write a function `def judge(question): ...`."
+        )
+    return FunctionJudge(found)
+
+
+def _returned(output: Any, verdicts: Sequence[str]) -> Json | None:
+    """A verdict that a function gives as such, which need not be looked for in prose."""
+    given = output if isinstance(output, dict) else {"verdict": output}
+    if isinstance(verdict := given.get("verdict"), bool) and "pass" in verdicts:
+        verdict = "pass" if verdict else "fail"
+    verdict = exact_label(as_text(verdict), verdicts)
+    return None if verdict is None else {"verdict": verdict, "reason": as_text(given.get("reason"))}
+
+
+def _read(reply: str, question: Inputs) -> Json:
+    shown = f"{question['inputs']}\n\n{question['answer']}"
+    if (found := read_verdict(reply, question["verdicts"], shown)) is None:
+        raise JudgeError(
+            f"the judge's reply has no plain verdict of its own, out of "
+            f"{', '.join(question['verdicts'])}: {one_line(reply, 300)!r}"
+        )
+    return {"verdict": found[0], "reason": found[1]}

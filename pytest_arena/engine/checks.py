@@ -1,0 +1,86 @@
+"""Refusing a suite whose parts do not fit each other, or its table."""
+
+from collections.abc import Sequence
+
+from pytest_arena.agents.llm.template import fault_in
+from pytest_arena.domains.base import Domain
+from pytest_arena.domains.scored import ScoredTable
+from pytest_arena.domains.tabular import TableDomain
+from pytest_arena.errors import ArenaError
+from pytest_arena.records import Sample
+from pytest_arena.reports.metrics import values_in
+from pytest_arena.scorers.scorer import Scorer
+from pytest_arena.settings import JudgeSettings
+from pytest_arena.suites import Suite
+from pytest_arena.text import did_you_mean, first_few, one_line
+
+MAX_SLICE_VALUES = 200
+_NAME_A_JUDGE = "Add `judge: {model: NAME}`, or `judge: {agent: path.py}` for your own function."
+
+
+def check_settings(
+    suite: Suite, scorers: Sequence[Scorer], *, is_marked: bool, asks_judge: bool
+) -> JudgeSettings | None:
+    """Returns the judge, if anything is going to ask it."""
+    domain, settings, scale = suite.domain, suite.settings, suite.domain.facts.scale
+    if settings.num_samples == 0:
+        raise ArenaError("num_samples is 0, so nothing would run. Use -1 for all samples.")
+    if settings.min_score is not None and settings.min_score > scale:
+        raise ArenaError(
+            f"min_score is {settings.min_score:g}, but {domain.name} scores from 0 to {scale:g}."
+        )
+    if settings.max_drop is not None and settings.max_drop >= scale * domain.max_score:
+        raise ArenaError(
+            f"max_drop is {settings.max_drop:g}, but {domain.name} scores from 0 to {scale:g}, so "
+            f"no drop could fail. For 5 points in 100, write {0.05 * scale:g}."
+        )
+    if settings.early_stop and suite.gates:
+        raise ArenaError(
+            "--arena-early-stop cannot decide `gates`: its test covers the primary score alone, "
+            "so another gate would be judged on too few samples. Use min_score or baseline "
+            "alone, or run all samples."
+        )
+    if settings.early_stop and not settings.is_gated:
+        raise ArenaError(
+            "--arena-early-stop needs a gate to decide. Add --arena-min-score or --arena-baseline."
+        )
+    if settings.swap and not domain.sides:
+        raise ArenaError(f"--arena-swap needs pairwise questions, and {suite.name} has no `sides`.")
+    if settings.swap and settings.answer_column:
+        raise ArenaError("--arena-swap asks again, which answer_column cannot do. Leave one out.")
+    if isinstance(domain, ScoredTable) and not scorers and not is_marked:
+        raise ArenaError(
+            f"{suite.name} needs scorers. Add a line like `scorers: {{right: exact}}`."
+        )
+    asking = [scorer.name for scorer in scorers if scorer.asks_judge]
+    if asking and not suite.judge:
+        problem = f"the scorer {asking[0]!r} needs a judge. {_NAME_A_JUDGE}"
+        raise suite.written["scorers"].error(problem, asking[0])
+    if asks_judge and not suite.judge:
+        raise ArenaError(f"The test takes `judge`, but {suite.name} has none. {_NAME_A_JUDGE}")
+    return suite.judge if asking or asks_judge else None
+
+
+def check_samples(suite: Suite, scorers: Sequence[Scorer], samples: Sequence[Sample]) -> None:
+    """A table has said which columns it lacks by now, but a domain's own samples have not."""
+    answers = [suite.settings.answer_column] if suite.settings.answer_column else []
+    for column in [*answers, *suite.slices]:
+        if lacking := next((sample for sample in samples if column not in sample.row), None):
+            hint = did_you_mean(column, lacking.row) or f" It has {first_few(lacking.row, 20)}."
+            raise ArenaError(f"Sample {one_line(lacking.id)} has no column {column!r}.{hint}")
+    for column in suite.slices:
+        values = {value for sample in samples for value in values_in(sample, column)}
+        if len(values) > MAX_SLICE_VALUES:
+            raise suite.written["slices" if column in suite.settings.slices else "gates"].error(
+                f"{column!r} has {len(values):,} values, and a column to slice by may have "
+                f"{MAX_SLICE_VALUES}. Add a column that puts them into groups."
+            )
+    for scorer in scorers:
+        scorer.check(samples)
+
+
+def check_prompt(domain: Domain, sample: Sample) -> None:
+    """Only a plain table's inputs are known by now. Any other domain stops at its first call."""
+    prompt, is_plain = domain.settings.prompt, type(domain).evaluate is TableDomain.evaluate
+    if prompt is not None and is_plain and (fault := fault_in(prompt, ["domain", *sample.inputs])):
+        raise ArenaError(fault)

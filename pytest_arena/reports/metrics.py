@@ -1,0 +1,172 @@
+"""A run's metrics, over all its samples or over a slice of them."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from math import comb
+from typing import Any, NamedTuple
+
+from pytest_arena.records import JUDGE, Json, Record, Sample, total
+from pytest_arena.scorers.context import accepted
+from pytest_arena.stats.intervals import case_of, mean, mean_interval, percentile
+from pytest_arena.stats.macro_f1 import Guess, macro_f1, macro_f1_interval
+from pytest_arena.text import fold
+
+SCORE, MACRO_F1, LATENCY, COST = "score", "macro_f1", "latency_p95", "cost_per_sample"
+#: Where less is better. Only gates ask for these, since `usage` reports them.
+EXPENSES = (LATENCY, COST)
+EMPTY = "(empty)"
+_EVERY_K_UP_TO = 20
+
+#: Columns, each with the value that a sample must have there.
+Slice = tuple[tuple[str, str], ...]
+#: For each sample, what it adds to a metric: its mean score, or its trials' guesses or seconds.
+SampleValues = Mapping[str, Any]
+
+
+class Observation(NamedTuple):
+    record: Record
+    value: Any
+    is_error: bool = False
+
+
+def metric_names(scorers: Iterable[str], *, classifies: bool, repeats: int) -> list[str]:
+    tries = [k for k in range(1, repeats + 1) if k <= _EVERY_K_UP_TO or k in (50, 100, repeats)]
+    repeated = [f"pass{sign}{k}" for sign in "@^" for k in tries] if repeats > 1 else []
+    return [*scorers, *[MACRO_F1] * classifies, *repeated]
+
+
+def metrics_of(header: Json, records: Sequence[Record]) -> list[str]:
+    return metric_names(
+        header.get("scorers", ()),
+        classifies=bool(header.get("classifies")) and not header.get("marked"),
+        repeats=1 + max((record.repeat for record in records), default=0),
+    )
+
+
+def observations(metric: str, records: Sequence[Record]) -> list[Observation]:
+    if metric == SCORE:
+        return [Observation(r, r.score, r.outcome == "error") for r in records]
+    if metric == MACRO_F1:
+        return [Observation(r, _guess(r), r.outcome == "error") for r in records]
+    if metric in EXPENSES:
+        return list(_expenses(metric, records))
+    if metric[:5] in ("pass@", "pass^") and metric[5:].isdecimal():
+        return list(_chances(records, int(metric[5:]), of_all=metric[4] == "^"))
+    return list(_scores(metric, records))
+
+
+def value_of(metric: str, values: Sequence[Any]) -> float | None:
+    """None where there is nothing to go by, or a cost is not known."""
+    if not values or None in values:
+        return None
+    if metric == MACRO_F1:
+        return macro_f1(values)
+    return percentile(values, 0.95) if metric == LATENCY else mean(values)
+
+
+def sample_values(metric: str, records: Sequence[Record]) -> dict[str, Any]:
+    grouped = defaultdict(list)
+    for each in observations(metric, records):
+        grouped[each.record.sample_id].append(each.value)
+    if metric in (MACRO_F1, LATENCY):
+        return dict(grouped)
+    return {key: value_of(metric, values) for key, values in grouped.items()}
+
+
+def breakdown(header: Json, samples: Mapping[str, Sample], records: Sequence[Record]) -> Json:
+    """The keys `metrics` and `slices` of a report."""
+    names = metrics_of(header, records)
+
+    def measure_all(part: Sequence[Record]) -> Json:
+        return {name: _measure(name, observations(name, part)) for name in names}
+
+    metrics, slices = measure_all(records), {}
+    for name, about in header.get("scorers", {}).items():
+        metrics[name] |= {"advisory": True} if about["advisory"] else {}
+        metrics[name] |= {"fields": fields} if (fields := _fields(name, records)) else {}
+    for column in header.get("slices", ()):
+        parts = defaultdict(list)
+        for record in records:
+            for value in values_in(samples[record.sample_id], column):
+                parts[value].append(record)
+        slices[column] = {
+            value: _measure(SCORE, observations(SCORE, part), header["scale"])
+            | {"metrics": measure_all(part)}
+            for value, part in sorted(parts.items())
+        }
+    return {"metrics": metrics, "slices": slices}
+
+
+def score_cells(header: Json, record: Record | None, taken: Container[str]) -> Json:
+    """Each scorer's value and reason, as columns beside those that are `taken`."""
+    cells = {}
+    for name in header.get("scorers", ()):
+        column = f"{name} (scorer)" if name in taken else name
+        score = record.scores.get(name) if record and record.scores else None
+        found = observations(name, [record]) if record else ()
+        cells[column] = found[0].value if found else None
+        cells[f"{column} (reason)"] = "" if score is None else score.reason
+    return cells
+
+
+def values_in(sample: Sample, column: str) -> list[str]:
+    """The slices of this column that a sample is in. A list puts it in one for each item."""
+    return list(dict.fromkeys(accepted(sample.row.get(column, "")))) or [EMPTY]
+
+
+def is_in(sample: Sample, part: Slice) -> bool:
+    return all((value.strip() or EMPTY) in values_in(sample, column) for column, value in part)
+
+
+def _measure(metric: str, found: Sequence[Observation], scale: float = 1.0) -> Json:
+    value = value_of(metric, [each.value for each in found])
+    cased = [(case_of(record.sample_id, record.cluster), value) for record, value, _ in found]
+    interval = macro_f1_interval if metric == MACRO_F1 and found else mean_interval
+    return {
+        "score": value and value * scale,
+        "confidence_interval": [end * scale for end in interval(cased)],
+        "n": len(found),
+        "errors": sum(each.is_error for each in found),
+    }
+
+
+def _guess(record: Record) -> Guess:
+    is_label = record.outcome in ("passed", "wrong")
+    return Guess(fold(record.label), fold(record.prediction) if is_label else "")
+
+
+def _scores(scorer: str, records: Sequence[Record]) -> Iterator[Observation]:
+    for record in records:
+        if record.scores and (score := record.scores.get(scorer)) is not None:
+            yield Observation(record, score.value, score.error)
+        elif not record.scores and record.outcome == "error":  # there was no answer to score
+            yield Observation(record, 0.0, True)
+
+
+def _fields(scorer: str, records: Sequence[Record]) -> Json:
+    found = defaultdict(list)
+    for record in records:
+        if record.scores and (score := record.scores.get(scorer)) is not None:
+            for name, is_right in (score.fields or {}).items():
+                found[name].append(Observation(record, float(is_right)))
+    return {name: _measure(SCORE, each) for name, each in found.items()}
+
+
+def _chances(records: Sequence[Record], k: int, *, of_all: bool) -> Iterator[Observation]:
+    """For each question, the chance that any or all of k tries pass, drawn from its repeats."""
+    questions = defaultdict(list)
+    for record in records:
+        questions[record.sample_id, record.swapped].append(record)
+    for tries in questions.values():
+        if ways := comb(len(tries), k):
+            passed = sum(record.outcome == "passed" for record in tries)
+            good = comb(passed, k) if of_all else ways - comb(len(tries) - passed, k)
+            yield Observation(tries[0], good / ways, any(r.outcome == "error" for r in tries))
+
+
+def _expenses(metric: str, records: Sequence[Record]) -> Iterator[Observation]:
+    for record in records:
+        # What the answer took, whichever run paid for it. One from the cache does not tell.
+        used = total(call.answer.usage for call in record.calls if call.role != JUDGE)
+        if record.calls and not used.cached_calls:
+            yield Observation(record, record.seconds if metric == LATENCY else used.cost)

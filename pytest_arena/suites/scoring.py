@@ -1,0 +1,90 @@
+"""A suite's nested keys: `scorers`, `judge` and `gates`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_arena.errors import BadValue
+from pytest_arena.scorers.scorer import Scorer
+from pytest_arena.settings import Gate, JudgeSettings
+from pytest_arena.sources import is_path, split_spec
+from pytest_arena.suites.values import RawValue, convert_all
+from pytest_arena.text import one_line
+
+_OUR_METRICS = re.compile(r"score|latency_p95|cost_per_sample|macro_f1|pass[@^]\d+|\(test\)")
+_CONDITIONS = ("min", "max", "max_drop")
+
+
+def read_scorers(raw: RawValue, label_column: str | None, unsandboxed: bool) -> list[Scorer]:
+    """A mapping names each scorer. In a list, or alone, a scorer goes by its type."""
+    from pytest_arena.scorers.registry import build_scorer
+
+    members = raw.members() if isinstance(raw.value, Mapping | list | tuple) else {0: raw}
+    if not members:
+        raise raw.error("scorers is empty. Name one, as in `scorers: {right: exact}`.")
+    scorers: dict[str, Scorer] = {}
+    for key, member in members.items():
+        name = str(key) if isinstance(raw.value, Mapping) else _default_name(member.value)
+        if name in scorers or _OUR_METRICS.fullmatch(name) or not name.strip():
+            raise member.error(
+                f"a scorer cannot be called {one_line(name)!r}, since each metric needs a name of "
+                "its own. Name it as in `scorers: {right: exact}`."
+            )
+        try:
+            scorers[name] = build_scorer(
+                name,
+                member.value,
+                folder=raw.folder,
+                label_column=label_column,
+                unsandboxed=unsandboxed,
+            )
+        except BadValue as error:
+            raise member.error(str(error), *error.keys) from None
+    return list(scorers.values())
+
+
+def read_judge(raw: RawValue) -> JudgeSettings:
+    """A model's name or a function may stand for the mapping."""
+    given = raw.members()
+    if not isinstance(raw.value, Mapping):
+        is_code = callable(raw.value) or split_spec(str(raw.value))[0].endswith(".py")
+        given = {"agent" if is_code else "model": raw}
+    keys = convert_all(JudgeSettings, given)
+    if "agent" in keys and (others := [key for key in keys if key != "agent"]):
+        raise raw.error(
+            f"the judge is your function, so its {others[0]} has no effect. Remove one of the two.",
+            others[0],
+        )
+    if not (keys.get("agent") or keys.get("model")):
+        raise raw.error("the judge needs `model: NAME`, or `agent: path.py` for your own function.")
+    return JudgeSettings(**keys)
+
+
+def read_gates(raw: RawValue) -> dict[str, tuple[Gate, RawValue]]:
+    """Each gate by its name, with what was written for it."""
+    gates: dict[str, tuple[Gate, RawValue]] = {}
+    for member in raw.members().values() if isinstance(raw.value, list | tuple) else [raw]:
+        if not isinstance(member.value, Mapping):
+            raise member.error("a gate is a mapping, such as {metric: score, min: 0.8}.")
+        gate = Gate(**convert_all(Gate, member.members()))
+        conditions = [f"{k} {v:g}" for k in _CONDITIONS if (v := getattr(gate, k)) is not None]
+        conditions += ["no_regression"] * gate.no_regression
+        if not conditions:
+            raise member.error("a gate needs min, max, max_drop or `no_regression: true`.")
+        if gate.min is not None and gate.max is not None and gate.min > gate.max:
+            raise member.error("min is above max, so the gate could not pass. Correct one.")
+        where = [f"{column}={value}" for column, value in (gate.slice or {}).items()]
+        name = gate.name or " ".join([gate.metric, *where, *conditions])
+        if name in gates or name in ("min_score", "baseline"):
+            raise member.error(f"there is a gate {one_line(name)!r} already. Remove or rename one.")
+        gates[name] = replace(gate, name=name), member
+    return gates
+
+
+def _default_name(config: object) -> str:
+    kind = config.get("type", "scorer") if isinstance(config, Mapping) else config
+    if callable(kind):
+        return getattr(kind, "__name__", type(kind).__name__)
+    target, name = split_spec(str(kind))
+    return name or (Path(target).stem if is_path(target) else target)
