@@ -1,19 +1,26 @@
 """A small user's project, and what a pytest run in it leaves behind."""
 
 import csv
+import importlib
 import io
 import json
+import os
 import sys
 import textwrap
 import time
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 SHIPPED_SUITES = Path(__file__).parents[1] / "evalsuites"
+# The first collects all this process's garbage, twice a run.
+WITHOUT_SLOW_PLUGINS = [
+    f"-pno:{name}" for name in ("unraisableexception", "doctest", "legacypath", "pastebin")
+]
 
 # Every call is logged, so that tests can count them across processes.
 AGENT = """
@@ -122,20 +129,23 @@ class Project:
         log.unlink(missing_ok=True)
         return calls
 
-    def run_here(self, *args, **options):
+    def run_here(self, *args, keep_modules=False, **options):
         """As `run`, but in this process, which is much quicker. xdist's workers are still real."""
-        return self.run(*args, runner=self.pytest_here, **options)
+        runner = partial(self.pytest_here, keep_modules=keep_modules)
+        return self.run(*args, runner=runner, **options)
 
-    def pytest_here(self, *args, timeout=None):
+    def pytest_here(self, *args, timeout=None, keep_modules=False):
         out, before = io.StringIO(), list(sys.path)
+        options = ["--capture=sys", f"--basetemp={self.path}-tmp", *WITHOUT_SLOW_PLUGINS]
+        # Given by name, each would be looked for in every installed package.
+        names = filter(None, os.environ.get("PYTEST_PLUGINS", "").split(","))
+        plugins = list(map(importlib.import_module, names))
         try:
             with redirect_stdout(out), redirect_stderr(out):
-                code = pytest.main(
-                    ["--capture=sys", f"--basetemp={self.path}-tmp", *map(str, args)]
-                )
+                code = pytest.main([*options, *map(str, args)], plugins)
         finally:
             sys.path[:] = before
-            for name, module in list(sys.modules.items()):
+            for name, module in [] if keep_modules else list(sys.modules.items()):
                 if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(self.path)):
                     del sys.modules[name]
         print(out.getvalue())
