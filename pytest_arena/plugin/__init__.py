@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_arena.plugin import options
-from pytest_arena.plugin.discovery import is_ours, is_suite_file, names_suites
+from pytest_arena.plugin.discovery import (
+    is_ours,
+    is_suite_file,
+    look_for_marked_tests,
+    names_suites,
+)
 
 if TYPE_CHECKING:
     from pytest_arena.plugin.suite_file import SuiteFile
@@ -54,6 +59,16 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "SuiteFile
     from pytest_arena.plugin.suite_file import collect_suite
 
     return collect_suite(file_path, parent)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    if report.passed and not report.result and collector.config.getoption("lf", False):
+        look_for_marked_tests(collector)
+    return report
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -1,6 +1,7 @@
 """Which files are suites, and which folders hold no tests of the user's."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,15 @@ def is_suite_file(path: Path) -> bool:
 def names_suites(config: pytest.Config) -> bool:
     paths = (Path(arg.partition("::")[0]) for arg in config.args)
     return any(path.name == _SUITES or is_suite_file(path) for path in paths)
+
+
+def look_for_marked_tests(skipped: pytest.Collector) -> None:
+    """--lf passes over a file in which nothing failed, and we must know of its gates."""
+    with suppress(Exception, pytest.skip.Exception):  # it is not to run, so it cannot fail
+        if isinstance(skipped, pytest.Module) and b"mark.arena" in skipped.path.read_bytes():
+            nodes = list(skipped.collect())
+            for node in nodes:
+                nodes += node.collect() if isinstance(node, pytest.Collector) else ()
 
 
 def is_ours(path: Path, config: pytest.Config) -> bool:
