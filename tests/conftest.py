@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from pytest_arena.cli import main
+from tests.agents.mock_server import MockServer
 from tests.project import Project
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
@@ -31,6 +32,13 @@ def project(pytester, monkeypatch, request):
 def arena():
     """Run an `arena` command in this process, and return click's result."""
     return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+
+
+@pytest.fixture
+def server():
+    with MockServer() as running:
+        yield running
+        running.shutdown()
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,8 @@ _NAMES = ("stdout", "stderr")
 #: For each run that has output routed: whether the terminal gets it too.
 _runs: list[bool] = []
 #: In Python 3.11, `print` holds no reference to `sys.stdout`. A router that was freed on
-#: being replaced would crash any thread that is in the middle of a print.
+#: being replaced would crash any thread that is in the middle of a print. A call that timed
+#: out may be so at any later time, so they are kept for good.
 _routers: dict[tuple[str, int], "_Router"] = {}
 
 
@@ -83,7 +84,6 @@ _log = _RoutedLog()
 def routed_output(*, live: bool) -> Iterator[None]:
     """With `live`, as for `pytest -s`, prints are shown at once as well as kept."""
     if not _runs:
-        _routers.clear()
         sys.__class__ = _RoutingSys
         sys.stdout, sys.stderr = vars(sys)["stdout"], vars(sys)["stderr"]
         logging.root.addHandler(_log)

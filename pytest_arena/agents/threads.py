@@ -4,9 +4,9 @@ import contextvars
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from pytest_arena.agents.debugger import debugger
@@ -52,10 +52,16 @@ def call_within(seconds: float | None, function: Callable[[], T]) -> T:
 
 
 def in_this_process(function: Callable[[], T]) -> T:
-    """A child that the function forks ends where it leaves the function, not with the run."""
+    with ending_forks():
+        return function()
+
+
+@contextmanager
+def ending_forks() -> Iterator[None]:
+    """A child that is forked within the block ends where it leaves it, not with the run."""
     parent, status = os.getpid(), 0
     try:
-        return function()
+        yield
     except BaseException as error:
         code = error.code if isinstance(error, SystemExit) else 1
         status = code if isinstance(code, int) else int(code is not None)

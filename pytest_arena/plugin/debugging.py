@@ -1,7 +1,9 @@
 """Making pytest's debugger work on the threads that make the calls."""
 
+import sys
 import threading
 from collections.abc import Generator
+from typing import Any
 
 import pytest
 
@@ -33,11 +35,13 @@ class Debugging:
         finally:
             self._between_tests.set()
 
-    def pytest_enter_pdb(self) -> None:
+    def pytest_enter_pdb(self, pdb: Any) -> None:
         if current.get():
             debugger.enter()
             self._between_tests.wait(_PATIENCE)
             self._suspend_capture()
+            if getattr(pdb, "use_rawinput", False):  # it took the stream of before its turn
+                pdb.stdout = sys.stdout
 
     def pytest_leave_pdb(self) -> None:
         """pytest has just resumed capture, as it must within a test. This was none."""
@@ -46,4 +50,6 @@ class Debugging:
 
     def _suspend_capture(self) -> None:
         if self._capture:
+            # A call that awaits its turn may have suspended it, which changed only its own streams.
+            self._capture.resume_global_capture()
             self._capture.suspend_global_capture(in_=True)

@@ -181,3 +181,13 @@ def test_a_model_with_no_known_price_is_not_free(ask):
 def test_no_key_and_no_server_is_said_before_any_call(ask):
     with pytest.raises(Unavailable, match="Set OPENAI_API_KEY"):
         ask(base_url=None)
+
+
+@pytest.mark.parametrize("prompt", [None, "{domain}: {text}"])
+def test_an_input_column_named_domain_reaches_the_model(ask, server, project, prompt):
+    project.write("quiz.csv", "id,domain,text,label\n0,chemistry,0 yes,yes\n1,law,1 no,no\n")
+    ask(input_columns=["domain", "text"], prompt=prompt)
+    ask()
+    with_it, without = (request["messages"][-1]["content"] for request in server.requests)
+    assert "chemistry" in with_it
+    assert without == "<text>\n0 yes\n</text>"

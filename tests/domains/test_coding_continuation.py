@@ -1,8 +1,10 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from pytest_arena.benchmarks.coding_continuation import CodingContinuation, structured_policy
+from pytest_arena.errors import ArenaError
 from pytest_arena.records import Record, Trial
 from pytest_arena.settings import Settings
 from tests.selector.datasets import fixture, folder_of
@@ -94,3 +96,15 @@ def test_the_built_in_agent_is_told_the_budget_and_given_the_events(domain):
     prompt = domain.consult(Echo(), sample.inputs)
     assert "at most 800 characters" in prompt
     assert "Stream the rows." in prompt
+
+
+def test_the_splits_share_out_the_shipped_families():
+    splits = [list(CodingContinuation(Settings(split=s)).samples()) for s in ("train", "val", "test")]
+    families = [family for split in splits for family in {sample.cluster for sample in split}]
+    assert (len(splits[-1]), sum(map(len, splits))) == (24, 120)
+    assert len(families) == len(set(families))
+
+
+def test_fixtures_that_were_never_split_have_no_test_split(domain):
+    with pytest.raises(ArenaError, match="so no test split"):
+        list(CodingContinuation(replace(domain.settings, split="test")).samples())

@@ -132,3 +132,10 @@ def test_a_score_beyond_its_range_is_an_error(project):
     ran = project.run(target=".")
     assert ran.report["question_ids_errored"] == ["1"]
     assert "gave the score 2.0, not 0 to 1" in ran.text
+
+
+def test_an_input_column_named_domain_reaches_the_agent(project):
+    project.write("quiz.csv", "id,domain,label\n0,law,law\n1,art,art\n")
+    project.write("agent.py", "def agent(inputs): return inputs['domain']")
+    project.suite(input_columns=None)
+    assert project.run_here().report["total_correct"] == 2

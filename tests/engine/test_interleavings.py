@@ -1,0 +1,219 @@
+"""The dispatcher, the workers and the wire, with races forced to go each way."""
+
+import threading
+from contextlib import closing
+
+import pytest
+
+from pytest_arena.agents.meter import Meter
+from pytest_arena.engine.protocol import Job
+from pytest_arena.engine.worker import Halted
+from pytest_arena.errors import RunStopped
+from tests.agents.mock_server import failure, right_answer
+from tests.engine.rig import DEADLINE, Rig
+
+
+@pytest.fixture
+def rig(project):
+    with closing(Rig(project)) as rig:
+        yield rig
+
+
+def passed(size):
+    return dict.fromkeys(range(size), "passed")
+
+
+def test_a_trial_goes_to_the_least_busy_worker_and_its_result_to_all(project, rig):
+    project.quiz(size=3, num_workers=2)
+    first, second = rig.start(), rig.join()
+    rig.call(1).answer()
+    assert [rig.call(n).host for n in range(3)] == [first, first, second]
+    rig.call(2).answer()
+    rig.call(0).answer()
+    rig.until(lambda: first.outcomes() == second.outcomes() == passed(3))
+    assert (rig.join().outcomes(), len(rig.calls)) == (passed(3), 3)
+
+
+def test_calls_of_a_lost_worker_are_tried_alone_and_only_the_killer_is_an_error(project, rig):
+    project.quiz(size=3, num_workers=2)
+    first = rig.start()
+    rig.call(0), rig.call(1)
+    assert first.lose()
+    second = rig.join()
+    rig.call(0, attempt=2)
+    assert second.lose()
+    third = rig.join()
+    rig.call(1, attempt=2).answer()
+    rig.call(2).answer()
+    rig.until(lambda: len(third.outcomes()) == 3)
+    assert third.outcomes() == passed(3) | {0: "error"}
+    assert [call.number for call in rig.calls[2:]] == [0, 1, 2]
+
+
+def test_a_call_is_not_blamed_for_a_worker_that_died_in_a_test(project, rig):
+    project.quiz(size=2, num_samples=1)
+    host = rig.start()
+    for attempt in (1, 2):
+        rig.call(0, attempt)
+        host.lose(in_a_test=True)
+        host = rig.join()
+    rig.call(0, attempt=3).answer()
+    rig.until(host.outcomes)
+    assert host.outcomes() == passed(1)
+
+
+def test_an_answer_that_got_out_before_its_worker_was_lost_is_not_paid_again(project, rig):
+    project.quiz(size=2, num_samples=1)
+    first = rig.start()
+    first.delay()
+    rig.call(0).answer()
+    rig.until(lambda: first.has_said("finish"))
+    first.delayed.pop()
+    first.catch_up()
+    first.lose()
+    second = rig.join()
+    rig.until(second.outcomes)
+    assert (second.outcomes(), len(rig.calls)) == (passed(1), 1)
+
+
+def test_a_lost_workers_last_words_do_not_count_a_trial_twice(project, rig):
+    project.quiz(size=2, num_samples=1, max_calls=9)
+    first = rig.start()
+    call = rig.call(0)
+    first.delay()
+    call.answer()
+    rig.until(lambda: first.has_said("finish"))
+    first.lose()
+    second = rig.join()
+    again = rig.call(0, attempt=2)
+    first.catch_up()
+    rig.settle()
+    assert second.outcomes() == {}
+    again.reply.set_result("no")
+    rig.until(second.outcomes)
+    report = rig.finish()["quiz"]
+    assert (report["counts"]["wrong"], report["total"]) == (1, 1)
+    assert (report["usage"]["calls"], report["usage"]["abandoned"]["calls"]) == (1, 1)
+
+
+@pytest.mark.parametrize("asks_late", [False, True], ids=["holds it", "gets it when gone"])
+def test_a_lost_worker_gives_its_place_under_the_limits_back(project, rig, asks_late):
+    project.quiz(size=2, num_samples=1, num_workers=1, max_calls=9)
+    first = rig.start(on_request={Job("quiz", 0)})
+    rig.dispatcher.request(Job("quiz", 0), again=False)
+    if asks_late:
+        first.delay()
+        rig.until(lambda: first.has_said("acquire"))
+        first.lose()
+        first.catch_up()
+    else:
+        rig.call(0)
+        first.lose()
+    rig.call(0)
+    second = rig.join()
+    rig.call(0, attempt=2).answer()
+    rig.until(second.outcomes)
+    assert second.outcomes() == passed(1)
+
+
+def test_a_result_after_the_end_changes_nothing(project, rig):
+    project.quiz(size=3, num_workers=1)
+    host = rig.start()
+    rig.call(0).answer()
+    late = rig.call(1)
+    host.delay()
+    late.answer()
+    rig.until(lambda: host.has_said("finish"))
+    journal = rig.session.top / "journal.jsonl"
+    report, written = rig.finish()["quiz"], journal.read_bytes()
+    host.catch_up()
+    rig.settle()
+    assert (report["counts"]["not_run"], report["stopped"]) == (2, "the test ended it")
+    assert (journal.read_bytes(), len(rig.calls)) == (written, 2)
+
+
+def test_the_end_wakes_an_item_that_waits(project, rig):
+    project.quiz(size=2)
+    host = rig.start()
+    host.delay()
+    waiting = rig.in_background(host.worker.result, Job("quiz", 1))
+    rig.until(lambda: host.has_said("request"))
+    rig.finish()
+    rig.until(waiting.done)
+    assert isinstance(waiting.exception(), Halted)
+
+
+def test_a_draining_worker_finishes_its_calls_and_takes_no_more(project, rig):
+    project.quiz(size=4, num_workers=2)
+    first = rig.start()
+    first.delay()
+    closed = rig.in_background(first.worker.close)
+    rig.until(lambda: first.has_said("close"))
+    first.catch_up()
+    rig.call(0).answer()
+    rig.until(first.outcomes)
+    rig.settle()
+    assert not closed.done()
+    rig.call(1).answer()
+    rig.until(closed.done)
+    assert first.outcomes() == passed(2)
+    second = rig.join()
+    assert rig.call(2).host is rig.call(3).host is second
+
+
+def test_a_trial_that_crosses_a_close_on_the_wire_is_waited_for(project, rig):
+    project.quiz(size=2, num_workers=1)
+    host = rig.start()
+    host.delay()
+    rig.call(0).answer()
+    rig.until(lambda: host.has_said("finish"))
+    closed = rig.in_background(host.worker.close)
+    rig.until(lambda: host.has_said("close"))
+    host.catch_up()
+    crossing = rig.call(1)
+    assert not closed.done()
+    crossing.answer()
+    rig.until(closed.done)
+    assert host.outcomes() == passed(2)
+
+
+def test_a_stop_keeps_the_answers_that_are_under_way(project, rig):
+    project.quiz(size=4, num_workers=2)
+    host = rig.start()
+    under_way = rig.call(1)
+    rig.call(0).reply.set_exception(RunStopped("the key is refused"))
+    rig.until(lambda: len(host.outcomes()) == 3)
+    under_way.answer()
+    rig.until(lambda: len(host.outcomes()) == 4)
+    assert host.outcomes() == {0: "not_run", 1: "passed", 2: "not_run", 3: "not_run"}
+    assert rig.finish()["quiz"]["stopped"] == "the key is refused"
+
+
+@pytest.mark.parametrize(
+    ("response", "stopped"),
+    [
+        (failure(401, "Incorrect API key"), "the server refused the key"),
+        (failure(429, "Slow down", retry_after="200"), "the test ended it"),
+    ],
+    ids=["refused key", "rate limit"],
+)
+def test_one_endpoints_trouble_leaves_another_suite_running(
+    project, rig, server, monkeypatch, response, stopped
+):
+    monkeypatch.setattr(Meter, "pause", lambda meter, seconds: None)  # the limits still pause
+    heard = threading.Event()
+    server.respond = lambda request: (
+        response if request["model"] == "bad" else heard.wait(DEADLINE) and right_answer(request)
+    )
+    project.quiz(size=6)
+    for name, model, workers in (("quiz", "good", 2), ("blocked", "bad", 1)):
+        project.suite(name, agent=None, model=model, base_url=server.url, num_workers=workers)
+    host = rig.start()
+    endpoints = rig.dispatcher.limits.endpoints.values()
+    rig.until(lambda: host.outcomes("blocked") or any(each.paused_until for each in endpoints))
+    heard.set()
+    rig.until(lambda: len(host.outcomes()) == 6)
+    reports = rig.finish()
+    assert (reports["quiz"]["total_correct"], reports["blocked"]["counts"]["not_run"]) == (6, 6)
+    assert reports["blocked"]["stopped"].startswith(stopped)
+    assert [request["model"] for request in server.requests].count("bad") == 1

@@ -1,0 +1,128 @@
+"""Every setting, on every domain, is honoured or else named in the header."""
+
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from pytest_arena.agents.specs import choose_agents
+from pytest_arena.domains import registry
+from pytest_arena.engine.plan import Plan, make_plan
+from pytest_arena.engine.unused import unused_settings
+from pytest_arena.errors import ArenaError
+from pytest_arena.settings import Settings
+from pytest_arena.suites import build_suite
+from pytest_arena.suites.values import RawValue
+
+DOMAINS = [*registry.BENCHMARKS, *registry.GENERIC]
+LABELLED = ("search_arena", "paper_review", "imo_grading", "classification")
+#: There is no such data, so a domain that honours one of these must object to it.
+OF_DATA = dict.fromkeys(("subset", "split", "data_dir", "dataset", "encoding", "sheet"), "_absent")
+#: A value, and what the names of the domains that honour it start with.
+OF_SOME_DOMAINS = {
+    "seed": (1, ("balrog", "genesis", "selector_v1", "coding_continuation")),
+    "explain": (True, (*LABELLED, "imo_proof", "balrog")),
+    "grader": ("agent.py", ("imo_proof",)),
+    "unsandboxed": (True, ("polyglot", "genesis")),
+}
+OF_THE_LLM_AGENT = {
+    **dict.fromkeys(("temperature", "max_tokens", "max_retries", "input_price", "output_price"), 1),
+    **dict.fromkeys(("api_key_env", "reasoning_effort", "system_prompt", "prompt", "cache"), "x"),
+}
+OF_CALLS = {
+    **dict.fromkeys(("timeout", "max_calls", "max_cost", "rpm"), 1),
+    **{"agent": "agent.py", "model": "m", "base_url": "http://127.0.0.1:9", "answers": "run"},
+}
+#: A value, and another setting without which it does nothing.
+OF_ANOTHER = {
+    "max_drop": (0.1, {"baseline": "run"}),
+    "max_errors": (1, {"min_score": 0.5}),
+    "force_resume": (True, {"resume_from": "run"}),
+}
+#: The engine honours or refuses these itself, whatever the domain.
+OF_THE_ENGINE = {
+    *("domain", "num_samples", "staged", "repeats", "swap", "num_workers", "min_score", "baseline"),
+    *("strict", "early_stop", "output_dir", "run_id", "resume_from", "junit_wrong"),
+}
+
+
+@pytest.fixture
+def suite(project):
+    project.quiz(size=2)
+
+    def build(domain, **settings):
+        table = {"dataset": "quiz.csv"} if domain in registry.GENERIC else {}
+        values = {"domain": domain, **table, **settings}
+        return build_suite("", {k: RawValue(v, k, Path.cwd()) for k, v in values.items()}, {})
+
+    return build
+
+
+def named(suite):
+    """The plan has no samples, since most domains lack their data or their engine here."""
+    agents = choose_agents(suite.domain, suite.settings)
+    plan = Plan("", "", suite.home, suite.domain, suite.settings, agents, {}, [], {})
+    return {note.split()[0] for note in unused_settings(plan)}
+
+
+def test_no_setting_escapes_these_tests():
+    listed = {*OF_DATA, *OF_SOME_DOMAINS, *OF_THE_LLM_AGENT, *OF_CALLS, *OF_ANOTHER, *OF_THE_ENGINE}
+    assert {field.name for field in fields(Settings)} - listed == set()
+
+
+@pytest.mark.parametrize("setting", OF_DATA)
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_data_that_is_not_there_is_refused_or_told_of(suite, project, domain, setting):
+    project.table("data/imo_proof/dataset.csv", [{"Problem ID": 1, "Problem": "?", "Solution": "!"}])
+    try:
+        built = suite(domain, model="m", **{setting: "_absent"})
+        if setting in named(built):
+            return
+        said = make_plan(built).domain.source().note
+    except ArenaError as error:
+        said = str(error)
+    expected = ("_absent", f"unknown key '{setting}'", f"no {setting}", "no subsets or splits")
+    assert any(words in said for words in expected), said
+
+
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_the_header_names_exactly_what_a_domain_does_not_use(suite, domain):
+    for setting, (value, users) in OF_SOME_DOMAINS.items():
+        found = named(suite(domain, model="m", **{setting: value}))
+        assert (setting in found) is not domain.startswith(users), setting
+
+    asks = domain != "selector_v1"
+    by_model = named(suite(domain, model="m", **OF_THE_LLM_AGENT)) - {"model"}
+    assert by_model == (set() if asks else OF_THE_LLM_AGENT.keys())
+    own = {"agent": "agent.py", "grader": "agent.py", "explain": True}
+    assert named(suite(domain, **own, **OF_THE_LLM_AGENT)) >= {*OF_THE_LLM_AGENT, "explain"}
+    assert named(suite(domain, **OF_CALLS)) == (set() if asks else OF_CALLS.keys())
+
+    for setting, (value, other) in OF_ANOTHER.items():
+        assert setting in named(suite(domain, model="m", **{setting: value}))
+        assert setting not in named(suite(domain, model="m", **{setting: value}, **other))
+
+
+def test_a_users_domain_is_taken_to_use_the_settings_that_it_mentions(project):
+    project.agent("return right")
+    project.write(
+        "mine.py",
+        """
+        from pytest_arena import Domain, Record, Sample
+
+        class Mine(Domain):
+            def samples(self): return [Sample(id=str(self.settings.seed))]
+            def evaluate(self, sample, agent): return Record(outcome="passed", prediction="".split())
+        """,
+    )
+    project.write("it.arena.yaml", "domain: mine.py:Mine\nagent: agent.py\nseed: 3\nsplit: test")
+    text = project.run_here(target=".").text
+    assert ("seed has no effect" in text, "split has no effect" in text) == (False, True)
+
+
+@pytest.mark.parametrize("options", [[], ["-q"], ["-n", 1]], ids=str)
+def test_the_terminal_names_each_once(project, options):
+    project.quiz(domain="exact_match", grader="../agent.py", explain=True, junit_wrong="skipped")
+    lines = project.pytest_here("evalsuites", *options).outlines
+    unused = [line.split()[1] for line in lines if "has no effect" in line]
+    assert sorted(unused) == ["explain", "grader", "junit_wrong"]
