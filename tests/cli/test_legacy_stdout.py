@@ -19,7 +19,9 @@ from pytest_arena.cli import main
     ],
 )
 def test_commands_spell_out_what_it_cannot_show(project, command):
-    project.table("quiz.csv", [{"id": f"→{n}", "text": "→", "label": "→✅"[n % 2]} for n in range(8)])
+    project.table(
+        "quiz.csv", [{"id": f"→{n}", "text": "→", "label": "→✅"[n % 2]} for n in range(8)]
+    )
     project.suite()
     for run_id, answer in (("old", "→"), ("new", "✅")):
         evaluate("evalsuites/quiz.yaml", agent=lambda inputs, it=answer: it, run_id=run_id)

@@ -99,7 +99,9 @@ def test_the_built_in_agent_is_told_the_budget_and_given_the_events(domain):
 
 
 def test_the_splits_share_out_the_shipped_families():
-    splits = [list(CodingContinuation(Settings(split=s)).samples()) for s in ("train", "val", "test")]
+    splits = [
+        list(CodingContinuation(Settings(split=s)).samples()) for s in ("train", "val", "test")
+    ]
     families = [family for split in splits for family in {sample.cluster for sample in split}]
     assert (len(splits[-1]), sum(map(len, splits))) == (24, 120)
     assert len(families) == len(set(families))

@@ -40,7 +40,9 @@ def test_with_few_threads_every_sample_is_asked_once(project, allow_threads, tim
 
 
 @pytest.mark.parametrize(("most", "timeout"), [(0, None), (1, 30)])
-def test_with_no_thread_for_a_call_the_run_stops_and_says_why(project, allow_threads, most, timeout):
+def test_with_no_thread_for_a_call_the_run_stops_and_says_why(
+    project, allow_threads, most, timeout
+):
     project.quiz(timeout=timeout)
     allow_threads(most)
     ran = project.run_here()

@@ -73,7 +73,9 @@ def test_no_setting_escapes_these_tests():
 @pytest.mark.parametrize("setting", OF_DATA)
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_data_that_is_not_there_is_refused_or_told_of(suite, project, domain, setting):
-    project.table("data/imo_proof/dataset.csv", [{"Problem ID": 1, "Problem": "?", "Solution": "!"}])
+    project.table(
+        "data/imo_proof/dataset.csv", [{"Problem ID": 1, "Problem": "?", "Solution": "!"}]
+    )
     try:
         built = suite(domain, model="m", **{setting: "_absent"})
         if setting in named(built):

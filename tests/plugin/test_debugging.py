@@ -78,7 +78,9 @@ def test_tracebacks_keep_causes_and_groups_however_long_the_message(project):
 
 def test_a_call_that_breaks_just_as_another_continues_has_the_terminal(project):
     """For that moment pytest has turned its capture on again."""
-    project.write("moments.py", "import threading\nleft, came = threading.Event(), threading.Event()")
+    project.write(
+        "moments.py", "import threading\nleft, came = threading.Event(), threading.Event()"
+    )
     project.write(
         "conftest.py",
         """

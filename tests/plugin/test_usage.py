@@ -29,7 +29,9 @@ def test_absurd_usage_loses_no_answer_and_blocks_no_report(project, name):
 
 def test_a_servers_absurd_usage_loses_no_answer(project, server):
     replies = [completion("yes") for _ in range(5)]
-    for (_, body, _), tokens in zip(replies, [10**400, -5, "many", float("nan"), {"a": 1}], strict=True):
+    for (_, body, _), tokens in zip(
+        replies, [10**400, -5, "many", float("nan"), {"a": 1}], strict=True
+    ):
         body["usage"]["prompt_tokens"] = tokens
     server.answers(*replies)
     project.quiz(size=5)
