@@ -140,12 +140,16 @@ class Worker:
     def _serve(self) -> None:
         while (work := self._inbox.get()) and not self._is_halted:
             job, kept = work
+            is_alone = self._threads == self._most_threads == 1
             try:
                 record = self._run(job, kept)
             except Crowded as cause:
-                if self._shed_thread(job, cause):
+                if not is_alone:  # what it lacked may have been held by calls that are over now
+                    is_shed = self._shed_thread(job, cause)
                     self._inbox.put(work)
-                    return
+                    if is_shed:
+                        return
+                    continue
                 record = _crowded_out(cause)
             self._finish(job, record)
             with self._changed:
@@ -169,14 +173,13 @@ class Worker:
     def _shed_thread(self, job: Job, cause: Crowded) -> bool:
         """Go on with one thread less now, and with room to spare soon. False if it is the last."""
         with self._changed:
-            if self._threads == 1:
-                return False
-            self._threads -= 1
+            is_shed = self._threads > 1
+            self._threads -= is_shed
             if self._threads < self._most_threads:
                 self._most_threads = max(self._threads * 3 // 4, 1)
         text = f"{cause}, so fewer calls were made at once than --arena-num-workers allows"
         self.dispatcher.log(job, Caution(text))
-        return True
+        return is_shed
 
 
 def _crowded_out(cause: Crowded) -> Record:

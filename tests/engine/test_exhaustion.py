@@ -50,7 +50,7 @@ def test_with_no_thread_for_a_call_the_run_stops_and_says_why(
     assert "no more threads" in ran.report["stopped"]
 
 
-@pytest.mark.parametrize(("refusals", "answered"), [(2, 10), (1000, 0)])
+@pytest.mark.parametrize(("refusals", "answered"), [(1, 10), (1000, 0)])
 def test_a_lack_of_descriptors_is_not_blamed_on_the_server(
     project, server, monkeypatch, refusals, answered
 ):

@@ -8,7 +8,7 @@ import pytest
 from pytest_arena.agents.meter import Meter
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.worker import Halted
-from pytest_arena.errors import RunStopped
+from pytest_arena.errors import Crowded, RunStopped
 from tests.agents.mock_server import failure, right_answer
 from tests.engine.rig import DEADLINE, Rig
 
@@ -187,6 +187,22 @@ def test_a_stop_keeps_the_answers_that_are_under_way(project, rig):
     rig.until(lambda: len(host.outcomes()) == 4)
     assert host.outcomes() == {0: "not_run", 1: "passed", 2: "not_run", 3: "not_run"}
     assert rig.finish()["quiz"]["stopped"] == "the key is refused"
+
+
+@pytest.mark.parametrize("fits_alone", [True, False])
+def test_calls_that_crowd_each_other_out_are_tried_alone_before_giving_up(project, rig, fits_alone):
+    project.quiz(size=2, num_workers=2)
+    host, full = rig.start(), Crowded("no room")
+    for call in (rig.call(0), rig.call(1)):
+        call.reply.set_exception(full)
+    for count in (3, 4):
+        rig.until(lambda: len(rig.calls) == count or len(host.outcomes()) == 2)  # noqa: B023
+        assert len(rig.calls) == count
+        rig.calls[-1].answer() if fits_alone else rig.calls[-1].reply.set_exception(full)
+    rig.until(lambda: len(host.outcomes()) == 2)
+    assert rig.finish()["quiz"].get("stopped") == (
+        None if fits_alone else "no room, not even for one call"
+    )
 
 
 @pytest.mark.parametrize(
