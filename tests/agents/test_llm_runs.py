@@ -17,13 +17,13 @@ def test_a_bad_key_stops_quickly_resumes_and_is_stored_nowhere(project, server, 
     project.quiz(size=100)
     project.suite(agent=None, model="gpt-4o", base_url=server.url, cache="../cache")
     server.respond = lambda request: failure(401, f"Incorrect API key provided: {KEY}")
-    stopped = project.run("-n", 2)
+    stopped = project.run_here("-n", 2)
     assert len(server.requests) <= 5
     assert (stopped.code, stopped.report["counts"]["not_run"]) == (1, 100)
     assert "the server refused the key" in stopped.text
 
     server.answers(completion(f"You sent {KEY}"), failure(400, f"Bad request from {KEY}"))
-    resumed = project.run(resume=stopped)
+    resumed = project.run_here(resume=stopped)
     assert resumed.report["counts"] == {
         "passed": 98,
         "wrong": 0,
@@ -49,7 +49,7 @@ def test_a_server_that_takes_four_calls_at_once_gets_every_sample(project, serve
     server.respond = respond
     project.quiz(size=120)
     project.suite(agent=None, model="gpt-4o", base_url=server.url, num_workers=32)
-    report = project.run("-n", 2).report
+    report = project.run_here("-n", 2).report
     assert (report["total_correct"], report["usage"]["calls"]) == (120, 120)
     assert 120 < len(server.requests) < 200
 
@@ -100,8 +100,8 @@ def test_an_episode_that_starts_over_pays_for_no_step_twice(project, server):
     )
     project.write("evalsuites/game.yaml", "domain: ../corridor.py:Corridor\nmodel: gpt-4o")
     options = ("--arena-base-url", server.url, "--arena-max-calls=4")
-    ran = project.run(*options)
+    ran = project.run_here(*options)
     for _ in range(2):
         assert not ran.report["complete"]
-        project.run(*options, resume=ran)
+        project.run_here(*options, resume=ran)
     assert (ran.report["counts"]["passed"], len(server.requests)) == (2, 10)

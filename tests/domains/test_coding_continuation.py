@@ -25,7 +25,7 @@ def evaluate(domain, agent):
 
 def test_the_shipped_suite_passes_with_no_agent(project):
     project.shipped("coding_continuation")
-    ran = project.run("--domain", "coding_continuation")
+    ran = project.run_here("--domain", "coding_continuation")
     report = ran.report
     quality = {name: row["average_quality"] for name, row in report["baselines"].items()}
     assert (ran.code, report["total"], report["families"]) == (0, 120, 30)

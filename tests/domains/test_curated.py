@@ -40,7 +40,7 @@ def test_the_demo_is_balanced_and_its_baseline_is_far_from_perfect(name, tmp_pat
 
 def test_the_shipped_suites_pass_on_their_demos(project):
     project.shipped(*INPUTS, "imo_proof")
-    ran = project.run("-rs")
+    ran = project.run_here("-rs")
     assert ran.code == 0
     assert "arena curate imo_proof" in ran.text
     for name in INPUTS:
@@ -57,5 +57,5 @@ def test_freshly_curated_real_pairs_pass_the_shipped_gate(project, reference_dat
     rows = [sample.row for split in splits for sample in split]
     assert len({frozenset([row["response_a"], row["response_b"]]) for row in rows}) == 300
 
-    ran = project.run("--domain", "search_arena")
+    ran = project.run_here("--domain", "search_arena")
     assert (ran.code, ran.report["total"], ran.report["dataset"]["demo"]) == (0, 100, False)

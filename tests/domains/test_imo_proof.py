@@ -62,7 +62,7 @@ def test_a_failing_grader_is_an_error_and_no_proof_is_paid_for_twice(olympiad):
     # Problem 4 gets no usable grade, on 5 the grader raises, and 6 has no proof.
     grades = ["Correct", "almost", "partial", "incorrect", "7/7"]
     olympiad.write("grades.json", json.dumps(grades))
-    first = olympiad.run(*AGENTS)
+    first = olympiad.run_here(*AGENTS)
     assert first.report["counts"] == {
         "passed": 1,
         "wrong": 3,
@@ -78,7 +78,7 @@ def test_a_failing_grader_is_an_error_and_no_proof_is_paid_for_twice(olympiad):
     assert olympiad.take_calls() == list(range(7))
 
     olympiad.write("grades.json", json.dumps([*grades[:4], "correct", "correct"]))
-    resumed = olympiad.run(*AGENTS, resume=first)
+    resumed = olympiad.run_here(*AGENTS, resume=first)
     assert olympiad.take_calls() == []
     assert resumed.report["points_percentage"] == 28 / 49
     assert resumed.report["correct_percentage"] == 3 / 7
@@ -97,7 +97,7 @@ def test_resuming_a_hyperagents_folder_grades_its_proofs(olympiad):
         [problem(0, Response="proof 0", prediction="partial")],
     )
     olympiad.write("grades.json", json.dumps(["correct"] * 6))
-    olympiad.pytester.runpytest_subprocess("evalsuites", *AGENTS, "--resume_from", "theirs")
+    olympiad.pytest_here("evalsuites", *AGENTS, "--resume_from", "theirs")
     assert olympiad.take_calls() == [5, 6]
     assert json.loads((folder / "report.json").read_text())["points_percentage"] == 36 / 49
 
@@ -141,8 +141,8 @@ def test_no_records_give_zeros():
 
 def test_a_proof_that_awaits_its_grade_is_counted_as_spent(olympiad):
     olympiad.write("grades.json", json.dumps(["correct"] * 7))
-    stopped = olympiad.run(*AGENTS, "--arena-max-calls=3", "--num_workers=1")
+    stopped = olympiad.run_here(*AGENTS, "--arena-max-calls=3", "--num_workers=1")
     usage = stopped.report["usage"]
     assert (usage["calls"], usage["pending"]["calls"]) == (2, 1)
     assert "1 call on answers that are kept" in stopped.text
-    assert "pending" not in olympiad.run(*AGENTS, resume=stopped).report["usage"]
+    assert "pending" not in olympiad.run_here(*AGENTS, resume=stopped).report["usage"]

@@ -27,7 +27,7 @@ pipeline.build = build
 def test_the_shipped_suite_builds_once_and_passes(project):
     project.shipped("selector_v1")
     project.write("conftest.py", CONFTEST)
-    ran = project.run("--domain", "selector_v1", "-n", 2)
+    ran = project.run_here("--domain", "selector_v1", "-n", 2)
     report = ran.report
     assert ran.code == 0
     assert (project.path / "builds.log").read_text() == "built"
@@ -56,7 +56,9 @@ def test_every_item_fails_with_file_and_line_and_none_hides_another(project):
     damage.edit("pairs", 0, other_row_id="nothing", margin="wide")(data)
     data.save()
     project.shipped("selector_v1")
-    ran = project.run("--domain", "selector_v1", "--arena-dataset=damaged", "-k", "not min_rows")
+    ran = project.run_here(
+        "--domain", "selector_v1", "--arena-dataset=damaged", "-k", "not min_rows"
+    )
     assert (ran.code, ran.report["verdict"]) == (1, "not_ready")
     cases = {case.get("name"): case for case in ElementTree.parse(ran.junit_file).iter("testcase")}
     assert len(cases) == len(CHECKS) - 1
@@ -74,8 +76,8 @@ def test_no_gate_excuses_a_blocker(project):
     damage.feature(answer="42")(data)
     data.save()
     project.shipped("selector_v1")
-    assert project.run("--arena-dataset=sound", "--arena-min-score=0.1").code == 0
-    blocked = project.run("--arena-dataset=damaged", "--arena-min-score=0.1")
+    assert project.run_here("--arena-dataset=sound", "--arena-min-score=0.1").code == 0
+    blocked = project.run_here("--arena-dataset=damaged", "--arena-min-score=0.1")
     assert (blocked.code, blocked.report["gate"]["reason"]) == (
         1,
         "no score makes up for no_leakage",

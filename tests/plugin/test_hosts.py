@@ -41,13 +41,13 @@ def start_host(project, tmp_path):
 def test_hosts_that_share_no_disk_give_the_same_report(project, start_host):
     project.quiz(size=40, agent="time.sleep(0.05); return wrong if number % 3 else right")
     (north, to_north), (south, to_south) = start_host("north"), start_host("south")
-    spread = project.run("--dist=load", to_north, to_south)
+    spread = project.run_here("--dist=load", to_north, to_south)
     calls = [(host / "calls.log").read_text().split() for host in (north, south)]
     assert all(calls)
     assert sorted(map(int, calls[0] + calls[1])) == list(range(40))
     assert project.take_calls() == []
     assert not (north / "outputs").exists()
-    local = project.run("--num_workers", 40)
+    local = project.run_here("--num_workers", 40)
     assert without_timings(spread.report) == without_timings(local.report)
     assert spread.cases == local.cases
 
@@ -63,7 +63,7 @@ def test_a_host_that_differs_is_refused(project, start_host, file, old, new, nam
     project.quiz()
     host, to_host = start_host("odd")
     (host / file).write_text((host / file).read_text().replace(old, new))
-    ran = project.run("--dist=load", "--tx=popen", to_host)
+    ran = project.run_here("--dist=load", "--tx=popen", to_host)
     assert ran.code == 4
     assert (
         f"is refused, because this differs from the controller's: the {named} of quiz" in ran.text

@@ -53,7 +53,7 @@ def interrupt_when_held(project, workers, how, *, whole_group=True):
 @pytest.mark.parametrize("workers", [0, 2])
 def test_after_kill_9_resume_repeats_only_the_calls_in_flight(project, workers):
     project.quiz(size=100, agent=HELD_AT_40, min_score=0.5)
-    unbroken = project.run()
+    unbroken = project.run_here()
     project.take_calls()
     _, killed = interrupt_when_held(project, workers, signal.SIGKILL)
     asked = project.take_calls()
@@ -61,7 +61,7 @@ def test_after_kill_9_resume_repeats_only_the_calls_in_flight(project, workers):
     journal = killed.folder / "journal.jsonl"
     last_line = journal.read_bytes().splitlines()[-1]
     journal.write_bytes(journal.read_bytes()[: -len(last_line) // 2])
-    resumed = project.run(resume=killed)
+    resumed = project.run_here(resume=killed)
 
     times_asked = Counter(asked + project.take_calls())
     twice = [number for number, times in times_asked.items() if times > 1]
@@ -86,7 +86,7 @@ def test_ctrl_c_leaves_an_incomplete_report_and_a_resume_command(project, worker
     assert "Traceback" not in text
 
     command = shlex.split(re.search(r"^resume +(.*)", text, re.MULTILINE)[1])
-    assert project.pytester.runpytest_subprocess(*command[1:], "-n0").ret == 0
+    assert project.pytest_here(*command[1:], "-n0").ret == 0
     assert len(project.take_calls()) == report["counts"]["not_run"]
     assert broken.report["complete"]
 
@@ -111,7 +111,7 @@ def test_a_hang_costs_one_error_and_the_process_exits(project, hang):
 
 def test_an_async_agent_that_exits_costs_one_error(project):
     project.quiz(agent="await asyncio.sleep(0.01)\nif number == 3: sys.exit()\nreturn right")
-    report = project.run().report
+    report = project.run_here().report
     assert (report["question_ids_errored"], report["total_correct"]) == (["3"], 9)
 
 
@@ -123,7 +123,7 @@ def test_an_async_agent_that_exits_costs_one_error(project):
 def test_a_sample_that_kills_its_worker_costs_one_error(project, options, killers):
     agent = f"time.sleep(0.02)\nif number in {killers}: os._exit(1)\nreturn right"
     project.quiz(size=30, agent=agent)
-    ran = project.run(*options, "--num_workers", 6)
+    ran = project.run_here(*options, "--num_workers", 6)
     assert ran.report["question_ids_errored"] == [str(number) for number in killers]
     assert ran.report["total_correct"] == 30 - len(killers)
     assert ran.cases == {f"sample[{n}]": "error" if n in killers else "passed" for n in range(30)}
@@ -151,6 +151,6 @@ def test_a_full_disk_stops_the_run_and_the_journal_resumes(project):
     assert 0 < len(asked) < 100
 
     full.unlink()
-    resumed = project.run(resume=stopped)
+    resumed = project.run_here(resume=stopped)
     assert (resumed.code, resumed.report["total_correct"]) == (0, 200)
     assert len(asked) + len(project.take_calls()) <= 200 + 5

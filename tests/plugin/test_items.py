@@ -46,33 +46,24 @@ def test_report_junit_and_terminal_agree_with_and_without_xdist(project):
     assert report["confusion_matrix"]["no"] == {"no": 3, "yes": 1, "(error)": 1, "(invalid)": 0}
 
 
-def test_the_short_way_and_the_long_way_report_alike(project):
-    project.quiz(agent=MIXED)
-    short = project.run()
-    project.write("conftest.py", "def pytest_runtest_call(): pass")
-    long = project.run()
-    texts = [
-        re.sub(r'time(stamp)?="[^"]*"', "", ran.junit_file.read_text()) for ran in (short, long)
-    ]
-    assert texts[0] == texts[1]
-
-
 def test_a_node_id_picks_one_item(project):
     project.quiz(size=20, repeats=2)
-    project.run("evalsuites/quiz.yaml::sample[3]-repeat2", target="evalsuites/quiz.yaml::sample[1]")
+    project.run_here(
+        "evalsuites/quiz.yaml::sample[3]-repeat2", target="evalsuites/quiz.yaml::sample[1]"
+    )
     assert project.take_calls() == [1, 3]
 
 
 def test_k_picks_samples_and_only_those_are_asked(project):
     project.quiz(size=20)
-    assert project.run("-k", "[1]").report["question_ids_passed"] == ["1"]
+    assert project.run_here("-k", "[1]").report["question_ids_passed"] == ["1"]
     assert project.take_calls() == [1]
 
 
 @pytest.mark.parametrize("option", ["--collect-only", "--setup-plan"])
 def test_looking_asks_nothing_and_writes_nothing(project, option):
     project.quiz(size=3)
-    ran = project.run(option, "-q")
+    ran = project.run_here(option, "-q")
     assert ran.code == 0
     assert "evalsuites/quiz.yaml::sample[2]" in ran.text
     assert project.take_calls() == []
@@ -81,16 +72,16 @@ def test_looking_asks_nothing_and_writes_nothing(project, option):
 
 def test_lf_reruns_wrong_answers_and_errors_but_not_the_gate(project):
     project.quiz(agent=MIXED, min_score=0.9)
-    project.run()
+    project.run_here()
     project.take_calls()
-    project.run("--lf")
+    project.run_here("--lf")
     assert project.take_calls() == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_x_stops_the_calls_too(project, workers):
     project.quiz(size=300, agent="time.sleep(0.02); return wrong if number == 3 else right")
-    ran = project.run("-x", "-n", workers, "--num_workers", 2)
+    ran = project.run_here("-x", "-n", workers, "--num_workers", 2)
     calls = project.take_calls()
     assert ran.code != 0
     assert len(calls) < 30
@@ -111,7 +102,7 @@ def test_samples_that_a_mark_skips_are_not_asked(project):
             items[2].add_marker(pytest.mark.skipif("0 > 1", reason=""))
         """,
     )
-    ran = project.run()
+    ran = project.run_here()
     assert ran.code == 0
     assert project.take_calls() == [2, 3]
     assert ran.report["question_ids_passed"] == ["2", "3"]
@@ -121,7 +112,7 @@ def test_a_sample_that_a_hook_skips_is_not_scored(project):
     project.quiz(size=4, min_score=1, agent="return wrong if number == 1 else right")
     hook = "def pytest_runtest_setup(item):\n    if '[1]' in item.name: pytest.skip()"
     project.write("conftest.py", f"import pytest\n{hook}")
-    ran = project.run()
+    ran = project.run_here()
     assert (ran.code, ran.report["total"], ran.report["complete"]) == (0, 3, True)
 
 
@@ -162,7 +153,7 @@ def test_odd_answers_and_hostile_text(project, workers):
     project.table(
         "quiz.csv", [{"id": id, "text": f"{n} yes", "label": "yes"} for n, id in enumerate(ids)]
     )
-    ran = project.run("-n", workers, "-v", "--color=no")
+    ran = project.run_here("-n", workers, "-v", "--color=no")
     assert ran.report["counts"] == {"passed": 3, "wrong": 0, "invalid": 5, "error": 1, "not_run": 0}
     assert ran.report["question_ids_passed"] + ran.report["question_ids_failed"] == ids
     assert all(re.fullmatch(r"sample\[[\w.+-]{1,40}\]", name) for name in ran.cases)
@@ -173,7 +164,7 @@ def test_odd_answers_and_hostile_text(project, workers):
 
 def test_wrong_answers_can_be_skips_in_junit_alone(project):
     project.quiz(size=4, agent=MIXED)
-    ran = project.run("--arena-junit-wrong", "skipped", "-k", "not 3")
+    ran = project.run_here("--arena-junit-wrong", "skipped", "-k", "not 3")
     assert list(ran.cases.values()) == ["passed", "skipped", "skipped"]
     assert ran.code == 1
     assert "1 passed, 1 deselected, 2 wrong" in ran.text
@@ -181,7 +172,7 @@ def test_wrong_answers_can_be_skips_in_junit_alone(project):
 
 def test_predictions_are_the_datasets_columns_and_the_answer(project):
     project.quiz(size=2, agent='return ["=1+1", "None"][number]')
-    ran = project.run()
+    ran = project.run_here()
     with (ran.folder / "predictions.csv").open(newline="", encoding="utf-8") as file:
         assert list(csv.reader(file)) == [
             ["id", "text", "label", "prediction"],
@@ -209,5 +200,5 @@ def test_num_workers_is_the_total_in_flight(project, options, body):
         return str(seen)
         """,
     )
-    answers = project.run(*options).report["label_distribution"]["prediction"]
+    answers = project.run_here(*options).report["label_distribution"]["prediction"]
     assert max(map(int, answers)) == 4

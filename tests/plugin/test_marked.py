@@ -26,7 +26,7 @@ def report_of(ran):
 def test_its_own_assertions_decide_and_the_suites_report_stays_put(project, workers):
     project.quiz(size=6, agent="return 1 / 0 if number == 5 else wrong", min_score=0, max_errors=1)
     project.write("test_it.py", MARKED.format(settings=""))
-    ran = project.run("-n", workers, target=".")
+    ran = project.run_here("-n", workers, target=".")
     assert (ran.report["suite"], ran.report["total_correct"]) == ("quiz", 0)
     assert ran.report["gate"]["passed"]
     assert ran.code == 1
@@ -40,19 +40,19 @@ def test_its_own_assertions_decide_and_the_suites_report_stays_put(project, work
 def test_it_takes_a_gate_and_resumes_with_fresh_assertions(project):
     project.quiz(size=4)
     project.write("test_it.py", MARKED.format(settings=", min_score=0.7"))
-    first = project.run(target="test_it.py")
+    first = project.run_here(target="test_it.py")
     assert (first.code, first.cases["gate"]) == (0, "passed")
     assert first.report["suites"]["test_policy"]["score"] == 0.75
     project.take_calls()
 
     project.write("test_it.py", MARKED.format(settings="").replace('return "3"', "return None"))
-    second = project.run(target="test_it.py", resume=first)
+    second = project.run_here(target="test_it.py", resume=first)
     assert (project.take_calls(), report_of(second)["overall_accuracy"]) == ([], 1)
 
 
 def test_it_draws_on_a_domain_with_no_suite_file(project):
     project.write("test_it.py", MARKED.format(settings="").replace("quiz", "search_arena"))
-    ran = project.run("--num_samples", 2, target="test_it.py")
+    ran = project.run_here("--num_samples", 2, target="test_it.py")
     assert report_of(ran)["dataset"]["demo"]
     assert report_of(ran)["total"] == 2
 
@@ -72,7 +72,9 @@ def test_the_domain_fixtures_follow_the_selection(project):
             }[domain]
         """,  # noqa: E501
     )
-    ran = project.run("--domain", "paper_review", "--domain", "balrog_nle", target="test_it.py")
+    ran = project.run_here(
+        "--domain", "paper_review", "--domain", "balrog_nle", target="test_it.py"
+    )
     assert ran.cases == {"test_facts[paper_review]": "passed", "test_facts[balrog_nle]": "passed"}
 
 
@@ -93,7 +95,7 @@ def test_a_gated_test_with_subtests_hides_no_ordinary_failure(project):
             assert False
         """,
     )
-    ran = project.run(target="test_it.py")
+    ran = project.run_here(target="test_it.py")
     assert (ran.code, report_of(ran)["overall_accuracy"]) == (1, 0.75)
 
 
@@ -113,7 +115,7 @@ def test_a_body_that_kills_its_worker_is_not_blamed_on_the_agent(project, monkey
                 raise OSError(os.environ["SHOP_TOKEN"])
         """,
     )
-    ran = project.run("-n", 1, target="test_it.py")
+    ran = project.run_here("-n", 1, target="test_it.py")
     assert (ran.code, report_of(ran)["question_ids_errored"]) == (1, [])
     assert report_of(ran)["question_ids_passed"] == ["2", "3", "4", "5"]
     assert secret not in (ran.folder / "test_policy/journal.jsonl").read_text()

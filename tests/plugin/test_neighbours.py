@@ -47,7 +47,7 @@ def test_an_unrelated_project_notices_nothing(project, workers):
 def test_short_spellings_give_way_one_by_one(project):
     project.quiz()
     project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--domain')")
-    ran = project.run("--domain", "theirs", "--num-samples=3", "--output_dir=with space")
+    ran = project.run_here("--domain", "theirs", "--num-samples=3", "--output_dir=with space")
     assert ran.code == 0
     assert project.take_calls() == [0, 1, 2]
     assert (project.path / "with space/run1/report.json").exists()
@@ -56,7 +56,7 @@ def test_short_spellings_give_way_one_by_one(project):
 def test_the_rootdir_does_not_matter(project, tmp_path):
     project.quiz()
     (tmp_path / "far.py").write_text("def agent(inputs): return 'yes'")
-    assert project.run("--agent_path", tmp_path / "far.py").report["overall_accuracy"] == 0.5
+    assert project.run_here("--agent_path", tmp_path / "far.py").report["overall_accuracy"] == 0.5
 
 
 def test_it_runs_without_xdist_and_stays_light(project, monkeypatch):
@@ -78,10 +78,10 @@ def test_it_runs_without_xdist_and_stays_light(project, monkeypatch):
 
 def test_test_files_in_data_and_run_folders_are_not_collected(project):
     project.quiz(size=2)
-    project.run("--output_dir", "elsewhere")
+    project.run_here("--output_dir", "elsewhere")
     for folder in ("data/polyglot", "elsewhere/run1"):
         project.write(f"{folder}/test_exercise.py", "raise SystemExit")
-    assert project.run(target=".").code == 0
+    assert project.run_here(target=".").code == 0
 
 
 def test_other_plugins_hooks_see_every_sample(project):
@@ -90,21 +90,23 @@ def test_other_plugins_hooks_see_every_sample(project):
     counters = "".join(f"def pytest_runtest_{hook}(): seen.append('{hook}')\n" for hook in hooks)
     project.write("conftest.py", f"seen = []\n{counters}def pytest_unconfigure(): print(len(seen))")
     project.write("other/conftest.py", "def pytest_runtest_setup(): raise SystemExit")
-    assert project.run(target=".").result.stdout.lines[-1] == str(2 * (4 + 3 + 3))
+    assert project.run_here(target=".").result.stdout.lines[-1] == str(2 * (4 + 3 + 3))
 
 
 @pytest.mark.parametrize("workers", [0, 1])
-def test_junit_is_the_same_with_the_phases_left_out(project, workers):
-    def cases():
-        ran = project.run("-n", workers, "-o", "junit_family=xunit1")
-        return re.findall(
-            "<testcase.*</testcase>", re.sub(r' time="\S*"', "", ran.junit_file.read_text()), re.S
-        )
+def test_junit_is_the_same_with_the_phases_left_out(project, request, workers):
+    def run():
+        ran = project.run_here("-n", workers, "-o", "junit_family=xunit1", "--durations=0", "-vv")
+        junit = re.sub(r' time(stamp)?="\S*"', "", ran.junit_file.read_text())
+        return junit, len(re.findall(r"\ds setup ", ran.text))
 
-    project.quiz(size=6, agent="return 'yes'")
-    short = cases()
+    project.quiz(
+        size=6, agent="return [right, wrong, 'perhaps', right, 1 / (number - 4)][number % 5]"
+    )
+    short, setups = run()
     project.write("conftest.py", "def pytest_runtest_call(): pass")
-    assert short == cases() != []
+    assert run() == (short, 6)
+    assert setups == (6 if request.config.getoption("long_way") else 2), "an error, and the last"
 
 
 def test_no_process_lists_wrong_answers_as_failures_which_takes_quadratic_time(project):
@@ -117,7 +119,7 @@ def test_no_process_lists_wrong_answers_as_failures_which_takes_quadratic_time(p
                 print(*sorted(filter(None, terminalreporter.stats)), file=file)
         """,
     )
-    project.run("-n", 1)
+    project.run_here("-n", 1)
     assert (project.path / "stats.txt").read_text().splitlines() == ["passed wrong"] * 2
 
 
@@ -155,6 +157,6 @@ def test_reruns_redo_errors_but_not_wrong_answers(project):
         return wrong if number == 1 else right
         """,
     )
-    report = project.run("-p", "pytest_rerunfailures", "--reruns", 2).report
+    report = project.run_here("-p", "pytest_rerunfailures", "--reruns", 2).report
     assert project.take_calls() == [0, 0, 1, 2]
     assert (report["question_ids_passed"], report["total"]) == (["0", "2"], 3)

@@ -53,7 +53,7 @@ def test_an_unchanged_task_agent_imports_its_neighbours(project):
     project.write("theirs/task_agent.py", TASK_AGENT)
     project.write("theirs/agent/__init__.py", "")
     project.write("theirs/agent/base.py", BASE)
-    ran = project.run("--agent_path", "theirs/task_agent.py", "--arena-model", "tiny")
+    ran = project.run_here("--agent_path", "theirs/task_agent.py", "--arena-model", "tiny")
     assert ran.code == 0
     assert (ran.folder / "agent_evals/chat_history_2.md").read_text() == "tiny"
     assert load_run(ran.folder)["messages"][2] == [{"role": "assistant", "text": "thinking"}]
@@ -63,7 +63,7 @@ def test_a_named_function_in_a_module(project):
     project.quiz(size=2)
     project.write("shop/__init__.py", "")
     project.write("shop/judges.py", "def agreeable(inputs): return 'yes'")
-    ran = project.run("--arena-agent", "shop.judges:agreeable")
+    ran = project.run_here("--arena-agent", "shop.judges:agreeable")
     assert ran.report["question_ids_passed"] == ["0"]
 
 
@@ -73,12 +73,12 @@ def test_a_domain_by_path_with_its_own_settings_and_checkpoints(project, arena):
         "adder.py", "def agent(inputs): print('asked'); return min(sum(inputs['numbers']), 6)"
     )
     project.write("sums.arena.yaml", "domain: sums.py:Sums\nlargest: 4\nagent: adder.py")
-    first = project.run(target=".")
+    first = project.run_here(target=".")
     assert first.report["question_ids_errored"] == ["4"]
     assert "evaluate() must return a Record" in first.text
 
     (first.folder / "mended").touch()
-    report = project.run(target=".", resume=first).report
+    report = project.run_here(target=".", resume=first).report
     assert (report["closeness"], report["sample_scores"]["4"]) == (3.75 / 4, 0.75)
     assert report["usage"]["calls"] == 4
     assert (first.folder / "journal.jsonl").read_text().count("asked") == 4
@@ -90,8 +90,8 @@ def test_a_domain_by_path_with_its_own_settings_and_checkpoints(project, arena):
 
     assert "abandoned" not in report["usage"], "the checkpoint kept the call"
     project.write("sums.py", DOMAIN + "    def summarize(self, records): return {'closeness': 0.1}")
-    assert "the domain's code" in project.run(target=".", resume=first).text
-    assert "must leave closeness the mean" in project.run(target=".").text
+    assert "the domain's code" in project.run_here(target=".", resume=first).text
+    assert "must leave closeness the mean" in project.run_here(target=".").text
 
 
 def test_a_domain_by_entry_point(project):
@@ -112,15 +112,15 @@ def test_no_agent_gets_another_ones_neighbour(project, indent):
         project.write(f"{name}/agent.py", source)
         project.write(f"{name}/helper.py", f"ANSWER = {answer!r}")
         project.suite(name, agent=f"../{name}/agent.py")
-    both = project.run()
+    both = project.run_here()
     assert (both.code, both.folder.exists()) == (4, False)
     assert re.search(r"would get v./helper.py in place of its own v./helper.py", both.text)
-    assert project.run("--domain", "v2").report["question_ids_passed"] == ["1"]
+    assert project.run_here("--domain", "v2").report["question_ids_passed"] == ["1"]
 
 
 def test_a_function_is_not_credited_to_a_model(project):
     project.quiz(size=2)
-    ran = project.run("--arena-model", "gpt-4o")
+    ran = project.run_here("--arena-model", "gpt-4o")
     assert "model" not in ran.report["agent"]
     assert "agent.py: a function, which is not given the model gpt-4o" in ran.text
 
@@ -129,7 +129,7 @@ def test_a_score_beyond_its_range_is_an_error(project):
     project.write("sums.py", DOMAIN)
     project.write("adder.py", "def agent(inputs): return 4")
     project.write("sums.arena.yaml", "domain: sums.py:Sums\nagent: adder.py")
-    ran = project.run(target=".")
+    ran = project.run_here(target=".")
     assert ran.report["question_ids_errored"] == ["1"]
     assert "gave the score 2.0, not 0 to 1" in ran.text
 

@@ -8,7 +8,7 @@ import json
 def test_curated_human_judgements(project, arena, reference_data):
     project.shipped("search_arena", "paper_review")
     arena("curate", "search_arena", "--source", reference_data / "search_arena/dataset.csv")
-    ran = project.run("--domain", "search_arena", "-n", 2)
+    ran = project.run_here("--domain", "search_arena", "-n", 2)
     report, cases = ran.report, ran.cases
     assert (ran.code, cases.pop("gate"), report["dataset"]["demo"]) == (0, "passed", False)
     assert len(cases) == report["total"] == 100
@@ -20,7 +20,7 @@ def test_curated_human_judgements(project, arena, reference_data):
     options = (
         f"--domain search_arena --run_id {run_id} --subset _filtered_100_train --num_samples 10"
     )
-    project.pytester.runpytest_subprocess("evalsuites", *options.split())
+    project.pytest_here("evalsuites", *options.split())
     assert (
         json.loads((project.path / "outputs" / run_id / "report.json").read_text())["total"] == 10
     )
@@ -35,7 +35,9 @@ def test_every_character_of_a_paper_reaches_the_agent(project, reference_data):
         def agent(inputs): return hashlib.sha256(inputs["paper_text"].encode()).hexdigest()
         """,
     )
-    report = project.run("--arena-data-dir", reference_data, "--agent_path", "digest.py").report
+    report = project.run_here(
+        "--arena-data-dir", reference_data, "--agent_path", "digest.py"
+    ).report
     limit = csv.field_size_limit(10**6)
     path = reference_data / "paper_review/dataset_filtered_100_train.csv"
     with path.open(newline="", encoding="utf-8") as file:

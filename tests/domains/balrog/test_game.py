@@ -187,7 +187,7 @@ def test_the_game_in_the_docs_runs_as_a_suite(project):
     page = (SHIPPED_SUITES.parent / "docs/domains/balrog.md").read_text()
     project.write("guess.py", page.partition("## Add a game")[2].split("```")[1].lstrip("python"))
     project.write("evalsuites/guess.yaml", "domain: ../guess.py:Guess\nmin_score: 1\n")
-    ran = project.run("--arena-staged")
+    ran = project.run_here("--arena-staged")
     ran.folder.rename(project.write("gen_0/metadata.json", "{}").with_name("balrog_guess_eval"))
     assert ran.code == 0, ran.text
     assert ran.cases == {
