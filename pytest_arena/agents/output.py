@@ -34,7 +34,12 @@ class _Router:
         if redirected := context.streams.get(self._name):
             return redirected.write(text)
         context.printed.add(text)
-        return self.stream.write(text) if any(_runs) else len(text)
+        if any(_runs):
+            try:
+                self.stream.write(text)
+            except UnicodeEncodeError:  # showing a print must not cost the answer
+                self.stream.write(text.encode("ascii", "backslashreplace").decode())
+        return len(text)
 
     def writelines(self, lines: Iterable[str]) -> None:
         for line in lines:

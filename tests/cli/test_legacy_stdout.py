@@ -27,3 +27,12 @@ def test_commands_spell_out_what_it_cannot_show(project, command):
         evaluate("evalsuites/quiz.yaml", agent=lambda inputs, it=answer: it, run_id=run_id)
     result = CliRunner(charset="cp1252").invoke(main, command.split(), catch_exceptions=False)
     assert "\\u2192" in result.stdout
+
+
+def test_pytests_summary_does_too(project, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    project.write("quiz.csv", "id,text,label\n0,a,→\n1,b,✅\n")
+    project.write("agent.py", "def agent(inputs): print('→'); return '→'")
+    project.suite(min_score=0.5)
+    ran = project.run("-s")
+    assert (ran.code, ran.report["total_correct"], "\\u2705" in ran.text) == (0, 1, True)
