@@ -13,6 +13,13 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Every wait has a deadline. A signal would only fail an item of a run within the test."""
+    for item in items:
+        if not (item.get_closest_marker("engine") or item.get_closest_marker("manual")):
+            item.add_marker(pytest.mark.timeout(180, method="thread"))
+
+
 @pytest.fixture
 def project(pytester, monkeypatch, request):
     """An empty project folder, in which pytest runs."""

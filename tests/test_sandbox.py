@@ -3,15 +3,14 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from pytest_arena import sandbox as sandboxing
 from pytest_arena.errors import Unavailable
 from pytest_arena.sandbox import Sandbox, SandboxFailed, python_folders, watch
+from tests.project import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
@@ -220,8 +219,11 @@ class TestConfinement:
         with subprocess.Popen(
             [sys.executable, "-c", code], cwd=tmp_path / "work", env=env
         ) as caller:
-            while caller.poll() is None and not Path(tmp_path, "work/started").exists():
-                time.sleep(0.02)
-            assert caller.poll() is None
-            caller.kill()
+            try:
+                wait_until(
+                    lambda: caller.poll() is not None or (tmp_path / "work/started").exists()
+                )
+                assert caller.poll() is None
+            finally:
+                caller.kill()
         assert lock_is_freed(tmp_path / "work/lock")

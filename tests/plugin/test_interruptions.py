@@ -16,7 +16,8 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="sends signals to a p
 
 # From sample 40 on, calls hang for as long as the file `hold` is there.
 HELD_AT_40 = """
-while number >= 40 and Path(__file__).with_name("hold").exists():
+for _ in range(5_000):
+    if number < 40 or not Path(__file__).with_name("hold").exists(): break
     time.sleep(0.02)
 return wrong if number % 7 == 0 else right
 """
