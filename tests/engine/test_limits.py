@@ -4,9 +4,44 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_arena.agents.meter import TIMED_OUT
+from pytest_arena.engine import limits as module
 from pytest_arena.engine.limits import Limits
 from pytest_arena.errors import RunStopped
 from pytest_arena.settings import Settings
+
+
+class Waits(Exception):
+    """With the seconds, or None for until another call ends."""
+
+
+@pytest.fixture
+def never_waiting(monkeypatch):
+    """Limits that are made from now on raise where they would wait, and their clock stands."""
+
+    class Impatient(threading.Condition):
+        def wait(self, timeout=None):
+            raise Waits(timeout)
+
+    monkeypatch.setattr(module, "threading", SimpleNamespace(Condition=Impatient))
+    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: 1000.0))
+
+
+def pause_before(limits, endpoint):
+    try:
+        limits.acquire(endpoint)
+    except Waits as wait:
+        return wait.args[0]
+    return 0
+
+
+def room(limits, endpoint):
+    """How many calls may be made at once. They all succeed."""
+    calls = 0
+    while calls < 1000 and pause_before(limits, endpoint) == 0:
+        calls += 1
+    for _ in range(calls):
+        limits.release(endpoint, 0.0)
+    return calls
 
 
 def limits_of(**endpoints):
@@ -17,21 +52,23 @@ def limits_of(**endpoints):
     return Limits(plans)
 
 
-def test_a_429_narrows_the_window_and_successes_widen_it_again():
+@pytest.mark.parametrize("refusals", [1, 2], ids=["one", "another that was sent before it"])
+def test_a_429_halves_the_calls_at_once_and_successes_raise_them_again(never_waiting, refusals):
     limits = limits_of(a={}, b={})
     for _ in range(16):
         limits.acquire("a")
-    limits.release("a", 0.0, retry_after=0.0)
-    assert limits.endpoints["a"].window == 8
-    limits.release("a", 0.0, retry_after=0.0)
-    assert limits.endpoints["a"].window == 8, "that call was sent before the window shrank"
-    assert limits.endpoints["b"].window > 99
-    for _ in range(14):
-        limits.release("a", 0.0)
-    for _ in range(100):
-        limits.acquire("a")
-        limits.release("a", 0.0)
-    assert limits.endpoints["a"].window > 16
+    for call in range(16):
+        limits.release("a", 0.0, retry_after=0.0 if call < refusals else None)
+    assert room(limits, "a") == 9, "half, and one more for the successes since"
+    assert room(limits, "b") == 99
+    assert max(room(limits, "a") for _ in range(10)) > 16
+
+
+def test_a_pause_that_a_server_asks_for_holds_for_it_alone(never_waiting):
+    limits = limits_of(a={}, b={})
+    limits.acquire("a")
+    limits.release("a", 0.0, retry_after=7.0)
+    assert [pause_before(limits, name) for name in "ab"] == [7, 0]
 
 
 def test_the_strictest_suite_limits_the_calls_of_all():
@@ -41,10 +78,10 @@ def test_the_strictest_suite_limits_the_calls_of_all():
         limits.acquire("c")
 
 
-def test_a_rate_is_shared_only_if_every_suite_has_it():
-    same, apart = limits_of(a={"rpm": 6}, b={"rpm": 6}), limits_of(a={"rpm": 6}, b={})
-    assert same.endpoints["a"].rate is same.endpoints["b"].rate
-    assert [endpoint.rate.spacing for _, endpoint in sorted(apart.endpoints.items())] == [10, 0]
+@pytest.mark.parametrize(("rpm", "pauses"), [(6, [0, 10, 10, 10]), (None, [0, 10, 0, 0])])
+def test_a_rate_is_shared_only_if_every_suite_has_it(never_waiting, rpm, pauses):
+    limits = limits_of(a={"rpm": 6}, b={"rpm": rpm})
+    assert [pause_before(limits, name) for name in "aabb"] == pauses
 
 
 @pytest.mark.parametrize(
