@@ -38,12 +38,14 @@ class Host:
     def __init__(self, rig):
         #: What it has said and the dispatcher is yet to hear, while the line is slow.
         self.delayed = None
+        #: Trials that it was told to start and has not said to have finished.
+        self.under_way = 0
         plans, scope = rig.plans(self), Scope([])
         self.worker = Worker(load_runners(plans, scope), scope)
-        link = RemoteDispatcher(lambda text: rig.post(self._hear, text), self.worker, plans)
-        self.worker.dispatcher = link
+        self.link = RemoteDispatcher(lambda text: rig.post(self._hear, text), self.worker, plans)
+        self.worker.dispatcher = self.link
         folders = {name: str(folder) for name, folder in rig.session.folders.items()}
-        self.remote = RemoteWorker(partial(rig.post, link.receive), rig.dispatcher, folders)
+        self.remote = RemoteWorker(partial(rig.post, self._tell), rig.dispatcher, folders)
         self.worker.open()
 
     def outcomes(self, run="quiz"):
@@ -65,7 +67,12 @@ class Host:
         self.delayed = self.delayed or []
         return self.remote.lose(in_a_test=in_a_test)
 
+    def _tell(self, text):
+        self.under_way += text.startswith('["start"')
+        self.link.receive(text)
+
     def _hear(self, text):
+        self.under_way -= text.startswith('["finish"')
         (self.remote.receive if self.delayed is None else self.delayed.append)(text)
 
 
@@ -106,6 +113,21 @@ class Rig:
     def settle(self):
         """Carry every message that has been sent, and those that they cause."""
         self.until(self._events.empty)
+
+    def rest(self):
+        """Wait until nothing more will happen by itself. Only for suites with no limits."""
+        self.until(
+            lambda: (
+                self._events.empty()
+                and sum(host.under_way for host in self.hosts) == len(self.unanswered())
+            )
+        )
+
+    def unanswered(self):
+        return sorted(
+            (call for call in self.calls if not call.reply.done()),
+            key=lambda call: (call.number, self.hosts.index(call.host)),
+        )
 
     def call(self, number, attempt=1):
         """Wait for the agent to be asked about a sample."""

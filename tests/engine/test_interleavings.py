@@ -1,5 +1,6 @@
 """The dispatcher, the workers and the wire, with races forced to go each way."""
 
+import random
 import threading
 from contextlib import closing
 
@@ -195,11 +196,14 @@ def test_calls_that_crowd_each_other_out_are_tried_alone_before_giving_up(projec
     host, full = rig.start(), Crowded("no room")
     for call in (rig.call(0), rig.call(1)):
         call.reply.set_exception(full)
-    for count in (3, 4):
-        rig.until(lambda: len(rig.calls) == count or len(host.outcomes()) == 2)  # noqa: B023
-        assert len(rig.calls) == count
-        rig.calls[-1].answer() if fits_alone else rig.calls[-1].reply.set_exception(full)
-    rig.until(lambda: len(host.outcomes()) == 2)
+
+    def is_over():
+        assert len(rig.unanswered()) <= 1
+        for call in rig.unanswered():
+            call.answer() if fits_alone else call.reply.set_exception(full)
+        return len(host.outcomes()) == 2
+
+    rig.until(is_over)
     assert rig.finish()["quiz"].get("stopped") == (
         None if fits_alone else "no room, not even for one call"
     )
@@ -216,7 +220,8 @@ def test_calls_that_crowd_each_other_out_are_tried_alone_before_giving_up(projec
 def test_one_endpoints_trouble_leaves_another_suite_running(
     project, rig, server, monkeypatch, response, stopped
 ):
-    monkeypatch.setattr(Meter, "pause", lambda meter, seconds: None)  # the limits still pause
+    paused = []  # the limits still pause
+    monkeypatch.setattr(Meter, "pause", lambda meter, seconds: rig.post(paused.append, seconds))
     heard = threading.Event()
     server.respond = lambda request: (
         response if request["model"] == "bad" else heard.wait(DEADLINE) and right_answer(request)
@@ -225,11 +230,142 @@ def test_one_endpoints_trouble_leaves_another_suite_running(
     for name, model, workers in (("quiz", "good", 2), ("blocked", "bad", 1)):
         project.suite(name, agent=None, model=model, base_url=server.url, num_workers=workers)
     host = rig.start()
-    endpoints = rig.dispatcher.limits.endpoints.values()
-    rig.until(lambda: host.outcomes("blocked") or any(each.paused_until for each in endpoints))
+    rig.until(lambda: host.outcomes("blocked") or paused)
     heard.set()
     rig.until(lambda: len(host.outcomes()) == 6)
     reports = rig.finish()
     assert (reports["quiz"]["total_correct"], reports["blocked"]["counts"]["not_run"]) == (6, 6)
     assert reports["blocked"]["stopped"].startswith(stopped)
     assert [request["model"] for request in server.requests].count("bad") == 1
+
+
+def asked(rig):
+    rig.rest()
+    return [call.number for call in rig.unanswered()]
+
+
+def test_a_trial_that_an_item_waits_for_goes_first(project, rig):
+    project.quiz(size=5, num_workers=1)
+    host = rig.start()
+    host.link.request(Job("quiz", 3), again=False)
+    assert asked(rig) == [0]
+    rig.call(0).answer()
+    assert asked(rig) == [3]
+
+
+def test_asking_for_a_trial_that_is_under_way_or_done_costs_no_call(project, rig):
+    project.quiz(size=2, num_samples=1)
+    first, second = rig.start(), rig.join()
+    second.link.request(Job("quiz", 0), again=False)
+    assert asked(rig) == [0]
+    second.delay()
+    second.link.request(Job("quiz", 0), again=False)
+    rig.call(0).answer()
+    rig.until(first.outcomes)
+    second.catch_up()
+    assert (asked(rig), second.outcomes()) == ([], passed(1))
+
+
+def test_a_rerun_waits_for_the_new_result_and_not_the_old(project, rig):
+    project.quiz(size=2, num_samples=1)
+    host = rig.start()
+    rig.call(0).reply.set_exception(OSError())
+    rig.until(host.outcomes)
+    rerun = rig.in_background(lambda: host.worker.result(Job("quiz", 0), again=True))
+    rig.call(0, attempt=2).answer()
+    rig.until(rerun.done)
+    assert (rerun.result().outcome, rig.finish()["quiz"]["total"]) == ("passed", 1)
+
+
+def test_after_enough_failures_only_what_items_ask_for_is_run(project, rig):
+    project.quiz(size=5, num_workers=1)
+    host = rig.start(max_failures=1)
+    rig.call(0).reply.set_result("no")
+    assert asked(rig) == []
+    host.link.request(Job("quiz", 2), again=False)
+    assert asked(rig) == [2]
+
+
+def test_max_calls_is_exact_when_two_workers_ask_for_the_last_turn(project, rig):
+    project.quiz(size=3, num_workers=2, max_calls=1)
+    jobs = [Job("quiz", n) for n in range(3)]
+    hosts = rig.start(on_request=jobs), rig.join()
+    for host, job in zip(hosts, jobs, strict=False):
+        host.delay()
+        rig.dispatcher.request(job, again=False)
+    rig.until(lambda: all(host.has_said("acquire") for host in hosts))
+    hosts[1].catch_up()
+    call = rig.call(1)
+    hosts[0].catch_up()
+    rig.until(hosts[0].outcomes)
+    call.answer()
+    rig.until(lambda: len(hosts[0].outcomes()) == 2)
+    assert (hosts[0].outcomes(), len(rig.calls)) == ({0: "not_run", 1: "passed"}, 1)
+
+
+@pytest.mark.parametrize("order", ["stop, lose", "lose, stop"])
+def test_a_lost_workers_calls_are_not_made_again_in_a_stopped_run(project, rig, order):
+    project.quiz(size=3, num_workers=2)
+    first = rig.start()
+    rig.rest()
+    for step in order.split(", "):
+        first.lose() if step == "lose" else rig.dispatcher.stop("enough")
+    second = rig.join()
+    rig.rest()
+    assert (second.outcomes(), len(rig.calls)) == (dict.fromkeys(range(3), "not_run"), 2)
+
+
+@pytest.mark.parametrize("order", ["skip, lose", "lose, skip"])
+def test_a_lost_workers_call_is_not_made_again_for_a_skipped_item(project, rig, order):
+    project.quiz(size=2, num_samples=1)
+    first = rig.start()
+    rig.rest()
+    for step in order.split(", "):
+        first.lose() if step == "lose" else rig.dispatcher.skip(Job("quiz", 0))
+    rig.join()
+    rig.rest()
+    assert len(rig.calls) == 1
+
+
+def test_the_end_of_the_channel_wakes_an_item_that_waits(project, rig):
+    project.quiz(size=2)
+    host = rig.start()
+    host.delay()
+    waiting = rig.in_background(host.worker.result, Job("quiz", 1))
+    rig.until(lambda: host.has_said("request"))
+    host.link.receive(None)
+    rig.until(waiting.done)
+    assert isinstance(waiting.exception(), Halted)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_in_any_order_each_trial_counts_once_and_only_lost_calls_are_repeated(project, rig, seed):
+    draw, size = random.Random(seed), 12
+    project.quiz(size=size, num_workers=3)
+    alive, lost_calls = [rig.start(), rig.join()], 0
+    for _ in range(40):
+        rig.rest()
+        calls = [call for call in rig.unanswered() if call.host in alive]
+        assert len({call.number for call in calls}) == len(calls) <= 3
+        host, step = draw.choice(alive), draw.choice(["answer"] * 3 + ["slow", "request", "lose"])
+        if step == "answer" and rig.unanswered():
+            draw.choice(rig.unanswered()).answer()
+        elif step == "slow":
+            host.delay() if host.delayed is None else host.catch_up()
+        elif step == "request":
+            host.link.request(Job("quiz", draw.randrange(size)), again=False)
+        elif step == "lose":
+            unheard = sum(text.startswith('["log"') for text in host.delayed or ())
+            lost_calls += host.under_way + unheard
+            host.lose(in_a_test=True)
+            alive[alive.index(host)] = rig.join()
+    for host in alive:
+        if host.delayed is not None:
+            host.catch_up()
+    while asked(rig):
+        assert len(rig.calls) <= size + lost_calls
+        rig.unanswered()[0].answer()
+    assert [host.outcomes() for host in alive] == [passed(size)] * 2
+    report = rig.finish()["quiz"]
+    assert (report["total_correct"], report["usage"]["calls"]) == (size, size)
+    assert len(rig.calls) == size + lost_calls
