@@ -1,5 +1,6 @@
 """Every setting, on every domain, is honoured or else named in the header."""
 
+import re
 from dataclasses import fields
 from pathlib import Path
 
@@ -13,9 +14,12 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.settings import Settings
 from pytest_arena.suites import build_suite
 from pytest_arena.suites.values import RawValue
+from tests.domains.polyglot.doubling import PYTHON
 
 DOMAINS = [*registry.BENCHMARKS, *registry.GENERIC]
 LABELLED = ("search_arena", "paper_review", "imo_grading", "classification")
+NEEDED = {name: {"dataset": "quiz.csv"} for name in registry.GENERIC}
+NEEDED["balrog_minihack"] = {"tasks": ["MazeWalk-9x9"]}  # the others need a download
 #: There is no such data, so a domain that honours one of these must object to it.
 OF_DATA = dict.fromkeys(("subset", "split", "data_dir", "dataset", "encoding", "sheet"), "_absent")
 #: A value, and what the names of the domains that honour it start with.
@@ -31,7 +35,10 @@ OF_THE_LLM_AGENT = {
 }
 OF_CALLS = {
     **dict.fromkeys(("timeout", "max_calls", "max_cost", "rpm"), 1),
-    **{"agent": "agent.py", "model": "m", "base_url": "http://127.0.0.1:9", "answers": "run"},
+    "agent": "agent.py",
+    "model": "m",
+    "base_url": "http://127.0.0.1:9",
+    "answers": "run",
 }
 #: A value, and another setting without which it does nothing.
 OF_ANOTHER = {
@@ -51,8 +58,7 @@ def suite(project):
     project.quiz(size=2)
 
     def build(domain, **settings):
-        table = {"dataset": "quiz.csv"} if domain in registry.GENERIC else {}
-        values = {"domain": domain, **table, **settings}
+        values = {"domain": domain, **NEEDED.get(domain, {}), **settings}
         return build_suite("", {k: RawValue(v, k, Path.cwd()) for k, v in values.items()}, {})
 
     return build
@@ -73,18 +79,19 @@ def test_no_setting_escapes_these_tests():
 @pytest.mark.parametrize("setting", OF_DATA)
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_data_that_is_not_there_is_refused_or_told_of(suite, project, domain, setting):
-    project.table(
-        "data/imo_proof/dataset.csv", [{"Problem ID": 1, "Problem": "?", "Solution": "!"}]
-    )
+    columns = ("Problem ID", "Problem", "Solution", "Grading guidelines")
+    project.table("data/imo_proof/dataset.csv", [dict.fromkeys(columns, 1)])
+    PYTHON.write(project.path / "data/polyglot")
     try:
         built = suite(domain, model="m", **{setting: "_absent"})
         if setting in named(built):
             return
-        said = make_plan(built).domain.source().note
+        plan = make_plan(built)
+        said = " ".join([plan.domain.source().note, *unused_settings(plan)]).replace("`", "")
     except ArenaError as error:
         said = str(error)
-    expected = ("_absent", f"unknown key '{setting}'", f"no {setting}", "no subsets or splits")
-    assert any(words in said for words in expected), said
+    expected = f"absent|unknown key '{setting}'|no {setting}|{setting} has no effect|no subsets or"
+    assert re.search(expected, said), said
 
 
 @pytest.mark.parametrize("domain", DOMAINS)
@@ -114,7 +121,7 @@ def test_a_users_domain_is_taken_to_use_the_settings_that_it_mentions(project):
 
         class Mine(Domain):
             def samples(self): return [Sample(id=str(self.settings.seed))]
-            def evaluate(self, sample, agent): return Record(outcome="passed", prediction="".split())
+            def evaluate(self, sample, agent): return Record(outcome="passed", message="".split())
         """,
     )
     project.write("it.arena.yaml", "domain: mine.py:Mine\nagent: agent.py\nseed: 3\nsplit: test")
@@ -128,3 +135,11 @@ def test_the_terminal_names_each_once(project, options):
     lines = project.pytest_here("evalsuites", *options).outlines
     unused = [line.split()[1] for line in lines if "has no effect" in line]
     assert sorted(unused) == ["explain", "grader", "junit_wrong"]
+
+
+def test_an_encoding_is_honoured_and_one_that_is_guessed_is_told(project):
+    project.quiz(domain="exact_match", agent="return 'да'")
+    (project.path / "quiz.csv").write_bytes("id,text,label\n0,0 yes,да\n".encode("koi8_r"))
+    guessed, named = project.run_here(), project.run_here("--arena-encoding=koi8_r")
+    assert named.code == 0
+    assert ["is not UTF-8" in ran.text for ran in (guessed, named)] == [True, False]
