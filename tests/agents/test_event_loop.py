@@ -1,6 +1,10 @@
 """Async agents share one event loop, which one of them may block."""
 
+import time
+
 import pytest
+
+from pytest_arena.store.stored import open_run
 
 
 @pytest.mark.parametrize(
@@ -23,3 +27,18 @@ def test_calls_that_await_run_together_and_earn_no_caution(project):
     )
     ran = project.run_here()
     assert (ran.code, "cautions" in ran.report) == (0, False)
+
+
+def test_waiting_for_a_blocked_loop_is_not_latency(project, monkeypatch):
+    """By this clock only `time.sleep` takes time."""
+    clock = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(time, "sleep", lambda seconds: clock.insert(0, clock[0] + seconds))
+    project.quiz(
+        size=2,
+        agent="""
+        both = vars(agent).setdefault("both", asyncio.Barrier(2))
+        await both.wait(); time.sleep(3600 * number); await both.wait()
+        """,
+    )
+    assert [record.seconds for record in open_run(project.run_here().folder).results()] == [0, 3600]

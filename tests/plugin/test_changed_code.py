@@ -61,3 +61,25 @@ def test_a_resume_notices_another_seed(project):
     refused = project.run_here("--arena-seed", 1, resume=first)
     assert (refused.code, project.take_calls()) == (4, [])
     assert "the seed (0 -> 1)" in refused.text
+
+
+def test_a_domains_helper_counts_as_its_code(project):
+    project.write(
+        "mine.py",
+        """
+        from myapp.logic import OUTCOME
+        from pytest_arena import Domain, Record, Sample
+
+        class Mine(Domain):
+            def samples(self): return [Sample(id="0")]
+            def evaluate(self, sample, agent): return Record(outcome=OUTCOME)
+        """,
+    )
+    project.quiz()
+    project.write("evalsuites/quiz.yaml", "domain: ../mine.py:Mine\nagent: ../agent.py")
+    project.write("myapp/logic.py", "OUTCOME = 'passed'")
+    first = project.run_here(keep_modules=True)
+    project.write("myapp/logic.py", "OUTCOME = 'wrong' ")
+    refused = project.run_here(resume=first, keep_modules=True)
+    assert (first.code, refused.code, project.run_here().code) == (0, 4, 1)
+    assert "this changed: the domain's" in refused.text

@@ -1,5 +1,8 @@
 """A gate that never ran is no pass."""
 
+import re
+import sys
+
 import pytest
 
 MARKED = "import pytest\n@pytest.mark.arena({})\ndef test_it(sample): pass\ndef test_other(): pass"
@@ -18,14 +21,20 @@ def test_a_gated_suite_whose_named_data_is_missing_is_a_usage_error(project, dat
 
 @pytest.mark.parametrize(
     "suite",
-    ["domain: search_arena\nsplit: test", "domain: imo_proof\nmin_score: 0.5"],
-    ids=["no gate", "a download that was never made"],
+    [
+        "domain: search_arena\nsplit: test",
+        "domain: imo_proof\nmin_score: 0.5",
+        "domain: balrog_babyai\nmin_score: 0.5",
+    ],
+    ids=["no gate", "a download that was never made", "an extra that is not installed"],
 )
-def test_any_other_suite_without_data_is_skipped_unless_strict(project, suite):
+def test_any_other_suite_without_data_is_skipped_unless_strict(project, monkeypatch, suite):
+    monkeypatch.setitem(sys.modules, "pytest_arena.benchmarks.balrog.babyai_engine", None)
     project.quiz(size=2)
     project.write("evalsuites/lacking.yaml", suite)
     ran = project.run_here()
-    assert (ran.code, "lacking: There is no data/" in ran.text) == (0, True)
+    assert ran.code == 0
+    assert re.search("lacking: (There is no data/|balrog_babyai needs the balrog extra)", ran.text)
     project.write("evalsuites/lacking.yaml", f"{suite}\nstrict: true")
     strict = project.run_here()
     assert (strict.code, strict.cases["gate"]) == (1, "failure")

@@ -146,8 +146,12 @@ def test_a_skipped_subtest_does_not_excuse_a_marked_tests_failure(project, then)
 
 @pytest.mark.parametrize(
     ("agent", "options", "code"),
-    [(EIGHT_OF_TEN, [], 0), ("return right", ["--arena-max-calls", 3], 1)],
-    ids=["failures that the gate allows", "no failure but the gate's"],
+    [
+        (EIGHT_OF_TEN, [], 0),
+        (EIGHT_OF_TEN, ["-n", 1], 0),
+        ("return right", ["--arena-max-calls", 3], 1),
+    ],
+    ids=["failures that the gate allows", "under xdist", "no failure but the gate's"],
 )
 def test_other_plugins_see_the_final_status(project, agent, options, code):
     project.quiz(agent=agent, min_score=0.5)

@@ -151,3 +151,12 @@ def test_resuming_a_part_makes_the_run_whole(project):
     project.quiz(min_score=0.9)
     whole = project.run_here("--arena-strict", resume=project.run_here("-k", "[1]"))
     assert (whole.code, "partial" in whole.report) == (0, False)
+
+
+def test_stepwise_does_not_pass_for_the_whole_suite(project):
+    project.quiz(size=20, agent="return wrong if number == 10 else right", min_score=0.9)
+    project.run_here("--stepwise")
+    project.agent("return right")
+    ran = project.run_here("--stepwise", "--arena-strict")
+    assert ran.code == 1
+    assert_told_everywhere(ran, "10 of 20 samples (picked by ")
