@@ -3,7 +3,6 @@
 import hashlib
 import importlib
 import importlib.util
-import inspect
 import os
 import re
 import sys
@@ -159,8 +158,9 @@ def _forget_if_changed(spec: str) -> None:
     names = _module_names(spec, list(neighbours(spec))[is_path(split_spec(spec)[0]) :])
     by_text = {str(file): file for file in files}
     for name, module in list(sys.modules.items()):
-        if file := by_text.get(str(inspect.getattr_static(module, "__file__", ""))):
-            names[name] = file
+        with suppress(AttributeError):  # asked in the usual way, a lazy module would load itself
+            if file := by_text.get(str(object.__getattribute__(module, "__file__"))):
+                names[name] = file
     is_stale = any(_loaded_sources.get(file, now) != now for file, now in files.items())
     if is_stale or any(_loaded_files.get(name, file) != file for name, file in names.items()):
         for name in names.keys() - {"__main__"}:
