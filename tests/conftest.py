@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -18,6 +19,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not (item.get_closest_marker("engine") or item.get_closest_marker("manual")):
             item.add_marker(pytest.mark.timeout(180, method="thread"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # every run within a test would otherwise pay for looking through all libraries
 
 
 @pytest.fixture

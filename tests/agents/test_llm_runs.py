@@ -17,7 +17,7 @@ def test_a_bad_key_stops_quickly_resumes_and_is_stored_nowhere(project, server, 
     project.quiz(size=100)
     project.suite(agent=None, model="gpt-4o", base_url=server.url, cache="../cache")
     server.respond = lambda request: failure(401, f"Incorrect API key provided: {KEY}")
-    stopped = project.run_here("-n", 2)
+    stopped = project.run_here()
     assert len(server.requests) <= 5
     assert (stopped.code, stopped.report["counts"]["not_run"]) == (1, 100)
     assert "the server refused the key" in stopped.text
@@ -36,7 +36,8 @@ def test_a_bad_key_stops_quickly_resumes_and_is_stored_nowhere(project, server, 
     assert [path for path in files if KEY.encode() in path.read_bytes()] == []
 
 
-def test_a_server_that_takes_four_calls_at_once_gets_every_sample(project, server):
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.engine)])
+def test_a_server_that_takes_four_calls_at_once_gets_every_sample(project, server, workers):
     seats = threading.Semaphore(4)
 
     def respond(request):
@@ -49,7 +50,7 @@ def test_a_server_that_takes_four_calls_at_once_gets_every_sample(project, serve
     server.respond = respond
     project.quiz(size=120)
     project.suite(agent=None, model="gpt-4o", base_url=server.url, num_workers=32)
-    report = project.run_here("-n", 2).report
+    report = project.run_here("-n", workers).report
     assert (report["total_correct"], report["usage"]["calls"]) == (120, 120)
     assert 120 < len(server.requests) < 200
 

@@ -303,6 +303,23 @@ def test_max_calls_is_exact_when_two_workers_ask_for_the_last_turn(project, rig)
     assert (hosts[0].outcomes(), len(rig.calls)) == ({0: "not_run", 1: "passed"}, 1)
 
 
+def test_a_rate_holds_for_all_workers_together(project, rig):
+    project.quiz(size=2, rpm=0.001)
+    jobs = [Job("quiz", n) for n in range(2)]
+    first, second = rig.start(on_request=jobs), rig.join()
+    second.delay()
+    rig.dispatcher.request(jobs[0], again=False)
+    call = rig.call(0)
+    rig.dispatcher.request(jobs[1], again=False)
+    rig.until(lambda: second.has_said("acquire"))
+    second.catch_up()
+    call.answer()
+    rig.until(first.outcomes)
+    rig.dispatcher.stop("the next turn is hours away")
+    rig.until(lambda: len(first.outcomes()) == 2 or len(rig.calls) == 2)
+    assert first.outcomes() == {0: "passed", 1: "not_run"}
+
+
 @pytest.mark.parametrize("order", ["stop, lose", "lose, stop"])
 def test_a_lost_workers_calls_are_not_made_again_in_a_stopped_run(project, rig, order):
     project.quiz(size=3, num_workers=2)

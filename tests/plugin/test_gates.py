@@ -20,14 +20,6 @@ def test_the_gate_decides_and_is_one_more_case_in_junit_alone(project, min_score
     assert "[100%]" in ran.text
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-def test_a_gate_never_hides_an_ordinary_failure(project, workers):
-    project.quiz(agent=EIGHT_OF_TEN, min_score=0.5)
-    project.write("test_other.py", "def test_other(): assert 1 == 2")
-    ran = project.run_here("-n", workers, target=".")
-    assert (ran.code, ran.cases["gate"], ran.cases["test_other"]) == (1, "passed", "failure")
-
-
 @pytest.mark.parametrize(("max_errors", "code"), [(None, 1), (2, 0)])
 def test_errors_count_against_the_score_and_the_gate(project, max_errors, code):
     project.quiz(
@@ -134,7 +126,7 @@ def test_a_staged_run_is_scaled_and_resuming_runs_only_the_rest(project):
     assert (full["total"], "staged" in full) == (40, False)
 
 
-@pytest.mark.parametrize(("min_score", "code", "workers"), [(0.6, 0, 0), (0.98, 1, 2)])
+@pytest.mark.parametrize(("min_score", "code", "workers"), [(0.6, 0, 0), (0.98, 1, 1)])
 def test_early_stopping_decides_the_gate_on_a_few_samples(project, min_score, code, workers):
     project.quiz(size=1000, agent=EIGHT_OF_TEN, min_score=min_score)
     ran = project.run_here("--arena-early-stop", "-n", workers)

@@ -118,7 +118,11 @@ def test_an_async_agent_that_exits_costs_one_error(project):
 
 @pytest.mark.parametrize(
     ("options", "killers"),
-    [(["-n", 2], [7]), (["-n", 1], [2, 11, 23]), (["-n", 2, "--dist", "loadfile"], [7])],
+    [
+        (["-n", 2], [7]),
+        pytest.param(["-n", 1], [2, 11, 23], marks=pytest.mark.engine),  # seven workers in turn
+        (["-n", 1, "--dist", "loadfile"], [7]),
+    ],
     ids=["load", "more-than-xdist-would-restart", "loadfile"],
 )
 def test_a_sample_that_kills_its_worker_costs_one_error(project, options, killers):

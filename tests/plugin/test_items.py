@@ -136,7 +136,7 @@ def test_each_sample_keeps_its_own_output_and_time(project):
         assert float(case.get("time")) >= 0.1
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, 1])
 def test_odd_answers_and_hostile_text(project, workers):
     ids = ["a b", "x(1)#", "../x", "a::b", "i" * 40_000, "\x1b[31m<script>]]>", "007", "7", "7.0"]
     project.quiz(

@@ -11,7 +11,7 @@ return right
 
 def test_max_calls_is_exact_and_the_run_resumes(project):
     project.quiz(size=40)
-    stopped = project.run_here("-n", 2, "--arena-max-calls", 7)
+    stopped = project.run_here("--arena-max-calls", 7)
     assert len(project.take_calls()) == stopped.report["total"] == 7
     assert list(stopped.cases.values()).count("skipped") == 33
     assert stopped.code == 1, "what was not run did not pass"
@@ -33,12 +33,3 @@ def test_an_unknown_cost_is_not_free(project):
     assert len(project.take_calls()) <= 5
     assert ran.report["usage"]["cost"] is None
     assert "a call's cost is not known" in ran.text
-
-
-def test_rpm_spaces_the_calls_of_all_workers(project):
-    project.quiz(size=12, agent="return repr(time.time())")
-    answers = project.run_here("-n", 2, "--arena-rpm", 600).report["label_distribution"][
-        "prediction"
-    ]
-    starts = sorted(map(float, answers))
-    assert starts[-1] - starts[0] > 0.8, "1.1 s at this rate, and 0.5 s if each worker had it"

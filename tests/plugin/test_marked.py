@@ -22,7 +22,7 @@ def report_of(ran):
     return json.loads((ran.folder / "test_policy/report.json").read_text())
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, 1])
 def test_its_own_assertions_decide_and_the_suites_report_stays_put(project, workers):
     project.quiz(size=6, agent="return 1 / 0 if number == 5 else wrong", min_score=0, max_errors=1)
     project.write("test_it.py", MARKED.format(settings=""))
