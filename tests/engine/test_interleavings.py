@@ -6,7 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from pytest_arena import Domain
 from pytest_arena.agents.meter import Meter
+from pytest_arena.engine.limits import Limits
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.worker import Halted
 from pytest_arena.errors import Crowded, RunStopped
@@ -115,6 +117,30 @@ def test_a_lost_worker_gives_its_place_under_the_limits_back(project, rig, asks_
     rig.call(0, attempt=2).answer()
     rig.until(second.outcomes)
     assert second.outcomes() == passed(1)
+
+
+def test_a_lost_workers_late_release_makes_no_extra_place(project, rig, monkeypatch):
+    released, release = [], Limits.release
+    monkeypatch.setattr(Limits, "release", lambda *args: released.append(release(*args)))
+    project.quiz(size=2, num_samples=1, max_calls=9)
+    host = rig.start()
+    call = rig.call(0)
+    host.delay()
+    call.answer()
+    rig.until(lambda: host.has_said("release"))
+    host.lose()
+    host.catch_up()
+    assert len(released) == 1
+
+
+def test_a_domain_that_keeps_to_one_process_moves_only_when_that_is_lost(project, rig, monkeypatch):
+    monkeypatch.setattr(Domain, "single_process", True)
+    project.quiz(size=3, num_workers=2)
+    first, second = rig.start(), rig.join()
+    rig.call(1).answer()
+    assert rig.call(2).host is first
+    first.lose()
+    assert rig.call(0, attempt=2).host is second
 
 
 def test_a_result_after_the_end_changes_nothing(project, rig):
