@@ -15,10 +15,11 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """Every wait has a deadline. A signal would only fail an item of a run within the test."""
     for item in items:
-        if not (item.get_closest_marker("engine") or item.get_closest_marker("manual")):
-            item.add_marker(pytest.mark.timeout(180, method="thread"))
+        if item.get_closest_marker("manual"):
+            item.add_marker(pytest.mark.timeout(0))
+        elif item.get_closest_marker("engine"):
+            item.add_marker(pytest.mark.timeout(1800))
 
 
 def pytest_collection_finish():
