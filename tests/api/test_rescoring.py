@@ -1,6 +1,7 @@
 """Scoring a stored run's answers again, for nothing."""
 
 import json
+import threading
 
 import pytest
 
@@ -19,7 +20,8 @@ def contents(folder):
 
 
 def edit(path, old, new):
-    assert old in (text := path.read_text())
+    text = path.read_text()
+    assert old in text
     path.write_text(text.replace(old, new))
 
 
@@ -33,10 +35,9 @@ def first(project):
     return run
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-def test_the_same_suite_gives_the_same_report_and_leaves_the_run_alone(project, first, workers):
+def test_the_same_suite_gives_the_same_report_and_leaves_the_run_alone(project, first):
     before = contents(first.folder)
-    again = project.run_here("--arena-answers=outputs/first", "-n", workers)
+    again = project.run_here("--arena-answers=outputs/first")
     assert (again.code, contents(first.folder)) == (1, before)
     assert without_timings(again.report) == without_timings(first.report)
     assert again.report["run"]["answers"] == "outputs/first"
@@ -112,7 +113,38 @@ def test_an_error_stays_an_error_until_the_first_run_is_resumed(project):
 
     evaluate(SUITE, resume_from=first)
     assert evaluate(SUITE, answers=first).passed
+
+
+def test_a_resumed_scoring_takes_the_answers_that_replaced_errors(project):
+    project.quiz(size=2, agent="assert number or Path('up').exists(); return right")
+    first = evaluate(SUITE)
+    again = evaluate(SUITE, answers=first)
+    project.write("up", "")
+    assert (again.passed, evaluate(SUITE, resume_from=first).passed) == (False, True)
     assert evaluate(SUITE, answers=first, resume_from=again).passed
+
+
+def test_bare_predictions_are_answers(project, first):
+    (bare := project.path / "bare").mkdir()
+    (first.folder / "predictions.csv").rename(bare / "predictions.csv")
+    assert evaluate(SUITE, answers=bare).report["question_ids_failed"] == ["3", "4"]
+    edit(project.path / "quiz.csv", "3 no,no", "3 no?,no")
+    with pytest.raises(ArenaError, match="other inputs for 1 sample"):
+        evaluate(SUITE, answers=bare)
+
+
+def test_an_answer_that_came_too_late_does_not_count_when_scored_again(project):
+    project.quiz(size=2)
+    is_over = threading.Event()
+
+    def agent(inputs):
+        if inputs["text"] == "1 no":
+            is_over.wait(20)
+        return inputs["text"].split()[1]
+
+    first = evaluate(SUITE, agent=agent, timeout=0.2, num_workers=1)
+    is_over.set()
+    assert evaluate(SUITE, answers=first).report["question_ids_errored"] == ["1"]
 
 
 def test_a_report_alone_has_no_answers(project, first):
@@ -144,6 +176,8 @@ def test_a_scoring_that_was_cut_short_resumes(first, event):
     again = evaluate(SUITE, answers=first)
     journal = again.folder / "journal.jsonl"
     whole = journal.read_bytes()
+    for path in again.folder.iterdir():  # reports come last
+        path.unlink()
     journal.write_bytes(whole[: whole.index(b'{"event":"%s"' % event.encode()) + 20])
     with pytest.warns(UserWarning, match="cut short"):
         resumed = evaluate(SUITE, answers=first, resume_from=again.folder)
@@ -181,6 +215,12 @@ def test_several_suites_each_take_their_own_answers(project):
     assert project.take_calls() == [0, 1, 2, 3]
 
 
+def test_two_suites_of_one_agent_may_score_the_same_answers(project, first):
+    project.suite("exact", domain="exact_match", case_sensitive=True)
+    suites = project.run_here("--arena-answers=outputs/first").report["suites"]
+    assert {name: suite["score"] for name, suite in suites.items()} == {"exact": 0.7, "quiz": 0.8}
+
+
 def test_a_suite_does_not_pass_on_the_answers_of_its_neighbour(project):
     project.quiz(size=4)
     first = project.run_here()
@@ -214,6 +254,18 @@ def test_a_suite_does_not_inherit_the_verdicts_of_a_marked_test(project, first):
     lenient = project.run_here("--arena-answers=outputs/first", target=test)
     run = evaluate(SUITE, answers=lenient.folder / "test_it")
     assert (lenient.code, run.report["question_ids_failed"]) == (0, ["3", "4"])
+
+
+def test_a_marked_test_judges_each_stored_repeat_under_xdist(project):
+    project.quiz(size=2)
+    replies = iter(["yes", "no", "no", "no"])
+    first = evaluate(SUITE, agent=lambda inputs: next(replies), repeats=2, num_workers=1)
+    test = project.write("test_it.py", MARKED.format("prediction == sample.label"))
+    again = project.run_here(
+        f"--arena-answers={first.folder}", "--arena-repeats=2", "-n2", target=test
+    )
+    failed = [name for name, case in again.cases.items() if case != "passed"]
+    assert (again.code, len(again.cases), failed) == (1, 4, ["test_it[0-repeat2]"])
 
 
 OWN = """
@@ -261,6 +313,13 @@ def test_a_domain_that_asks_something_else_is_refused(project, chat, asking):
         evaluate("evalsuites/chat.yaml", answers=chat)
     refused = project.run_here(f"--arena-answers={chat.folder}")
     assert (refused.code, refused.report["gate"]["passed"]) == (pytest.ExitCode.USAGE_ERROR, False)
+
+
+def test_a_resume_does_not_get_past_that_refusal(project, chat):
+    edit(project.path / "chat.py", " again", " once more")
+    refused = project.run_here(f"--arena-answers={chat.folder}")
+    resumed = project.run_here(f"--arena-answers={chat.folder}", resume=refused)
+    assert (resumed.code, resumed.report["complete"]) == (pytest.ExitCode.USAGE_ERROR, False)
 
 
 def test_a_forced_resume_scores_the_kept_answers_by_the_new_code(project, chat):

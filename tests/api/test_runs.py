@@ -125,17 +125,18 @@ def test_whoever_reads_a_line_that_was_cut_short_says_so(project, arena, journal
 
 def test_keys_of_a_later_release_lose_no_answer(project, journal):
     events = [json.loads(line) | {"mood": [1]} for line in journal.read_text().splitlines()]
-    events[0]["header"]["mood"] = events[0]["header"]["gate"]["mood"] = 1
+    events[0]["header"]["mood"] = 1
     journal.write_text("".join(json.dumps(event) + "\n" for event in events))
     assert evaluate(SUITE, answers=journal.parent).passed
     assert evaluate(SUITE, resume_from=journal.parent).passed
     assert project.take_calls() == []
 
 
-def test_reports_are_rebuilt_whatever_a_later_release_added_to_the_gate(arena, journal):
+@pytest.mark.parametrize("part", ["gate", "settings", "dataset", "selection", "run"])
+def test_reports_are_rebuilt_whatever_a_later_release_added_to_the_header(arena, journal, part):
     first, rest = journal.read_text().split("\n", 1)
     start = json.loads(first)
-    start["header"]["gate"]["mood"] = 1
+    start["header"].setdefault(part, {})["mood"] = 1
     journal.write_text(f"{json.dumps(start)}\n{rest}")
     (report := journal.with_name("report.json")).unlink()
     assert arena("report", "--dname", journal.parent).exit_code == 0
