@@ -121,15 +121,19 @@ def test_a_history_that_the_agent_goes_on_using_is_stored_as_it_was(project):
 
 
 def test_an_answer_that_is_filled_in_step_by_step_is_judged_as_it_ends(project):
+    def calling(name):
+        return {"role": "assistant", "tool_calls": [{"function": {"name": name}}]}
+
     def agent(inputs):
-        answer = Answer("no")
-        answer.messages.append({"role": "assistant", "content": "On second thought, yes."})
+        answer = Answer("no", [calling("guess")])
+        answer.messages.append(calling("check"))
         answer.output = "yes"
         return answer
 
     project.quiz(size=2)
     run = evaluate("evalsuites/quiz.yaml", agent=agent)
     assert run.frame()["prediction"].tolist() == ["yes", "yes"]
+    assert [call["name"] for call in stored_calls(run)[0]["tool_calls"]] == ["guess", "check"]
 
 
 def test_a_key_is_masked_wherever_an_answer_holds_it(project, monkeypatch):

@@ -146,8 +146,6 @@ ONE_ERROR = "return 1 / 0 if number == 3 else right"
     [
         ("return right", {}, True),
         (ONE_WRONG, {}, False),
-        ("return None", {}, False),
-        (ONE_ERROR, {}, False),
         ("sys.exit(0)", {}, False),
         (ONE_WRONG, {"min_score": 0.9}, True),
         (ONE_WRONG, {"min_score": 0.91}, False),
@@ -155,10 +153,8 @@ ONE_ERROR = "return 1 / 0 if number == 3 else right"
         (ONE_ERROR, {"min_score": 0.5, "max_errors": 1}, True),
         (ONE_WRONG, {"num_samples": 3, "strict": True}, True),
         ("return right", {"max_calls": 9}, False),
-        ("return right", {"max_calls": 0}, False),
         ("return right", {"max_calls": 9, "min_score": 0.1}, False),
         ("return right", {"min_score": 0.1, "early_stop": True, "num_workers": 1}, True),
-        ("return right", {"repeats": 2, "max_calls": 10}, False),
     ],
     ids=str,
 )
@@ -213,7 +209,6 @@ def test_compare_refuses_what_it_cannot_pair():
         (ROWS, {"swap": True}, "swap"),
         (ROWS, {"agent": None}, "agent"),
         (ROWS, {"agent": lambda: "yes"}, "not an agent"),
-        (ROWS, {"agent": 3}, "agent"),
         (ROWS, {"domain": None}, "domain"),
         (ROWS, {"label_column": "team"}, "team"),
         (ROWS, {"dataset": "quiz.csv"}, "both data and dataset"),

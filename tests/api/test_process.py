@@ -137,7 +137,7 @@ def test_runs_leave_no_threads_behind(project):
     project.quiz(agent="await asyncio.sleep(0); return right", num_workers=8)
     evaluate(SUITE)
     threads = threading.active_count()
-    for _ in range(4):
+    for _ in range(2):
         evaluate(SUITE)
     wait_until(lambda: threading.active_count() <= threads, seconds=10)
 

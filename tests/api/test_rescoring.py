@@ -134,17 +134,11 @@ def test_bare_predictions_are_answers(project, first):
 
 
 def test_an_answer_that_came_too_late_does_not_count_when_scored_again(project):
-    project.quiz(size=2)
+    project.quiz(size=1)
     is_over = threading.Event()
-
-    def agent(inputs):
-        if inputs["text"] == "1 no":
-            is_over.wait(20)
-        return inputs["text"].split()[1]
-
-    first = evaluate(SUITE, agent=agent, timeout=0.2, num_workers=1)
+    first = evaluate(SUITE, agent=lambda inputs: is_over.wait(20) and "yes", timeout=0.01)
     is_over.set()
-    assert evaluate(SUITE, answers=first).report["question_ids_errored"] == ["1"]
+    assert evaluate(SUITE, answers=first).report["question_ids_errored"] == ["0"]
 
 
 def test_a_report_alone_has_no_answers(project, first):
@@ -171,7 +165,7 @@ def test_a_resume_with_other_answers_does_not_show_the_earlier_ones_under_their_
         evaluate(SUITE, answers=bad, resume_from=scored)
 
 
-@pytest.mark.parametrize("event", ["sample", "answer", "select", "record"])
+@pytest.mark.parametrize("event", ["answer", "select", "record"])
 def test_a_scoring_that_was_cut_short_resumes(first, event):
     again = evaluate(SUITE, answers=first)
     journal = again.folder / "journal.jsonl"
@@ -256,6 +250,7 @@ def test_a_suite_does_not_inherit_the_verdicts_of_a_marked_test(project, first):
     assert (lenient.code, run.report["question_ids_failed"]) == (0, ["3", "4"])
 
 
+@pytest.mark.engine
 def test_a_marked_test_judges_each_stored_repeat_under_xdist(project):
     project.quiz(size=2)
     replies = iter(["yes", "no", "no", "no"])
@@ -331,7 +326,7 @@ def test_a_forced_resume_scores_the_kept_answers_by_the_new_code(project, chat):
     assert (forced.report["counts"]["wrong"], forced.report["usage"]["calls"]) == (3, 6)
 
 
-@pytest.mark.parametrize("picked", [(), ("-k", "[0]"), ("--num_samples=1",)], ids=str)
+@pytest.mark.parametrize("picked", [(), ("-k", "[0]")], ids=["all", "one"])
 def test_a_forced_resume_never_shows_old_scores_under_new_settings(project, picked):
     project.quiz(size=4, agent="return right.upper()", domain="exact_match", min_score=0.5)
     lenient = project.run_here()

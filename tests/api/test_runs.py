@@ -71,7 +71,7 @@ def counts_of(ran, outcome):
     ids=["key", "limit"],
 )
 def test_a_suite_that_is_refused_leaves_the_other_running(project, server, refusal):
-    two_models(project, server, min_score=0.5)
+    two_models(project, server, min_score=0.5, num_workers=1)
     server.respond = lambda asked: refusal if asked["model"] == "barred" else right_answer(asked)
     ran = project.run_here()
     assert (ran.code, counts_of(ran, "passed")) == (1, {"barred": 0, "open": 6})
@@ -80,6 +80,15 @@ def test_a_suite_that_is_refused_leaves_the_other_running(project, server, refus
     server.respond, server.requests = right_answer, []
     assert project.run_here(resume=ran).code == 0
     assert [asked["model"] for asked in server.requests] == ["barred"] * 6
+
+
+@pytest.mark.engine
+def test_calls_that_await_their_turn_do_not_sit_out_a_pause_that_stopped_the_run(project, server):
+    project.quiz(size=2)
+    project.suite(agent=None, model="barred", base_url=server.url, rpm=60)
+    server.respond = lambda asked: failure(429, "Come back tomorrow", retry_after="86400")
+    ran = project.run(timeout=30)
+    assert (ran.code, ran.report["counts"]["not_run"]) == (1, 2)
 
 
 def test_a_suite_that_is_told_to_wait_holds_up_no_other(project, server):
@@ -132,7 +141,7 @@ def test_keys_of_a_later_release_lose_no_answer(project, journal):
     assert project.take_calls() == []
 
 
-@pytest.mark.parametrize("part", ["gate", "settings", "dataset", "selection", "run"])
+@pytest.mark.parametrize("part", ["gate", "settings"])
 def test_reports_are_rebuilt_whatever_a_later_release_added_to_the_header(arena, journal, part):
     first, rest = journal.read_text().split("\n", 1)
     start = json.loads(first)

@@ -56,17 +56,12 @@ def test_commands_and_their_flags(arena):
 
 def test_options(project):
     """pytest refuses an option that it does not know, even where no suite is run."""
-    test = project.write("test_plain.py", "def test_it(): pass")
-    flags = {
-        f"--arena-{name}"
-        for name in ["staged", "swap", "unsandboxed", "early-stop", "force-resume"]
-    }
-    values = {
-        "--arena-junit-wrong": "skipped",
-        "--arena-domain": "polyglot",
-        "--domain": "polyglot",
-    }
-    given = [o if o in flags else f"{o}={values.get(o, 1)}" for o in NAMES["options"]]
+    test = project.write("test_plain.py", "def test_it(domain): assert domain == 'polyglot'")
+    flags = ("staged", "swap", "unsandboxed", "early-stop", "force-resume")
+    values = dict.fromkeys(flags, "") | {"junit-wrong": "=skipped", "domain": "=polyglot"}
+    given = [
+        option + values.get(option[2:].removeprefix("arena-"), "=1") for option in NAMES["options"]
+    ]
     assert project.pytest_here(test, *given).ret == pytest.ExitCode.OK
     assert project.pytest_here(test, "--arena-gone=1").ret == pytest.ExitCode.USAGE_ERROR
 
