@@ -28,7 +28,7 @@ def test_a_journal_gives_the_reports_that_it_gave(arena, stored):
 
 def test_a_run_resumes_under_its_suite_and_its_report_can_be_compared(project, arena, stored):
     old = shutil.copy(stored / "report.json", project.path / "old.json")
-    assert project.pytester.runpytest_subprocess("quiz.arena.yaml", "--resume_from=run").ret == 0
+    assert project.pytest_here("quiz.arena.yaml", "--resume_from=run").ret == 0
     assert json.loads(arena("compare", old, stored, "--json").stdout)["paired"] == 5
     run = load_run(stored)
     assert run["sample_id"].tolist() == ["007", "a b", "3", "4", "5", "6"]
@@ -37,7 +37,7 @@ def test_a_run_resumes_under_its_suite_and_its_report_can_be_compared(project, a
 
 
 def test_a_cache_still_answers(project, stored):
-    report = project.run(target="model.arena.yaml").report
+    report = project.run_here(target="model.arena.yaml").report
     assert (report["usage"]["cached_calls"], report["question_ids_passed"]) == (2, ["007"])
 
 
