@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
+from pytest_arena.data.formats.literals import parse_literal
 from pytest_arena.data.formats.table import MAX_CELL
-from pytest_arena.data.literals import parse_literal
 
 Message = dict[str, str]
 

@@ -41,7 +41,8 @@ def parametrize_marked_test(metafunc: pytest.Metafunc, marker: pytest.Mark) -> N
     if len(marker.args) != 1 or FIXTURE not in metafunc.fixturenames:
         found.problems.append(
             f"{test.nodeid}: the arena marker takes a suite's name, and the test takes `sample`, "
-            '`prediction` or `answer`: @pytest.mark.arena("search_arena") def test_it(sample, prediction)'
+            '`prediction` or `answer`: @pytest.mark.arena("search_arena") '
+            "def test_it(sample, prediction)"
         )
         return
     if _holds_code(marker.kwargs):

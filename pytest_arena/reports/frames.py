@@ -47,5 +47,5 @@ def frame_of(run: Run) -> pd.DataFrame:
         added = {name: getattr(answer, name) for name in _ANSWER_FIELDS}
         rows.append(row | {f"{k} (answer)" if k in row else k: v for k, v in added.items()})
     frame = pd.DataFrame(rows)
-    frame.attrs = breakdown(run.header, run.samples, run.results())
+    frame.attrs.update(breakdown(run.header, run.samples, run.results()).items())
     return frame

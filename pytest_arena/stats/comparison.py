@@ -84,7 +84,7 @@ def compare(
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Each p-value, raised so that the chance of any false finding among them stays at its level."""
+    """Each p-value, raised so that the chance of any false finding stays at its level."""
     adjusted, highest = list(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = highest = max(highest, min((len(p_values) - rank) * p_values[index], 1.0))

@@ -76,7 +76,7 @@ def test_it_and_its_judge_get_the_narrowed_answer_and_its_own_label():
 
     config = {"type": kind, "field": "a", "label_column": "other"}
     assert score(config, {"a": [1]}, "x", judge=judge, other="gold").reason == "Kind? [1] gold"
-    assert build(config).judge_use == "maybe"
+    assert build(config).asks_judge
 
 
 def test_further_keys_are_typed_or_follow_their_annotations():

@@ -44,7 +44,7 @@ def test_it_sees_a_rubric_from_a_file_and_only_the_field(tmp_path):
     config = "{type: judge, rubric: {file: r.md}, field: a, label_column: gold}"
     calls = asked(config, {"a": "hi", "b": "no"}, folder=tmp_path, gold="hello")[1]
     assert calls == [("Be kind.", None, "hi", "hello")]
-    assert build(config, tmp_path).judge_use == "always"
+    assert build(config, tmp_path).asks_judge
 
 
 def test_a_reworded_preset_is_another_scorer(monkeypatch):

@@ -40,7 +40,7 @@ def test_what_cannot_be_read_is_invalid_under_negate_too(key):
 def test_its_own_label_column_is_needed_and_hidden():
     scorer = build("{type: exact, label_column: 'answers[*].text', advisory: true}")
     assert scorer.columns == scorer.hidden_columns == ["answers[*].text"]
-    assert (scorer.advisory, scorer.judge_use) == (True, "never")
+    assert (scorer.advisory, scorer.asks_judge) == (True, False)
 
 
 @pytest.mark.parametrize("kind", ["exact", "contains", "number", "math", "choice", "f1"])

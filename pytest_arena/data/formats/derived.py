@@ -4,9 +4,9 @@ import json
 from contextlib import suppress
 
 from pytest_arena.data.formats.headers import ExpectedColumns, folded
+from pytest_arena.data.formats.literals import parse_literal
 from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
 from pytest_arena.data.formats.values import SpeltFloat, cell_text
-from pytest_arena.data.literals import parse_literal
 
 _decode = json.JSONDecoder(parse_float=SpeltFloat, strict=False).decode
 
