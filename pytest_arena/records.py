@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import reduce
 from typing import Any, Literal, NamedTuple, Self
 
@@ -105,9 +105,12 @@ class Answer:
     text: str = ""
     usage: Usage = Usage()
     seconds: float = 0.0
+    #: The text and the tool calls, where they were not given but read from the rest.
+    _read: tuple[str | None, tuple[ToolCall, ...]] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         given, self.output = self.output, as_json(self.output)
+        has_text, has_calls = self.text or isinstance(given, tuple), bool(self.tool_calls)
         # To a label, True is "True" and a tuple is not a list, so these keep their own spelling.
         is_structured = isinstance(self.output, dict | list) and not isinstance(given, tuple)
         self.text = as_text(self.text or (self.output if is_structured else given))
@@ -115,6 +118,16 @@ class Answer:
             self.messages = messages_in(self.messages)
             listed = messages_in({"tool_calls": self.tool_calls}) if self.tool_calls else None
             self.tool_calls = tool_calls_in(listed or self.messages)
+        self._read = None if has_text else self.text, () if has_calls else tuple(self.tool_calls)
+
+    def copy(self) -> Self:
+        """As it stands now, if its output or its messages were changed after it was made."""
+        text, calls = self._read
+        return replace(
+            self,
+            text="" if self.text == text else self.text,
+            tool_calls=[] if tuple(self.tool_calls) == calls else self.tool_calls,
+        )
 
     def to_json(self) -> Json:
         fields = _changed(self, _BLANK_ANSWER)
@@ -154,6 +167,11 @@ class Call:
     def is_checkpointed(self) -> bool:
         """True of a checkpoint, and of the calls that were made within one."""
         return self.key.startswith(CHECKPOINT)
+
+    @property
+    def outlasts_its_row(self) -> bool:
+        """False of a domain's own work, and of a grade that does not say what was graded."""
+        return self.role == MAIN or self.role not in ("", self.key.removesuffix(":only"))
 
     def to_json(self) -> Json:
         return _changed(self, _BLANK_CALL) | self.answer.to_json()
@@ -311,7 +329,7 @@ def _blank(value: Any, *without: str) -> list[tuple[str, object]]:
 
 
 _NOTHING = Usage()
-_BLANK_ANSWER = _blank(Answer())
+_BLANK_ANSWER = _blank(Answer(), "_read")
 _BLANK_CALL = _blank(Call("", Answer()), "answer")
 _BLANK_SCORE = _blank(Score(-1))
 _BLANK_RECORD = _blank(Record(outcome="not_run"), "calls", "scores")

@@ -111,6 +111,8 @@ def code_digest(function: object) -> str:
 def _named_by(value: Any) -> list[object]:
     if isinstance(value, CodeType):
         return [constant for constant in value.co_consts if isinstance(constant, CodeType | str)]
+    if isinstance(value, tuple):
+        return list(value)
     if isinstance(value, functools.partial):
         given = [*value.args, *value.keywords.values()]
         return [value.func, *(repr(each) if isinstance(each, int) else each for each in given)]

@@ -38,7 +38,7 @@ def redactor(*models: ModelSettings) -> Callable[[Any], Any]:
             for secret in secrets:
                 value = _masked(value, secret)
         elif isinstance(value, dict):
-            return {key: redact(item) for key, item in value.items()}
+            return {redact(key): redact(item) for key, item in value.items()}
         elif isinstance(value, list):
             return [redact(item) for item in value]
         return value

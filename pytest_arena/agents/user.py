@@ -105,7 +105,7 @@ class ClassAgent:
 
 def _as_answer(result: object) -> Answer:
     # A copy, since an agent may return one object again and again, and this one gets filled in.
-    return replace(result) if isinstance(result, Answer) else Answer(result)
+    return result.copy() if isinstance(result, Answer) else Answer(result)
 
 
 def takes_one_argument(function: Callable[..., object]) -> bool:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -81,7 +81,7 @@ class TableDomain(Domain):
         demo = _DEMO_DIR / f"{self.name}.jsonl"
         if (settings.subset, settings.split, settings.data_dir) == (None,) * 3 and demo.is_file():
             note = f"This is the bundled, model-written demo set. For the real data run: {curate}"
-            return Source(demo, demo=True, note=note)
+            return replace(self._noted(demo, note), demo=True)
         if settings.data_dir is not None:
             curate += f" --data-dir {display_path(settings.data_dir)}"
         subsets = sorted(

@@ -121,7 +121,7 @@ class Dispatcher:
         """The trial's item was skipped, so it is not to be asked, or scored if it has been."""
         with self._lock:
             self._write(job, Journal.skip)
-            self._queue_of(job).pop(job, None)
+            self._withdraw(job)
             self._stop_if_decided(job.run)
             self._dispatch()
 
@@ -147,14 +147,14 @@ class Dispatcher:
             lost, state.jobs = sorted(state.jobs), set()
             for job in lost:
                 run = self.runs[job.run]
+                trial = run.plan.trials[job.trial_index]
                 self._under_way[run.endpoint] -= 1
                 if state.tries_suspect and not in_a_test:
                     record = Record(outcome="error", message="the agent killed its worker process")
-                    trial = run.plan.trials[job.trial_index]
                     self._conclude(job, record.assign(run.plan.samples[trial.sample_id], trial))
                 elif run.stopped:
                     self._give_up(job)
-                else:
+                elif trial not in run.journal.run.skipped:
                     self._suspects.append(job)
             self._dispatch()
             return bool(lost)
@@ -232,10 +232,13 @@ class Dispatcher:
         for state in self._workers:
             state.worker.deliver(job, record)
 
-    def _give_up(self, job: Job) -> None:
+    def _withdraw(self, job: Job) -> None:
         self._queue_of(job).pop(job, None)
         if job in self._suspects:
             self._suspects.remove(job)
+
+    def _give_up(self, job: Job) -> None:
+        self._withdraw(job)
         self._deliver(job, Record(outcome="not_run", message=self.runs[job.run].stopped))
 
     def _stop_if_decided(self, name: str) -> None:

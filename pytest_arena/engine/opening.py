@@ -10,7 +10,7 @@ from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.engine.baseline import read_baseline
 from pytest_arena.engine.gate_checks import check_gates
 from pytest_arena.engine.plan import Plan
-from pytest_arena.engine.rescoring import asks_the_same, read_answers
+from pytest_arena.engine.rescoring import asks_the_same, edited_rows, read_answers
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import MAIN, Json, Record, Sample, Trial
@@ -32,10 +32,15 @@ class Opening:
         self._plan, self._trials, self._folder = plan, trials, folder
         self._header = header = plan.header(folder)
         header["run"], header["selection"]["left_out_by"] = about["run"], about["left_out_by"]
-        self._answers = None
+        self.answers = None
         if (path := plan.settings.answers) and plan.domain.needs_agent:
-            self._answers = read_answers(path, plan, header, trials)
-            header["agent"] = self._answers.agent
+            if folder.resolve().is_relative_to(path.resolve()):
+                raise ArenaError(
+                    f"{display_path(path)} is to be left as it is, but the run that scores its "
+                    "answers would be written there. Choose another --output_dir or --resume_from."
+                )
+            self.answers = read_answers(path, plan, header, trials)
+            header["agent"] = self.answers.agent
             header["run"] = header["run"] | {"answers": display_path(path)}
         if path := plan.settings.baseline:
             header["baseline"] = read_baseline(path, plan, header, trials)
@@ -82,13 +87,10 @@ class Opening:
         for key, record in imported.items():
             for entry in entries_of(record, plan.samples[key], plan.domain):
                 journal.add(Trial(key), entry)
-        if self._answers:
-            run.notes += self._answers.notes
-            for trial, calls in self._answers.calls.items():
-                held = {call.key for call in run.calls.get(trial, ())}
-                for call in calls if trial not in run.records else ():
-                    if call.key not in held:
-                        journal.add(trial, call)
+        if self.answers:
+            run.notes += self.answers.notes
+            for trial, call in self.answers.missing_from(run):
+                journal.add(trial, call)
         journal.select(self._trials)
 
     def _check(self, run: Run) -> None:
@@ -102,6 +104,11 @@ class Opening:
                 f"{folder} is a run of {old['domain']}, not of {plan.domain.name}. "
                 f"Resume it with --domain {old['suite']}."
             )
+        if self.answers and (others := self.answers.at_odds_with(run)):
+            raise ArenaError(
+                f"{folder} holds other answers than {self.answers.source}, to "
+                f"{first_few(others)}. Score these in a new run, without --resume_from."
+            )
         # An import is repeated until it has once come to its end.
         self._is_foreign = (self._folder / PREDICTIONS).exists() and not run.order
         self._imported: list[tuple[Sample, Record | None]] = []
@@ -113,8 +120,9 @@ class Opening:
         current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
         self._outdated = changed_samples(earlier, current)
         self._outdated += [key for key in earlier.samples if key not in plan.samples]
-        if plan.scorers and not self._is_foreign:  # they may read any cell
-            self._outdated = list(dict.fromkeys([*self._outdated, *_edited_rows(run, plan)]))
+        reads_any_cell = plan.scorers or len(plan.answerers) > 1  # as a grader does its guidelines
+        if (reads_any_cell or plan.settings.force_resume) and not self._is_foreign:
+            self._outdated = list(dict.fromkeys([*self._outdated, *edited_rows(run, plan)]))
 
         self._changes = self._scoring_changes = []
         if old:
@@ -156,10 +164,3 @@ class Opening:
                     run.samples[key] = sample  # rather than a second copy of its text
                 else:
                     journal.add_sample(sample, position, self._plan.fingerprints[key])
-
-
-def _edited_rows(run: Run, plan: Plan) -> Iterator[str]:
-    for key, stored in run.samples.items():
-        row = plan.samples[key].row if key in plan.samples else {}
-        if any(row.get(column, cell) != cell for column, cell in stored.row.items()):
-            yield key

@@ -1,6 +1,6 @@
 """Taking the answers of a stored run into a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 from pytest_arena.text import count, first_few, safe_name
 
+_WHO_ANSWERS = ("agent", "model", "answer_column")
+
 
 @dataclass(frozen=True)
 class StoredAnswers:
@@ -21,6 +23,23 @@ class StoredAnswers:
     agent: Json
     calls: dict[Trial, list[Call]]
     notes: list[str]
+    #: Which run they are from, for a message.
+    source: str
+
+    def missing_from(self, run: Run) -> Iterator[tuple[Trial, Call]]:
+        """What a run that is scoring them has yet to be given."""
+        for trial, calls in self.calls.items():
+            if trial not in run.records or run.records[trial].outcome == "error":
+                held = {call.key for call in run.calls.get(trial, ()) if not call.error}
+                yield from ((trial, call) for call in calls if call.key not in held)
+
+    def at_odds_with(self, run: Run) -> list[str]:
+        """The trials to which a run holds another answer."""
+
+        def said(calls: Sequence[Call]) -> set[tuple[str, str]]:
+            return {(c.key, c.answer.text) for c in calls if c.role == MAIN and not c.error}
+
+        return [t.name for t, c in self.calls.items() if said(run.calls.get(t, ())) - said(c)]
 
 
 def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) -> StoredAnswers:
@@ -39,12 +58,24 @@ def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) 
     graders = roles(run.header) | named
     agent = run.header["agent"] | ({"roles": graders} if graders else {})
     outdated = {"", JUDGE, *changed_roles(run.header, {"agent": agent})}
-    calls = {
-        trial: [call for call in _calls_of(run, trial) if call.role not in outdated]
-        + _verdicts_of(run, trial) * (plan.judge is not None)
-        for trial in trials
-    }
-    return StoredAnswers(agent, calls, run.notes)
+    edited, calls = set(edited_rows(run, plan)), {}
+    for trial in trials:
+        own = (call for call in _calls_of(run, trial) if call.role not in outdated)
+        calls[trial] = [c for c in own if c.outlasts_its_row or trial.sample_id not in edited]
+        calls[trial] += _verdicts_of(run, trial) if plan.judge else ()
+    return StoredAnswers(agent, calls, run.notes, f"{run.header['suite']} in {display_path(path)}")
+
+
+def require_one_agent_each(readers: Iterable[tuple[Plan, StoredAnswers]]) -> None:
+    """A lone run's answers would otherwise be scored as those of every suite beside it too."""
+    first: dict[str, Plan] = {}
+    for plan, answers in readers:
+        other = first.setdefault(answers.source, plan)
+        if any(getattr(plan.settings, key) != getattr(other.settings, key) for key in _WHO_ANSWERS):
+            raise ArenaError(
+                f"{other.name} and {plan.name} have different agents, but both would score the "
+                f"answers of {answers.source}. Name the one to score with --domain."
+            )
 
 
 def _calls_of(run: Run, trial: Trial) -> Sequence[Call]:
@@ -91,3 +122,11 @@ def asks_the_same(run: Run, plan: Plan, key: str) -> bool:
         return True
     as_labelled_then = replace(plan.samples[key], label=run.samples[key].label)
     return as_labelled_then.fingerprint() == run.fingerprints[key]
+
+
+def edited_rows(run: Run, plan: Plan) -> Iterator[str]:
+    """The samples of which any cell is no longer as a run stored it."""
+    for key, stored in run.samples.items():
+        row = plan.samples[key].row if key in plan.samples else {}
+        if any(row.get(column, cell) != cell for column, cell in stored.row.items()):
+            yield key

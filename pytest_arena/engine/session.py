@@ -11,6 +11,7 @@ from pytest_arena.engine.opening import Opening
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.provenance import provenance
+from pytest_arena.engine.rescoring import require_one_agent_each
 from pytest_arena.engine.worker import Worker
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
@@ -61,6 +62,7 @@ class Session:
         for name, plan in plans.items():
             trials = [plan.trials[job.trial_index] for job in in_order if job.run == name]
             openings[name] = Opening(plan, trials, self.folders[name], about)
+        require_one_agent_each((plans[n], o.answers) for n, o in openings.items() if o.answers)
         with ExitStack() as opened:
             journals = {name: opened.enter_context(openings[name].checked()) for name in plans}
             for name, opening in openings.items():

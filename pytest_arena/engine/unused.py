@@ -45,7 +45,9 @@ def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
     elif kinds == {"column"}:
         yield (*_OF_AN_AGENT, *of_calls), "the answers come from a column"
     elif settings.answers:
-        yield ("answer_column",), "the answers come from a run"
+        # A suite names its agent for other runs too. An option is about this one.
+        asked_for = ("agent",) if "agent" in plan.suite.overridden else ()
+        yield ("answer_column", *asked_for), "the answers come from a run"
     if plan.agents[MAIN].kind not in ("llm", "stored"):
         yield ("system_prompt", "prompt"), "the agent is not the built-in LLM agent"
     if not kinds & {"llm", "stored"}:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_arena.records import Json, Record, Sample
+from pytest_arena.records import Json, Record, Sample, known_fields
 from pytest_arena.reports.comparison import Comparison, Subject
 from pytest_arena.reports.metrics import COST, EXPENSES, SCORE, is_in, observations, value_of
 from pytest_arena.settings import Gate
@@ -18,8 +18,8 @@ Finding = tuple[bool, str]
 
 
 def gates_of(header: Json) -> list[Gate]:
-    given, listed = header.get("gate", {}), [Gate(**gate) for gate in header.get("gates", ())]
-    implied = []
+    given, implied = header.get("gate", {}), []
+    listed = [Gate(**known_fields(Gate, gate)) for gate in header.get("gates", ())]
     if (least := given.get("min_score")) is not None:
         implied.append(Gate(name=MIN_SCORE, min=least))
     is_replaced = any(gate.needs_baseline and Subject.of(gate) == Subject() for gate in listed)

@@ -30,6 +30,8 @@ def gate_cautions(header: Json, samples: Sequence[Sample], trials: int) -> list[
     found, scale = weaknesses(header, samples), header["scale"]
     if found and (most := header["gate"].get("max_errors", 0)) >= trials > 0:
         found.append(f"max_errors is {most}, which allows every sample to err")
+    if "baseline" in header and header["baseline"]["path"] == header.get("run", {}).get("answers"):
+        found.append("the answers are the baseline's own, so only their scoring is compared")
     for gate in gates_of(header):
         if gate.metric == SCORE and gate.min and gate.min <= 1 < scale:
             key = MIN_SCORE if gate.name == MIN_SCORE else "a gate's min"

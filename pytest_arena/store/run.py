@@ -62,7 +62,7 @@ class Run:
         for trial in [trial for trial in self.selected if trial.sample_id in dropped]:
             self.records.pop(trial, None)
             self.scores.pop(trial, None)
-            self._abandon(trial, lambda call: not (keep_answers and call.role))
+            self._abandon(trial, lambda call: not (keep_answers and call.outlasts_its_row))
             if not keep_answers:
                 self.selected.discard(trial)
         for key in dropped:

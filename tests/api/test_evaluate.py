@@ -260,12 +260,12 @@ def test_a_notebook_shows_a_table_in_which_markup_stays_text():
         return right(inputs)
 
     run = evaluate(ROWS, agent=agent, min_score=0.5, run_id="shown", **QUIZ)
-    table = ElementTree.fromstring(run._repr_html_())
-    assert {element.tag for element in table.iter()} == {"table", "tr", "th", "td"}
+    table = ElementTree.fromstring(f"<p>{run._repr_html_()}</p>")
+    assert {element.tag for element in table.iter()} == {"p", "table", "tr", "th", "td"}
     for shown in ("".join(table.itertext()), repr(run)):
         for part in (markup, "0.875", "max_errors is 0", "shown"):
             assert part in shown
-    assert len(table) < 15
+    assert len(table[0]) < 15
 
 
 class Screen(io.StringIO):

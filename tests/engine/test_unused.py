@@ -19,14 +19,18 @@ from tests.domains.polyglot.doubling import PYTHON
 DOMAINS = [*registry.BENCHMARKS, *registry.GENERIC]
 LABELLED = ("search_arena", "paper_review", "imo_grading", "classification")
 NEEDED = {name: {"dataset": "quiz.csv"} for name in registry.GENERIC}
+NEEDED["scored"]["scorers"] = "exact"
 NEEDED["balrog_minihack"] = {"tasks": ["MazeWalk-9x9"]}  # the others need a download
 #: There is no such data, so a domain that honours one of these must object to it.
-OF_DATA = dict.fromkeys(("subset", "split", "data_dir", "dataset", "encoding", "sheet"), "_absent")
+OF_DATA = dict.fromkeys(
+    ("subset", "split", "data_dir", "dataset", "encoding", "sheet", "rows"), "_absent"
+)
 #: A value, and what the names of the domains that honour it start with.
 OF_SOME_DOMAINS = {
     "seed": (1, ("balrog", "genesis", "selector_v1", "coding_continuation")),
     "explain": (True, (*LABELLED, "imo_proof", "balrog")),
     "grader": ("agent.py", ("imo_proof",)),
+    "judge": ("m", ()),
     "unsandboxed": (True, ("polyglot", "genesis")),
 }
 OF_THE_LLM_AGENT = {
@@ -50,6 +54,7 @@ OF_ANOTHER = {
 OF_THE_ENGINE = {
     *("domain", "num_samples", "staged", "repeats", "swap", "num_workers", "min_score", "baseline"),
     *("strict", "early_stop", "output_dir", "run_id", "resume_from", "junit_wrong"),
+    *("scorers", "slices", "gates", "answer_column"),
 }
 
 
@@ -66,8 +71,8 @@ def suite(project):
 
 def named(suite):
     """The plan has no samples, since most domains lack their data or their engine here."""
-    agents = choose_agents(suite.domain, suite.settings)
-    plan = Plan("", "", suite.home, suite.domain, suite.settings, agents, {}, [], {})
+    agents = choose_agents(suite.domain, suite.settings, [], suite.scorers)
+    plan = Plan("", suite.domain, suite.settings, agents, {}, [], {}, suite.scorers, None, suite)
     return {note.split()[0] for note in unused_settings(plan)}
 
 

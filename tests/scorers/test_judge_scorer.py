@@ -11,7 +11,7 @@ def asked(config, output="Paris", verdict=None, **options):
 
     def judge(rubric, choices=None, *, text=None, label=None):
         calls.append((rubric, choices, text, label))
-        return verdict or Score(1, True)
+        return Score(1, True) if verdict is None else verdict
 
     return score(config, output, "Rome", judge=judge, **options), calls
 

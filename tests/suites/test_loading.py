@@ -84,7 +84,7 @@ def test_a_suite_as_windows_saves_it(load, encoding):
         (START + "timeout: 1e300", "line 4: timeout must be at most 1000000"),
         ("- a list", "a suite is a mapping"),
         ("", "a suite is a mapping"),
-        (START + BOMB, "line 5: expected plain text"),
+        (START + BOMB, "its aliases make this too large"),
         (START + "labels: " + "[" * 50_000, "nested deeper"),
         (START + "#" * 300_000, "larger than 256 KiB"),
     ],

@@ -169,7 +169,8 @@ def _may_pass(error: openai.APIError) -> bool:
 def _pause_after(error: BaseException) -> float | None:
     """For how long all calls to the endpoint are to pause, if it asked for fewer."""
     if isinstance(error, openai.RateLimitError):
-        return min(_retry_after(error) or 0.0, _MAX_RETRY_AFTER)
+        pause = _retry_after(error) or 0.0
+        return pause if pause <= _MAX_RETRY_AFTER else 0.0  # a longer one stops the suite
     return None
 
 
