@@ -13,6 +13,7 @@ from pytest_arena.agents.meter import LoadedAgent
 from pytest_arena.agents.secrets import public_url
 from pytest_arena.agents.user import FunctionAgent, load_user_agent
 from pytest_arena.domains.base import Domain, Inputs
+from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.errors import ArenaError, Unavailable
 from pytest_arena.files import display_path
 from pytest_arena.importing import digests, is_function
@@ -96,6 +97,11 @@ def _main(
         about = (inspect.getdoc(offline) or "").partition("\n")[0]
         description = {"kind": "baseline", "name": "offline baseline", "about": about}
         return AgentSpec(description, _own_code(settings), partial(FunctionAgent, offline, True))
+    if isinstance(domain, ScoredTable):
+        raise Unavailable(
+            "nobody answers. Add `agent: bot.py`, `model: NAME`, or `answer_column: NAME` for "
+            "answers that are in the table."
+        )
     raise Unavailable(
         f"{domain.name} has no offline baseline, so it needs an agent. Name yours with "
         "--arena-agent path.py, or a model with --arena-model NAME."

@@ -36,5 +36,5 @@ class OwnTable(TableDomain):
 
     def source(self) -> Source:
         if self.settings.dataset is None:
-            raise ArenaError(f"A {self.name} suite needs a table. Add `dataset: yours.csv`.")
+            raise ArenaError("The suite needs a table. Add `dataset: yours.csv`.")
         return self.named_source(self.settings.dataset)

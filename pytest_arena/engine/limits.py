@@ -97,8 +97,9 @@ class Limits:
             is_blind = _BLIND_TIMEOUTS <= self._timeouts == self._calls - self._in_flight
             if (cost is None or is_blind) and self._max_cost < math.inf:
                 self._refusal = self._refusal or (
-                    "a call's cost is not known, so --arena-max-cost cannot hold. Report it with "
-                    "pytest_arena.report_usage(cost=...), or limit the run with --arena-max-calls"
+                    "a call's cost is not known, so --arena-max-cost cannot hold. Have all your "
+                    "agents and judges call pytest_arena.report_usage(cost=...), with 0 if it is "
+                    "free, or limit the run with --arena-max-calls"
                 )
             self._changed.notify_all()
 

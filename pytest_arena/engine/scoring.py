@@ -103,7 +103,9 @@ def run_scorer(
         on_error(error)
         late = f"it {error.lateness}" if isinstance(error, AgentTimeout) else ""
         exited = f"it called sys.exit({error.code!r})" if isinstance(error, SystemExit) else ""
-        score = Score(0.0, False, late or exited or describe_error(error), error=True)
+        said = late or exited or describe_error(error)
+        said = said.replace("\n", " (its text is answer.text)\n", "'Answer'" in str(error))
+        score = Score(0.0, False, said, error=True)
     assert score is None or isinstance(score, Score)
     if score is not None:
         score.reason = clip(context.redact(score.reason), MAX_MESSAGE)

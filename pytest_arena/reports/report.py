@@ -115,6 +115,8 @@ def _verdict(
     blocking = [r.sample_id for r in records if r.outcome != "passed" and not r.advisory]
     if gates and domain.must_all_pass and blocking:
         gates["all must pass"] = [(False, f"no score makes up for {first_few(blocking)}")]
+    if not (gates or records) and any(r.outcome == "skipped" for r in run.records.values()):
+        gates["scored"] = [(False, "no sample was scored")]
     if header.get("gate", {}).get("strict") and accidents(run):
         gates["strict"] = [(False, "a strict run must leave nothing out")]
 
@@ -131,6 +133,11 @@ def _verdict(
     cautions = [
         *gate_cautions(header, samples, len(trials)),
         *advice(header, records),
+        *(
+            f"the scorer {name} returned None each time. It should return True, False or a number"
+            for name in header.get("scorers", ())
+            if not report["metrics"][name]["n"] and run.records
+        ),
         *run.cautions,
     ]
     return found | ({"cautions": cautions} if cautions else {})

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jmespath.parser import ParsedResult
 
 _CONFIG = ConfigDict(arbitrary_types_allowed=True)
+_LIKE_A_FILE = re.compile(r"[\w./\\-]+\.(md|txt|py|j2|jinja2?|prompt)")
 
 
 def validate(
@@ -96,6 +97,8 @@ def _filled(text: str) -> str:
 def _text_or_file(value: object, info: ValidationInfo) -> str:
     if (path := named_file(value)) is not None:
         value = read_file(Path(str(info.context), path))
+    elif isinstance(value, str) and _LIKE_A_FILE.fullmatch(value):
+        raise BadValue(f"this looks like a file's name. To read the file, write {{file: {value}}}.")
     if not isinstance(value, str):
         raise BadValue("write text, or {file: path}.")
     return _filled(value if value.strip() else "")

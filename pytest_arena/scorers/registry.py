@@ -17,10 +17,13 @@ from pytest_arena.scorers.functions import UserFunction, import_function, load_f
 from pytest_arena.scorers.keys import validate
 from pytest_arena.scorers.schemas import Schema
 from pytest_arena.scorers.scorer import CommonKeys, Scorer
+from pytest_arena.scorers.verdicts import PRESETS
 from pytest_arena.sources import code_digest, is_path
 from pytest_arena.text import as_json, did_you_mean, one_line
 
 ENTRY_POINT_GROUP = "pytest_arena.scorers"
+#: What a scorer in a list is called while its type is not known.
+UNNAMED = "scorer"
 
 
 class BuiltIn(NamedTuple):
@@ -69,7 +72,9 @@ def _build(
     is_mapping = isinstance(config, Mapping)
     given = {str(k): v for k, v in config.items()} if isinstance(config, Mapping) else {}
     if is_mapping and "type" not in given:
-        raise BadValue(f"It needs the key `type`: {', '.join(BUILT_IN)}, or path.py:name.")
+        is_named = name == UNNAMED and len(given) == 1  # as in `- brief: {type: length}`
+        hint = " Remove the dash before its name." * is_named
+        raise BadValue(f"It needs the key `type`: {', '.join(BUILT_IN)}, or path.py:name.{hint}")
     kind = given.pop("type", config)
     try:
         found = _find(kind, name, folder)
@@ -123,6 +128,8 @@ def _find(kind: object, name: str, folder: Path) -> BuiltIn | UserFunction:
         return load_function(kind, name, folder)
     if kind in (offered := installed()):
         return import_function(offered[kind], kind)
+    if kind in PRESETS:
+        raise BadValue(f"That is a judge's preset. Write {{type: judge, preset: {kind}}}.")
     known = [*BUILT_IN, *offered]
     raise BadValue(
         f"There is no type {one_line(kind)!r}.{did_you_mean(kind, known)} "
@@ -135,6 +142,7 @@ def _refuse_unknown(given: Mapping[str, object], names: list[str]) -> None:
     for key in given:
         if key not in known:
             hint = did_you_mean(key, known) or f" Its keys are {', '.join(known)}."
+            hint = " Quote text that holds a comma." if given[key] == "" else hint
             raise BadValue(f"It has no key {one_line(key)!r}.{hint}", key)
 
 

@@ -20,13 +20,14 @@ from pytest_arena.sandbox import Sandbox
 from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.context import Context, Judge, Needs, accepted, invalid, quote
 from pytest_arena.scorers.functions import UserFunction
-from pytest_arena.scorers.keys import JMESPath, Regex, Text, compile_path
+from pytest_arena.scorers.keys import JMESPath, Regex, compile_path
 from pytest_arena.text import as_text, did_you_mean, one_line
 
 
 @dataclass(frozen=True, kw_only=True)
 class CommonKeys:
-    label_column: Text | None = None
+    #: Empty for no label at all.
+    label_column: str | None = None
     field: JMESPath | None = None
     extract: Regex | None = None
     threshold: Annotated[float, Field(gt=0, le=1)] = 1.0
@@ -118,14 +119,14 @@ class Scorer:
         sample = self._labelled(sample)
         if self._needs.label and not accepted(sample.label):
             fix = "Name the column that holds it with `label_column`."
-            if self._label_column:
+            if self._label_column in sample.row and self._label_column not in sample.inputs:
                 fix = f"Fill in its {self._label_column!r}, or drop the row."
             raise ArenaError(f"sample {sample.id} has no label. {fix}")
         return sample
 
     def _labelled(self, sample: Sample) -> Sample:
         column = self._common.label_column
-        return replace(sample, label=sample.row[column]) if column else sample
+        return sample if column is None else replace(sample, label=column and sample.row[column])
 
     def _narrowed(self, answer: Answer) -> Answer | Score:
         if field := self._common.field:

@@ -140,7 +140,7 @@ def build_suite(
     ours = replace(as_ours(domain.settings, Settings), **convert_all(Settings, options))
     label = getattr(getattr(domain, "columns", None), "label", None)
     nested = {key: given[key] for key in _NESTED if getattr(ours, key) is not None}
-    gates = read_gates(nested["gates"]) if "gates" in nested else {}
+    gates = read_gates(nested["gates"], ours.slices) if "gates" in nested else {}
     suite = Suite(
         name=name or domain.name,
         home=file.parent if file else Path.cwd(),

@@ -1,15 +1,17 @@
 """A suite's nested keys: `scorers`, `judge` and `gates`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_arena.data.formats.headers import folded
 from pytest_arena.errors import BadValue
+from pytest_arena.scorers.registry import UNNAMED, build_scorer
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.settings import Gate, JudgeSettings
 from pytest_arena.sources import is_path, split_spec
-from pytest_arena.suites.values import RawValue, convert_all
+from pytest_arena.suites.values import RawValue, convert_all, declared
 from pytest_arena.text import one_line
 
 _OUR_METRICS = re.compile(r"score|latency_p95|cost_per_sample|macro_f1|pass[@^]\d+|\(test\)")
@@ -18,8 +20,6 @@ _CONDITIONS = ("min", "max", "max_drop")
 
 def read_scorers(raw: RawValue, label_column: str | None, unsandboxed: bool) -> list[Scorer]:
     """A mapping names each scorer. In a list, or alone, a scorer goes by its type."""
-    from pytest_arena.scorers.registry import build_scorer
-
     members = raw.members() if isinstance(raw.value, Mapping | list | tuple) else {0: raw}
     if not members:
         raise raw.error("scorers is empty. Name one, as in `scorers: {right: exact}`.")
@@ -61,13 +61,17 @@ def read_judge(raw: RawValue) -> JudgeSettings:
     return JudgeSettings(**keys)
 
 
-def read_gates(raw: RawValue) -> dict[str, tuple[Gate, RawValue]]:
+def read_gates(raw: RawValue, slices: Sequence[str]) -> dict[str, tuple[Gate, RawValue]]:
     """Each gate by its name, with what was written for it."""
     gates: dict[str, tuple[Gate, RawValue]] = {}
+    spellings = {folded(column): column for column in slices}  # a table can have only one
     for member in raw.members().values() if isinstance(raw.value, list | tuple) else [raw]:
-        if not isinstance(member.value, Mapping):
-            raise member.error("a gate is a mapping, such as {metric: score, min: 0.8}.")
+        if not isinstance(member.value, Mapping) or member.value.keys().isdisjoint(declared(Gate)):
+            raise member.error("gates is a list of mappings, such as {metric: right, min: 0.8}.")
         gate = Gate(**convert_all(Gate, member.members()))
+        if gate.slice:
+            part = {spellings.setdefault(folded(k), k): value for k, value in gate.slice.items()}
+            gate = replace(gate, slice=part)
         conditions = [f"{k} {v:g}" for k in _CONDITIONS if (v := getattr(gate, k)) is not None]
         conditions += ["no_regression"] * gate.no_regression
         if not conditions:
@@ -83,7 +87,7 @@ def read_gates(raw: RawValue) -> dict[str, tuple[Gate, RawValue]]:
 
 
 def _default_name(config: object) -> str:
-    kind = config.get("type", "scorer") if isinstance(config, Mapping) else config
+    kind = config.get("type", UNNAMED) if isinstance(config, Mapping) else config
     if callable(kind):
         return getattr(kind, "__name__", type(kind).__name__)
     target, name = split_spec(str(kind))

@@ -69,9 +69,11 @@ def _compose(path: Path) -> yaml.Node | None:
         node: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        fix = "Indent with spaces, and quote text that holds `:` or starts with `{`."
+        if "escape" in str(error.problem):
+            fix = "Use single quotes, which keep backslashes as they are."
         raise ArenaError(
-            f"{display_path(path)}, line {line}: this is not valid YAML ({error.problem}). "
-            "Indent with spaces, and quote text that holds `:` or starts with `{`."
+            f"{display_path(path)}, line {line}: this is not valid YAML ({error.problem}). {fix}"
         ) from None
     except yaml.YAMLError as error:
         raise ArenaError(f"{display_path(path)} is not valid YAML: {error}") from None

@@ -45,7 +45,7 @@ def test_its_own_label_column_is_needed_and_hidden():
 
 @pytest.mark.parametrize("kind", ["exact", "contains", "number", "math", "choice", "f1"])
 def test_a_missing_label_is_refused(kind):
-    with pytest.raises(ArenaError, match=r"Scorer 'it': sample s2 has no label\. Fill in its 'lab"):
+    with pytest.raises(ArenaError, match=r"Scorer 'it': sample s2 has no label\. Name the column"):
         build(kind).check([sample("1"), sample("", id="s2")])
 
 
