@@ -1,5 +1,6 @@
 """The docs' commands run, and what the docs name exists."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,12 +10,14 @@ from pathlib import Path
 
 import pytest
 
+import pytest_arena
+from pytest_arena.domains import registry
 from pytest_arena.plugin.options import OPTIONS, flag
-from pytest_arena.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-SLOW_PAGE = "selector.md"  # it builds the whole dataset three times
+#: These start many processes, or build the whole selector dataset.
+SLOW_PAGES = ("comparing.md", "selector.md")
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
@@ -26,7 +29,7 @@ def blocks(page):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.engine] * (page.name == SLOW_PAGE))
+        pytest.param(page, id=page.name, marks=[pytest.mark.engine] * (page.name in SLOW_PAGES))
         for page in PAGES
         if any(kind == "sh" for kind, *_ in blocks(page))
     ],
@@ -56,7 +59,42 @@ def test_links_and_options_exist(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def missing_from(page, names):
+    """The names that a page does not have as code."""
+    text = BLOCK.sub("", (ROOT / "docs" / page).read_text(encoding="utf-8"))
+    code = " ".join(re.findall(r"`([^`]+)`", text))
+    return sorted(set(names) - set(re.findall(r"[\w-]+", code)))
+
+
 def test_every_setting_is_on_the_options_page():
-    text = (ROOT / "docs/options.md").read_text(encoding="utf-8")
-    assert [field.name for field in fields(Settings) if f"`{field.name}`" not in text] == []
-    assert [name for name in OPTIONS if flag(name) not in text] == []
+    classes = [registry.domain_class(name).settings_class for name in registry.GENERIC]
+    keys = [field.name for cls in classes for field in fields(cls)]
+    assert missing_from("options.md", [*keys, *map(flag, OPTIONS)]) == []
+
+
+def test_every_public_member_is_in_the_reference():
+    values = ("Sample", "Answer", "Score", "Record", "ToolCall")
+    names = [field.name for name in values for field in fields(getattr(pytest_arena, name))]
+    classes = (pytest_arena.Domain, pytest_arena.Agent, pytest_arena.Model)
+    names += [name for cls in classes for name in vars(cls)]
+    assert missing_from("reference.md", [name for name in names if name[0] != "_"]) == []
+
+
+def test_what_a_run_stores_is_on_the_report_page(project):
+    rows = [{"left": n, "right": -n, "label": "ab"[n % 2]} for n in range(1, 9)]
+    suite = {"domain": "classification", "sides": {"a": "left", "b": "right"}, "slices": "label"}
+    suite |= {"agent": lambda inputs: "a", "scorers": "exact", "repeats": 2, "swap": True}
+    old = pytest_arena.evaluate(rows, **suite)
+    run = pytest_arena.evaluate(rows, **suite, baseline=old, staged=True, max_calls=5)
+    journal = (run.folder / "journal.jsonl").read_text(encoding="utf-8").splitlines()
+    events = [json.loads(line)["event"] for line in journal]
+    names = [*run.report, *run.report["usage"], *run.report["swap"], *events]
+    assert missing_from("report.md", names) == []
+    assert missing_from("comparing.md", run.report["comparison"]) == []
+
+
+def test_the_files_that_the_architecture_names_exist():
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", BLOCK.sub("", text))
+    homes = (ROOT, ROOT / "pytest_arena")
+    assert [name for name in named if not any((home / name).exists() for home in homes)] == []
