@@ -1,7 +1,9 @@
 """The `choice` scorer."""
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from string import ascii_uppercase as LETTERS  # noqa: N812
 from typing import Annotated, Literal, get_args
@@ -19,6 +21,7 @@ from pytest_arena.text import as_text, fold, one_line
 LabelFormat = Literal["letter", "text", "index", "position"]
 
 _LETTER = re.compile(r"\(?([A-Za-z])[).]?")
+_LETTERED = re.compile(r"\(?([A-Za-z])[).:]\s*(\S.*)", re.DOTALL)
 _NUMBER = re.compile(r"([0-9]{1,2})(?:\.0)?")
 _FIX = "set `label_format` to letter, text, index (from 0) or position (from 1)."
 
@@ -69,22 +72,45 @@ def _options(sample: Sample, columns: list[str] | None) -> list[str]:
     while options and not options[-1]:  # a row with fewer options than the table has columns
         options.pop()
     if not 2 <= len(options) <= len(LETTERS):
+        fix = "name a column of lists, or a list of columns"
+        if listed is None and cells[0].startswith("{"):
+            fix = f"be keys({columns[0]}) or values({columns[0]}), whichever are the options"
         raise ArenaError(
             f"sample {sample.id} must have 2 to 26 options, and has {quote(', '.join(cells))}. "
-            "Let `choices_column` name a column of lists, or a list of columns."
+            f"Let `choices_column` {fix}."
         )
+    lettered = [match for option in options if (match := _LETTERED.fullmatch(option))]
+    if "".join(match[1] for match in lettered).upper() == LETTERS[: len(options)]:
+        return [match[2] for match in lettered]
     return options
+
+
+def _named_texts(label: str) -> list[str]:
+    """An object gives each option a score, as in BIG-bench, and the best ones are right."""
+    with suppress(ValueError, RecursionError):
+        scores = json.loads(label) if label.startswith("{") else {}
+        if scores and all(isinstance(score, int | float) for score in scores.values()):
+            best = max(scores.values())
+            return [text for text, score in scores.items() if score == best > 0]
+    return accepted(label)
 
 
 def _named_options(label: str, options: list[str], label_format: LabelFormat) -> frozenset[int]:
     """The options that the label names in this format; none, unless each of its items does."""
     if label_format == "text":
         texts = list(map(fold, options))
-        wanted = {fold(label)} if fold(label) in texts else set(map(fold, accepted(label)))
+        if (match := _LETTERED.fullmatch(label.strip())) and fold(label) not in texts:
+            index = LETTERS.index(match[1].upper())
+            return frozenset([index] if texts[index : index + 1] == [fold(match[2])] else ())
+        if _is_marks(accepted(label), options):
+            return frozenset()
+        wanted = {fold(label)} if fold(label) in texts else set(map(fold, _named_texts(label)))
         found = [index for index, text in enumerate(texts) if text in wanted]
         return frozenset(found if wanted <= set(texts) else ())
-    found = []
-    for item in accepted(label):
+    found, items = [], accepted(label)
+    if label_format != "letter" and _is_marks(items, options):
+        return frozenset(index for index, item in enumerate(items) if item == "1")
+    for item in items:
         if label_format == "letter":
             match = _LETTER.fullmatch(item)
             found.append(LETTERS.index(match[1].upper()) if match else -1)
@@ -92,6 +118,11 @@ def _named_options(label: str, options: list[str], label_format: LabelFormat) ->
             match = _NUMBER.fullmatch(item)
             found.append(int(match[1]) - (label_format == "position") if match else -1)
     return frozenset(found if all(0 <= index < len(options or LETTERS) for index in found) else ())
+
+
+def _is_marks(items: list[str], options: list[str]) -> bool:
+    """Whether a label has a 1 or a 0 for each option."""
+    return len(items) == len(options) and set(items) <= {"0", "1"}
 
 
 def _readings(sample: Sample, options: list[str]) -> dict[LabelFormat, frozenset[int]]:

@@ -70,7 +70,8 @@ def f1(context: Context) -> Score:
     """SQuAD 1.1's token F1, which gives a short answer credit for the words that it shares."""
     tokens, labels = _tokens(context.text), context.labels
     value = max((_overlap(tokens, _tokens(label)) for label in set(labels)), default=0)
-    return Score(value, reason=f"read {quote(context.text)}, wanted {any_of(labels)}")
+    reason = f"read {quote(context.text)}, wanted {any_of(labels)}"
+    return Score(value, reason=reason if tokens else f"{reason}; it has no word that F1 counts")
 
 
 def short_answer_needs(**keys: object) -> Needs:

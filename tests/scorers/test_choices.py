@@ -9,7 +9,20 @@ CITIES = ["Rome", "Paris", "Oslo"]
 NUMBERS = ["1", "2", "3"]
 
 
-@pytest.mark.parametrize("label", ["B", "b", "(B)", "paris", "1", ["B", "C"]])
+@pytest.mark.parametrize(
+    "label",
+    [
+        "B",
+        "b",
+        "(B)",
+        "paris",
+        "1",
+        ["B", "C"],
+        "B) Paris",
+        [0, 1, 0],
+        {"Rome": 0, "Paris": 1, "Oslo": 0},
+    ],
+)
 def test_the_forms_of_a_label(label):
     assert outcome(CHOICE, "The answer is (B).", label, options=CITIES) == "passed"
     assert outcome(CHOICE, "Paris", label, options=CITIES) == "passed"
@@ -33,6 +46,29 @@ def test_options_from_several_columns_or_as_pandas_writes_them():
     assert (scorer.columns, scorer.hidden_columns) == (["a", "b", "c"], [])
     assert scorer.options(sample(a="Rome", b="Paris", c="")) == "A. Rome\nB. Paris"
     assert build(CHOICE).options(sample(options="['Rome', 'Paris']")) == "A. Rome\nB. Paris"
+
+
+@pytest.mark.parametrize("options", [["A)12", "B)36"], ["(a) 12", "(b) 36"], ["A. 12", "B. 36"]])
+def test_options_that_bring_their_own_letters(options):
+    assert build(CHOICE).options(sample(options=options)) == "A. 12\nB. 36"
+    assert outcome(CHOICE, "36", "B", options=options) == "passed"
+    assert outcome(CHOICE, "B", options[1], options=options) == "passed"
+
+
+def test_an_initial_is_not_an_options_letter():
+    names = ["A. Smith", "J. Jones"]
+    assert build(CHOICE).options(sample(options=names)) == "A. A. Smith\nB. J. Jones"
+    assert outcome(CHOICE, "Answer: B", "J. Jones", options=names) == "passed"
+
+
+def test_an_options_very_text_names_it_whatever_it_holds():
+    options = ['Nobody knows who first said "less is more".', "The answer is A, or maybe not."]
+    assert [outcome(CHOICE, text, "B", options=options) for text in options] == ["wrong", "passed"]
+
+
+def test_marks_are_not_texts():
+    assert outcome(CHOICE, "Answer: A", [0, 1], options=["0", "1"]) == "wrong"
+    assert outcome(CHOICE, "Answer: B", [0, 1], options=["0", "1"]) == "passed"
 
 
 def test_the_reason_names_both_options():
@@ -67,6 +103,9 @@ def test_label_format_says_it_outright(name, right):
         (CHOICE, [("Oslo", CITIES), ("1", CITIES)], "can only be an index"),
         (CHOICE, [("1", CITIES), ("3", CITIES)], r"none of its options.*position \(from 1\)"),
         (CHOICE, [("D", CITIES)], "none of its options"),
+        (CHOICE, [("A) Paris", CITIES)], "none of its options"),
+        (CHOICE, [({"Rome": 0, "Oslo": 0}, CITIES)], "none of its options"),
+        (CHOICE, [("A", {"A": "Rome", "B": "Oslo"})], r"keys\(options\) or values\(options\)"),
         (CHOICE, [("A", "Rome, Paris")], "2 to 26 options"),
         ("choice", [("Paris", CITIES)], "not a letter.*`choices_column`"),
     ],

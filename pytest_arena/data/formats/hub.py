@@ -24,7 +24,8 @@ from pytest_arena.text import first_few, one_line
 
 HUB_TIMEOUT = 10  # seconds
 
-_OWN_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_OWN_SUFFIXES = (".csv", ".tsv", ".parquet", *_JSON_SUFFIXES)
 
 
 def read_folder(folder: Path, wanted: ExpectedColumns, options: ReadOptions) -> Table:
@@ -104,7 +105,7 @@ def _read_built(
         part = read_file(Path(path), file_name, wanted, options, classes)
         if not whole.rows:
             whole = part
-        elif part.rows and set(part.columns) != set(whole.columns):
+        elif part.rows and not _is_same_table(whole, part, file_name, wanted):
             raise ArenaError(
                 f"{name} holds different tables: {whole.place(0)} has "
                 f"{first_few(whole.columns, 20)}, "
@@ -113,6 +114,13 @@ def _read_built(
         else:
             whole.extend(part)
     return whole
+
+
+def _is_same_table(whole: Table, part: Table, file_name: str, wanted: ExpectedColumns) -> bool:
+    """A row of JSON may leave out a key that the suite does not use."""
+    differing = set(whole.columns) ^ set(part.columns)
+    is_json = file_name.lower().removesuffix(".gz").endswith(_JSON_SUFFIXES)
+    return not differing or bool(is_json and wanted.required and not wanted.matches(differing))
 
 
 def _read_dataset(dataset: Any, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:

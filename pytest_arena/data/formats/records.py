@@ -15,6 +15,9 @@ from pytest_arena.text import first_few, one_line
 
 FIX = 'Give each row as an object, such as {"id": 1, "text": "..."}: one a line, or all in a list.'
 
+#: The column for the key under which an object holds a row.
+KEY = "key"
+
 Numbered = Iterator[tuple[int, Any]]
 Record = dict[str, Any]
 
@@ -29,7 +32,7 @@ def read_records(
     is_document = not is_list and len(head) == 1 and isinstance(first, dict)
     try:
         if options.rows is not None:
-            values = _nested(values, options.rows, name)
+            values = _nested(values, options.rows, name, wanted)
             if is_document:
                 unit, values = f"{name}, record", enumerate((row for _, row in values), 1)
         elif is_document:
@@ -54,6 +57,11 @@ def _objects(values: Numbered, unit: str, options: ReadOptions, lists: list[int]
             if len(lists) == 1 and options.is_header(list(map(str, value))):
                 continue
             value = dict(zip(options.header, value, strict=True))
+        if lists and not isinstance(value, dict):
+            raise ArenaError(
+                f"{unit} {number}: this row, {one_line(cell_text(value), 60)!r}, is not a list of "
+                "cells, as the rows before it are. Correct it."
+            )
         if not isinstance(value, dict):
             names = " For rows that are lists, name the cells with `columns: [...]`."
             hint = names if isinstance(value, list) else ""
@@ -61,10 +69,10 @@ def _objects(values: Numbered, unit: str, options: ReadOptions, lists: list[int]
         yield number, value
 
 
-def _nested(values: Numbered, path: str, name: str) -> Numbered:
+def _nested(values: Numbered, path: str, name: str, wanted: ExpectedColumns) -> Numbered:
     keys, empty = re.sub(r"\[\*?]", "", path).split("."), True
     for number, value in values:
-        for row in _descend(value, keys, {}):
+        for row in _descend(value, keys, {}, wanted):
             if not isinstance(row, dict | list):
                 problem = f"{name}: {one_line(path)!r} holds plain values, not rows. {FIX}"
                 raise BadValue(problem, "rows")
@@ -78,20 +86,26 @@ def _nested(values: Numbered, path: str, name: str) -> Numbered:
         )
 
 
-def _descend(value: Any, keys: Sequence[str], inherited: Record) -> Iterator[Any]:
+def _descend(
+    value: Any, keys: Sequence[str], inherited: Record, wanted: ExpectedColumns
+) -> Iterator[Any]:
     """The rows under these keys, with their parents' other fields. The nearest of a name wins."""
     if not keys:
         yield inherited | value if isinstance(value, dict) else value
+    elif isinstance(value, dict) and keys[0] == "*":
+        for key, part in value.items():
+            for item in part if _fields(part) else [part]:
+                yield from _descend(item, keys[1:], inherited | {KEY: key}, wanted)
     elif isinstance(value, dict) and (inner := value.get(keys[0])) is not None:
         # Lists of the same kind as the rows are other splits, and may hold the rows' answers.
         kind = _fields(inner)
         others = {
             key: _Shared(part) if isinstance(part, list | dict) else part
             for key, part in value.items()
-            if key != keys[0] and not (kind and _fields(part) == kind)
+            if key != keys[0] and (not kind or _fields(part) != kind or wanted.matches([key]))
         }
         for item in inner if isinstance(inner, list) else [inner]:
-            yield from _descend(item, keys[1:], inherited | others)
+            yield from _descend(item, keys[1:], inherited | others, wanted)
 
 
 class _Shared:
@@ -137,7 +151,7 @@ def _path_to_rows(first: Any, wanted: ExpectedColumns) -> str | None:
 def _rows_within(
     document: dict[str, Any], name: str, wanted: ExpectedColumns, options: ReadOptions
 ) -> Any:
-    """The rows of a document that is one object: under a key, column by column, or itself."""
+    """The rows of a document that is one object: under keys, column by column, or itself."""
     parts = list(document.values())
     lists = {
         key: part
@@ -151,7 +165,10 @@ def _rows_within(
         if len({len(part) for part in parts}) > 1:
             raise ArenaError(f"{name}: its columns are lists of different lengths. {FIX}")
         return (dict(zip(document, row, strict=True)) for row in zip(*parts, strict=True))
-    if has_columns and parts and all(isinstance(part, dict) for part in parts):  # as pandas saves
+    are_objects = parts and all(isinstance(part, dict) for part in parts)
+    if are_objects and wanted.matches(parts[0]) > wanted.matches(document):
+        return _descend(document, ["*"], {}, wanted)
+    if has_columns and are_objects:  # as pandas saves
         index = dict.fromkeys(key for part in parts for key in part)
         return ({column: part.get(key) for column, part in document.items()} for key in index)
     if has_columns:

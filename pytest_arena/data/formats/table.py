@@ -63,5 +63,10 @@ class Table:
 
     def extend(self, other: "Table") -> None:
         self.notes += other.notes
+        if added := [name for name in other.columns if name not in self.columns and other.rows]:
+            self.columns += added
+            for row in self.rows:
+                row.update(dict.fromkeys(added, ""))
+        blank = dict.fromkeys(self.columns, "")
         for row, place in zip(other.rows, other._places, strict=True):
-            self.add(row, *place)
+            self.add(blank | row, *place)

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
+from string import ascii_uppercase
 
 from pytest_arena.records import Json
 from pytest_arena.scorers.replies.context import CORRECTION, RETRACTION, sentence_before
@@ -43,6 +44,10 @@ def find_label(reply: str, labels: Sequence[str], question: str = "") -> str | N
 
 def find_option(reply: str, options: Sequence[str], question: str = "") -> int | None:
     """The index of the option that the reply plainly gives, by its letter or by its text."""
+    alone = _answer(reply).strip()
+    # An option's text may itself hold quotations, hedges or letters.
+    if options.count(alone) == 1 and not exact_label(alone, ascii_uppercase[: len(options)]):
+        return options.index(alone)
     return read(reply, _options(tuple(options)), Source(question))
 
 

@@ -169,6 +169,16 @@ def test_files_named_after_no_split_are_one_table():
     assert table.place(2) == "set/b.csv, line 2"
 
 
+def test_json_files_may_differ_in_keys_that_are_not_used():
+    folder = folder_of({"a.json": b'{"id": 1, "by": "x"}', "b.json": b'{"id": 2, "note": "y"}'})
+    assert read_table(folder, columns=["id"]).rows == [
+        {"id": "1", "by": "x", "note": ""},
+        {"id": "2", "by": "", "note": "y"},
+    ]
+    with pytest.raises(ArenaError, match="holds different tables"):
+        read_table(folder, columns=["id"], optional=["note"])
+
+
 def test_training_files_never_stand_in_for_another_split():
     with pytest.raises(ArenaError, match="no split 'test'"):
         read_table(folder_of({"train.csv": FILES["train.csv"]}), split="test")

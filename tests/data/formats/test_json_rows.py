@@ -73,7 +73,7 @@ def test_splits_within_one_document(read):
         ("t.jsonl", '{"id": 1, "id": 2}', "line 1: the key 'id' appears twice"),
         ("t.jsonl", '{"key": 1}', "line 1: there is no column 'id'. The columns are key"),
         ("t.json", '{"data": [{"key": 1}]}', "there is no column 'id'. The columns are key"),
-        ("t.json", '{"q1": {"id": 1}}', "one object, with the keys q1"),
+        ("t.json", '{"q1": {"n": 1}}', "one object, with the keys q1"),
         ("t.json", '{"id": [1, 2], "text": ["a"]}', "lists of different lengths"),
         ("t.jsonl", '{"id": ' + "[" * 101 + "]" * 101 + "}", "line 1: .*100 levels"),
         ("t.json", '[{"id": ' + "[" * 100_000, "line 1: .*100 levels"),

@@ -40,6 +40,44 @@ def test_another_split_is_not_inherited(read):
     assert read(text, "t.json", rows="test").rows == [{"sources": '[{"url": "u"}]', "a": "2"}]
 
 
+@pytest.mark.parametrize("column", ["Train", "train[*].a"])
+def test_a_list_like_the_rows_is_inherited_where_it_is_asked_for(read, column):
+    text = json.dumps({"train": [{"a": 1}], "dev": [{"a": 3}], "test": [{"a": 2}]})
+    [row] = read(text, "t.json", rows="test", columns=[column]).rows
+    assert "1" in row[column]
+    assert "dev" not in row
+
+
+@pytest.mark.parametrize(
+    "options", [{"columns": ["key", "label"]}, {"optional": ["label"]}, {"rows": "*"}]
+)
+def test_rows_that_each_have_a_key(read, options):
+    text = json.dumps({"17": {"q": "Is it?", "label": "yes"}, "4": {"q": "Why?", "key": "own"}})
+    assert read(text, "t.json", **options).rows == [
+        {"key": "17", "q": "Is it?", "label": "yes"},
+        {"key": "own", "q": "Why?", "label": ""},
+    ]
+
+
+def test_a_star_stands_for_every_key(read):
+    passages = {name: {"passage": name.upper(), "pairs": [{"q": 1}, {"q": 2}]} for name in "ab"}
+    rows = read(json.dumps(passages), "t.json", rows="*.pairs").rows
+    assert ["".join(row.values()) for row in rows] == ["aA1", "aA2", "bB1", "bB2"]
+    rows = read(json.dumps({"easy": [{"q": 1}], "hard": [{"q": 2}]}), "t.json", rows="*").rows
+    assert rows == [{"key": "easy", "q": "1"}, {"key": "hard", "q": "2"}]
+
+
+def test_a_label_for_a_question_that_has_no_answer(read):
+    path = "answers[*].text || 'unanswerable'"
+    rows = read(NESTED, "t.json", rows="data.paragraphs.qas", columns=[path]).rows
+    assert [row[path] for row in rows] == ['["Ann", "Bo"]', "unanswerable"]
+
+
+def test_a_row_among_lists_that_is_no_list(read):
+    with pytest.raises(ArenaError, match=r"record 2: this row, 'Two\? - 2', is not a list of"):
+        read("pairs:\n- - One?\n  - 1\n- Two?\n  - 2\n", "t.yml", header=["q", "a"])
+
+
 @pytest.mark.parametrize("rows", [None, "data", "data.paragraph.qas"])
 def test_the_way_to_the_rows_is_suggested(read, rows):
     with pytest.raises(ArenaError, match=r"try `rows: data\.paragraphs\.qas`"):
