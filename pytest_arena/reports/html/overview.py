@@ -2,15 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from math import log
 
 from pytest_arena.domains.metrics import score_interval
+from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.records import Json, Record
+from pytest_arena.reports.html.breakdown import metric_row
 from pytest_arena.reports.html.excerpts import Excerpter, short
 from pytest_arena.reports.report import LATER_KEYS
 from pytest_arena.reports.summary import Summary
 from pytest_arena.stats.intervals import mean
-from pytest_arena.text import first_few
+from pytest_arena.text import count, first_few
 
 MAX_LABELS = 12
 MAX_GROUPS = 30
@@ -26,6 +29,9 @@ _COPIED = (
     "majority_class_accuracy",
     "label_distribution_alignment",
     "usage",
+    "judge",
+    "judge_usage",
+    "run",
     "swap",
     "agent",
     "dataset",
@@ -43,8 +49,19 @@ _SHOWN = (
 _CHARTED = ("accuracy_by_ground_truth", "label_distribution", "confusion_matrix")
 
 
-def headline(report: Json) -> Json:
-    """The score, the verdicts and what qualifies them: also a suite's line in a list of several."""
+def suite_card(report: Json) -> Json:
+    """A suite's entry in a list of several, from its `report.json`."""
+    found = _headline(report) | {"metrics": []}
+    # An older report has no metrics, and a user's domain may have its own key of that name.
+    with suppress(LookupError, TypeError, AttributeError):
+        found["metrics"] = [metric_row(report, name) for name in report["metrics"]]
+    columns = report.get("comparison", {}).get("slices", {}).values()
+    found["worse"] = sum(part.get("verdict") == "worse" for c in columns for part in c.values())
+    return found
+
+
+def _headline(report: Json) -> Json:
+    """The score, the verdicts and what qualifies them."""
     counts = report["counts"]
     scored = sum(counts.values()) > counts["not_run"]
     found = {
@@ -58,7 +75,8 @@ def headline(report: Json) -> Json:
     }
     if (comparison := report.get("comparison")) and comparison["paired"]:
         sizes = {k: len(comparison[k]) for k in ("fixed", "broken", "only_in_old", "only_in_new")}
-        found["comparison"] = comparison | sizes
+        primary = {k: v for k, v in comparison.items() if k not in ("metrics", "slices")}
+        found["comparison"] = primary | sizes
     return found
 
 
@@ -78,11 +96,14 @@ def overview(
         for key, value in summary.published.items()
         if key not in shown or value is not report.get(key)
     }
-    found = headline(report) | {key: excerpt(report.get(key), _ROOM) for key in _COPIED}
+    found = _headline(report) | {key: excerpt(report.get(key), _ROOM) for key in _COPIED}
     if repeats := report.get("repeats"):
         found["repeats"] = {"count": repeats["count"], "unstable": len(repeats["unstable_ids"])}
     return found | {
         "interval": report["confidence_interval"] if interval and records else None,
+        # Without a list of its own, a suite's gates fit in one line.
+        "gates": report["gates"] if header.get("gates") else [],
+        "scorers_decide": report["domain"] == ScoredTable.name and not header.get("marked"),
         "min_score": header["settings"].get("min_score"),
         "baseline_path": header.get("baseline", {}).get("path"),
         "sides": list(header.get("sides", {}).items()),
@@ -115,7 +136,7 @@ def _notices(report: Json) -> list[tuple[str, str, str]]:
         text = f"{finished} finished, and the score covers only those.{why}"
         notices.append(("Incomplete", f"{text} Continue it with --resume_from.", "bad"))
     if isinstance(part := report.get("partial"), str):
-        notices.append(("Partial", f"This is about {part}.", "warning"))
+        notices.append(("Partial", f"These results cover {part}.", "warning"))
     if report["dataset"]["demo"]:
         note = report["dataset"].get("note", "The score says nothing about real data.")
         notices.append(("Demo data", note, "warning"))
@@ -129,7 +150,14 @@ def _notices(report: Json) -> list[tuple[str, str, str]]:
         notices.append(
             ("Mixed", f"It was resumed after a change in the {first_few(changes)}.", "warning")
         )
-    if changes := report.get("comparison", {}).get("also_changed"):
+    if isinstance(raised := report.get("exceptions"), dict):
+        kinds = first_few(f"{times} {name}" for name, times in raised.items())
+        notices.append(("Exceptions", f"These count as wrong answers: {kinds}.", "warning"))
+    comparison = report.get("comparison", {})
+    if errors := comparison.get("old_errors"):
+        text = f"The baseline has {count(errors, 'error')}, and an error scores 0."
+        notices.append(("Caution", text, "warning"))
+    if changes := comparison.get("also_changed"):
         text = f"Since the baseline, not only the agent changed: {'; '.join(changes)}."
         notices.append(("Caution", text, "warning"))
     if isinstance(cautions := report.get("cautions"), list):

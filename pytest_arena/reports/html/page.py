@@ -11,9 +11,9 @@ from pytest_arena.files import replacing
 from pytest_arena.text import printable
 
 _ASSETS = Path(__file__).with_name("assets")
-_STYLES = ("base", "overview", "trials", "narrow")
+_STYLES = ("base", "overview", "breakdown", "trials", "narrow")
 #: These are joined into one module, so they share their top-level names.
-_SCRIPTS = ("elements", "charts", "verdict", "figures", "trial", "table", "main")
+_SCRIPTS = ("elements", "charts", "verdict", "breakdown", "figures", "trial", "table", "main")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 

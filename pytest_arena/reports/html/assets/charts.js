@@ -8,18 +8,24 @@ function dotPlot(rows, { ticks, format, line }) {
   const values = [...ticks, ...rows.flatMap((row) => [row.value, ...(row.interval ?? [])])];
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const at = (value) => `${((value - low) / (high - low)) * 100}%`;
-  const place = (selector, value, ...text) => styled(el(selector, text), { left: at(value) });
-  const plotted = rows.map(({ name, value, interval, tone = "reference" }) => {
-    const band =
-      interval && styled(place(".band", interval[0]), { right: `calc(100% - ${at(interval[1])})` });
-    const track = el(".track", line != null && place(".rule", line), band, place(".dot", value));
-    if (interval) track.title = `95% interval ${format(interval[0])} to ${format(interval[1])}`;
-    return el(`.row.${tone}`, el(".name", name), track, el(".value", format(value)));
+  const plotted = rows.map((row) => {
+    const drawn = track({ ...row, line }, at);
+    if (row.interval) drawn.title = `95% interval ${span(row.interval, format)}`;
+    const { name, value, tone = "reference" } = row;
+    return el(`.row.${tone}`, el(".name", name), drawn, el(".value", format(value)));
   });
   const names = ticks.map((tick) =>
-    place("span", tick, String(+tick.toPrecision(3)).replace("-", "−")),
+    styled(el("span", String(+tick.toPrecision(3)).replace("-", "−")), { left: at(tick) }),
   );
   return el(".plot", plotted, set(el(".row", el(""), el(".axis", names)), { ariaHidden: "true" }));
+}
+
+/** A value within its interval. `at(value)` says how far along the axis that is. */
+function track({ value, interval, line, before }, at) {
+  const place = (selector, where) => where != null && styled(el(selector), { left: at(where) });
+  const band =
+    interval && styled(place(".band", interval[0]), { right: `calc(100% - ${at(interval[1])})` });
+  return el(".track", place(".rule", line), band, place(".dot", value), place(".ring", before));
 }
 
 function scoreTicks(scale) {

@@ -55,6 +55,7 @@ const words = (key) => key.replaceAll("_", " ");
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const fixed = (value, scale) => rounded(value, scale === 1 ? 3 : 1).replace("-", "−");
 const signed = (value, scale) => (value < 0 ? "" : "+") + fixed(value, scale);
+const span = ([low, high], format) => `${format(low)} to ${format(high)}`;
 const dollars = (cost) => `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
 
 /** An exact tie goes to the even digit, as in Python, so that the page and the terminal agree. */

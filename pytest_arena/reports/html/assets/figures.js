@@ -8,6 +8,7 @@ function figures(run, table) {
     scoresCard,
     stabilityCard,
     usageCard,
+    judgeCard,
     ownCard,
   ];
   return el(".cards", run.score !== null && cards.map((make) => make(run, table)));
@@ -16,7 +17,8 @@ function figures(run, table) {
 const leftOut = (number, noun) =>
   number > 0 && note(`${count(number, noun)} left out: see report.json.`);
 
-function matrixCard({ matrix }, table) {
+function matrixCard(run, table) {
+  const { matrix } = run;
   if (!matrix) return null;
   const hasOther = matrix.rows.some((row) => row.other);
   const heading = (scope, text, selector = "th") => set(el(selector, text), { scope, title: text });
@@ -28,7 +30,7 @@ function matrixCard({ matrix }, table) {
       const answer = matrix.answers[column];
       const cell = button(
         answer === label ? ".passed" : ".wrong",
-        () => table.show({ cell: [label, answer] }),
+        () => table.show(ofCell(label, answer)),
         whole(number),
       );
       cell.ariaLabel = `${whole(number)}: expected ${label}, answered ${answer}`;
@@ -53,6 +55,7 @@ function matrixCard({ matrix }, table) {
   return card(
     "Confusion matrix",
     scroller("", el("table.matrix", el("thead", head), el("tbody", rows))),
+    metricLine(run, table),
     note("Rows are the right labels, columns the agent's answers."),
     leftOut(matrix.more, "rarer label"),
   );
@@ -81,10 +84,7 @@ function distributionCard({ distribution, label_distribution_alignment: alignmen
 function groupsCard({ groups, scale }, table) {
   if (!groups) return null;
   const rows = groups.rows.map(({ name, size, score, interval }) => ({
-    name: [
-      button(".link", () => table.show({ group: name }), name || "(none)"),
-      el("span.quiet", ` (${whole(size)})`),
-    ],
+    name: [table.link(ofGroup(name), name || "(none)"), el("span.quiet", ` (${whole(size)})`)],
     value: score,
     interval,
     tone: "accent",
@@ -108,7 +108,7 @@ function scoresCard({ scores, scale }) {
 
 function stabilityCard({ swap, repeats, independent_cases: cases, noun }, table) {
   if (!swap && !repeats) return null;
-  const marked = (mark, text) => button(".link", () => table.show({ mark }), text);
+  const marked = (mark, text) => table.link(ofMark(mark), text);
   const unstable = repeats && count(repeats.unstable, noun);
   const ofRepeats = repeats && [
     [
@@ -127,27 +127,58 @@ function stabilityCard({ swap, repeats, independent_cases: cases, noun }, table)
   return card("Stability", definitions(".ledger", pairs));
 }
 
-function usageCard({ usage, latencies }) {
-  if (!usage.latency.max && !usage.calls && !usage.cached_calls) return null;
-  const spent = usage.tokens > 0 || usage.cost !== 0;
+const ALSO_SPENT = {
+  abandoned: "attempts that erred or were stopped midway",
+  pending: "answers that are yet to be scored",
+  skipped: "samples that were then skipped",
+};
+const isPriced = (usage) => usage.tokens > 0 || usage.cost !== 0;
+
+/** Null where nothing was used. */
+function usageFigures(usage) {
+  const besides = Object.entries(ALSO_SPENT)
+    .filter(([key]) => usage[key])
+    .map(([key, purpose]) => {
+      const { calls, cost } = usage[key];
+      return note(
+        `Also ${count(calls, "call")}`,
+        cost > 0 && `, ${dollars(cost)},`,
+        ` on ${purpose}.`,
+      );
+    });
+  if (!usage.latency.max && !usage.calls && !usage.cached_calls && !besides.length) return null;
+  const stats = definitions(".stats", [
+    ["Median", duration(usage.latency.p50)],
+    ["95th percentile", duration(usage.latency.p95)],
+    ["Slowest", duration(usage.latency.max)],
+    ["Calls", usage.calls > 0 && whole(usage.calls)],
+    ["From the cache", usage.cached_calls > 0 && whole(usage.cached_calls)],
+    ["Shared with a test", usage.shared_calls > 0 && whole(usage.shared_calls)],
+    ["Tokens in", usage.tokens > 0 && whole(usage.input_tokens)],
+    ["Tokens out", usage.tokens > 0 && whole(usage.output_tokens)],
+    ["Cost", isPriced(usage) && (usage.cost === null ? "unknown" : dollars(usage.cost))],
+  ]);
+  return [stats, besides];
+}
+
+function usageCard({ usage, latencies, agent, run }) {
+  const used = agent.kind !== "column" && usageFigures(usage);
+  if (!used) return null;
   const { low, high, counts } = latencies ?? {};
   return card(
     "Latency and cost",
-    definitions(".stats", [
-      ["Median", duration(usage.latency.p50)],
-      ["95th percentile", duration(usage.latency.p95)],
-      ["Slowest", duration(usage.latency.max)],
-      ["Calls", usage.calls > 0 && whole(usage.calls)],
-      ["From the cache", usage.cached_calls > 0 && whole(usage.cached_calls)],
-      ["Tokens in", usage.tokens > 0 && whole(usage.input_tokens)],
-      ["Tokens out", usage.tokens > 0 && whole(usage.output_tokens)],
-      ["Cost", spent && (usage.cost === null ? "unknown" : dollars(usage.cost))],
-    ]),
+    used,
     usage.latency.p95 >= 0.005 &&
       latencies &&
       histogram(counts, (part) => duration(low * (high / low) ** part)),
-    !spent && usage.calls > 0 && note("The agent reported no tokens and no cost."),
+    !isPriced(usage) && usage.calls > 0 && note("The agent reported no tokens and no cost."),
+    run.answers && note(`The answers are from ${run.answers}, and were paid for there.`),
   );
+}
+
+function judgeCard({ judge_usage: usage }) {
+  const used = usageFigures(usage);
+  return used && card("The judge's latency and cost", used);
 }
 
 const isNested = ([, value]) => typeof value === "object" || String(value).length > BRIEF;
@@ -159,9 +190,10 @@ function ownCard({ own }) {
   return pairs.length > 0 && card("More figures", definitions(".ledger", pairs));
 }
 
-function appendix({ own, domain, agent, dataset, baseline_path: baseline, settings }) {
+function appendix({ own, run, domain, agent, judge, dataset, baseline_path: baseline, settings }) {
   const nested = Object.entries(own).filter(isNested);
-  const setup = { domain, agent, dataset, ...(baseline && { baseline }), settings };
+  const parts = { run: run.id && run, domain, agent, judge, dataset, baseline, settings };
+  const setup = Object.fromEntries(Object.entries(parts).filter(([, part]) => part));
   return el(
     "section.card",
     nested.length > 0 && fold("More from report.json", false, tree(Object.fromEntries(nested))),

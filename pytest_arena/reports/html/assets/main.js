@@ -4,9 +4,11 @@ function showRun(main, run) {
   const table = new TrialTable(run);
   fill(
     main,
-    masthead(run.suite, runFacts(run)),
+    masthead(run.suite, run.run.version, runFacts(run)),
     notices(run),
     verdict(run, table),
+    metricsCard(run, table),
+    slicesCard(run, table),
     figures(run, table),
     table.element,
     appendix(run),
@@ -14,7 +16,7 @@ function showRun(main, run) {
   table.openLinked();
   addEventListener("hashchange", () => table.openLinked());
   addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target.closest("input, dialog")) return;
+    if (event.key !== "/" || event.target.closest("input, select, dialog")) return;
     event.preventDefault();
     table.search.focus();
   });

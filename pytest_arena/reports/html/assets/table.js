@@ -13,6 +13,7 @@ const COLUMNS = [
   "seconds",
   "group",
   "marks",
+  "tags",
 ];
 const PAGE = 50;
 const OUTCOMES = ["error", "invalid", "wrong", "passed", "not_run"];
@@ -39,7 +40,22 @@ function isInCell(row, [label, answer]) {
   return row.outcome !== "not_run" && folded(row.label) === label && given === answer;
 }
 
-function tableColumns(run, rows) {
+// A filter takes the place of another of its facet, and combines with the rest.
+
+const filterOf = (facet, key, title, keeps) => ({ facet, key, title, keeps });
+const isSame = (one, other) => one?.facet === other.facet && one.key === other.key;
+const ofOutcome = (outcome) =>
+  filterOf("result", outcome, capital(words(outcome)), (row) => row.outcome === outcome);
+const ofMark = (mark) => filterOf("result", mark, capital(mark), (row) => row.marks.includes(mark));
+const ofCell = (...cell) =>
+  filterOf("result", JSON.stringify(cell), `Expected ${cell[0]}, answered ${cell[1]}`, (row) =>
+    isInCell(row, cell),
+  );
+const ofGroup = (group) => filterOf("group", group, `Group ${group}`, (row) => row.group === group);
+const tagged = (facet, tag, title) => filterOf(facet, tag, title, (row) => row.tags.includes(tag));
+
+/** `reason(row)` is what the scorer that the table is filtered by said, if that is known. */
+function tableColumns(run, rows, reason) {
   const any = (name) => rows.some((row) => row[name]);
   const isGraded = run.scores !== null;
   const saysMore = (row) =>
@@ -57,22 +73,30 @@ function tableColumns(run, rows) {
       title: capital(run.noun),
       show: (row) => button(".link", null, trialName(row)),
     },
-    { name: "outcome", title: "Result", show: result },
+    { name: "outcome", title: "Result", show: result, key: (row) => OUTCOMES.indexOf(row.outcome) },
     isGraded && { name: "score", title: "Score", show: score, descending: true },
     any("group") && { name: "group", title: "Group" },
     any("label") && { name: "label", title: "Expected" },
     any("answer") && { name: "answer", title: "Answer" },
-    rows.some(saysMore) && {
-      name: "message",
-      title: "Why",
-      show: (row) => saysMore(row) && row.message,
-    },
-    any("seconds") && {
-      name: "seconds",
-      title: "Time",
-      show: (row) => row.seconds > 0 && duration(row.seconds),
+    scorersOf(run).length > 1 && {
+      name: "failed",
+      title: "Failed",
+      show: (row) => failedScorers(run, row).join(", "),
+      key: (row) => failedScorers(run, row).length,
       descending: true,
     },
+    (rows.some(saysMore) || rows.some((row) => failedScorers(run, row).length)) && {
+      name: "message",
+      title: "Why",
+      show: (row) => reason(row) || (saysMore(row) && row.message),
+    },
+    any("seconds") &&
+      run.agent.kind !== "column" && {
+        name: "seconds",
+        title: "Time",
+        show: (row) => row.seconds > 0 && duration(row.seconds),
+        descending: true,
+      },
   ].filter(Boolean);
 }
 
@@ -96,7 +120,7 @@ function extentNote(run, { total, listed, detailed, shortened, unlisted, undetai
 }
 
 class TrialTable {
-  filter = {};
+  filters = new Map();
   order = { name: "position", descending: false };
   page = 0;
 
@@ -104,7 +128,7 @@ class TrialTable {
     this.rows = readRows();
     this.details = data("details");
     this.inputs = data("inputs");
-    this.columns = tableColumns(run, this.rows);
+    this.columns = tableColumns(run, this.rows, (row) => this.reason(run, row));
     this.dialog = trialDialog(run, this.details, this.inputs, (row) => this.follow(row));
     this.search = set(el("input"), {
       type: "search",
@@ -113,11 +137,18 @@ class TrialTable {
     });
     this.search.oninput = () => this.refresh();
     this.chips = [
-      this.chip("All", {}),
-      ...OUTCOMES.map((outcome) => this.chip(capital(words(outcome)), { outcome })),
-      ...MARKS.map((mark) => this.chip(capital(mark), { mark })),
-    ].filter(Boolean);
-    this.narrowed = el("span");
+      filterOf("result", undefined, "All", () => true),
+      ...OUTCOMES.map(ofOutcome),
+      ...MARKS.map(ofMark),
+    ]
+      .filter(({ keeps }) => this.rows.some(keeps))
+      .map((filter) =>
+        set(
+          button(".chip", () => this.narrow(filter)),
+          { filter },
+        ),
+      );
+    this.narrowed = el(".chips");
     this.headings = this.columns.map((column) =>
       el(
         `th.${column.name}-cell`,
@@ -130,7 +161,7 @@ class TrialTable {
       button(".control", () => this.turn(offset), offset < 0 ? "Previous" : "Next"),
     );
     this.element = el(
-      "section.card.trials",
+      scorersOf(run).length ? "section.card.trials.scored" : "section.card.trials",
       el(
         ".top",
         el(
@@ -140,7 +171,7 @@ class TrialTable {
         ),
         this.search,
       ),
-      el(".chips", this.chips, this.narrowed),
+      el(".filters", el(".chips", this.chips), this.narrowed),
       extentNote(run, data("extent")),
       el(".scroller", el("table", el("thead", el("tr", this.headings)), this.body)),
       el(".pager", this.status, this.turners),
@@ -149,12 +180,33 @@ class TrialTable {
     this.refresh();
   }
 
-  /** Brings the table into view, with only the rows of one outcome, mark, group or matrix cell. */
+  link(filter, ...text) {
+    return button(".link", () => this.show(filter), text);
+  }
+
+  /** Adds a filter, and brings the table into view. */
   show(filter) {
-    this.search.value = "";
-    this.refresh(filter);
+    this.narrow(filter);
     this.element.scrollIntoView();
-    this.element.querySelector("[aria-pressed=true]")?.focus({ preventScroll: true });
+    const chips = [...this.chips, ...this.narrowed.children];
+    chips.find((chip) => isSame(chip.filter, filter))?.focus({ preventScroll: true });
+  }
+
+  narrow(filter) {
+    this.filters.set(filter.facet, filter);
+    this.refresh();
+  }
+
+  /** The control that had the focus is gone then, so the first chip takes it. */
+  widen(...facets) {
+    for (const facet of facets) this.filters.delete(facet);
+    this.refresh();
+    this.chips[0]?.focus();
+  }
+
+  clear() {
+    this.search.value = "";
+    this.widen(...this.filters.keys());
   }
 
   /** Opens the trial that the address names, if it names one. */
@@ -163,22 +215,13 @@ class TrialTable {
     if (row) this.dialog.open(this.matches.includes(row) ? this.matches : this.rows, row);
   }
 
-  chip(title, filter) {
-    const rows = this.rows.filter((row) => this.passes(row, filter));
-    const size = filter.mark ? new Set(rows.map((row) => row.id)).size : rows.length;
-    const chip = button(
-      ".chip",
-      () => this.refresh(filter),
-      title,
-      el("span.quiet", ` ${whole(size)}`),
+  reason(run, row) {
+    const tag = this.filters.get("metric")?.key;
+    const position = scorersOf(run).findIndex(
+      (scorer) =>
+        [scorer, ...scorer.fields].some((each) => each.tag === tag) || scorer.error_tag === tag,
     );
-    return size > 0 && set(chip, { filter });
-  }
-
-  passes(row, { outcome, mark, group, cell }) {
-    if (outcome) return row.outcome === outcome;
-    if (mark) return row.marks.includes(mark);
-    return cell ? isInCell(row, cell) : group === undefined || row.group === group;
+    return this.details[row.rank]?.scores?.[position]?.[2].slice(0, 300);
   }
 
   textOf(row) {
@@ -204,20 +247,23 @@ class TrialTable {
     this.refresh();
   }
 
-  refresh(filter = this.filter) {
-    this.filter = filter;
+  refresh() {
     const terms = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const { name, descending } = this.order;
-    const key = (row) => (name === "outcome" ? OUTCOMES.indexOf(row.outcome) : row[name]);
-    this.matches = this.rows
-      .filter(
-        (row) => this.passes(row, filter) && terms.every((term) => this.textOf(row).includes(term)),
-      )
+    const { key = (row) => row[name] } = this.columns.find((column) => column.name === name);
+    const others = [...this.filters.values()].filter(({ facet }) => facet !== "result");
+    const found = this.rows.filter(
+      (row) =>
+        others.every(({ keeps }) => keeps(row)) &&
+        terms.every((term) => this.textOf(row).includes(term)),
+    );
+    this.matches = found
+      .filter((row) => this.filters.get("result")?.keeps(row) ?? true)
       .sort(
         (one, other) => ((key(one) > key(other)) - (key(one) < key(other))) * (descending ? -1 : 1),
       );
     this.page = 0;
-    this.drawControls();
+    this.drawControls(found);
     this.drawRows();
   }
 
@@ -240,20 +286,27 @@ class TrialTable {
     this.body.rows[index % PAGE].querySelector("button").focus();
   }
 
-  drawControls() {
-    for (const chip of this.chips)
-      chip.ariaPressed = JSON.stringify(chip.filter) === JSON.stringify(this.filter);
-    const { cell, group } = this.filter;
-    const text = cell
-      ? `Expected ${cell[0]}, answered ${cell[1]}`
-      : group !== undefined && `Group ${group}`;
+  /** Each chip counts the rows that it would leave of those `found` by the other filters. */
+  drawControls(found) {
+    for (const chip of this.chips) {
+      const { key, title, keeps } = chip.filter;
+      const rows = found.filter(keeps);
+      const size = MARKS.includes(key) ? new Set(rows.map((row) => row.id)).size : rows.length;
+      fill(chip, title, el("span.quiet", ` ${whole(size)}`));
+      chip.ariaPressed = key === this.filters.get("result")?.key;
+    }
+    const added = [...this.filters.values()]
+      .filter((filter) => !this.chips.some((chip) => isSame(chip.filter, filter)))
+      .map((filter) =>
+        set(
+          button(".chip", () => this.widen(filter.facet), el("bdi", filter.title), " ×"),
+          { ariaPressed: true, filter },
+        ),
+      );
     fill(
       this.narrowed,
-      text &&
-        set(
-          button(".chip", () => this.show({}), text, " ×"),
-          { ariaPressed: true },
-        ),
+      added,
+      added.length > 0 && button(".link", () => this.clear(), "Clear all"),
     );
     this.columns.forEach(({ name }, column) => {
       const direction = this.order.descending ? "descending" : "ascending";

@@ -23,6 +23,12 @@ function trialName({ id, repeat, swapped }) {
 
 const markLabels = (row) => row.marks.map((mark) => el(`span.pill.${mark}`, mark));
 
+const scorersOf = (run) => run.metrics.filter((metric) => metric.scorer);
+const failedScorers = (run, row) =>
+  scorersOf(run)
+    .filter(({ tag }) => row.tags.includes(tag))
+    .map(({ name }) => name);
+
 function wholeIn({ files }) {
   return files.length ? `All of it is in ${files.join(" and ")}, beside this page.` : "";
 }
@@ -124,20 +130,49 @@ function trialFacts(run, row, detail) {
     ["Answer", answer !== "" && isBrief(answer) && answer],
     ["Score", wasRun && fixed(row.score * run.scale, run.scale)],
     ["In the baseline", "baseline" in detail && fixed(detail.baseline * run.scale, run.scale)],
+    ["Failed", (!detail.scores && failedScorers(run, row).join(", ")) || null],
     ["Group", row.group || null],
     ["Cluster", detail.cluster],
-    ["Time", row.seconds > 0 && duration(row.seconds)],
+    ["Time", row.seconds > 0 && run.agent.kind !== "column" && duration(row.seconds)],
     ["Calls", calls > 1 && whole(calls)],
     ["Tokens", tokensIn + tokensOut > 0 && `${whole(tokensIn)} in, ${whole(tokensOut)} out`],
     ["Cost", cost > 0 && dollars(cost)],
   ]);
 }
 
+function scoreList(run, scores) {
+  const rows = scorersOf(run).map((scorer, position) => {
+    const [outcome, value, reason] = scores[position] ?? [];
+    return el(
+      "li",
+      el("span", el("strong", scorer.name), advisoryLabel(scorer)),
+      outcome ? outcomeLabel(outcome) : el("span.quiet", "does not apply"),
+      el("span.value", outcome && fixed(value, 1)),
+      outcome === "error" ? code(reason) : prose(reason),
+    );
+  });
+  return el("ul.scores", rows);
+}
+
+/** Side by side, where both are long. */
+function answerAndLabel({ answer, label }) {
+  const parts = [
+    ["Answer", answer],
+    ["Expected", label],
+  ]
+    .filter(([, text]) => text && !isBrief(text))
+    .map(([title, text]) => fold(title, true, code(text)));
+  return parts.length > 1 ? el(".pair.part", parts) : parts;
+}
+
 function trialBody(run, row, detail, inputs) {
-  const message = detail?.message ?? row.message;
+  // Where the scorers decide, the message only repeats their reasons.
+  const isRepeated = detail?.scores && run.scorers_decide;
+  const message = !isRepeated && (detail ? detail.message : row.message);
   const top = [
     trialFacts(run, row, detail ?? {}),
     message && el(`pre.wrapped.message.${row.outcome}`, message),
+    detail?.scores && scoreList(run, detail.scores),
   ];
   if (!detail)
     return [
@@ -159,8 +194,10 @@ function trialBody(run, row, detail, inputs) {
       el("p.notice.warning", "Some of this is shortened, and each cut is marked. ", wholeIn(run)),
     isPair && pair(run, row, columns),
     detail.steps && stepper(detail),
-    detail.answer && !isBrief(detail.answer) && fold("Answer", true, code(detail.answer)),
-    detail.label && !isBrief(detail.label) && fold("Expected", true, code(detail.label)),
+    detail.verdicts && fold("What the judge said", true, prose(detail.verdicts)),
+    answerAndLabel(detail),
+    detail.structure && fold("Output", true, code(detail.structure)),
+    detail.tool_calls && fold("Tool calls", true, tree(detail.tool_calls)),
     detail.details && fold("Details", true, tree(detail.details)),
     long.map(([name, value]) => fold(name, !hasMain, scroller(".bounded", conversation(value)))),
     brief.length > 0 && fold("Columns", !hasMain, definitions(".tree", brief)),

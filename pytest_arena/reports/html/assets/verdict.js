@@ -6,17 +6,20 @@ const VERDICTS = {
   inconclusive: ["No clear change from the baseline", "neutral"],
 };
 
-function masthead(title, ...facts) {
-  return el("header", el("p.brand", "pytest-arena"), el("h1", title), facts);
+function masthead(title, version, facts) {
+  return el("header", el("p.brand", "pytest-arena ", version), el("h1", title), facts);
 }
 
-function runFacts({ agent, dataset }) {
+function runFacts({ agent, dataset, judge, run: { started, commit, dirty } }) {
   const name = agent.kind === "none" || agent.kind === "unknown" ? null : agent.name;
   const source = dataset.demo ? "demo set" : dataset.path;
   return definitions(".inline", [
     ["Agent", name],
     ["Model", agent.model],
+    ["Judge", judge?.model ?? judge?.name],
     ["Data", source],
+    ["Started", started && `${started.slice(0, 16).replace("T", " ")} UTC`],
+    ["Commit", commit && [commit.slice(0, 7), dirty && ", with changes"]],
   ]);
 }
 
@@ -26,8 +29,31 @@ function notices(run) {
   );
 }
 
-function gateLabel({ passed }) {
-  return el(`strong.pill.${passed ? "good" : "bad"}`, passed ? "Gate passed" : "Gate failed");
+function gateLabel({ passed }, text = passed ? "Gate passed" : "Gate failed") {
+  return el(`strong.pill.${passed ? "good" : "bad"}`, text);
+}
+
+/** Those that failed come first. */
+function gateList({ gates }) {
+  const rows = gates
+    .toSorted((one, other) => one.passed - other.passed)
+    .map(({ name, passed, reason }) =>
+      el(
+        "li",
+        gateLabel({ passed }, passed ? "passed" : "failed"),
+        el("span", name),
+        el("span.quiet", reason),
+      ),
+    );
+  return rows.length > 0 && el("ul.strip.gates", rows);
+}
+
+function gateLine({ gate, gates }) {
+  if (!gate) return null;
+  if (gates.length < 2) return el("p.gate", gateLabel(gate), " ", !gates.length && gate.reason);
+  const failed = gates.filter(({ passed }) => !passed).length;
+  const text = failed ? `${failed} of ${gates.length} gates failed` : "All gates passed";
+  return el("p.gate", gateLabel(gate, text));
 }
 
 function pValue(p) {
@@ -43,7 +69,7 @@ function verdict(run, table) {
     .map(([outcome, number]) =>
       button(
         `.outcome.${outcome}`,
-        () => table.show({ outcome }),
+        () => table.show(ofOutcome(outcome)),
         tally({ [outcome]: number }) || "0 passed",
       ),
     );
@@ -53,13 +79,10 @@ function verdict(run, table) {
     el(
       ".strip",
       outcomeBar(run.counts),
-      el(
-        ".legend",
-        el(".outcomes", legend),
-        run.gate && el("p.gate", gateLabel(run.gate), " ", run.gate.reason),
-      ),
+      el(".legend", el(".outcomes", legend), gateLine(run)),
       highlights(run),
     ),
+    gateList(run),
   );
 }
 
@@ -76,8 +99,7 @@ function highlights({ highlights: lines }) {
 }
 
 function figure(value, interval, format) {
-  const range =
-    interval && el("span.range", `95% interval ${format(interval[0])} to ${format(interval[1])}`);
+  const range = interval && el("span.range", `95% interval ${span(interval, format)}`);
   return el("p.figure", el("span.number", format(value)), " ", range);
 }
 
@@ -85,7 +107,13 @@ function scoreFigure(run) {
   const title = el("h2", capital(words(run.score_key)), run.scale !== 1 && `, out of ${run.scale}`);
   if (run.score === null)
     return [title, el("p.figure", el("span.number", "No score")), note("Nothing finished.")];
-  return [title, figure(run.score, run.interval, (value) => fixed(value, run.scale))];
+  return [title, figure(run.score, run.interval, (value) => fixed(value, run.scale)), meaning(run)];
+}
+
+function meaning(run) {
+  const deciding = scorersOf(run).filter(({ advisory }) => run.scorers_decide && !advisory);
+  if (deciding.length === 1) return note(`The mean of the scorer ${deciding[0].name}.`);
+  return deciding.length > 1 && note("The share that passed every scorer that is not advisory.");
 }
 
 function againstChance(run) {
@@ -126,9 +154,7 @@ function changeHalf({ comparison, scale, noun }, table) {
   const { delta, confidence_interval: interval } = comparison;
   const format = (value) => signed(value, scale);
   const marked = (mark) =>
-    comparison[mark]
-      ? button(".link", () => table.show({ mark }), `${whole(comparison[mark])} ${mark}`)
-      : `0 ${mark}`;
+    comparison[mark] ? table.link(ofMark(mark), `${whole(comparison[mark])} ${mark}`) : `0 ${mark}`;
   const unpaired = [
     comparison.only_in_old && `${whole(comparison.only_in_old)} only in the baseline`,
     comparison.only_in_new && `${whole(comparison.only_in_new)} only in this run`,
@@ -165,6 +191,7 @@ function suiteCard({ folder, page, run }) {
     );
   const link = set(el("a", run.suite), { href: `./${encodeURIComponent(folder)}/${page}` });
   const [title, tone] = VERDICTS[run.comparison?.verdict] ?? [];
+  const tones = new Map(run.notices.map(([name, , kind]) => [name, kind]));
   return card(
     link,
     el(
@@ -178,8 +205,12 @@ function suiteCard({ folder, page, run }) {
     el(
       "p.pills",
       title && el(`strong.pill.${tone}`, title),
+      run.worse > 0 && el("strong.pill.bad", `Worse in ${count(run.worse, "slice")}`),
       run.gate && gateLabel(run.gate),
-      run.notices.map(([name, , kind]) => el(`strong.pill.${kind}`, name)),
+      [...tones].map(([name, kind]) => el(`strong.pill.${kind}`, name)),
     ),
+    run.gate?.passed === false && el("p.gate", run.gate.reason),
+    run.notices.filter(([name]) => name === "Partial").map(([, text]) => el("p.gate", text)),
+    metricLedger(run),
   );
 }

@@ -1,0 +1,185 @@
+// Metrics and slices: a row each, with its interval and its change. A row filters the table.
+
+const FEW = 12; // rows that show before the rest are asked for
+const FEW_FIELDS = 6;
+const ON_CHANGES =
+  "A ring marks the baseline. Better and worse allow for how many metrics and slices are compared.";
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const isWorse = (row) => row.change?.verdict === "worse";
+const verdictLabel = (verdict) => el(`strong.pill.${VERDICTS[verdict][1]}`, verdict);
+const advisoryLabel = (metric) => metric.advisory && el("span.pill.neutral", "advisory");
+
+function changeLabel({ change }, scale) {
+  if (!change) return null;
+  const { delta, verdict, confidence_interval: interval, p_value: p } = change;
+  const format = (value) => signed(value, scale);
+  const word = verdict === "inconclusive" ? el("span.quiet", "not clear") : verdictLabel(verdict);
+  return set(el("span.delta", format(delta), " ", word), {
+    title: `95% interval ${span(interval, format)}; adjusted ${pValue(p)}`,
+  });
+}
+
+function metricFilter({ name, tag, scorer }) {
+  return tagged("metric", tag, scorer ? `Failed ${name}` : `Lowers ${name}`);
+}
+
+/** macro_f1 alone needs no card of its own: it goes under the confusion matrix. */
+function loneMetric({ metrics, matrix }) {
+  return matrix && metrics.length === 1 && !metrics[0].scorer && metrics[0];
+}
+
+function metricLine(run, table) {
+  const metric = loneMetric(run);
+  if (!metric) return null;
+  const format = (value) => fixed(value, 1);
+  return el(
+    "p.figures",
+    table.link(metricFilter(metric), metric.name),
+    el("strong", format(metric.value)),
+    el("span.note", `95% interval ${span(metric.interval, format)}`),
+    changeLabel(metric, 1),
+  );
+}
+
+/** For a suite's card, where there is room only for the changes that are clear. */
+function metricLedger({ metrics }) {
+  const format = (value) => fixed(value, 1);
+  const pairs = metrics
+    .filter((metric) => metric.n > 0 && !metric.minor)
+    .map((metric) => [
+      [
+        metric.name,
+        advisoryLabel(metric),
+        metric.errors > 0 && el("span.errors", count(metric.errors, "error")),
+        metric.change &&
+          metric.change.verdict !== "inconclusive" &&
+          verdictLabel(metric.change.verdict),
+      ],
+      [format(metric.value), el("span.note", span(metric.interval, format))],
+    ]);
+  return pairs.length > 0 && definitions(".ledger.brief", pairs);
+}
+
+function measureRow(row, scale, table, isCompared) {
+  const { name, value, interval, n, errors, change, filter, errorFilter } = row;
+  const format = (number) => fixed(number, scale);
+  const at = (number) => `${Math.min(Math.max(number / scale, 0), 1) * 100}%`;
+  const failures = count(errors, "error");
+  const link = table.link(filter, el("bdi", name));
+  const heading = el(
+    "th",
+    link,
+    advisoryLabel(row),
+    errors > 0 && el("span.errors", errorFilter ? table.link(errorFilter, failures) : failures),
+  );
+  const line = el(
+    row.isField ? "tr.field" : "tr",
+    set(heading, { scope: "row" }),
+    el("td.chart.accent", n > 0 && track({ value, interval, before: change?.old_score }, at)),
+    el("td.value", n > 0 ? format(value) : el("span.quiet", "none")),
+    el("td.interval", n > 0 && span(interval, format)),
+    el("td.size", whole(n)),
+    isCompared && el("td.moved", changeLabel(row, scale)),
+  );
+  line.onclick = (event) => event.target.closest("button") || link.click();
+  return set(line, { hidden: Boolean(row.minor) });
+}
+
+/** Rows that are `minor` wait behind a button. */
+function measureTable(title, rows, scale, { comparison }, table) {
+  const ticks = scoreTicks(scale).map((tick) =>
+    styled(el("span", tick), { left: `${(tick / scale) * 100}%` }),
+  );
+  const headings = [
+    el("th", title),
+    el("td.chart", set(el(".axis", ticks), { ariaHidden: "true" })),
+    el("th.value", "Score"),
+    el("th.interval", "95% interval"),
+    el("th.size", "Count"),
+    comparison && el("th.moved", "Change"),
+  ];
+  const lines = rows.map((row) => measureRow(row, scale, table, Boolean(comparison)));
+  const minor = lines.filter((line) => line.hidden);
+  const more = button(".link.more", () => showRest(minor[0].hidden));
+  function showRest(isOpen) {
+    for (const line of minor) line.hidden = !isOpen;
+    more.ariaExpanded = isOpen;
+    fill(more, isOpen ? "Show fewer" : `Show ${whole(minor.length)} more`);
+    if (more.isConnected && !isOpen) more.scrollIntoView({ block: "nearest" });
+  }
+  showRest(false);
+  return el(
+    "",
+    el("table.measures", el("thead", el("tr", headings)), el("tbody", lines)),
+    minor.length > 0 && more,
+  );
+}
+
+function metricsCard(run, table) {
+  if (!run.metrics.length || loneMetric(run) || run.score === null) return null;
+  const rows = run.metrics.flatMap((metric) => [
+    {
+      ...metric,
+      filter: metricFilter(metric),
+      errorFilter: metric.scorer && tagged("metric", metric.error_tag, `Errors in ${metric.name}`),
+    },
+    ...(metric.fields ?? []).map((field, rank) => ({
+      ...field,
+      filter: tagged("metric", field.tag, `Failed ${metric.name}: ${field.name}`),
+      isField: true,
+      minor: rank >= FEW_FIELDS,
+    })),
+  ]);
+  const moreFields = run.metrics.reduce((sum, metric) => sum + (metric.more_fields ?? 0), 0);
+  return el(
+    "section.card.metrics",
+    el(".top", el("h2", "Metrics"), note("Choose one to list what failed it.")),
+    measureTable("Metric", rows, 1, run, table),
+    run.comparison && !run.slices.length && note(ON_CHANGES),
+    leftOut(moreFields, "more accurate field"),
+  );
+}
+
+function slicesCard(run, table) {
+  if (!run.slices.length || run.score === null) return null;
+  const names = [words(run.score_key), ...run.slice_metrics];
+  const choice = el(
+    "select.control",
+    names.map((name) => el("option", name)),
+  );
+  const tables = el(".tables");
+  const sliceTable = ({ name: column, rows: parts }, position) => {
+    const rows = parts.map(({ name, tag, measures }) => ({
+      ...measures[choice.selectedIndex],
+      name,
+      filter: tagged(`slice ${position}`, tag, `${column}: ${name}`),
+    }));
+    const isLong = rows.length > FEW;
+    const need = (row) => (isLong ? (row.value ?? Infinity) : 0);
+    rows.sort(
+      (one, other) =>
+        (isLong && isWorse(other) - isWorse(one)) ||
+        need(one) - need(other) ||
+        byName(one.name, other.name),
+    );
+    rows.slice(FEW).forEach((row) => (row.minor = true));
+    const order = rows.some(isWorse) ? ", worse and lowest first" : ", lowest first";
+    const title = [el("strong", column), isLong && order];
+    return measureTable(title, rows, choice.selectedIndex ? 1 : run.scale, run, table);
+  };
+  const ungated =
+    "Apart from its score, a slice is compared only on the metrics that a gate names.";
+  choice.onchange = () =>
+    fill(
+      tables,
+      run.slices.map(sliceTable),
+      run.comparison && note(choice.selectedIndex ? ungated : ON_CHANGES),
+    );
+  choice.onchange();
+  return el(
+    "section.card.slices",
+    el(".top", el("h2", "Slices"), names.length > 1 && el("label.note", "Metric ", choice)),
+    tables,
+    leftOut(run.more_slice_metrics, "further metric"),
+  );
+}
