@@ -16,9 +16,10 @@ from statistics import median
 from unittest import mock
 
 from playwright.sync_api import sync_playwright
-from pytest_arena.runs import publishing
 
+from pytest_arena import evaluate
 from pytest_arena.records import Record, Sample
+from pytest_arena.reports import publishing
 from tests.reports.test_html import Labelled, publish_page
 from tests.reports.test_html_browser import QUIET, find_chromium
 
@@ -27,7 +28,7 @@ SIZES = (10, 10_000, 100_000)
 RUNS = 5
 IMPORT = """
 import time, pytest, pytest_arena.reports.summary, pytest_arena.reports.gates
-import pytest_arena.domains.tabular
+import pytest_arena.domains.scored, pytest_arena.reports.report
 started = time.process_time()
 import pytest_arena.reports.html
 print(time.process_time() - started)
@@ -47,10 +48,29 @@ def pairs(size):
         yield sample, Record(outcome=outcome, prediction="a", message=message, seconds=1 + n % 97)
 
 
-def measure(browser, folder, size):
+def paired_page(folder, size):
+    return publish_page(folder, pairs(size), Labelled, sides={"a": "x", "b": "y"})
+
+
+def scored_page(folder, size):
+    """Answers of 300 characters, half of them wrong, with three scorers and 200 slices."""
+    rows = [
+        {"n": n, "label": n % 2, "part": n % 200, "said": "A step. " * 37 + "So 1"}
+        for n in range(size)
+    ]
+    scorers = {
+        "right": "number",
+        "concludes": {"type": "contains", "value": "So"},
+        "brief": {"type": "length", "max_words": 50, "advisory": True},
+    }
+    run = evaluate(rows, answer_column="said", scorers=scorers, slices=["part"], output_dir=folder)
+    return run.folder / "report.html"
+
+
+def measure(browser, folder, make_page, size):
     write = publishing.write_run_page
     with mock.patch.object(publishing, "write_run_page") as call:  # to time the page alone
-        path = publish_page(folder, pairs(size), Labelled, sides={"a": "x", "b": "y"})
+        path = make_page(folder, size)
     args, keywords = call.call_args
     seconds = []
     for _ in range(RUNS):
@@ -122,7 +142,9 @@ def main():
         imports = [float(subprocess.check_output(command, env=cached)) for _ in range(RUNS)]
         print(f"import: {median(imports) * 1000:.1f} ms of CPU")
         for size in SIZES:
-            measure(browser, Path(folder), size)
+            measure(browser, Path(folder), paired_page, size)
+        print("with scorers and slices:")
+        measure(browser, Path(folder, "outputs"), scored_page, 10_000)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from pytest_arena.records import Record, Sample, Usage
+from pytest_arena.reports.publishing import publish_index
 from tests.reports.test_html import (
     MARKUP,
     Game,
@@ -14,6 +16,7 @@ from tests.reports.test_html import (
     outcomes,
     publish_page,
 )
+from tests.reports.test_html_scores import addresses, hostile_scores, page_of
 
 pytestmark = pytest.mark.engine
 
@@ -79,7 +82,8 @@ def pairs(tmp_path):
         )
         results.append((sample, record))
     baseline = {"path": "old", "scores": {f"q{n}": float(n < 20) for n in range(64)}}
-    return publish_page(tmp_path, results, Labelled, sides={"a": "x", "b": "y"}, baseline=baseline)
+    sides = {"a": "x", "b": "y"}
+    return publish_page(tmp_path, results, Labelled, sides=sides, baseline=baseline, gate={})
 
 
 def ids(page):
@@ -221,3 +225,162 @@ def test_a_folder_of_suites_links_to_each_one(visit, project):
         "demo-01 repeat 2",
         "demo-01 repeat 2, swapped",
     ]
+
+
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory):
+    """The city was always right in the baseline, and is now wrong from q8 on."""
+    folder = tmp_path_factory.mktemp("scored")
+    old = addresses(folder, "old", wrong_from=24)
+    gates = [{"metric": "even", "min": 0.25}, {"metric": "capital", "min": 0.9, "name": "capitals"}]
+    return addresses(folder, "new", wrong_from=8, baseline=old.folder, gates=gates, max_errors=2)
+
+
+def lines(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def test_metrics_slices_and_gates_have_the_report_s_figures(visit, scored):
+    page, report = visit(scored.folder / "report.html"), scored.report
+
+    def figures(found):
+        return "{:.3f} {:.3f} to {:.3f} {}".format(
+            found["score"], *found["confidence_interval"], found["n"]
+        )
+
+    fields, city, _, capital, even = lines(page, ".metrics tbody tr")
+    assert capital == f"capital 1 error {figures(report['metrics']['capital'])} \u22120.667 worse"
+    assert even == f"even advisory 2 errors {figures(report['metrics']['even'])} +0.000 not clear"
+    assert city == f"city {figures(report['metrics']['fields']['fields']['city'])}"
+    assert fields.endswith("\u22120.333 worse")
+    english = report["slices"]["lang"]["en"]
+    assert f"en {figures(english)} \u22120.667 worse" in lines(page, ".slices tr")
+    page.get_by_label("Metric").select_option("even")
+    assert f"en 1 error {figures(english['metrics']['even'])}" in lines(page, ".slices tr")
+
+    baseline, parity, capitals = (f"{gate['name']} {gate['reason']}" for gate in report["gates"])
+    assert lines(page, ".gates li") == [
+        f"failed {baseline}",
+        f"failed {capitals}",
+        f"passed {parity}",
+    ]
+    assert page.inner_text(".gate") == "2 of 3 gates failed"
+    assert "Calls 23" in lines(page, ".card:has-text('judge') .stats")[0]
+    for fact in (report["judge"]["name"], report["run"]["version"], report["run"]["started"][:10]):
+        assert fact in page.inner_text("header")
+
+
+def test_filters_combine_and_are_cleared(visit, scored):
+    page = visit(scored.folder / "report.html")
+    page.click(".slices >> text='de'")
+    page.click(".slices >> text='(empty)' >> nth=0")  # which takes the place of de
+    assert ids(page) == ["q3", "q7", "q11", "q15", "q19", "q23"]
+    page.click(".slices tr:has-text('maps') .interval")
+    assert ids(page) == ["q7", "q11", "q19", "q23"]
+    page.click(".metrics >> text='capital'")
+    assert ids(page) == ["q11", "q19", "q23"]
+    assert lines(page, "td.message-cell")[0] == "the judge says fail: I looked for the capital."
+    page.fill("[type=search]", "q1")
+    assert lines(page, "[aria-pressed=true]") == [
+        *("All 2", "lang: (empty) \xd7", "topics: maps \xd7", "Failed capital \xd7")
+    ]
+    page.click(".chip >> text=Passed")
+    assert page.inner_text("[role=status]") == "Nothing matches."
+    page.click("text=Clear all")
+    assert len(ids(page)) == 24
+
+
+def test_a_metric_filters_from_the_keyboard(visit, scored):
+    page = visit(scored.folder / "report.html")
+    page.focus(".metrics button:has-text('even')")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert (ids(page), page.inner_text(":focus")) == (["q1", "q4"], "Errors in even \xd7")
+    page.keyboard.press("Enter")
+    assert (len(ids(page)), page.inner_text(":focus")) == (24, "All 24")
+
+
+def test_a_trial_shows_each_scorer_and_its_structured_answer(visit, scored):
+    page = visit(scored.folder / "report.html", "#trial-2", width=360, scheme="dark")
+    _, capital, even = lines(page, ".scores li")
+    assert capital == "capital passed 1.000 the judge says pass: I looked for the capital."
+    assert even.startswith("even advisory error 0.000 KeyError: 'unit'")
+    assert page.inner_text(".pair pre") == '{\n  "city": "Oslo",\n  "zip": 1\n}'
+    assert page.eval_on_selector(".body", "e => e.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.keyboard.press("ArrowRight")
+    assert lines(page, ".scores li")[2] == "even advisory does not apply"
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowRight")
+    assert "ValueError: no answer" in page.inner_text(".message")
+
+
+def test_macro_f1_alone_stands_under_the_matrix(visit, project):
+    project.quiz(4, agent="return right if number else wrong")
+    page = visit(project.run_here().folder / "report.html")
+    assert page.locator(".metrics, .slices, .gates").count() == 0
+    assert lines(page, ".card:has(.matrix) .figures")[0].startswith("macro_f1 0.733 95% interval")
+    page.click("text=macro_f1")
+    assert ids(page) == ["0"]
+
+
+def test_answers_that_no_scorer_applies_to_still_have_their_cost(visit, tmp_path):
+    settings = {"agent": lambda inputs: "a", "scorers": {"none": lambda sample, answer: None}}
+    page = visit(page_of(tmp_path, [{"id": 1, "q": "?"}], **settings))
+    assert "Also 1 call on samples that were then skipped." in page.inner_text(".cards")
+
+
+def test_of_two_hundred_slices_the_lowest_come_first(visit, tmp_path):
+    rows = [{"id": n, "part": n, "label": "a", "said": "ab"[n == 150]} for n in range(200)]
+    page = visit(page_of(tmp_path, rows, answer_column="said", scorers="exact", slices=["part"]))
+    assert lines(page, ".slices tbody th:visible") == ["150", *map(str, range(11))]
+    page.click("text=Show 188 more")
+    page.click(".slices >> text='199'")
+    assert ids(page) == ["199"]
+
+
+def test_hostile_names_and_reasons_are_shown_as_text(visit, tmp_path):
+    page = visit(hostile_scores(tmp_path, MARKUP), width=360)
+    page.click(".slices tbody .link")
+    page.click(".trials tbody .link")
+    for part in (".gates", ".metrics", ".slices", ".filters", ".scores", "dialog details"):
+        assert MARKUP[:70] in page.inner_text(part)
+    assert page.locator("main :is(img, script)").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.eval_on_selector(".body", "e => e.scrollWidth") == 360
+
+
+def test_the_list_of_suites_has_their_metrics_and_why_a_gate_failed(visit, scored):
+    publish_index(scored.folder.parent)
+    page = visit(scored.folder.parent / "report.html", width=360)
+    new, old = lines(page, ".card")
+    assert scored.report["gate"]["reason"] in new
+    assert ("capital 1 error worse 0.292" in new, "capital 1 error 0.958" in old) == (True, True)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_marked_test_shows_its_exceptions_its_part_and_its_judge(visit, project):
+    project.quiz(4, judge={"agent": "../judge.py"}, num_samples=3)
+    project.write("judge.py", "def judge(q): return {'verdict': 'pass', 'reason': 'It is kind.'}")
+    test = (
+        "@pytest.mark.arena('quiz')\ndef test_it(answer, judge): judge('Kind?'); int(answer.text)"
+    )
+    project.write("test_it.py", f"import pytest\n{test}")
+    folder = project.run_here(target="test_it.py").folder
+    page = visit(folder / "test_it/report.html", "#trial-1")
+    assert lines(page, "main > .notice") == [
+        "Partial These results cover 3 of 4 samples (num_samples is 3).",
+        "Exceptions These count as wrong answers: 3 ValueError.",
+    ]
+    assert "What the judge said pass: It is kind." in lines(page, "dialog details")
+
+
+@pytest.mark.parametrize("run", ["run", "runs/cut_short", "runs/marked/test_is_yes", "runs/proofs"])
+def test_a_run_of_the_first_release_has_its_page(visit, project, arena, run):
+    shutil.copytree(Path(__file__).parents[1] / "formats/v1", project.path, dirs_exist_ok=True)
+    old = json.loads((project.path / run / "report.json").read_text())
+    assert arena("report", "--dname", run).exit_code == 0
+    page = visit(project.path / run / "report.html", "#trial-1")
+    assert page.locator(".number").last.inner_text() == f"{old[old['score_key']]:.3f}"
+    assert len(ids(page)) == sum(old["counts"].values())
+    assert page.locator(".metrics, .slices, .gates, .scores").count() == 0

@@ -19,7 +19,8 @@ class Breakdown:
     def __init__(self, report: Json, records: Sequence[Record]) -> None:
         self._report = report
         self._tags: dict[_Key, int] = {}
-        self._misses = Counter((r.sample_id, r.swapped) for r in records if r.outcome != "passed")
+        repeated = records if "repeats" in report else ()
+        self._misses = Counter((r.sample_id, r.swapped) for r in repeated if r.outcome != "passed")
         self.scorers: list[str] = list(report.get("scorers", ()))
         self.shown = {"metrics": list(map(self._metric, report["metrics"])), **self._slices()}
 
@@ -37,7 +38,8 @@ class Breakdown:
                 fields = (score.fields or {}).items()
                 yield from (("field", name, field) for field, is_right in fields if not is_right)
         if record.outcome not in ("passed", "not_run"):
-            yield from (("missed", n + 1) for n in range(self._misses[sample.id, record.swapped]))
+            misses = self._misses.get((sample.id, record.swapped), 1)
+            yield from (("missed", n + 1) for n in range(misses))
 
     def _tag(self, *key: str | int) -> int:
         return self._tags.setdefault(key, len(self._tags))

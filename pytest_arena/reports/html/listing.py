@@ -122,7 +122,10 @@ class Listing:
         known: dict[str, tuple[int, bool]] = {}  # a sample's trials share its columns
         shortened = 0
         for position in positions:
-            sample, record = self._samples[self._trials[position].sample_id], self._records[position]
+            sample, record = (
+                self._samples[self._trials[position].sample_id],
+                self._records[position],
+            )
             excerpt, columns = Excerpter(self._text_limit), ""
             if sample.id not in known:
                 columns = encode(self._columns(sample, record, excerpt))

@@ -51,8 +51,8 @@ _CHARTED = ("accuracy_by_ground_truth", "label_distribution", "confusion_matrix"
 
 def suite_card(report: Json) -> Json:
     """A suite's entry in a list of several, from its `report.json`."""
-    found = _headline(report) | {"metrics": []}
-    # An older report has no metrics, and a user's domain may have its own key of that name.
+    # An older report lacks the later keys, and there a user's domain may have its own instead.
+    found: Json = _headline(report | {"exceptions": None}) | {"metrics": []}
     with suppress(LookupError, TypeError, AttributeError):
         found["metrics"] = [metric_row(report, name) for name in report["metrics"]]
     columns = report.get("comparison", {}).get("slices", {}).values()
@@ -150,8 +150,8 @@ def _notices(report: Json) -> list[tuple[str, str, str]]:
         notices.append(
             ("Mixed", f"It was resumed after a change in the {first_few(changes)}.", "warning")
         )
-    if isinstance(raised := report.get("exceptions"), dict):
-        kinds = first_few(f"{times} {name}" for name, times in raised.items())
+    if raised := report.get("exceptions"):
+        kinds = first_few(f"{times:,} {name}" for name, times in raised.items())
         notices.append(("Exceptions", f"These count as wrong answers: {kinds}.", "warning"))
     comparison = report.get("comparison", {})
     if errors := comparison.get("old_errors"):

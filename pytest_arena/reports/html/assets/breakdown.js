@@ -6,14 +6,17 @@ const ON_CHANGES =
   "A ring marks the baseline. Better and worse allow for how many metrics and slices are compared.";
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const isWorse = (row) => row.change?.verdict === "worse";
+const isClear = (row) => isWorse(row) || row.change?.verdict === "better";
 const verdictLabel = (verdict) => el(`strong.pill.${VERDICTS[verdict][1]}`, verdict);
-const advisoryLabel = (metric) => metric.advisory && el("span.pill.neutral", "advisory");
+const advisoryLabel = (metric) => metric.advisory && [" ", el("span.pill.neutral", "advisory")];
+const errorsLabel = ({ errors }, link = (text) => text) =>
+  errors > 0 && [" ", el("span.errors", link(count(errors, "error")))];
 
 function changeLabel({ change }, scale) {
   if (!change) return null;
   const { delta, verdict, confidence_interval: interval, p_value: p } = change;
   const format = (value) => signed(value, scale);
-  const word = verdict === "inconclusive" ? el("span.quiet", "not clear") : verdictLabel(verdict);
+  const word = isClear({ change }) ? verdictLabel(verdict) : el("span.quiet", "not clear");
   return set(el("span.delta", format(delta), " ", word), {
     title: `95% interval ${span(interval, format)}; adjusted ${pValue(p)}`,
   });
@@ -50,27 +53,24 @@ function metricLedger({ metrics }) {
       [
         metric.name,
         advisoryLabel(metric),
-        metric.errors > 0 && el("span.errors", count(metric.errors, "error")),
-        metric.change &&
-          metric.change.verdict !== "inconclusive" &&
-          verdictLabel(metric.change.verdict),
+        errorsLabel(metric),
+        isClear(metric) && [" ", verdictLabel(metric.change.verdict)],
       ],
-      [format(metric.value), el("span.note", span(metric.interval, format))],
+      [format(metric.value), " ", el("span.note", span(metric.interval, format))],
     ]);
   return pairs.length > 0 && definitions(".ledger.brief", pairs);
 }
 
 function measureRow(row, scale, table, isCompared) {
-  const { name, value, interval, n, errors, change, filter, errorFilter } = row;
+  const { name, value, interval, n, change, filter, errorFilter } = row;
   const format = (number) => fixed(number, scale);
   const at = (number) => `${Math.min(Math.max(number / scale, 0), 1) * 100}%`;
-  const failures = count(errors, "error");
   const link = table.link(filter, el("bdi", name));
   const heading = el(
     "th",
     link,
     advisoryLabel(row),
-    errors > 0 && el("span.errors", errorFilter ? table.link(errorFilter, failures) : failures),
+    errorsLabel(row, (text) => (errorFilter ? table.link(errorFilter, text) : text)),
   );
   const line = el(
     row.isField ? "tr.field" : "tr",

@@ -1,17 +1,13 @@
 // The cards under the verdict. Each is left out where the run has nothing to put on it.
 
 function figures(run, table) {
-  const cards = [
-    matrixCard,
-    distributionCard,
-    groupsCard,
-    scoresCard,
-    stabilityCard,
-    usageCard,
-    judgeCard,
-    ownCard,
-  ];
-  return el(".cards", run.score !== null && cards.map((make) => make(run, table)));
+  const ofResults = [matrixCard, distributionCard, groupsCard, scoresCard, stabilityCard];
+  const ofUsage = [usageCard, judgeCard];
+  const cards = run.score === null ? ofUsage : [...ofResults, ...ofUsage, ownCard];
+  return el(
+    ".cards",
+    cards.map((make) => make(run, table)),
+  );
 }
 
 const leftOut = (number, noun) =>

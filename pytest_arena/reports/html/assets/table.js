@@ -58,6 +58,7 @@ const tagged = (facet, tag, title) => filterOf(facet, tag, title, (row) => row.t
 function tableColumns(run, rows, reason) {
   const any = (name) => rows.some((row) => row[name]);
   const isGraded = run.scores !== null;
+  const hasFailures = rows.some((row) => failedScorers(run, row).length);
   const saysMore = (row) =>
     row.message &&
     !(run.matrix && row.outcome === "wrong" && /^answered .*, expected /.test(row.message));
@@ -78,14 +79,15 @@ function tableColumns(run, rows, reason) {
     any("group") && { name: "group", title: "Group" },
     any("label") && { name: "label", title: "Expected" },
     any("answer") && { name: "answer", title: "Answer" },
-    scorersOf(run).length > 1 && {
-      name: "failed",
-      title: "Failed",
-      show: (row) => failedScorers(run, row).join(", "),
-      key: (row) => failedScorers(run, row).length,
-      descending: true,
-    },
-    (rows.some(saysMore) || rows.some((row) => failedScorers(run, row).length)) && {
+    hasFailures &&
+      scorersOf(run).length > 1 && {
+        name: "failed",
+        title: "Failed",
+        show: (row) => failedScorers(run, row).join(", "),
+        key: (row) => failedScorers(run, row).length,
+        descending: true,
+      },
+    (rows.some(saysMore) || hasFailures) && {
       name: "message",
       title: "Why",
       show: (row) => reason(row) || (saysMore(row) && row.message),

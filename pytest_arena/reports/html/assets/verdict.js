@@ -106,7 +106,7 @@ function figure(value, interval, format) {
 function scoreFigure(run) {
   const title = el("h2", capital(words(run.score_key)), run.scale !== 1 && `, out of ${run.scale}`);
   if (run.score === null)
-    return [title, el("p.figure", el("span.number", "No score")), note("Nothing finished.")];
+    return [title, el("p.figure", el("span.number", "No score")), note("Nothing was scored.")];
   return [title, figure(run.score, run.interval, (value) => fixed(value, run.scale)), meaning(run)];
 }
 
