@@ -330,6 +330,15 @@ def test_answers_that_no_scorer_applies_to_still_have_their_cost(visit, tmp_path
     assert "Also 1 call on samples that were then skipped." in page.inner_text(".cards")
 
 
+def test_the_run_s_start_and_commit_are_at_the_top(visit, tmp_path):
+    run = {"started": "2026-01-02T03:04:05.000006+00:00", "commit": "abc1234" * 5, "dirty": True}
+    page = visit(publish_page(tmp_path, outcomes("passed"), run=run))
+    assert lines(page, ".inline > div")[-2:] == [
+        "Started2026-01-02 03:04 UTC",
+        "Commitabc1234, with changes",
+    ]
+
+
 def test_of_two_hundred_slices_the_lowest_come_first(visit, tmp_path):
     rows = [{"id": n, "part": n, "label": "a", "said": "ab"[n == 150]} for n in range(200)]
     page = visit(page_of(tmp_path, rows, answer_column="said", scorers="exact", slices=["part"]))

@@ -71,7 +71,7 @@ function distributionCard({ distribution, label_distribution_alignment: alignmen
       note(
         el("span.outcome.reference", "right labels"),
         el("span.outcome.accent", "answers"),
-        alignment !== null && `Alignment ${fixed(alignment, 1)}`,
+        alignment !== null && `Alignment\u00a0${fixed(alignment, 1)}`,
       ),
     leftOut(distribution.more, "rarer value"),
   );
