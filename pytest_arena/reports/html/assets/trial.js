@@ -211,7 +211,7 @@ function trialBody(run, row, detail, inputs) {
 function trialDialog(run, details, inputs, onMove) {
   const title = set(el("h2"), { id: "trial-title" });
   const place = el("span.quiet");
-  const body = set(el(".body"), { tabIndex: 0, autofocus: true });
+  const body = set(el(".body"), { tabIndex: 0 });
   let rows = [];
   let index = 0;
 
@@ -258,6 +258,7 @@ function trialDialog(run, details, inputs, onMove) {
     open(among, row) {
       rows = among;
       if (!dialog.open) dialog.showModal();
+      body.focus();
       go(rows.indexOf(row));
     },
   };
