@@ -24,7 +24,7 @@ def mean(values: Sequence[float]) -> float:
 def percentile(values: Iterable[float], share: float) -> float:
     """The least value that this share of them does not exceed, or 0 for no values."""
     ordered = sorted(values) or [0.0]
-    return ordered[ceil(share * len(ordered)) - 1]
+    return ordered[max(ceil(share * len(ordered)) - 1, 0)]
 
 
 def case_of(sample_id: str, cluster: str) -> tuple[str, str]:

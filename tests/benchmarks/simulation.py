@@ -7,10 +7,11 @@ import numpy as np
 
 from pytest_arena.domains.metrics import score_interval
 from pytest_arena.records import Record, Sample, Trial
-from pytest_arena.reports.gates import EarlyStop, Gate
+from pytest_arena.reports.early_stop import EarlyStop
 from pytest_arena.stats.comparison import compare
+from tests.stats.simulated import WEAK_SLICE, Classifier, Table, false_alarms, latency_verdict
 
-RUNS = 1000
+RUNS, FEWER_RUNS, POWER_RUNS = 1000, 500, 200
 generator = np.random.default_rng(0)
 
 
@@ -57,10 +58,10 @@ def two_agents(count, sizes, disagreement, gain=0.0, is_graded=False):
     return compare(*({str(n): value for n, value in enumerate(column)} for column in columns))
 
 
-def stop_early(gate, scores):
+def stop_early(scores, **gate):
     """The early verdict, if any, and the samples used with five calls in flight."""
     samples = {str(n): Sample(id=str(n)) for n in range(len(scores))}
-    test = EarlyStop(gate, [Trial(key) for key in samples], samples)
+    test = EarlyStop([Trial(key) for key in samples], samples, **gate)
     test.advance(
         lambda t: Record(outcome="wrong", score=scores[int(t.sample_id)], sample_id=t.sample_id)
     )
@@ -77,9 +78,12 @@ def row(about, values):
     print(f"| {about} | {len(values)} | {statistics.mean(values):.1%} | {spread} |", flush=True)
 
 
-def main():
+def share(happens, runs=FEWER_RUNS):
+    return statistics.mean(bool(happens()) for _ in range(runs))
+
+
+def primary_score():
     means, grid = (0.5, 0.7, 0.9), itertools.product
-    print("| What | Settings | Mean | Range |\n|---|---:|---:|---:|")
     row(
         "Interval covers: accuracy",
         (coverage(lambda m=m, n=n: right_or_wrong(m, n), m) for m, n in grid(means, (10, 30, 100))),
@@ -128,13 +132,13 @@ def main():
 
     wrong = []
     for mark, gap in grid((0.5, 0.8), (-0.01, 0, 0.01)):
-        verdicts = [stop_early(Gate(min_score=mark), coins(mark + gap))[0] for _ in range(RUNS)]
+        verdicts = [stop_early(coins(mark + gap), min_score=mark)[0] for _ in range(RUNS)]
         wrong.append(verdicts.count(gap < 0) / RUNS)
     row("Early verdict is wrong: score within 1 point of `min_score`", wrong)
 
     def fails_an_equal_agent():
         old, new = ({str(n): s for n, s in enumerate(coins(0.8))} for _ in range(2))
-        verdict, _ = stop_early(Gate(baseline=old), list(new.values()))
+        verdict, _ = stop_early(list(new.values()), baseline=old)
         return compare(old, new, {})["verdict"] == "worse" if verdict is None else not verdict
 
     row(
@@ -144,12 +148,72 @@ def main():
     row(
         "Median share of 1,000 samples used, 20 points from the gate",
         (
-            statistics.median(stop_early(Gate(min_score=m), coins(m + gap))[1] for _ in range(RUNS))
+            statistics.median(stop_early(coins(m + gap), min_score=m)[1] for _ in range(RUNS))
             / 1000
             for m, gap in grid((0.3, 0.5, 0.6, 0.7), (-0.2, 0.2))
         ),
     )
 
 
+def metrics_and_slices():
+    tables = [Table(200), Table(150, 5), Table(50, 1, 3), Table(60, 2, 2)]
+    alarms = [false_alarms(generator, table, FEWER_RUNS) for table in tables]
+    row("Some metric or slice of an equal agent is `worse`", (some for some, _ in alarms))
+    row("The same, or its primary score is", (either for _, either in alarms))
+    for size, drop in ((50, 0.4), (100, 0.3)):
+        table = Table(5 * size)
+        found = share(
+            lambda t=table, d=drop: t.compare(generator, d)[WEAK_SLICE]["verdict"] == "worse",
+            POWER_RUNS,
+        )
+        row(f"A slice of {size} that fell by {drop * 100:.0f} points is `worse`", [found])
+
+
+def macro_f1():
+    kinds = {
+        "3 to 50 classes": [(30, 3, 0), (100, 10, 1), (300, 10, 2), (300, 50, 1)],
+        "clusters": [(150, 3, 1, 5), (500, 10, 1, 5), (100, 10, 0, 5)],
+        "300 classes, of which 30% are absent": [(1000, 300, 1)],
+    }
+    for about, settings in kinds.items():
+        row(
+            f"Interval covers: `macro_f1`, {about}",
+            (
+                share(lambda s=s, k=k: Classifier(*s).is_covered(generator, k))
+                for s, k in itertools.product(settings, (0.5, 0.9))
+            ),
+        )
+    tables = [Classifier(*s) for s in ((30, 3, 0), (100, 10, 1), (150, 3, 1, 5), (100, 10, 0, 5))]
+    row(
+        "An equal agent's `macro_f1` is `worse`",
+        (share(lambda t=t: t.compare(generator, 0.8, 0.8)["verdict"] == "worse") for t in tables),
+    )
+
+    def covers(table):
+        low, high = table.compare(generator, 0.8, 0.85)["confidence_interval"]
+        return low <= table.truth(0.85) - table.truth(0.8) <= high
+
+    row("Difference's interval covers: `macro_f1`", (share(lambda t=t: covers(t)) for t in tables))
+
+
+def latency():
+    for about, sizes, slowdown in (
+        ("An equal agent's latency is `worse`", (100, 500), 1.0),
+        ("An agent 1.5 times as slow is `worse`: 100 samples", (100,), 1.5),
+        ("The same: 500 samples", (500,), 1.5),
+    ):
+        row(
+            about,
+            (
+                share(lambda n=n, s=slowdown: latency_verdict(generator, n, s) == "worse")
+                for n in sizes
+            ),
+        )
+
+
 if __name__ == "__main__":
-    main()
+    print("| What | Settings | Mean | Range |\n|---|---:|---:|---:|")
+    primary_score()
+    metrics_and_slices()
+    macro_f1()
+    latency()

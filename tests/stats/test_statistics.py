@@ -7,13 +7,15 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import NormalIndPower
 
 from pytest_arena.domains.metrics import score_interval
 from pytest_arena.records import Record
-from pytest_arena.stats.comparison import compare, sign_flip_test
-from pytest_arena.stats.intervals import cases, mean_and_variance
+from pytest_arena.stats.comparison import compare, holm, sign_flip_test
+from pytest_arena.stats.intervals import cases, mean_and_variance, percentile
 from pytest_arena.stats.sequential import BettingTest
+from tests.stats.simulated import WEAK_SLICE, Table, false_alarms, latency_verdict
 
 
 def records(scores, cluster=lambda position: ""):
@@ -111,6 +113,46 @@ def test_a_run_against_itself_still_admits_a_small_change():
     low, high = comparison["confidence_interval"]
     assert (comparison["delta"], comparison["p_value"], low) == (0, 1, -high)
     assert high > 0.2
+
+
+@pytest.mark.parametrize("size", [1, 2, 15, 300])
+def test_holms_correction(size):
+    p_values = (np.random.default_rng(size).random(size) ** 6).round(4).tolist()  # with ties
+    assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+
+
+def test_holms_correction_at_the_ends():
+    assert (holm([]), holm([1, 0, 0.6])) == ([], [1, 0, 1])
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 0.9, 0.95, 1])
+def test_a_percentile_is_one_of_the_values(share):
+    values = np.random.default_rng(0).exponential(size=200).round(2).tolist()
+    for size in range(1, 201):
+        expected = np.quantile(values[:size], share, method="inverted_cdf")
+        assert percentile(values[:size], share) == expected
+    assert percentile([], share) == 0
+
+
+def test_an_equal_agent_is_rarely_worse_in_any_metric_or_slice():
+    """Without the correction, these very runs raise the alarm several times as often."""
+    some, _ = false_alarms(np.random.default_rng(0), Table(100), runs=60)
+    assert some <= 0.05
+
+
+def test_a_slice_that_fell_is_found_and_no_other_of_its_column():
+    found = Table(300, cluster_size=2).compare(np.random.default_rng(0), drop=0.6)
+    assert len(found) == 1 + 5 + 10
+    languages = [s for s in found if "language" in dict(s.slice)]
+    assert [s for s in languages if found[s]["verdict"] == "worse"] == [WEAK_SLICE]
+
+
+@pytest.mark.parametrize(
+    ("size", "slowdown", "verdict"),
+    [(59, 100, "inconclusive"), (60, 100, "worse"), (60, 0.01, "better")],
+)
+def test_a_change_of_latency_needs_sixty_samples(size, slowdown, verdict):
+    assert latency_verdict(np.random.default_rng(0), size, slowdown) == verdict
 
 
 @pytest.mark.parametrize(("rate", "verdicts"), [(0.8, {True}), (0.2, {False})])
