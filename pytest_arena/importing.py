@@ -73,19 +73,23 @@ def search_in(folder: Path, *, first: bool = True) -> None:
             (scope.first if first else scope.last).insert(0, entry)
 
 
-def load_object(spec: str, default_names: Sequence[str] = ()) -> object:
-    if isinstance(spec, Inline):
-        return spec.value
-    target, name = split_spec(spec)
+def load_module(spec: str) -> ModuleType:
+    target = split_spec(spec)[0]
     if not target.startswith(f"{__package__}."):
         _forget_if_changed(spec)
     try:
-        module = _import_file(spec) if is_path(target) else importlib.import_module(target)
+        return _import_file(spec) if is_path(target) else importlib.import_module(target)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
         failure = describe_failure(error)
         raise ArenaError(f"Importing {display_path(target)} failed: {failure}") from None
+
+
+def load_object(spec: str, default_names: Sequence[str] = ()) -> object:
+    if isinstance(spec, Inline):
+        return spec.value
+    (target, name), module = split_spec(spec), load_module(spec)
     wanted = [name] if name else default_names
     for candidate in wanted:
         if hasattr(module, candidate):

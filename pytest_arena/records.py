@@ -103,6 +103,8 @@ class Answer:
     tool_calls: list[ToolCall] = field(default_factory=list)
     #: The output as text, which reports call the prediction.
     text: str = ""
+    #: Why it is no answer at all, such as that a filter withheld it. Its trial is then invalid.
+    invalid: str = ""
     usage: Usage = Usage()
     seconds: float = 0.0
     #: The text and the tool calls, where they were not given but read from the rest.

@@ -8,7 +8,8 @@ S = TypeVar("S")
 #: Keys that came after the first release, so that a user's domain may have its own of that name.
 _LATER_KEYS = {
     *("answers", "encoding", "strict", "answer_column", "columns", "rows"),
-    *("scorers", "judge", "slices", "gates"),
+    *("scorers", "judge", "slices", "gates", "provider", "output_schema", "tools"),
+    *("max_tool_rounds", "messages_column", "turns_column", "image_columns"),
 }
 
 
@@ -21,15 +22,17 @@ def setting(
     above: float | None = None,
     maximum: float | None = None,
     reference: bool = False,
+    form: Literal["text", "schema", "agent", "tools"] | None = None,
 ) -> Any:
     """Declare a setting. Its annotation is its type: str, int, float, bool, Path, a Literal,
     `tuple[str, ...]` or `dict[str, str]`, any of them perhaps `| None`. `Any` is left as written.
 
     `option` makes it a command-line option too, and names the value in the help ("" for a flag).
     A `reference` is text that may be a path, which is then taken relative to the suite file.
+    `form` says what else may be written for it, such as `{file: path}` for text.
     """
     limits = {"minimum": minimum, "above": above, "maximum": maximum}
-    about = {"description": description, "option": option, "reference": reference}
+    about = {"description": description, "option": option, "reference": reference, "form": form}
     return field(default=default, metadata=limits | about)
 
 
@@ -39,12 +42,13 @@ class ModelSettings:
     """Which model to ask, where and how."""
 
     model: str | None = setting(None, "The model for a TaskAgent. With no agent, the built-in LLM agent asks this model.", option="NAME")
-    base_url: str | None = setting(None, "The model's OpenAI-compatible server, such as http://127.0.0.1:8000/v1.", option="URL")
-    api_key_env: str = setting("OPENAI_API_KEY", "The environment variable that holds the built-in LLM agent's key.")
+    provider: Literal["openai", "openai-responses", "azure", "anthropic", "google", "bedrock"] = setting("openai", "The API that the built-in LLM agent speaks. Default: openai, which most servers speak too.", option="NAME")
+    base_url: str | None = setting(None, "The model's server, such as http://127.0.0.1:8000/v1.", option="URL")
+    api_key_env: str = setting("OPENAI_API_KEY", "The environment variable that holds the built-in LLM agent's key. Default: the provider's usual one.")
     temperature: float | None = setting(None, "The built-in LLM agent's temperature. Default: the server's.", option="X", minimum=0)
     max_tokens: int | None = setting(None, "The most tokens in a reply to the built-in LLM agent, reasoning included.", option="N", minimum=1)
     reasoning_effort: str | None = setting(None, "Passed to reasoning models, such as low or high.")
-    max_retries: int = setting(5, "How often the built-in LLM agent asks again after a passing fault.", minimum=0)
+    max_retries: int = setting(5, "How often a model or an HTTP agent is asked again after a passing fault.", minimum=0)
     input_price: float | None = setting(None, "USD per million input tokens, for a model with no known price.", option="USD", minimum=0)
     output_price: float | None = setting(None, "USD per million output tokens, for a model with no known price.", option="USD", minimum=0)
 
@@ -53,7 +57,29 @@ class ModelSettings:
 class JudgeSettings(ModelSettings):
     """A suite's `judge`. It takes nothing over from the agent's settings."""
 
-    agent: str | None = setting(None, "Your own function in place of a model, as path.py or package.module, perhaps with :name.", reference=True)
+    agent: str | None = setting(None, "Your own function in place of a model, as path.py or package.module, perhaps with :name.", reference=True, form="agent")
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpSettings:
+    """An `agent` that is a web service."""
+
+    url: str = setting("", "Where it answers. {name} in the path or the query stands for that input.")
+    method: str = setting("POST", "With GET, the body's values are sent as the query.")
+    body: Any = setting(None, "The JSON to send, in whose texts {name} stands for that input. Default: the inputs.")
+    headers: dict[str, str] | None = setting(None, "${NAME} stands for an environment variable, which is kept secret.")
+    answer: str | None = setting(None, "A JMESPath to the answer in the reply. Default: the whole reply.")
+    messages: str | None = setting(None, "A JMESPath to the conversation in the reply.")
+    version: str | None = setting(None, "Any text. Change it when the service changes, so that a resume is refused.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandSettings:
+    """An `agent` that is a program."""
+
+    command: tuple[str, ...] = setting((), "The program and its arguments. It reads the inputs as JSON, and prints its answer.")
+    folder: Path | None = setting(None, "Where it starts. Default: the suite's folder.")
+    version: str | None = setting(None, "Any text. Change it when the program changes in a file that the command does not name.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,24 +116,30 @@ class Settings(ModelSettings):
     swap: bool = setting(False, "Ask pairwise questions in both orders, and report position bias.", option="")
     seed: int = setting(0, "Seeds the order of early stopping, and domains that draw their samples. Default: 0.", option="N", minimum=0)
 
-    agent: str | None = setting(None, "Your agent: path.py or package.module, with :name unless it is called TaskAgent or agent.", option="SPEC", reference=True)
+    agent: str | None = setting(None, "Your agent: path.py or package.module, with :name unless it is called TaskAgent or agent; a URL; or, in a suite, {url: ...} or {command: [...]}.", option="SPEC", reference=True, form="agent")
     answer_column: str | None = setting(None, "Score the answers that this column holds, in place of asking an agent.", option="NAME")
     answers: Path | None = setting(None, "Score this run's answers again, in a new run. The agent is not called.", option="RUN")
-    grader: str | None = setting(None, "The agent that grades proofs, in the same form. Default: the built-in LLM agent.", option="SPEC", reference=True)
-    system_prompt: str | None = setting(None, "Replaces the built-in LLM agent's instructions.")
-    prompt: str | None = setting(None, "Replaces the built-in LLM agent's question. {name} stands for that input.")
+    grader: str | None = setting(None, "The agent that grades proofs, in the same form. Default: the built-in LLM agent.", option="SPEC", reference=True, form="agent")
+    system_prompt: str | None = setting(None, "Replaces the built-in LLM agent's instructions: text, or {file: path}. If empty, none are sent.", form="text")
+    prompt: str | None = setting(None, "Replaces the built-in LLM agent's question: text, or {file: path}. {name} stands for that input.", form="text")
+    messages_column: str | None = setting(None, "The column that holds a conversation, which the built-in LLM agent continues.")
+    turns_column: str | None = setting(None, "The column that holds a list of the user's turns, which are put one after another.")
+    image_columns: tuple[str, ...] = setting((), "The columns that hold images: paths from the dataset's folder, data URLs or bytes.")
+    output_schema: Any = setting(None, "A JSON Schema, or its file, that the built-in LLM agent's reply must fit.", form="schema")
+    tools: str | None = setting(None, "A JSON file of tools whose calls are only recorded, or a Python file whose functions are run.", reference=True, form="tools")
+    max_tool_rounds: int = setting(10, "How often the tools are run and the model asked again, for one turn.", minimum=1)
     explain: bool = setting(False, "Have the built-in LLM agent give its reasoning before it picks a label.")
-    cache: Path | None = setting(None, "Keep the built-in LLM agent's replies here, and reuse them.", option="DIR")
+    cache: Path | None = setting(None, "Keep the replies of the built-in LLM agent and of a model judge here, and reuse them.", option="DIR")
 
     scorers: Any = setting(None, "What each answer is scored by: a name for each, with its type or your own function.")
     judge: Any = setting(None, "The model or function that grades for the scorers, as {model: NAME} or {agent: path.py}.")
     slices: tuple[str, ...] = setting((), "Columns by whose values the scores are broken down.", option="COLUMN")
 
     num_workers: int = setting(5, "Agent calls in flight, in total over all xdist workers. Default: 5.", option="N", minimum=1)
-    timeout: float | None = setting(None, "An agent call that takes longer is an error.", option="SECONDS", above=0, maximum=1_000_000)
-    max_calls: int | None = setting(None, "Stop after N agent calls. The run can be resumed.", option="N", minimum=0)
+    timeout: float | None = setting(None, "A call of the agent or the judge that takes longer is an error.", option="SECONDS", above=0, maximum=1_000_000)
+    max_calls: int | None = setting(None, "Stop after N calls of the agent and the judge. The run can be resumed.", option="N", minimum=0)
     max_cost: float | None = setting(None, "Stop once this much is spent. The run can be resumed.", option="USD", minimum=0)
-    rpm: float | None = setting(None, "Start at most N agent calls a minute, evenly spaced.", option="N", above=0)
+    rpm: float | None = setting(None, "Start at most N calls a minute, evenly spaced.", option="N", above=0)
     unsandboxed: bool = setting(False, "Run code that the agent wrote with no sandbox. It can then do whatever you can.", option="")
 
     min_score: float | None = setting(None, "Gate: pass if the score is at least X, whatever single answers were wrong.", option="X", minimum=0)
@@ -128,6 +160,12 @@ class Settings(ModelSettings):
     def is_gated(self) -> bool:
         return self.min_score is not None or self.baseline is not None or bool(self.gates)
 # fmt: on
+
+
+def special_columns(settings: Settings) -> list[str]:
+    """The inputs that the built-in LLM agent sends as what they are, and not as text."""
+    named = (settings.messages_column, settings.turns_column, *settings.image_columns)
+    return [column for column in named if column]
 
 
 def redeclared(cls: type) -> set[str]:

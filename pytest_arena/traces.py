@@ -59,6 +59,15 @@ def last_reply(messages: Iterable[Message]) -> str:
     return ["", *filter(None, texts)][-1]
 
 
+def without_images(messages: Iterable[Message]) -> Iterator[Message]:
+    """With a word in place of each image, whose data is the dataset's to keep."""
+    for message in messages:
+        if isinstance(parts := message.get("content"), list):
+            images = _blocks(parts, "image_url")
+            message = message | {"content": ["(an image)" if p in images else p for p in parts]}
+        yield message
+
+
 def readable(messages: Iterable[Message]) -> list[dict[str, str]]:
     """Messages as `{role, content}`, all in text."""
     return [{"role": as_text(m.get("role", "agent")), "content": text_of(m)} for m in messages]

@@ -3,14 +3,14 @@
 A question has `rubric`, `inputs`, `label` and `answer`, and the `verdicts` that are allowed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pytest_arena.agents.context import TrialContext
-from pytest_arena.agents.llm.cache import Reply
-from pytest_arena.agents.meter import Ask, Meter
-from pytest_arena.agents.user import takes_one_argument
+from pytest_arena.agents.llm.reply import Reply
+from pytest_arena.agents.meter import Ask, LoadedAgent, Meter
+from pytest_arena.agents.user import FunctionAgent, takes_one_argument
 from pytest_arena.domains.base import Inputs
 from pytest_arena.errors import ArenaError, JudgeError
 from pytest_arena.files import display_path
@@ -28,37 +28,40 @@ def consult_as_judge(model: "Conversation", question: Inputs) -> Json:
     def reader(reply: Reply) -> Json:
         if reply.finish_reason == "length":  # what was cut short may be only a draft
             raise JudgeError("the judge's reply hit the token limit: raise its max_tokens")
+        if reply.is_filtered:
+            raise JudgeError("the server's content filter stopped the judge's reply")
         return _read(reply.text, question)
 
     return model.read(*judge_prompt(question, question["verdicts"]), reader)
 
 
 @dataclass
-class FunctionJudge:
-    function: Callable[[Json], object]
+class OwnJudge:
+    """The user's function, service or program."""
+
+    agent: LoadedAgent
     has_memory = False
 
     def start(self, context: TrialContext) -> Ask:
         def ask(question: Inputs, meter: Meter) -> Answer:
             shown = {key: text for key, text in question.items() if key != "verdicts"}
-            given = meter.request(lambda: self.function(shown))
-            answer = given if isinstance(given, Answer) else Answer(given)
+            answer = self.agent.start(context)(shown, meter)
             verdict = _returned(answer.output, question["verdicts"])
             return Answer(verdict or _read(answer.text, question), answer.messages)
 
         return ask
 
     def close(self) -> None:
-        pass
+        self.agent.close()
 
 
-def load_function_judge(spec: str) -> FunctionJudge:
+def load_function_judge(spec: str) -> FunctionAgent:
     found = load_object(spec, ("judge", "agent"))
     if isinstance(found, type) or not callable(found) or not takes_one_argument(found):
         raise ArenaError(
             f"{display_path(spec)} is not a judge. Write a function `def judge(question): ...`."
         )
-    return FunctionJudge(found)
+    return FunctionAgent(found, gets_domain=False)
 
 
 def _returned(output: Any, verdicts: Sequence[str]) -> Json | None:

@@ -22,8 +22,10 @@ _ONE_CALL = Usage(calls=1, cost=None)  # the usual usage, shared to save memory
 class Meter:
     """Holds one call's requests to the limits and the timeout, and adds up what they spend."""
 
-    def __init__(self, context: TrialContext, endpoint: str) -> None:
+    def __init__(self, context: TrialContext, endpoint: str, *, erred_before: bool) -> None:
         self.context, self._endpoint = context, endpoint
+        #: An earlier start of the run made this call in vain.
+        self.erred_before = erred_before
         self.usage = Usage()
 
     def request(
@@ -74,7 +76,7 @@ class Meter:
             raise
         except BaseException as error:
             pause = pause_after(error)
-            if isinstance(error, AgentTimeout) or type(error).__name__ == "APITimeoutError":
+            if isinstance(error, AgentTimeout):
                 silent_cost = TIMED_OUT
             raise
         finally:

@@ -2,12 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import parse_qsl
 
-from pytest_arena.settings import ModelSettings
+from pytest_arena.settings import HttpSettings, ModelSettings
 
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD)$")
+_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|AUTHORIZATION)$")
+#: An environment variable in a header.
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+_USUAL_KEYS = {
+    "azure": "AZURE_OPENAI_API_KEY",
+    "anthropic": "ANTHROPIC_API_KEY",
+    "google": "GOOGLE_API_KEY",
+    "bedrock": "AWS_BEARER_TOKEN_BEDROCK",
+}
 # Shorter values are placeholders or plain words, such as `postgres`, which an honest answer may
 # hold too. The variable that is known to hold the key needs less.
 _KEY_LENGTH, _OWN_KEY_LENGTH = 20, 8
@@ -21,11 +30,20 @@ def public_url(url: str | None) -> str | None:
     return url and _URL_PASSWORD.sub("//", url).partition("?")[0]
 
 
+def key_variable(model: ModelSettings) -> str:
+    """One provider is never sent another's key for want of a setting."""
+    is_named = model.api_key_env != ModelSettings.api_key_env
+    return model.api_key_env if is_named else _USUAL_KEYS.get(model.provider, model.api_key_env)
+
+
+def key_of(model: ModelSettings) -> str:
+    return os.environ.get(key_variable(model), "").strip()
+
+
 def redactor(*models: ModelSettings) -> Callable[[Any], Any]:
     """A function that masks the secrets of the environment in any JSON value."""
-    own = [os.environ.get(model.api_key_env, "") for model in models]
-    own += [found for model in models for found in _URL_PASSWORD.findall(model.base_url or "")]
-    others = (value for name, value in os.environ.items() if _SECRET_NAME.search(name.upper()))
+    own = [secret for model in models for secret in _secrets_of(model)]
+    others = (value for name, value in os.environ.items() if _is_secret(name))
     secrets = [
         value.strip()
         for values, least in ((own, _OWN_KEY_LENGTH), (others, _KEY_LENGTH))
@@ -44,6 +62,24 @@ def redactor(*models: ModelSettings) -> Callable[[Any], Any]:
         return value
 
     return redact if secrets else lambda value: value
+
+
+def _secrets_of(model: ModelSettings) -> Iterator[str]:
+    agents = (getattr(getattr(model, role, None), "value", None) for role in ("agent", "grader"))
+    services = [agent for agent in agents if isinstance(agent, HttpSettings)]
+    yield key_of(model)
+    for url in (model.base_url or "", *(service.url for service in services)):
+        yield from _URL_PASSWORD.findall(url)
+        query = parse_qsl(url.partition("?")[2])
+        yield from (value for name, value in query if _is_secret(name))
+    for name, value in (header for each in services for header in (each.headers or {}).items()):
+        yield from (os.environ.get(variable, "") for variable in VARIABLE.findall(value))
+        if _is_secret(name) and not VARIABLE.search(value):
+            yield value.rpartition(" ")[2]
+
+
+def _is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name.upper().replace("-", "_")))
 
 
 def _masked(text: str, secret: str) -> str:

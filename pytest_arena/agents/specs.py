@@ -3,14 +3,16 @@
 import hashlib
 import inspect
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from pytest_arena.agents.column import ColumnAgent
+from pytest_arena.agents.llm.prompts import Prompts
 from pytest_arena.agents.meter import LoadedAgent
-from pytest_arena.agents.secrets import public_url
+from pytest_arena.agents.secrets import key_variable, public_url
 from pytest_arena.agents.user import FunctionAgent, load_user_agent
 from pytest_arena.domains.base import Domain, Inputs
 from pytest_arena.domains.scored import ScoredTable
@@ -19,10 +21,20 @@ from pytest_arena.files import display_path
 from pytest_arena.importing import digests, is_function
 from pytest_arena.records import MAIN, Json, Sample
 from pytest_arena.scorers.scorer import Scorer, answer_form
-from pytest_arena.settings import JudgeSettings, ModelSettings, Settings
+from pytest_arena.settings import (
+    CommandSettings,
+    HttpSettings,
+    JudgeSettings,
+    ModelSettings,
+    Settings,
+)
 from pytest_arena.sources import split_spec
 
-PROMPT_SETTINGS = ("system_prompt", "prompt", "explain")
+#: Those of the built-in LLM agent that hold for the agent under evaluation, and not for a grader.
+ASKING_SETTINGS = (
+    *("system_prompt", "prompt", "messages_column", "turns_column", "image_columns"),
+    *("output_schema", "tools"),
+)
 SAMPLING_SETTINGS = ("temperature", "max_tokens", "reasoning_effort")
 
 Consult = Callable[[Any, Inputs], object]
@@ -38,19 +50,24 @@ class AgentSpec:
     load: Callable[[], LoadedAgent] | None = None
     #: The user's code, as the suite names it.
     code: str = ""
+    #: What the built-in LLM agent sends.
+    prompts: Prompts | None = None
 
     @property
-    def kind(self) -> Literal["user", "llm", "baseline", "column", "stored", "none"]:
+    def kind(
+        self,
+    ) -> Literal["user", "http", "command", "llm", "baseline", "column", "stored", "none"]:
         return self.description["kind"]  # type: ignore[no-any-return]
 
 
 def choose_agents(
-    domain: Domain, settings: Settings, samples: Iterable[Sample], scorers: Sequence[Scorer]
+    domain: Domain, settings: Settings, samples: Collection[Sample], scorers: Sequence[Scorer]
 ) -> dict[str, AgentSpec]:
     """The main agent, and one for each further role. `scorers` may ask for a form of answer."""
     specs = {MAIN: _main(domain, settings, samples, scorers)}
     for name, role in domain.roles().items():
-        spec = _named(domain, settings, name, role.spec, role.consult)
+        spec = _users(role.spec, domain, settings, name) if role.spec else None
+        spec = spec or _built_in(settings, role.consult, domain.multi_step)
         if spec is None and not settings.answers:
             raise Unavailable(
                 f"{domain.name} needs a {name}. Name yours with --arena-{name} path.py, "
@@ -61,12 +78,16 @@ def choose_agents(
 
 
 def judge_spec(judge: JudgeSettings, suite: Settings) -> AgentSpec:
-    from pytest_arena.agents.judges import consult_as_judge, load_function_judge
+    from pytest_arena.agents.judges import OwnJudge, consult_as_judge, load_function_judge
 
     if code := judge.agent:
-        load = partial(load_function_judge, code)
-        return AgentSpec(_of_code(code), _own_code(suite), load, code)
-    spec = _model_spec(judge, suite, consult_as_judge, {"name": "model"}, is_main=False)
+        if _is_remote(code):
+            own = _remote(code, suite)
+        else:
+            load = partial(load_function_judge, code)
+            own = AgentSpec(_of_code(code), _own_code(suite), load, code)
+        return replace(own, load=lambda: OwnJudge(own.load()))  # type: ignore[misc]
+    spec = _model_spec(judge, suite, consult_as_judge, {"name": "model"}, Prompts(Settings()))
 
     def load_model() -> LoadedAgent:
         try:
@@ -79,7 +100,7 @@ def judge_spec(judge: JudgeSettings, suite: Settings) -> AgentSpec:
 
 
 def _main(
-    domain: Domain, settings: Settings, samples: Iterable[Sample], scorers: Sequence[Scorer]
+    domain: Domain, settings: Settings, samples: Collection[Sample], scorers: Sequence[Scorer]
 ) -> AgentSpec:
     if not domain.needs_agent:
         return AgentSpec({"kind": "none", "name": "none"}, _own_code(settings))
@@ -91,7 +112,10 @@ def _main(
         description = {"kind": "column", "name": f"the column {column}", "column": column}
         description["answers_sha256"] = hashlib.sha256(cells).hexdigest()
         return AgentSpec(description, _own_code(settings), partial(ColumnAgent, column))
-    if spec := _named(domain, settings, MAIN, settings.agent, domain.consult, scorers):
+    if settings.agent:
+        return _users(settings.agent, domain, settings, MAIN)
+    prompts = _prompts(domain, settings, scorers) if settings.model else None
+    if spec := _built_in(settings, domain.consult, domain.multi_step, prompts, samples):
         return spec
     if offline := domain.baseline():
         about = (inspect.getdoc(offline) or "").partition("\n")[0]
@@ -108,35 +132,72 @@ def _main(
     )
 
 
-def _named(
-    domain: Domain,
+def _users(code: str, domain: Domain, settings: Settings, role: str) -> AgentSpec:
+    if _is_remote(code):
+        return _remote(code, settings)
+    model = {"model": settings.model, "base_url": public_url(settings.base_url)}
+    if settings.model and is_function(code):
+        unused = f"a function, which is not given the model {settings.model}"
+        model |= {"model": None, "unused_model": settings.model, "about": unused}
+    load = partial(load_user_agent, code, role, domain)
+    return AgentSpec(_without_unset(_of_code(code) | model), _own_code(settings), load, code)
+
+
+def _is_remote(code: str) -> bool:
+    """Whether it runs outside this process."""
+    return isinstance(getattr(code, "value", None), HttpSettings | CommandSettings)
+
+
+def _remote(named: Any, suite: Settings) -> AgentSpec:
+    given, about = named.value, _without_unset({"name": str(named), "version": named.value.version})
+    if isinstance(given, CommandSettings):
+        from pytest_arena.agents.command import digest_of_command, load_command
+
+        about = {"kind": "command", **about, "sha256": digest_of_command(given)}
+        return AgentSpec(about, f"{named} in {given.folder}", partial(load_command, given))
+    from pytest_arena.agents.service import HttpAgent
+
+    request = json.dumps(vars(replace(given, version=None))).encode()
+    about = {"kind": "http", **about, "request_sha256": hashlib.sha256(request).hexdigest()}
+    return AgentSpec(about, str(named), partial(HttpAgent, given, suite.max_retries))
+
+
+def _prompts(domain: Domain, settings: Settings, scorers: Sequence[Scorer]) -> Prompts:
+    dataset = Path(domain.source().path or "") if settings.image_columns else Path()
+    folder = dataset if dataset.is_dir() else dataset.parent
+    lists_inputs = bool(getattr(domain.settings, "input_columns", True))
+    return Prompts(settings, scorers, folder.absolute(), lists_inputs)
+
+
+def _built_in(
     settings: Settings,
-    role: str,
-    code: str | None,
     consult: Consult,
-    scorers: Sequence[Scorer] = (),
+    keeps_replies: bool,
+    prompts: Prompts | None = None,
+    samples: Collection[Sample] = (),
 ) -> AgentSpec | None:
-    if code:
-        model = {"model": settings.model, "base_url": public_url(settings.base_url)}
-        if settings.model and is_function(code):
-            unused = f"a function, which is not given the model {settings.model}"
-            model |= {"model": None, "unused_model": settings.model, "about": unused}
-        load = partial(load_user_agent, code, role, domain)
-        return AgentSpec(_without_unset(_of_code(code) | model), _own_code(settings), load, code)
-    if settings.model:
-        prompts = {name: getattr(settings, name) for name in PROMPT_SETTINGS}
-        return _model_spec(
-            settings,
-            settings,
-            consult,
-            prompts | {"scorer_prompt": answer_form(scorers) or None},
-            is_main=role == MAIN,
-            keeps_replies=domain.multi_step,
-            scorers=scorers,
-        )
-    if settings.base_url:
-        raise ArenaError("--arena-base-url needs the model's name too. Add --arena-model NAME.")
-    return None
+    """A grader has no `prompts` of the suite's."""
+    if not settings.model:
+        if settings.base_url:
+            raise ArenaError("--arena-base-url needs the model's name too. Add --arena-model NAME.")
+        return None
+    about: Json = {name: getattr(settings, name) for name in ("system_prompt", "prompt", "explain")}
+    if prompts is None:
+        return _model_spec(settings, settings, consult, about, Prompts(Settings()), keeps_replies)
+    about |= {name: getattr(settings, name) or None for name in ("messages_column", "turns_column")}
+    about |= {"output_schema": settings.output_schema, "images_sha256": prompts.check(samples)}
+    about["scorer_prompt"] = answer_form(prompts.scorers) or None
+    code = ""
+    if tools := settings.tools:
+        from pytest_arena.agents.llm.tools import digest_of_tools, is_code
+
+        about |= {
+            "tools_sha256": digest_of_tools(tools),
+            "max_tool_rounds": settings.max_tool_rounds,
+        }
+        code = tools if is_code(tools) else ""
+    spec = _model_spec(settings, settings, consult, about, prompts, keeps_replies)
+    return replace(spec, code=code, prompts=prompts)
 
 
 def _of_code(code: str) -> Json:
@@ -145,17 +206,24 @@ def _of_code(code: str) -> Json:
 
 
 def _model_spec(
-    model: ModelSettings, suite: Settings, consult: Consult, about: Json, **options: Any
+    model: ModelSettings,
+    suite: Settings,
+    consult: Consult,
+    about: Json,
+    prompts: Prompts,
+    keeps_replies: bool = False,
 ) -> AgentSpec:
     def load() -> LoadedAgent:
         from pytest_arena.agents.llm.agent import LLMAgent
 
-        return LLMAgent(model, suite, consult, **options)
+        return LLMAgent(model, suite, consult, prompts, keeps_replies)
 
     url = public_url(model.base_url)
     description = {"kind": "llm", "name": "built-in LLM agent", "model": model.model}
+    description |= {"provider": model.provider} if model.provider != "openai" else {}
     description |= {"base_url": url, **about} | {k: getattr(model, k) for k in SAMPLING_SETTINGS}
-    return AgentSpec(_without_unset(description), f"{url} {model.api_key_env} {model.model}", load)
+    endpoint = f"{url} {key_variable(model)} {model.model}"
+    return AgentSpec(_without_unset(description), endpoint, load)
 
 
 def _own_code(settings: Settings) -> str:

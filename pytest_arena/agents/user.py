@@ -33,11 +33,12 @@ class FunctionAgent:
     function: Callable[[Any], object]
     #: True for a domain's offline agent, whose cost is known without its saying so.
     is_free: bool = False
+    gets_domain: bool = True
     has_memory = False
 
     def start(self, context: TrialContext) -> Ask:
         def ask(inputs: Inputs, meter: Meter) -> Answer:
-            asked = {"domain": context.domain, **inputs}
+            asked = {"domain": context.domain, **inputs} if self.gets_domain else inputs
             return _as_answer(meter.request(lambda: self._call(asked)))
 
         return ask

@@ -41,7 +41,12 @@ def render_input(value: object) -> str:
 
 
 def _decode(text: str) -> object:
-    if len(text) > MAX_CELL or not _LIST_START.match(text):
+    return value_in(text) if _LIST_START.match(text) else None
+
+
+def value_in(text: str) -> object:
+    """What a cell holds as JSON, a Python repr or a NumPy repr; otherwise None."""
+    if len(text) > MAX_CELL:
         return None
     try:
         try:

@@ -37,4 +37,4 @@ class ScoredTable(OwnTable):
     def consult(self, model: Model, inputs: Inputs) -> str:
         shown = [value for value in inputs.values() if not isinstance(value, DomainName)]
         question = render_input(shown[0]) if len(shown) == 1 else render_inputs(inputs)
-        return model.write("Answer the user.", question)
+        return model.write("", question)

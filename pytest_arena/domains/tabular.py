@@ -50,9 +50,10 @@ class TableDomain(Domain):
     settings: TableSettings
     settings_class: ClassVar[type[Settings]] = TableSettings
     columns: Columns
-    #: Columns that the rest of the suite needs, and those of them that the agent must not see.
+    #: Columns that the rest of the suite needs; those that the agent must not see, and must.
     _further_columns: Sequence[str] = ()
     _hidden_columns: Sequence[str] = ()
+    _asked_columns: Sequence[str] = ()
     #: What there is to say about how the table was read, once it has been.
     _table_notes: Sequence[str] = ()
 
@@ -100,8 +101,10 @@ class TableDomain(Domain):
             return self._noted(dataset, "All its rows run: it has no subsets or splits to pick.")
         return self._noted(dataset)
 
-    def also_read(self, columns: Sequence[str], *, hidden: Sequence[str]) -> None:
-        self._further_columns, self._hidden_columns = columns, hidden
+    def also_read(
+        self, columns: Sequence[str], *, hidden: Sequence[str], asked: Sequence[str]
+    ) -> None:
+        self._further_columns, self._hidden_columns, self._asked_columns = columns, hidden, asked
 
     def samples(self) -> list[Sample]:
         return self.read(self.source().path or "")
@@ -173,6 +176,12 @@ class TableDomain(Domain):
         others = (columns.id, self.settings.cluster_column, "prediction", *table.derived)
         reserved = {folded(name) for name in (*secret, *others) if name}
         wanted = columns.inputs or {n: n for n in table.columns if folded(n) not in reserved}
+        if given_away := [name for name in self._asked_columns if name in secret]:
+            raise ArenaError(
+                f"{given_away[0]!r} holds a label or an answer, so the model cannot be sent it. "
+                "Name another column."
+            )
+        wanted = {**wanted, **{n: n for n in self._asked_columns if n not in wanted.values()}}
         return [(name, column) for name, column in wanted.items() if column in table.columns]
 
     def _samples_of(self, table: Table) -> list[Sample]:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_arena.agents.llm.template import fault_in
-from pytest_arena.domains.base import Domain
+from pytest_arena.agents.specs import AgentSpec
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.errors import ArenaError
@@ -79,8 +78,15 @@ def check_samples(suite: Suite, scorers: Sequence[Scorer], samples: Sequence[Sam
         scorer.check(samples)
 
 
-def check_prompt(domain: Domain, sample: Sample) -> None:
+def check_templates(suite: Suite, agent: AgentSpec, sample: Sample) -> None:
     """Only a plain table's inputs are known by now. Any other domain stops at its first call."""
-    prompt, is_plain = domain.settings.prompt, type(domain).evaluate is TableDomain.evaluate
-    if prompt is not None and is_plain and (fault := fault_in(prompt, ["domain", *sample.inputs])):
-        raise ArenaError(fault)
+    if type(suite.domain).evaluate is not TableDomain.evaluate:
+        return
+    inputs = {"domain": suite.domain.name, **sample.inputs}
+    if agent.prompts and (fault := agent.prompts.fault_for(inputs)):
+        raise suite.written["prompt"].error(fault)
+    if agent.kind == "http":
+        from pytest_arena.agents.service import template_fault
+
+        if fault := template_fault(suite.settings.agent.value, inputs):  # type: ignore[union-attr]
+            raise suite.written["agent"].error(fault)

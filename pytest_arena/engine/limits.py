@@ -11,6 +11,10 @@ from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import RunStopped
 
 _LEAST_GROWTH = 0.1
+# Servers refuse a few requests at random, however few are made. Only past the first of these shares
+# are fewer made at once, and only past the second do all wait as long as one was asked to.
+_OVERLOADED, _SHUT = 0.2, 0.6
+_REMEMBERED = 40
 # With so many timeouts and no other call to go by, the spending cannot even be guessed.
 _BLIND_TIMEOUTS = 3
 
@@ -32,12 +36,23 @@ class Endpoint:
     paused_until: float = 0.0
     #: Requests that began before the window last shrank. Their 429s are old news.
     _stale: int = field(default=0, init=False)
+    #: Of the latest requests, with the older ones counting less: how many, and how many got a 429.
+    _started: float = field(default=0.0, init=False)
+    _refused: float = field(default=0.0, init=False)
+
+    def start(self) -> None:
+        self.in_flight += 1
+        self.rate.next_start = time.monotonic() + self.rate.spacing
+        kept = 1 - 1 / max(2 * self.in_flight, _REMEMBERED)
+        self._started, self._refused = self._started * kept + 1, self._refused * kept
 
     def release(self, retry_after: float | None) -> None:
+        self._refused += retry_after is not None
         if retry_after is None:
             self.window += max(1 / self.window, _LEAST_GROWTH)
-        else:
-            self.paused_until = max(self.paused_until, time.monotonic() + retry_after)
+        elif self._refused > _OVERLOADED * self._started:
+            if self._refused > _SHUT * self._started:
+                self.paused_until = max(self.paused_until, time.monotonic() + retry_after)
             if not self._stale:
                 self.window = min(self.window, self.in_flight) / 2
                 self._stale = self.in_flight
@@ -78,8 +93,7 @@ class Limits:
                 if pause <= 0 and has_room and self._in_flight < self._max_in_flight:
                     self._calls += 1
                     self._in_flight += 1
-                    server.in_flight += 1
-                    server.rate.next_start = time.monotonic() + server.rate.spacing
+                    server.start()
                     return
                 self._changed.wait(pause if pause > 0 else None)
             self._changed.notify_all()
@@ -121,7 +135,7 @@ def are_limited(plans: Sequence[Plan]) -> bool:
     """Whether a request may ever have to wait, or be refused."""
     return len({name for plan in plans for name in plan.endpoints}) > 1 or any(
         (plan.settings.max_calls, plan.settings.max_cost, plan.settings.rpm) != (None,) * 3
-        or any(spec.kind == "llm" for spec in plan.agents.values())
+        or any(spec.kind in ("llm", "http") for spec in plan.agents.values())
         for plan in plans
     )
 

@@ -13,7 +13,7 @@ from pytest_arena.agents.secrets import public_url
 from pytest_arena.agents.specs import AgentSpec, choose_agents, judge_spec
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.scored import ScoredTable
-from pytest_arena.engine.checks import check_prompt, check_samples, check_settings
+from pytest_arena.engine.checks import check_samples, check_settings, check_templates
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, sha256
 from pytest_arena.importing import describe_failure, digests
@@ -147,8 +147,7 @@ def make_plan(suite: Suite, *, test: str = "", asks_judge: bool = False) -> Plan
         check_samples(suite, scorers, list(samples.values()))
         forms = suite.scorers if isinstance(domain, ScoredTable) else ()
         agents = choose_agents(domain, settings, samples.values(), forms)
-        if agents[MAIN].kind == "llm":
-            check_prompt(domain, next(iter(samples.values())))
+        check_templates(suite, agents[MAIN], next(iter(samples.values())))
         setup = _setup(domain, agents)
         if judge:
             agents[JUDGE] = judge_spec(judge, settings)

@@ -68,7 +68,8 @@ class Calls:
             return stored.answer
         if found is None or (found[0].has_memory and role in self._replayed_roles):
             raise self.lacking(role)
-        meter, timer = Meter(self.context, found[1]), self._timer()
+        erred_before = any(call.error for call in self._kept.values())
+        meter, timer = Meter(self.context, found[1], erred_before=erred_before), self._timer()
         try:
             answer = send(found[0], meter)
         except BaseException as error:
@@ -97,6 +98,7 @@ class Calls:
     def keep(self, call: Call) -> None:
         redact, answer = self.context.redact, call.answer
         call.printed, call.error = self.context.printed.take(redact), redact(call.error)
+        answer.invalid = redact(answer.invalid)
         said = [answer.output, answer.messages, answer.text, as_json(answer.tool_calls)]
         if (masked := redact(said)) != said:
             output, messages, text, tool_calls = masked

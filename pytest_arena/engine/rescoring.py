@@ -106,7 +106,7 @@ def _require_same_questions(run: Run, path: Path, plan: Plan, trials: Sequence[T
                 lacking.append(trial.name)
             elif any(call.key == UNKNOWN_CALLS for call in calls):
                 partial.append(trial.name)
-    refuse(lacking, "has no answer to", "Resume it first, or pick the samples that it has.")
+    refuse(lacking, "has no answer to", "Resume it, or pick the samples and repeats that it has.")
     refuse(partial, "holds the verdict but not each answer of", "Run it without --arena-answers.")
     changed = [
         key

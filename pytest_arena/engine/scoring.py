@@ -41,6 +41,8 @@ class TrialJudge:
     identity: str
     #: The trial's calls as they stand, so that no question is paid for twice.
     calls: Callable[[], Calls]
+    #: The inputs that a judge is not shown, since as text they would be paid for and not seen.
+    images: Sequence[str]
 
     def __call__(
         self,
@@ -57,7 +59,7 @@ class TrialJudge:
             raise JudgeError("judge() takes choices such as {'poor': 0, 'fair': 0.5, 'good': 1}")
         question = {
             "rubric": rubric,
-            "inputs": render_inputs(sample.inputs),
+            "inputs": render_inputs({**sample.inputs, **dict.fromkeys(self.images, "(an image)")}),
             "label": sample.label if label is None else str(label),
             "answer": self.answer.text if text is None else str(text),
             "verdicts": list(map(str, values)),

@@ -24,7 +24,7 @@ def siblings_of(plans: Mapping[str, Plan]) -> dict[Job, list[Job]]:
     """For each job that shares its answer, all the jobs that do."""
     alike, questions = defaultdict(list), defaultdict(list)
     for plan in plans.values():
-        if plan.agents[MAIN].kind in ("user", "llm", "baseline"):
+        if plan.agents[MAIN].kind not in ("column", "stored", "none"):
             settings = to_json(plan.domain.settings, Path.cwd())
             asked = [plan.suite.name, plan.setup["agent"], plan.suite.home]
             asked += [setting for setting in settings.items() if setting[0] not in _NO_MATTER]

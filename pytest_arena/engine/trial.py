@@ -73,7 +73,7 @@ class TrialRunner:
         try:
             record, calls = self._attempt(context, kept, save)
             record.prediction = self.redact(record.prediction)
-            if self.plan.scorers and record.outcome in ("passed", "wrong", "invalid"):
+            if record.outcome in ("passed", "wrong", "invalid"):
                 record = self._scored(record, calls, kept, save)
         finally:
             current.reset(token)
@@ -158,6 +158,12 @@ class TrialRunner:
         self, record: Record, calls: Calls, kept: list[Entry], save: Callable[[Entry], None]
     ) -> Record:
         context, used, scores = calls.context, list(calls.used.values()), _scores_in(kept)
+        if why := _why_invalid(used):
+            for scorer in self.plan.scorers:
+                save(Scored(scorer.name, Score(0.0, False, why, invalid=True)))
+            return replace(record, outcome="invalid", score=0.0, message=why)
+        if not self.plan.scorers:
+            return record
         answer = answer_of(used, record.prediction)
         judge = self._judge(context, answer, kept, save)
         keep_error = partial(self._keep_error, context.trial)
@@ -184,7 +190,8 @@ class TrialRunner:
         def calls() -> Calls:
             return Calls(context, self._find_agent, _calls_in(kept), save)
 
-        return TrialJudge(context, answer, self.plan.judge_digest, calls)
+        images = self.plan.settings.image_columns
+        return TrialJudge(context, answer, self.plan.judge_digest, calls, images)
 
     def _keep_error(self, trial: Trial, error: BaseException) -> None:
         if self._keep_errors:
@@ -250,6 +257,12 @@ def _scores_in(kept: list[Entry]) -> dict[str, Score]:
         elif isinstance(entry, Call) and entry.role == MAIN:  # they were of another answer
             scores.clear()
     return scores
+
+
+def _why_invalid(calls: list[Call]) -> str:
+    """Where a trial has several answers, what one of them is worth is for the domain to say."""
+    answers = [call.answer for call in calls if call.role == MAIN]
+    return answers[0].invalid if len(answers) == 1 else ""
 
 
 def _swapped(sample: Sample, plan: Plan) -> Sample:

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import fields
 
-from pytest_arena.agents.specs import PROMPT_SETTINGS, SAMPLING_SETTINGS
+from pytest_arena.agents.specs import ASKING_SETTINGS, SAMPLING_SETTINGS
 from pytest_arena.domains.base import Domain
+from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.engine.plan import Plan
 from pytest_arena.records import MAIN
 from pytest_arena.settings import redeclared
 
-_OF_A_MODEL = (*SAMPLING_SETTINGS, "max_retries", "input_price", "output_price", "api_key_env")
+_OF_A_MODEL = (*SAMPLING_SETTINGS, "provider", "input_price", "output_price", "api_key_env")
 _OF_AN_AGENT = ("agent", "model", "base_url")
 _OF_CALLS = ("timeout", "max_calls", "max_cost", "rpm")
 
@@ -19,15 +20,18 @@ _OF_CALLS = ("timeout", "max_calls", "max_cost", "rpm")
 def unused_settings(plan: Plan) -> list[str]:
     """A sentence for each."""
     settings = plan.domain.settings
-    given = {f.name for f in fields(settings) if getattr(settings, f.name) not in (f.default, "")}
+    given = {f.name for f in fields(settings) if getattr(settings, f.name) != f.default}
     given -= redeclared(type(settings))
     reasons = {name: why for names, why in _rules(plan) for name in names if name in given}
     code = _users_code(plan.domain) if reasons else ""
-    return [
+    notes = [
         f"{name} has no effect: {why}"
         for name, why in reasons.items()
         if code is not None and not re.search(_use_of(name), code)
     ]
+    if (prompts := plan.agents[MAIN].prompts) and plan.samples:
+        notes += prompts.notes(next(iter(plan.samples.values())))
+    return notes
 
 
 def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -49,10 +53,21 @@ def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
         asked_for = ("agent",) if "agent" in plan.suite.overridden else ()
         yield ("answer_column", *asked_for), "the answers come from a run"
     if plan.agents[MAIN].kind not in ("llm", "stored"):
-        yield ("system_prompt", "prompt"), "the agent is not the built-in LLM agent"
+        yield (*ASKING_SETTINGS, "max_tool_rounds"), "the agent is not the built-in LLM agent"
+    elif isinstance(plan.domain, LabelledDomain):
+        yield ("output_schema",), "the model is asked for a label"
+    if not settings.tools or str(settings.tools).endswith(".json"):
+        yield ("max_tool_rounds",), "no tool is run"
+    if kinds <= {"http", "command"}:
+        yield ("model", "base_url"), "the agent is a service or a program"
+    if not {spec.kind for spec in plan.agents.values()} & {"http"} and not kinds & {
+        "llm",
+        "stored",
+    }:
+        yield ("max_retries",), "the agent is neither a service nor the built-in LLM agent"
     if not kinds & {"llm", "stored"}:
         cache = () if plan.judge and plan.judge.model else ("cache",)
-        yield (*_OF_A_MODEL, *PROMPT_SETTINGS, *cache), "the built-in LLM agent is not used"
+        yield (*_OF_A_MODEL, "explain", *cache), "the built-in LLM agent is not used"
     if plan.judge is None and not plan.is_marked:
         yield ("judge",), "no scorer asks it"
     if settings.baseline is None:

@@ -36,7 +36,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         "arena(suite, **settings): run this test once per sample of a suite. "
-        "It takes the fixtures `sample`, `prediction` and `answer`.",
+        "It takes the fixtures `sample`, `prediction`, `answer` and `judge`.",
     )
     config.stash[options.SEARCH_PATH] = list(sys.path)
     if config.getoption("arena_domain"):

@@ -102,12 +102,15 @@ class ItemRunner:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         self._in_body = item
-        if question_of(item):
+        if question := question_of(item):
             item.stash[_SUBTESTS] = []
         try:
-            return (yield)
+            result = yield
         finally:
             self._in_body = None
+        if question and question.record and (why := question.record.answer.invalid):
+            pytest.fail(printable(why), pytrace=False)  # or a test of what it lacks would pass
+        return result
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

@@ -111,7 +111,7 @@ def _pattern(value: object) -> object:
         raise BadValue(f"{one_line(str(value))} is not a regular expression: {error}.") from None
 
 
-def _path(path: str) -> str:
+def checked_path(path: str) -> str:
     from jmespath.exceptions import JMESPathError
 
     try:
@@ -145,6 +145,6 @@ def _check_calls(node: Any) -> None:
 Text = Annotated[str, AfterValidator(_filled)]
 TextOrFile = Annotated[str, BeforeValidator(_text_or_file)]
 Regex = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
-JMESPath = Annotated[Text, AfterValidator(_path)]
+JMESPath = Annotated[Text, AfterValidator(checked_path)]
 #: Lets one text stand for a list of it.
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

@@ -48,13 +48,17 @@ class Schema:
 
 
 def load_schema(value: object, info: ValidationInfo) -> Schema:
+    return schema_in(value, Path(str(info.context)))
+
+
+def schema_in(value: object, folder: Path) -> Schema:
     path = str(value) if isinstance(value, str | Path) else named_file(value)
     if path is None:
         content = as_json(typed(value))
     else:
         try:
             is_inline = path.lstrip().startswith("{")
-            content = parse_json(path if is_inline else read_file(Path(str(info.context), path)))
+            content = parse_json(path if is_inline else read_file(folder / path))
         except ValueError as error:
             raise BadValue(f"{one_line(path)} is not JSON: {error}.") from None
     if not (isinstance(content, Mapping) and content):

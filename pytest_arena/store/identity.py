@@ -13,6 +13,11 @@ from pytest_arena.text import one_line
 
 _INCIDENTAL = ("name", "about", "base_url", "roles", "changed_on_resume")
 _NAMES = {"sha256": "code", "imports_sha256": "imported code", "answers_sha256": "data"}
+_NAMES |= {
+    "tools_sha256": "tools' code",
+    "images_sha256": "image data",
+    "request_sha256": "request",
+}
 
 
 def describe(domain: Domain) -> Json:
@@ -56,7 +61,7 @@ def changes(old: Json, new: Json, *, old_format: int | None = None) -> list[str]
     """Name each entry in which two identities differ, with its values where they are readable."""
     return [
         key
-        if key.endswith(("code", "prompt", "data", "selection"))
+        if key.endswith(("code", "prompt", "data", "selection", "request"))
         else f"{key} ({one_line(str(old.get(key)), 40)} -> {one_line(str(new.get(key)), 40)})"
         for key in old | new
         if old.get(key) != new.get(key)

@@ -13,10 +13,18 @@ from pytest_arena.files import display_path
 from pytest_arena.importing import describe_failure, search_in
 from pytest_arena.records import Sample
 from pytest_arena.scorers.scorer import Scorer
-from pytest_arena.settings import Gate, JudgeSettings, Settings, as_ours, redeclared
+from pytest_arena.settings import (
+    Gate,
+    JudgeSettings,
+    Settings,
+    as_ours,
+    redeclared,
+    special_columns,
+)
 from pytest_arena.store.run import Run
+from pytest_arena.suites.forms import convert_settings
 from pytest_arena.suites.scoring import read_gates, read_judge, read_scorers
-from pytest_arena.suites.values import RawValue, convert, convert_all, declared
+from pytest_arena.suites.values import RawValue, convert, declared
 from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.text import did_you_mean
 
@@ -127,7 +135,7 @@ def build_suite(
     theirs = redeclared(domain_class.settings_class)
     options = {k: raw for k, raw in overrides.items() if k in theirs and raw.place.startswith("--")}
     given = {**values, **{key: raw for key, raw in overrides.items() if key not in options}}
-    typed = convert_all(domain_class.settings_class, given)
+    typed = convert_settings(domain_class.settings_class, given)
     try:
         settings = domain_class.settings_class(**typed)
         # Tests may change the working folder while calls are in flight.
@@ -137,7 +145,7 @@ def build_suite(
         raise
     except Exception as error:  # a user's own domain
         raise ArenaError(f"Loading {name} failed: {describe_failure(error)}") from None
-    ours = replace(as_ours(domain.settings, Settings), **convert_all(Settings, options))
+    ours = replace(as_ours(domain.settings, Settings), **convert_settings(Settings, options))
     label = getattr(getattr(domain, "columns", None), "label", None)
     nested = {key: given[key] for key in _NESTED if getattr(ours, key) is not None}
     gates = read_gates(nested["gates"], ours.slices) if "gates" in nested else {}
@@ -157,9 +165,11 @@ def build_suite(
     )
     if isinstance(domain, TableDomain):
         answers = [ours.answer_column] if ours.answer_column else []
+        asked = special_columns(ours)
         domain.also_read(
-            [*answers, *suite.slices, *(name for s in suite.scorers for name in s.columns)],
+            [*answers, *asked, *suite.slices, *(name for s in suite.scorers for name in s.columns)],
             hidden=[*answers, *(name for s in suite.scorers for name in s.hidden_columns)],
+            asked=asked,
         )
     return suite
 

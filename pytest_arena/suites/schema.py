@@ -3,7 +3,7 @@
 from pytest_arena.domains import registry
 from pytest_arena.records import Json
 from pytest_arena.scorers.registry import BUILT_IN
-from pytest_arena.settings import Gate, JudgeSettings, Settings
+from pytest_arena.settings import CommandSettings, Gate, HttpSettings, JudgeSettings, Settings
 from pytest_arena.suites.values import Declared, declared
 from pytest_arena.text import as_json
 
@@ -19,6 +19,10 @@ def json_schema() -> Json:
     scorer = {"examples": list(BUILT_IN), "properties": {"type": {"examples": list(BUILT_IN)}}}
     common["scorers"] |= {"additionalProperties": scorer, "items": scorer}
     common["judge"] |= _mapping(JudgeSettings)
+    common["agent"]["anyOf"] = [
+        {"type": "string"},
+        *({"type": "object"} | _mapping(kind) for kind in (HttpSettings, CommandSettings)),
+    ]
     common["gates"] |= {"items": _mapping(Gate)}
     by_class: dict[type[Settings], list[str]] = {}
     for name in names:
@@ -54,6 +58,8 @@ def _domain_rule(settings_class: type[Settings], domains: list[str]) -> Json:
 
 def _property(setting: Declared) -> Json:
     schema, default = _as_edited(setting.adapter.json_schema()), setting.field.default
+    if setting.field.metadata.get("form"):  # which may be a mapping or a list too
+        schema = {}
     about = {"description": setting.field.metadata.get("description"), "default": as_json(default)}
     return schema | {key: value for key, value in about.items() if value not in (None, "", [])}
 

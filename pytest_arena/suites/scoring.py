@@ -11,6 +11,7 @@ from pytest_arena.scorers.registry import UNNAMED, build_scorer
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.settings import Gate, JudgeSettings
 from pytest_arena.sources import is_path, split_spec
+from pytest_arena.suites.forms import convert_settings
 from pytest_arena.suites.values import RawValue, convert_all, declared
 from pytest_arena.text import one_line
 
@@ -49,8 +50,9 @@ def read_judge(raw: RawValue) -> JudgeSettings:
     given = raw.members()
     if not isinstance(raw.value, Mapping):
         is_code = callable(raw.value) or split_spec(str(raw.value))[0].endswith(".py")
+        is_code |= "://" in str(raw.value)
         given = {"agent" if is_code else "model": raw}
-    keys = convert_all(JudgeSettings, given)
+    keys = convert_settings(JudgeSettings, given)
     if "agent" in keys and (others := [key for key in keys if key != "agent"]):
         raise raw.error(
             f"the judge is your function, so its {others[0]} has no effect. Remove one of the two.",

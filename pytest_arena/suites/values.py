@@ -98,7 +98,7 @@ def convert_all(settings_class: type, values: Mapping[str, RawValue]) -> Json:
 def convert(raw: RawValue, setting: Declared) -> object:
     name, given = setting.field.name, raw.value
     kind = get_origin(setting.type) or setting.type
-    if kind is Any:
+    if kind is Any or isinstance(given, Inline):
         return given
     is_reference = setting.field.metadata.get("reference")
     if is_reference and not isinstance(given, str | os.PathLike):
@@ -130,7 +130,8 @@ def to_json(settings: Any, folder: Path) -> Json:
     apart = {"scorers", "judge", "gates"} - redeclared(type(settings))  # they may hold functions
     for field in fields(settings):
         if (value := getattr(settings, field.name)) != field.default and field.name not in apart:
-            is_anchored = field.metadata.get("reference") and Path(value).is_absolute()
+            is_reference = field.metadata.get("reference") and not isinstance(value, Inline)
+            is_anchored = is_reference and Path(value).is_absolute()
             found[field.name] = (
                 relative(value, folder) if is_anchored or isinstance(value, Path) else value
             )

@@ -98,10 +98,8 @@ def test_retries_are_bounded_and_only_for_passing_faults(ask, server, pauses):
     assert "(4 tries)" in ask(max_retries=3).message
     assert pauses[0] < pauses[2]
     server.requests.clear()
-    for response in (failure(400, "too long"), (200, {"choices": []}, {}), (200, "<html>", {})):
-        server.answers(response)
-        assert ask().outcome == "error"
-    assert len(server.requests) == 3
+    server.answers(failure(400, "too long"))
+    assert (ask().outcome, len(server.requests)) == ("error", 1)
 
 
 @pytest.mark.parametrize(

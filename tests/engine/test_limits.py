@@ -52,14 +52,14 @@ def limits_of(**endpoints):
     return Limits(plans)
 
 
-@pytest.mark.parametrize("refusals", [1, 2], ids=["one", "another that was sent before it"])
-def test_a_429_halves_the_calls_at_once_and_successes_raise_them_again(never_waiting, refusals):
+@pytest.mark.parametrize(("refusals", "left"), [(1, 99), (4, 9), (5, 9)])
+def test_many_429s_halve_the_calls_at_once_and_successes_raise_them(never_waiting, refusals, left):
     limits = limits_of(a={}, b={})
     for _ in range(16):
         limits.acquire("a")
     for call in range(16):
-        limits.release("a", 0.0, retry_after=0.0 if call < refusals else None)
-    assert room(limits, "a") == 9, "half, and one more for the successes since"
+        limits.release("a", 0.0, retry_after=5.0 if call < refusals else None)
+    assert room(limits, "a") == pytest.approx(left, abs=1)
     assert room(limits, "b") == 99
     assert max(room(limits, "a") for _ in range(10)) > 16
 

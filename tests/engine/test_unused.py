@@ -36,6 +36,7 @@ OF_SOME_DOMAINS = {
 OF_THE_LLM_AGENT = {
     **dict.fromkeys(("temperature", "max_tokens", "max_retries", "input_price", "output_price"), 1),
     **dict.fromkeys(("api_key_env", "reasoning_effort", "system_prompt", "prompt", "cache"), "x"),
+    "provider": "google",
 }
 OF_CALLS = {
     **dict.fromkeys(("timeout", "max_calls", "max_cost", "rpm"), 1),
@@ -48,13 +49,15 @@ OF_CALLS = {
 OF_ANOTHER = {
     "max_drop": (0.1, {"baseline": "run"}),
     "max_errors": (1, {"min_score": 0.5}),
+    "max_tool_rounds": (1, {"tools": "agent.py"}),
     "force_resume": (True, {"resume_from": "run"}),
 }
 #: The engine honours or refuses these itself, whatever the domain.
 OF_THE_ENGINE = {
     *("domain", "num_samples", "staged", "repeats", "swap", "num_workers", "min_score", "baseline"),
     *("strict", "early_stop", "output_dir", "run_id", "resume_from", "junit_wrong"),
-    *("scorers", "slices", "gates", "answer_column"),
+    *("scorers", "slices", "gates", "answer_column", "tools", "output_schema"),
+    *("messages_column", "turns_column", "image_columns"),
 }
 
 
@@ -114,7 +117,8 @@ def test_the_header_names_exactly_what_a_domain_does_not_use(suite, domain):
 
     for setting, (value, other) in OF_ANOTHER.items():
         assert setting in named(suite(domain, model="m", **{setting: value}))
-        assert setting not in named(suite(domain, model="m", **{setting: value}, **other))
+        with_it = named(suite(domain, model="m", **{setting: value}, **other))
+        assert (setting in with_it) == (setting == "max_tool_rounds" and not asks)
 
 
 def test_a_users_domain_is_taken_to_use_the_settings_that_it_mentions(project):

@@ -38,7 +38,7 @@ def test_a_servers_absurd_usage_loses_no_answer(project, server):
     project.suite(agent=None, model="gpt-4o", base_url=server.url)
     report = project.run_here().report
     assert (report["total_correct"], report["counts"]["error"]) == (3, 0)
-    assert (report["usage"]["tokens"], report["usage"]["cost"]) == (500, None)
+    assert (report["usage"]["tokens"], report["usage"]["cost"]) == (0, None)
 
 
 def test_samples_that_a_test_then_skips_are_paid_for(project):

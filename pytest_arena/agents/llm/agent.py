@@ -3,22 +3,24 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pytest_arena.agents.context import TrialContext
-from pytest_arena.agents.llm.cache import Cache, Reply
+from pytest_arena.agents.llm.cache import Cache
 from pytest_arena.agents.llm.client import Client
-from pytest_arena.agents.llm.template import fault_in, fill
+from pytest_arena.agents.llm.prompts import Prompts
+from pytest_arena.agents.llm.reply import Reply
+from pytest_arena.agents.llm.tools import Toolbox
 from pytest_arena.agents.meter import Ask, Meter
-from pytest_arena.agents.prices import price
+from pytest_arena.agents.prices import Tokens
 from pytest_arena.domains.base import DomainName, Inputs
-from pytest_arena.errors import ArenaError, RunStopped
+from pytest_arena.errors import ArenaError
 from pytest_arena.records import Answer, Json, Usage
+from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.replies import exact_label, find_label, without_thinking
-from pytest_arena.scorers.scorer import Scorer, answer_form
+from pytest_arena.scorers.schemas import Schema
 from pytest_arena.settings import ModelSettings, Settings
-from pytest_arena.text import as_text
-from pytest_arena.traces import Message
+from pytest_arena.traces import Message, readable, without_images
 
 T = TypeVar("T")
 
@@ -30,20 +32,22 @@ class LLMAgent:
     model: ModelSettings
     suite: Settings
     consult: Callable[["Conversation", Inputs], object]
-    #: A suite's prompts are for its agent, not for whoever grades it.
-    is_main: bool
+    #: A suite's prompts and tools are for its agent. Whoever grades it has none.
+    prompts: Prompts
     #: Keep replies in the run folder, for trials that start over.
     keeps_replies: bool = False
-    #: Where the scorers decide, these say what form of answer to ask for.
-    scorers: Sequence[Scorer] = ()
     has_memory = True
 
     def __post_init__(self) -> None:
         if (self.model.input_price is None) != (self.model.output_price is None):
             raise ArenaError("Give both input_price and output_price, or neither.")
+        asked = self.prompts.settings
+        self.tools = Toolbox(asked.tools) if asked.tools else None
+        self.schema = Schema(asked.output_schema) if asked.output_schema else None
+        self.keeps_replies |= bool(asked.turns_column or (self.tools and self.tools.functions))
         self.client = Client(self.model)
         self.cache = Cache(self.suite.cache) if self.suite.cache else None
-        if price(self.model, 1, 1) is None and self.suite.max_cost is not None:
+        if self.suite.max_cost is not None and self.client.price(Tokens(input_tokens=1)) is None:
             raise ArenaError(
                 f"The price of {self.model.model} is not known, so --arena-max-cost cannot hold. "
                 "Give its input_price and output_price, or limit it with --arena-max-calls."
@@ -67,100 +71,157 @@ class Conversation:
     def __init__(self, agent: LLMAgent, cache: Cache | None, context: TrialContext) -> None:
         self.memory: list[str] = []
         self._agent, self._cache, self._context = agent, cache, context
-        self._settings = agent.suite
         self._inputs: Inputs = {}
+        #: Of the present call: what was said, and the text of the latest reply with its meaning.
         self._messages: list[Message] = []
-        self._instructions = ""
+        self._latest: tuple[str, Answer] = "", Answer()
+        self._instructions: Message | None = None
         self._asked = 0
 
     def ask(self, inputs: Inputs, meter: Meter) -> Answer:
         self._inputs = {"domain": DomainName(self._context.domain), **inputs}
-        self._meter, self._messages = meter, []
-        listed = {n for s in self._agent.scorers for n in s.option_columns(self._context.sample)}
-        shown = {name: value for name, value in self._inputs.items() if name not in listed}
-        return Answer(self._agent.consult(self, shown), self._messages)
+        self._meter, self._messages, self._latest = meter, [], ("", Answer())
+        shown = self._agent.prompts.as_text(self._inputs, self._context.sample)
+        said, (text, meant) = self._agent.consult(self, shown), self._latest
+        if said == text and meant.output is not None:
+            return Answer(meant.output, self._messages, text=text)
+        return Answer(said, self._messages, invalid=meant.invalid)
 
     def write(self, instructions: str, question: str) -> str:
-        return without_thinking(self._reply(*self._prompts(instructions, question)).text)
+        if (schema := self._agent.schema) is None:
+            return without_thinking(self._converse(instructions, question).text)
+        form = f"Reply with JSON alone, which fits this schema: {json.dumps(schema.content)}"
+        reply = self._converse(instructions, question, form, schema.content)
+        text = without_thinking(reply.text)
+        if not (reply.is_filtered or reply.tool_calls):
+            self._latest = text, _parsed(text, schema)
+        return text
 
     def choose(self, instructions: str, question: str, labels: Sequence[str]) -> str:
-        instructions, question = self._prompts(instructions, question)
-        fields: Json = {"reasoning": {"type": "string"}} if self._settings.explain else {}
+        explains = self._agent.suite.explain
+        fields: Json = {"reasoning": {"type": "string"}} if explains else {}
         fields["answer"] = {"type": "string", "enum": list(labels)}
-        form = json.dumps(dict.fromkeys(fields, "..."))
+        example = json.dumps(dict.fromkeys(fields, "..."))
         allowed = ", ".join(json.dumps(label, ensure_ascii=False) for label in labels)
-        instructions += f"\n\nReply with JSON: {form}. The answer is exactly one of {allowed}."
+        form = f"Reply with JSON: {example}. The answer is exactly one of {allowed}."
         schema = {
             "type": "object",
             "properties": fields,
             "required": list(fields),
             "additionalProperties": False,
         }
-        reply = self._reply(instructions, question, schema)
+        reply = self._converse(instructions, question, form, schema)
         if reply.finish_reason == "length":  # what was cut short may be only a draft
             return exact_label(reply.text, labels) or reply.text
-        return find_label(reply.text, labels, question) or reply.text
+        asked = "\n".join(m["content"] for m in readable(self._messages) if m["role"] == "user")
+        return find_label(reply.text, labels, asked) or reply.text
 
     def read(
         self, instructions: str, question: str, schema: Json, reader: Callable[[Reply], T]
     ) -> T:
         """What `reader` makes of the reply. One on which it raises is not kept in the cache."""
-        return reader(self._reply(instructions, question, schema, check=reader))
+        return reader(self._converse(instructions, question, "", schema, check=reader))
 
-    def _prompts(self, instructions: str, question: str) -> tuple[str, str]:
-        if not self._agent.is_main:
-            return instructions, question
-        if (template := self._settings.prompt) is not None:
-            if fault := fault_in(template, self._inputs):
-                raise RunStopped(fault)
-            question = fill(template, self._inputs)
-        scorers, sample = self._agent.scorers, self._context.sample
-        options = next(filter(None, (scorer.options(sample) for scorer in scorers)), "")
-        return (
-            _paragraphs(self._settings.system_prompt or instructions, answer_form(scorers)),
-            _paragraphs(question, options),
-        )
-
-    def _reply(
+    def _converse(
         self,
         instructions: str,
         question: str,
+        form: str = "",
         schema: Json | None = None,
         check: Callable[[Reply], object] = bool,
     ) -> Reply:
-        settings, client, context = self._agent.model, self._agent.client, self._context
-        messages = [
-            {"role": "system", "content": as_text(instructions)},
-            {"role": "user", "content": as_text(question)},
-        ]
-        structured = {"name": "answer", "strict": True, "schema": schema}
+        """The last reply, once every turn has been put and every tool has been run."""
+        agent, context, messages = self._agent, self._context, list[Json]()
+        for turn in agent.prompts.script(
+            instructions, question, form, self._inputs, context.sample
+        ):
+            messages += turn
+            self._note_given(turn)
+            reply = self._reply_after_tools(messages, schema, check)
+            if reply.is_filtered:
+                why = f"the server's content filter stopped the reply ({reply.finish_reason})"
+                self._latest = "", Answer(invalid=why)
+                return reply._replace(text="")
+            if reply.tool_calls:  # a server takes no further turn before their results
+                break
+        if reply.finish_reason == "length" and check is bool:
+            context.hint = "the reply hit the token limit: raise --arena-max-tokens"
+        return reply
+
+    def _reply_after_tools(
+        self, messages: list[Json], schema: Json | None, check: Callable[[Reply], object]
+    ) -> Reply:
+        tools, most = self._agent.tools, self._agent.suite.max_tool_rounds
+        for rounds in range(most + 1):
+            reply = self._reply(self._request(messages, schema), check)
+            self._messages.append(said := reply.as_message())
+            messages.append(said | ({"state": reply.state} if reply.state else {}))
+            is_whole = not reply.is_filtered and reply.finish_reason != "length"
+            if not (reply.tool_calls and tools and tools.functions and is_whole):
+                break
+            if rounds == most:
+                self._context.hint = f"it still called tools after max_tool_rounds, {most}"
+            else:
+                results = [tools.run(call, self._context) for call in reply.tool_calls]
+                self._messages += results
+                messages += results
+        return reply
+
+    def _note_given(self, messages: list[Json]) -> None:
+        """As text, so that calls in a given conversation are not taken for the model's."""
+        for message in readable(without_images(messages)):
+            if message != self._instructions:
+                self._messages.append(message)
+            if message["role"] == "system":
+                self._instructions = message
+
+    def _request(self, messages: list[Json], schema: Json | None) -> Json:
+        settings, tools = self._agent.model, self._agent.tools
+        structured = {"name": "answer", "strict": _is_strict(schema), "schema": schema}
         # Nothing is sent unasked: reasoning models refuse a temperature and `max_tokens`.
         optional = {
             "temperature": settings.temperature,
             "max_completion_tokens": settings.max_tokens,
             "reasoning_effort": settings.reasoning_effort,
             "response_format": schema and {"type": "json_schema", "json_schema": structured},
+            "tools": tools and tools.schemas,
         }
-        request: Json = {"model": settings.model, "messages": messages}
-        request |= {name: value for name, value in optional.items() if value is not None}
-        self._messages += messages[instructions == self._instructions :]
-        self._instructions = instructions
+        request: Json = {"model": settings.model, "messages": list(messages)}
+        return request | {name: value for name, value in optional.items() if value is not None}
 
+    def _reply(self, request: Json, check: Callable[[Reply], object]) -> Reply:
+        client, context, provider = self._agent.client, self._context, self._agent.model.provider
         self._asked += 1
-        asking = [context.sample.fingerprint(), *context.trial, self._asked]
-        key = [client.url, request, asking]
-        if self._cache and (reply := self._cache.get(key)):
+        if self._cache is None:
+            return client.complete(request, self._meter)
+        key = [client.url, request, [context.sample.fingerprint(), *context.trial, self._asked]]
+        key += [provider] * (provider != "openai")
+        if reply := self._cache.get(key):
             self._meter.add(Usage(cached_calls=1))
-        else:
-            reply = client.complete(request, self._meter)
-            if self._cache:
-                check(reply)
-                self._cache.put(key, reply._replace(text=context.redact(reply.text)))
-        self._messages.append({"role": "assistant", "content": as_text(reply.text)})
-        if reply.finish_reason == "length" and check is bool:
-            context.hint = "the reply hit the token limit: raise --arena-max-tokens"
+            return reply
+        check(reply := client.complete(request, self._meter))
+        text, calls = context.redact([reply.text, list(reply.tool_calls)])
+        self._cache.put(key, reply._replace(text=text, tool_calls=calls))
         return reply
 
 
-def _paragraphs(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))
+def _parsed(text: str, schema: Schema) -> Answer:
+    try:
+        value = json_of(Answer(text))
+    except (ValueError, RecursionError) as error:
+        return Answer(invalid=f"the reply is not the JSON that output_schema asks for: {error}")
+    fault = schema.fault_in(value)
+    return Answer(invalid=f"output_schema: {fault}") if fault else Answer(value)
+
+
+def _is_strict(schema: Any) -> bool:
+    """OpenAI refuses to enforce a schema unless each object requires all its keys, and no other."""
+    if isinstance(schema, list):
+        return all(map(_is_strict, schema))
+    if not isinstance(schema, dict):
+        return True
+    is_open = schema.get("additionalProperties") is not False
+    has_optional = set(schema.get("required", ())) != set(schema.get("properties", ()))
+    if schema.get("type") == "object" and (is_open or has_optional):
+        return False
+    return all(map(_is_strict, schema.values()))

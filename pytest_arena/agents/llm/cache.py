@@ -4,17 +4,12 @@ import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from pytest_arena.agents.llm.reply import Reply
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, write_json
 
 FORMAT_VERSION = 1
-
-
-class Reply(NamedTuple):
-    text: str
-    finish_reason: str
 
 
 class Cache:
@@ -31,13 +26,16 @@ class Cache:
     def get(self, key: object) -> Reply | None:
         try:
             entry = json.loads(self._file(key).read_bytes())
-            return Reply(str(entry["text"]), str(entry["finish_reason"]))
-        except (OSError, ValueError, LookupError, TypeError):
+            calls, state = list(entry.get("tool_calls", ())), dict(entry.get("state", ()))
+            reply = Reply(str(entry["text"]), str(entry["finish_reason"]), calls, state)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None  # absent or damaged: ask again
+        return None if reply.is_fault else reply  # which earlier releases kept
 
     def put(self, key: object, reply: Reply) -> None:
+        entry = {k: v for k, v in reply._asdict().items() if v or isinstance(v, str)}
         with suppress(OSError):  # the reply is paid for, and must still reach the journal
-            write_json(self._file(key), {"format_version": FORMAT_VERSION} | reply._asdict())
+            write_json(self._file(key), {"format_version": FORMAT_VERSION} | entry)
 
     def _file(self, key: object) -> Path:
         digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()

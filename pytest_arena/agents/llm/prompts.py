@@ -1,0 +1,166 @@
+"""What the built-in LLM agent sends: a domain's prompts, as the suite's settings change them."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_arena.agents.llm.images import holds_image_data, image_urls
+from pytest_arena.agents.templates import fault_in, fill, fill_names, names_in, suspects_in
+from pytest_arena.data.messages import conversation_in, render_input, value_in
+from pytest_arena.domains.base import DomainName, Inputs
+from pytest_arena.errors import ArenaError, RunStopped
+from pytest_arena.records import Json, Sample
+from pytest_arena.scorers.scorer import Scorer, answer_form
+from pytest_arena.settings import Settings, special_columns
+from pytest_arena.text import as_text, did_you_mean, first_few, one_line
+
+_OF_A_MESSAGE = ("content", "name", "tool_calls", "tool_call_id")
+
+
+@dataclass(frozen=True)
+class Prompts:
+    settings: Settings
+    #: Where the scorers decide, these say what form of answer to ask for.
+    scorers: Sequence[Scorer] = ()
+    #: Where the paths of images start.
+    folder: Path = Path()
+    #: The suite lists its inputs, so that none of them is only the table's bookkeeping.
+    lists_inputs: bool = True
+
+    def as_text(self, inputs: Inputs, sample: Sample) -> Inputs:
+        """The inputs from which the domain is to make its question."""
+        apart = {name for scorer in self.scorers for name in scorer.option_columns(sample)}
+        apart.update(special_columns(self.settings))
+        if self._is_conversation and not self.lists_inputs:
+            apart.update(inputs)
+        return {k: v for k, v in inputs.items() if k not in apart or isinstance(v, DomainName)}
+
+    def script(
+        self, instructions: str, question: str, form: str, inputs: Inputs, sample: Sample
+    ) -> list[list[Json]]:
+        """The messages to add before each reply. `form` is what must be said about the answer."""
+        settings = self.settings
+        if fault := self.fault_for(inputs):
+            raise RunStopped(fault)
+
+        def text_of(name: str) -> str:
+            return "" if name in settings.image_columns else render_input(inputs[name])
+
+        if settings.prompt is not None:
+            question = fill(settings.prompt, inputs, text_of)
+        if settings.system_prompt is not None:
+            instructions = fill_names(settings.system_prompt, _own(inputs), text_of)
+        options = next(filter(None, (scorer.options(sample) for scorer in self.scorers)), "")
+        question, form = _joined(question, options), _joined(answer_form(self.scorers), form)
+        if settings.system_prompt == "":
+            question, form = _joined(question, form), ""
+
+        opening, later = self._conversation(inputs)
+        images = [{"type": "image_url", "image_url": {"url": url}} for url in self._images(inputs)]
+        if question or images or not opening:
+            own = opening.pop()["content"] if opening and opening[-1]["role"] == "user" else ""
+            opening.append({"role": "user", "content": _content(own, question, images)})
+        if opening[0]["role"] == "system" and isinstance(opening[0]["content"], str):
+            instructions = _joined(opening.pop(0)["content"], instructions)
+        if system := _joined(instructions, form):
+            opening.insert(0, {"role": "system", "content": system})
+        return [opening, *([{"role": "user", "content": turn}] for turn in later)]
+
+    def fault_for(self, inputs: Inputs) -> str | None:
+        prompt, system = self.settings.prompt, self.settings.system_prompt or ""
+        if prompt is None:
+            return None
+        if fault := fault_in(prompt, inputs):
+            return f"the suite's prompt {fault}"
+        if names_in(prompt + system, inputs) or special_columns(self.settings):
+            return None
+        names = first_few(inputs, 20)
+        return f"the suite's prompt shows the model no input. Write one as {{name}}: {names}."
+
+    def check(self, samples: Iterable[Sample]) -> str | None:
+        """Refuse a cell that cannot be sent. Returns a digest of the images, if there are any."""
+        columns, digest = special_columns(self.settings), hashlib.sha256()
+        if self.settings.messages_column and self.settings.turns_column:
+            raise ArenaError(
+                "Both messages_column and turns_column hold the user's words. Keep one."
+            )
+        for number, sample in enumerate(samples if columns else (), 1):
+            try:
+                if lacking := [column for column in columns if column not in sample.inputs]:
+                    raise ArenaError(f"it has no input {lacking[0]!r}. Check the name.")
+                self._conversation(sample.inputs)
+                digest.update(json.dumps(self._images(sample.inputs)).encode())
+            except ArenaError as error:
+                raise ArenaError(f"Sample {number:,} ({one_line(sample.id)}): {error}") from None
+        return digest.hexdigest() if self.settings.image_columns else None
+
+    def notes(self, sample: Sample) -> Iterator[str]:
+        """What is probably not going to be sent as the user meant it."""
+        inputs, settings = sample.inputs, self.settings
+        for key in ("prompt", "system_prompt"):
+            for written, name in suspects_in(getattr(settings, key) or "", [*inputs, "domain"]):
+                hint = did_you_mean(name, inputs).replace(f"'{name}'", f"{{{name}}}")
+                hint = hint or " It is no input." * (
+                    name in sample.row or "." in name or "-" in name
+                )
+                if hint and written != f"{{{{{name}}}}}":
+                    yield f"{key} has {written}, which is sent as it is.{hint}"
+        used = names_in(f"{settings.prompt} {settings.system_prompt}", inputs)
+        used += [*special_columns(settings), *self.as_text(inputs, sample)]
+        if self._is_conversation and (unsent := [name for name in inputs if name not in used]):
+            yield f"only the conversation is sent. For {first_few(unsent)}, list input_columns"
+        for name in inputs.keys() - set(settings.image_columns):
+            if holds_image_data(inputs[name]):
+                yield f"{name} holds an image, which is sent as text. Name it in image_columns"
+
+    @property
+    def _is_conversation(self) -> bool:
+        return bool(self.settings.messages_column or self.settings.turns_column)
+
+    def _conversation(self, inputs: Inputs) -> tuple[list[Json], list[str]]:
+        """The messages that the first reply continues, and the user's further turns."""
+        if (column := self.settings.messages_column) and column in inputs:
+            if not (messages := conversation_in(as_text(inputs[column]))):
+                example = '[{"role": "user", "content": "Hello"}]'
+                raise ArenaError(f"{column!r} holds no conversation. Write one like {example}.")
+            return list(map(_bare, messages)), []
+        if (column := self.settings.turns_column) and column in inputs:
+            first, *later = _turns(as_text(inputs[column]), column)
+            return [{"role": "user", "content": first}], later
+        return [], []
+
+    def _images(self, inputs: Inputs) -> list[str]:
+        cells = (inputs.get(column) for column in self.settings.image_columns)
+        return [url for cell in cells for url in image_urls(cell, self.folder)]
+
+
+def _own(inputs: Inputs) -> list[str]:
+    return [name for name, value in inputs.items() if not isinstance(value, DomainName)]
+
+
+def _bare(message: Json) -> Json:
+    """Logs keep more about a message than a server takes."""
+    kept = {key: message[key] for key in _OF_A_MESSAGE if message.get(key)}
+    return {"role": message["role"].strip().lower(), "content": "", **kept}
+
+
+def _turns(cell: str, column: str) -> list[str]:
+    said = [m.get("content") for m in conversation_in(cell) if m["role"].lower() == "user"]
+    turns = said or value_in(cell)
+    if not (turns and isinstance(turns, list) and all(isinstance(t, str) and t for t in turns)):
+        raise ArenaError(f'{column!r} holds no list of turns. Write one like ["Hello", "Go on"].')
+    return turns
+
+
+def _content(own: str | list[Json], question: str, images: list[Json]) -> str | list[Json]:
+    if isinstance(own, str):
+        question, own = _joined(own, question), []
+    if not (own or images):
+        return question
+    return [*own, *images, *[{"type": "text", "text": question}] * bool(question)]
+
+
+def _joined(*paragraphs: str) -> str:
+    return as_text("\n\n".join(filter(None, paragraphs)))

@@ -1,0 +1,126 @@
+"""The tools that the built-in LLM agent offers its model."""
+
+import hashlib
+import inspect
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from pytest_arena.agents.context import TrialContext
+from pytest_arena.agents.debugger import is_quit
+from pytest_arena.agents.meter import finish
+from pytest_arena.agents.threads import AgentTimeout
+from pytest_arena.errors import ArenaError
+from pytest_arena.files import display_path
+from pytest_arena.importing import digests, load_module, load_object
+from pytest_arena.records import Json
+from pytest_arena.scorers.keys import read_file
+from pytest_arena.sources import Inline, code_digest, split_spec
+from pytest_arena.text import as_json, as_text, first_few, one_line
+
+_NAME = re.compile(r"[\w.:-]{1,128}")
+
+
+def is_code(spec: str) -> bool:
+    return not isinstance(spec, Inline) and split_spec(spec)[0].endswith(".py")
+
+
+def digest_of_tools(spec: str) -> str:
+    found = digests(spec) if is_code(spec) else _listed(spec)
+    return hashlib.sha256(json.dumps(found, default=code_digest).encode()).hexdigest()
+
+
+class Toolbox:
+    def __init__(self, spec: str) -> None:
+        tools = _functions_in(spec) if is_code(spec) else _listed(spec)
+        functions = [tool for tool in tools if callable(tool)]
+        if not tools or 0 < len(functions) < len(tools):
+            fix = "Give functions to run, or schemas whose calls are recorded, but not both."
+            raise ArenaError(f"{display_path(spec)} has {'mixed' if tools else 'no'} tools. {fix}")
+        described = [_described(t) if callable(t) else _declared(t, spec) for t in tools]
+        names = [each["name"] for each in described]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ArenaError(f"{display_path(spec)} has two tools called {twice[0]}. Rename one.")
+        self.schemas = [{"type": "function", "function": each} for each in described]
+        #: Empty where calls are only recorded.
+        self.functions = dict(zip(names, functions, strict=False))
+
+    def run(self, call: Json, context: TrialContext) -> Json:
+        """The message with a call's result. A failure is a result too, for the model to read."""
+        name, message = call["function"]["name"], {"role": "tool", "tool_call_id": call["id"]}
+        try:
+            if name not in self.functions:
+                raise LookupError(f"there is no such tool, but {first_few(self.functions, 50)}")
+            arguments = json.loads(call["function"]["arguments"])
+            checked = pydantic.validate_call(self.functions[name])
+            result = finish(partial(checked, **arguments), context)
+        except AgentTimeout as timeout:
+            raise ArenaError(f"the tool {name} {timeout.lateness}") from None
+        except Exception as error:
+            if is_quit(error):
+                raise
+            said = context.redact(f"Error: {type(error).__name__}: {error}")
+            return message | {"content": said, "is_error": True}
+        return message | {"content": context.redact(as_text(as_json(result)))}
+
+
+def _listed(spec: str) -> list[Any]:
+    if isinstance(spec, Inline):
+        return list(spec.value)
+    try:
+        found = json.loads(read_file(Path(spec)))
+    except ValueError as error:
+        raise ArenaError(f"{display_path(spec)} is not JSON: {error}. Correct it.") from None
+    found = found.get("tools", [found]) if isinstance(found, dict) else found
+    return found if isinstance(found, list) else [found]
+
+
+def _functions_in(spec: str) -> list[Any]:
+    """The one or the list that the spec names, or else the public ones that its file defines."""
+    if split_spec(spec)[1]:
+        named = load_object(spec)
+        return list(named) if isinstance(named, list | tuple) else [named]
+    module = load_module(spec)
+    public = getattr(module, "__all__", None)
+    return [
+        value
+        for name, value in vars(module).items()
+        if callable(value) and not isinstance(value, type)
+        if (name in public if public else name[0] != "_" and _is_from(value, module.__name__))
+    ]
+
+
+def _is_from(function: object, module: str) -> bool:
+    return getattr(function, "__module__", None) == module
+
+
+def _described(function: Callable[..., object]) -> Json:
+    name = getattr(function, "__name__", "")
+    if not _NAME.fullmatch(name):
+        raise ArenaError(f"The tool {function!r} needs a name. Write it with `def`.")
+    try:
+        parameters = pydantic.TypeAdapter(inspect.unwrap(function)).json_schema()
+    except (pydantic.PydanticUserError, NameError) as error:
+        cause = one_line(str(error).partition("\n")[0], 200)
+        raise ArenaError(f"The tool {name} needs parameters that JSON can give: {cause}") from None
+    if parameters.get("type") != "object":
+        raise ArenaError(f"The tool {name} must take all its arguments by name.")
+    return {"name": name, "description": inspect.getdoc(function) or "", "parameters": parameters}
+
+
+def _declared(tool: object, spec: str) -> Json:
+    """From OpenAI's two forms, Anthropic's or MCP's."""
+    given = tool.get("function", tool) if isinstance(tool, Mapping) else None
+    if not (isinstance(given, Mapping) and _NAME.fullmatch(str(given.get("name", "")))):
+        raise ArenaError(
+            f"{display_path(spec)}: {one_line(as_text(tool), 80)} is no tool. Each has `name`, "
+            "`description` and `parameters`."
+        )
+    schemas = (given[key] for key in ("parameters", "input_schema", "inputSchema") if key in given)
+    kept = {key: given[key] for key in ("name", "description", "strict") if key in given}
+    return kept | {"parameters": next(schemas, {"type": "object", "properties": {}})}

@@ -1,0 +1,153 @@
+"""What to do when a server gives no answer: ask again, count one error, or stop the suite."""
+
+import email.utils
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from pytest_arena.agents.meter import Meter
+from pytest_arena.errors import EndpointRefused
+from pytest_arena.text import one_line
+
+T = TypeVar("T")
+
+_FIRST_BACKOFF, _MAX_BACKOFF = 0.5, 30.0
+#: With the usual five retries, a rate limit is waited on for two of its minutes.
+_PATIENCE_PER_RETRY = 24.0
+# Asked to wait longer than this, it is better to stop and resume.
+_MAX_RETRY_AFTER = 300.0
+#: So many rows that are refused alike stop the suite: at its start, and once it has had an answer.
+_ROWS_AT_FIRST, _ROWS_LATER = 5, 20
+_ABOUT_THE_ROW = re.compile(
+    r"context.(length|window|size)|too (long|large|many tokens)|moderation|flagged|"
+    r"content.(filter|policy|management)",
+    re.IGNORECASE,
+)
+_PARTICULARS = re.compile(r"\S*\d\S*")  # such as the id of the request
+_DELAY_IN_BODY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+
+
+class ServerFault(Exception):
+    """One request got no answer. Without a status it broke off, or its reply was a sham."""
+
+    def __init__(
+        self,
+        said: str,
+        status: int | None = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        is_unreachable: bool = False,
+    ) -> None:
+        super().__init__(said if status is None else f"HTTP {status}: {said}")
+        self.status, self.is_unreachable = status, is_unreachable
+        self.retry_after = _retry_after({k.lower(): v for k, v in (headers or {}).items()}, said)
+
+    @property
+    def may_pass(self) -> bool:
+        return self.status is None or self.status in (408, 409, 429) or self.status >= 500
+
+
+class NoAnswer(Exception):
+    """The server gave none for this sample."""
+
+
+class Retries:
+    """All the requests that one agent makes of its server."""
+
+    def __init__(self, url: str, most: int, diagnose: Callable[[ServerFault], str | None]) -> None:
+        """`diagnose` gives the cause and the fix of a fault that every row is sure to meet."""
+        self._url, self._most, self._diagnose = url, most, diagnose
+        self._lock = threading.Lock()
+        self._answers = 0
+        #: How the latest rows were refused, and how many of them.
+        self._refusal, self._alike = "", 0
+        #: One call has used up its retries in vain, so the next ones need not.
+        self._has_given_up = False
+
+    def call(
+        self,
+        send: Callable[[], T],
+        meter: Meter,
+        adapt: Callable[[ServerFault], bool] = lambda fault: False,
+    ) -> T:
+        """`adapt` may change what is sent next, and says whether it did."""
+        attempts, retries, waited, answers = 0, 0, 0.0, self._answers
+        while True:
+            attempts += 1
+            try:
+                answer: T = meter.request(send, is_retry=attempts > 1, pause_after=_pause_after)
+            except ServerFault as fault:
+                if adapt(fault):
+                    continue
+                if cause := self._diagnose(fault) or _asks_too_much(fault):
+                    raise self._stop(cause, fault) from None
+                is_limit = fault.status == 429
+                patient = (
+                    waited < _PATIENCE_PER_RETRY * self._most if is_limit else retries < self._most
+                )
+                if self._has_given_up or not (fault.may_pass and patient):
+                    raise self._final(fault, meter, attempts, self._answers > answers) from None
+                pause = self._pause(fault, attempts)
+                meter.pause(pause)
+                waited, retries = waited + pause, retries + (not is_limit)
+            else:
+                with self._lock:
+                    self._answers += 1
+                    self._alike, self._has_given_up = 0, False
+                return answer
+
+    def _pause(self, fault: ServerFault, attempts: int) -> float:
+        backoff = min(_FIRST_BACKOFF * 2.0 ** min(attempts - 1, 9), _MAX_BACKOFF)
+        backoff *= random.uniform(0.5, 1)
+        if fault.retry_after is None:
+            return backoff
+        # A pause that has proved too short so often is not believed any more.
+        return fault.retry_after if attempts <= self._most else max(fault.retry_after, backoff)
+
+    def _final(
+        self, fault: ServerFault, meter: Meter, attempts: int, others_passed: bool
+    ) -> BaseException:
+        if fault.is_unreachable:
+            return self._stop(f"{self._url} cannot be reached. Start it, or check the URL", fault)
+        if fault.status == 429 and self._most and not others_passed:
+            return self._stop("the server's rate limit has not lifted. Wait", fault)
+        # A row that erred before does not count, so that each resume gets further.
+        if not (meter.erred_before or _ABOUT_THE_ROW.search(str(fault))):
+            refusal = f"{fault.status} {_PARTICULARS.sub('', str(fault))}"
+            with self._lock:
+                self._alike = self._alike + 1 if refusal == self._refusal else 1
+                self._refusal, rows = refusal, self._alike
+            if rows >= (_ROWS_LATER if self._answers else _ROWS_AT_FIRST):
+                cause = f"{self._url} refused {rows} samples in a row alike. Mend what it names"
+                return self._stop(cause, fault)
+        return NoAnswer(one_line(str(fault), 500) + f" ({attempts} tries)" * (attempts > 1))
+
+    def _stop(self, cause: str, fault: ServerFault) -> EndpointRefused:
+        self._has_given_up = True
+        return EndpointRefused(f"{cause}. ({one_line(str(fault), 300)})")
+
+
+def _asks_too_much(fault: ServerFault) -> str | None:
+    if (pause := fault.retry_after or 0) > _MAX_RETRY_AFTER:
+        return f"the server asks for a pause of {pause:.0f} s. Wait"
+    return None
+
+
+def _pause_after(error: BaseException) -> float | None:
+    """For how long all calls to the endpoint may have to pause, if it asked for fewer."""
+    if isinstance(error, ServerFault) and error.status == 429:
+        return 0.0 if _asks_too_much(error) else error.retry_after or 0.0
+    return None
+
+
+def _retry_after(headers: Mapping[str, str], said: str) -> float | None:
+    """The pause that the server asks for, as milliseconds, seconds or a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    if date := email.utils.parsedate_tz(headers.get("retry-after", "")):
+        return max(0.0, email.utils.mktime_tz(date) - time.time())
+    return float(found[1]) if (found := _DELAY_IN_BODY.search(said)) else None

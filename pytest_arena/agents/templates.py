@@ -1,0 +1,56 @@
+"""Text in which {name} stands for an input, and {{word}} for {word} itself."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import lru_cache
+
+from pytest_arena.text import did_you_mean, first_few
+
+_WORD = r"\w[\w ]*"
+#: What is sent as it is, but looks as if it were meant to be filled: {opt-a}, {{ q }}, {row.q}.
+_SUSPECT = re.compile(r"\{\{? ?([^\W\d][\w .\-\[\]]*?) ?\}\}?")
+
+
+def fill(template: str, inputs: Collection[str], text_of: Callable[[str], str]) -> str:
+    """What is filled in is never looked at again, so a cell's own braces stay text."""
+
+    def filled(found: re.Match[str]) -> str:
+        if (literal := found["literal"]) is not None:
+            return f"{{{text_of(literal) if literal in inputs else literal}}}"
+        return text_of(found["name"]) if found["name"] in inputs else found[0]
+
+    return _pattern(tuple(inputs)).sub(filled, template)
+
+
+def fill_names(template: str, inputs: Collection[str], text_of: Callable[[str], str]) -> str:
+    """As `fill`, but all other braces stay as they were typed."""
+    names = "|".join(map(re.escape, inputs)) or "(?!)"
+    return re.sub(rf"\{{({names})\}}", lambda found: text_of(found[1]), template)
+
+
+def names_in(template: str, inputs: Collection[str]) -> list[str]:
+    return [name for name in inputs if f"{{{name}}}" in template]
+
+
+def fault_in(template: str, inputs: Collection[str]) -> str | None:
+    """Goes on from "the prompt", if that has a placeholder which is no input."""
+    for found in _pattern(tuple(inputs)).finditer(template):
+        if (name := found["name"]) is not None and name not in inputs:
+            hint = did_you_mean(name, inputs) or f" The inputs are {first_few(inputs, 20)}."
+            return f"has {found[0]}, which is no input.{hint} For braces, write {{{found[0]}}}."
+    return None
+
+
+def suspects_in(template: str, inputs: Collection[str]) -> list[tuple[str, str]]:
+    """Each thing in braces that is not going to be filled, and the name within it."""
+    return [(each[0], each[1]) for each in _SUSPECT.finditer(fill_names(template, inputs, _blank))]
+
+
+def _blank(name: str) -> str:
+    return ""
+
+
+@lru_cache
+def _pattern(inputs: tuple[str, ...]) -> re.Pattern[str]:
+    name = "|".join([*map(re.escape, inputs), _WORD])
+    return re.compile(rf"\{{\{{(?P<literal>{name})\}}\}}|\{{(?P<name>{name})\}}")

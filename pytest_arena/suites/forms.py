@@ -1,0 +1,122 @@
+"""What may be written for a setting beyond plain text: a file, a schema, a service, a command."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from urllib.parse import urlsplit
+
+from pytest_arena.agents.secrets import public_url
+from pytest_arena.errors import BadValue
+from pytest_arena.records import Json
+from pytest_arena.scorers.keys import checked_path, named_file, read_file
+from pytest_arena.scorers.schemas import schema_in
+from pytest_arena.settings import CommandSettings, HttpSettings
+from pytest_arena.sources import Inline
+from pytest_arena.suites.values import RawValue, convert_all
+from pytest_arena.text import Unquoted, as_json, did_you_mean, one_line, typed
+
+
+def convert_settings(settings_class: type, values: Mapping[str, RawValue]) -> Json:
+    """As `convert_all`, for a class whose settings may have further forms."""
+    forms = {field.name: field.metadata.get("form") for field in fields(settings_class)}
+    plain = {
+        key: _resolved(raw, form) if raw.value is not None and (form := forms.get(key)) else raw
+        for key, raw in values.items()
+    }
+    return convert_all(settings_class, plain)
+
+
+def _resolved(raw: RawValue, form: str) -> RawValue:
+    try:
+        return raw._replace(value=_FORMS[form](raw))
+    except BadValue as error:
+        raise raw.error(str(error), *error.keys) from None
+
+
+def _text(raw: RawValue) -> object:
+    path = named_file(raw.value)
+    # The line break that ends a file is the editor's, not the author's.
+    return raw.value if path is None else read_file(raw.folder / path).removesuffix("\n")
+
+
+def _schema(raw: RawValue) -> object:
+    if of_class := getattr(raw.value, "model_json_schema", None):  # a pydantic class
+        return of_class()
+    return schema_in(raw.value, raw.folder).content
+
+
+def _tools(raw: RawValue) -> object:
+    listed = [raw.value] if callable(raw.value) else raw.value
+    if isinstance(listed, list | tuple):
+        return Inline.of(typed(list(listed)), "the tools given")
+    return raw.value
+
+
+def _agent(raw: RawValue) -> object:
+    if isinstance(raw.value, str) and re.match(r"https?://", raw.value, re.IGNORECASE):
+        return _service({"url": raw})
+    if not isinstance(raw.value, Mapping):
+        return raw.value
+    given = raw.members()
+    if ("url" in given) == ("command" in given):
+        hint = "".join(did_you_mean(str(key), {"url", "command"} - given.keys()) for key in given)
+        raise BadValue(f"an agent is path.py, or has either `url` or `command`.{hint}")
+    return _service(given) if "url" in given else _command(given)
+
+
+def _service(given: Mapping[str, RawValue]) -> Inline:
+    service = HttpSettings(**convert_all(HttpSettings, given))
+    if not _is_address(service.url):
+        problem = "must start with http:// or https:// and a host, in which nothing is filled in"
+        raise BadValue(f"the agent's url {problem}.", "url")
+    if not service.method.isalpha():
+        raise BadValue(f"{one_line(service.method)!r} is no method. Use POST or GET.", "method")
+    for key in ("answer", "messages"):
+        if (path := getattr(service, key)) is not None:
+            try:
+                checked_path(path)
+            except BadValue as error:
+                raise BadValue(str(error), key) from None
+    if _has_bare_placeholder(service.body):
+        raise BadValue('a placeholder needs quotes, as in `body: {q: "{question}"}`.', "body")
+    body, method = as_json(typed(service.body)), service.method.upper()
+    if method == "GET" and not isinstance(body, dict | None):
+        raise BadValue("with GET, the body is the query, so it must be a mapping.", "body")
+    return Inline.of(replace(service, body=body, method=method), str(public_url(service.url)))
+
+
+def _command(given: Mapping[str, RawValue]) -> Inline:
+    line = given["command"]
+    if isinstance(line.value, str):
+        raise BadValue("no shell is used, so write a list, such as [node, agent.js].", "command")
+    program = replace(CommandSettings(folder=line.folder), **convert_all(CommandSettings, given))
+    if not (program.command and program.command[0]):
+        raise BadValue("the command is empty. Write a list, such as [node, agent.js].", "command")
+    return Inline.of(program, shlex.join(program.command))
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_plain = parts.hostname and parts.port != 0 and not re.search(r"[{}\s]", parts.netloc)
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(is_plain)
+
+
+def _has_bare_placeholder(value: object) -> bool:
+    """To YAML, {question} is a mapping of one key with nothing after it."""
+    if isinstance(value, Mapping):
+        members = list(value.values())
+        is_bare = members == [""] and isinstance(members[0], Unquoted)
+        return is_bare or any(map(_has_bare_placeholder, members))
+    return isinstance(value, list) and any(map(_has_bare_placeholder, value))
+
+
+_FORMS: dict[str, Callable[[RawValue], object]] = {
+    "text": _text,
+    "schema": _schema,
+    "tools": _tools,
+    "agent": _agent,
+}
