@@ -39,5 +39,5 @@ def test_it_runs_in_an_empty_folder(tmp_path, require, source):
     assert str(site) in run(python, "-c", "import pytest_arena; print(pytest_arena.__file__)")
 
     run(scripts / "arena", "init")
-    for domain in ("search_arena", "selector_v1", "tickets"):
+    for domain in ("search_arena", "selector_v1", "tickets", "helpdesk"):
         assert f"arena: {domain}" in run(python, "-m", "pytest", "evalsuites", "--domain", domain)

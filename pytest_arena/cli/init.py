@@ -15,7 +15,7 @@ _EXAMPLE = Path(__file__).with_name("example")
 @click.command("init")
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
 def command(folder: Path) -> None:
-    """Write evalsuites/ into FOLDER: the shipped suites, and a small example to copy.
+    """Write evalsuites/ into FOLDER: the shipped suites, and two small examples to copy.
 
     Files that are already there stay as they are.
     """
@@ -32,6 +32,7 @@ def command(folder: Path) -> None:
     write_text(target / "suite.schema.json", json.dumps(json_schema(), indent=2) + "\n")
     click.echo(f"wrote  {display_path(target / 'suite.schema.json')}")
     click.echo(
-        "\nTry a built-in benchmark:  pytest evalsuites --domain search_arena"
-        "\nOr the example to copy:    pytest evalsuites --domain tickets"
+        "\nAn example with free-text answers:  pytest evalsuites/helpdesk.yaml"
+        "\nAn example with one label a row:    pytest evalsuites/tickets.yaml"
+        "\nA built-in benchmark:               pytest evalsuites --domain search_arena"
     )

@@ -20,6 +20,10 @@ def command() -> None:
 
 
 def _look_at(name: str) -> tuple[str, bool, str]:
+    if name in registry.GENERIC:
+        keys = "`scorers`" if name == registry.SCORED else f"`domain: {name}`"
+        how = f"ready: write a suite with `dataset` and {keys}. `arena init` gives examples."
+        return registry.domain_class(name).description, True, how
     description = ""
     try:
         suite = suite_named(name)

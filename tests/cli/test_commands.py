@@ -24,7 +24,22 @@ def test_init_writes_every_suite_and_keeps_the_users_edits(arena, tmp_path):
     edited.write_text("mine")
     assert arena("init", tmp_path).exit_code == 0
     assert edited.read_text() == "mine"
-    assert {path.stem for path in edited.parent.glob("*.yaml")} == {*registry.BENCHMARKS, "tickets"}
+    assert {path.stem for path in edited.parent.glob("*.yaml")} == {
+        *registry.BENCHMARKS,
+        *("tickets", "helpdesk"),
+    }
+
+
+def test_the_example_with_scorers_passes_until_its_bot_gets_worse(arena, project):
+    arena("init")
+    ran = project.run_here(target="evalsuites/helpdesk.yaml")
+    assert (ran.code, ran.report["question_ids_failed"]) == (0, ["leaving", "delete"])
+    assert ran.report["slices"]["topic"]["billing"]["score"] == 1
+
+    bot = project.path / "evalsuites/helpdesk_bot.py"
+    bot.write_text(bot.read_text().replace("card that paid within 5 working days", "bank"))
+    ran = project.run_here(target="evalsuites/helpdesk.yaml")
+    assert (ran.code, [gate["passed"] for gate in ran.report["gates"]]) == (1, [False, False])
 
 
 def test_list_says_what_each_domain_needs(arena, tmp_path, monkeypatch):
@@ -32,4 +47,5 @@ def test_list_says_what_each_domain_needs(arena, tmp_path, monkeypatch):
     output = arena("list").output
     assert "ready: 40 samples" in output
     assert "Run `arena curate imo_proof`" in output
+    assert "ready: write a suite with `dataset` and `scorers`." in output
     assert list(tmp_path.iterdir()) == []
