@@ -1,10 +1,11 @@
 """`arena audit`: check a dataset for leaks and shortcuts."""
 
 import json
+import os
 import shutil
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import click
@@ -13,16 +14,24 @@ from pytest_arena.data.audit import audit
 from pytest_arena.data.audit_cases import Case, Finding
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
+from pytest_arena.domains.labelled import LabelledDomain
+from pytest_arena.domains.own_table import OwnTable
+from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR, TableDomain
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
+from pytest_arena.importing import describe_failure
 from pytest_arena.records import Json, Sample
-from pytest_arena.suites import load_suite
-from pytest_arena.suites.loading import find_suite_file
+from pytest_arena.scorers.context import accepted
+from pytest_arena.suites import Suite, build_suite, load_suite
+from pytest_arena.suites.loading import find_suite_file, stem
 from pytest_arena.suites.values import RawValue
-from pytest_arena.text import count, fold, printable
+from pytest_arena.text import as_text, count, did_you_mean, first_few, fold, printable
 
 FORMAT_VERSION = 1
+_MAX_WEAK_SHORTCUTS = 5
+#: As for pytest, these hold no suites. Nor do hidden folders and virtual environments.
+_FOREIGN_FOLDERS = ("build", "dist", "node_modules", "venv", "__pycache__")
 
 #: Each split's source, and its samples.
 Splits = Mapping[str, tuple[Path | str, Sequence[Sample]]]
@@ -39,22 +48,21 @@ Splits = Mapping[str, tuple[Path | str, Sequence[Sample]]]
 def command(domain: str, data_dir: Path | None, as_json: bool) -> None:
     """Check a dataset for leaks and shortcuts.
 
-    DOMAIN is a domain's name, or a suite. This looks for content that is in more than one
-    split, conflicting labels, imbalance, and a phrase or a length that predicts the label.
-    Exits with 1 on a leak.
+    DOMAIN is a domain's name, or a suite's name or file. This looks for content that is in more
+    than one split, conflicting labels, imbalance, and a phrase or a length that predicts the
+    label. Exits with 1 on a leak.
     """
-    if registry.canonical(domain) not in registry.BENCHMARKS:
-        domain = str(find_suite_file(domain, Path.cwd(), *Path.cwd().parents) or domain)
-    built = _build(domain, data_dir)
-    splits = ({} if _is_suite(domain) else _curated(built, data_dir)) or _own_samples(built)
-    cases = [_case(split, sample) for split, (_, samples) in splits.items() for sample in samples]
-    if not cases:
+    overrides = {"data_dir": RawValue(str(data_dir), "--data-dir", Path.cwd())} if data_dir else {}
+    file = _suite_file(domain)
+    suite = load_suite(file, overrides) if file else _suite_of_domain(domain, overrides)
+    splits = ({} if file else _curated(suite.domain, data_dir)) or _own_samples(suite)
+    if not (cases := list(_cases(suite, splits))):
         raise ArenaError(f"{domain} has no samples to audit. Add rows to its dataset.")
-    findings = audit(cases, built.sides)
+    findings = _findings(suite, cases)
     leak = any(finding.severity == "leak" for finding in findings)
     report: Json = {
         "format_version": FORMAT_VERSION,
-        "domain": built.name,
+        "domain": suite.domain.name,
         "splits": {
             split: {"path": display_path(source), "rows": len(samples)}
             for split, (source, samples) in splits.items()
@@ -66,25 +74,55 @@ def command(domain: str, data_dir: Path | None, as_json: bool) -> None:
     raise SystemExit(int(leak))
 
 
-def _is_suite(domain: str) -> bool:
-    return domain.lower().endswith((".yaml", ".yml"))
-
-
-def _build(domain: str, data_dir: Path | None) -> Domain:
-    if _is_suite(domain):
-        overrides = (
-            {"data_dir": RawValue(str(data_dir), "--data-dir", Path.cwd())} if data_dir else {}
+def _suite_file(name: str) -> Path | None:
+    """A benchmark's name stands for all its splits. Otherwise the nearest suite of that name."""
+    if name.lower().endswith((".yaml", ".yml")):
+        return Path(name)
+    is_benchmark = registry.canonical(name) in registry.BENCHMARKS
+    if is_benchmark and issubclass(registry.domain_class(name), TableDomain):
+        return None
+    if near := find_suite_file(name, Path.cwd(), *Path.cwd().parents):
+        return near
+    if is_benchmark or name in registry.installed() or ":" in name or name.endswith(".py"):
+        return None
+    suites = sorted(_suites_below(Path.cwd()))
+    if len(named := [file for file in suites if stem(file) == name]) > 1:
+        raise ArenaError(
+            f"Several suites are called {name}: {first_few(map(display_path, named))}. "
+            "Name one by its path."
         )
-        return load_suite(Path(domain), overrides).domain
-    if domain in registry.GENERIC or (Path(domain).is_file() and not domain.endswith(".py")):
+    if named:
+        return named[0]
+    names = list(dict.fromkeys(map(stem, suites)))
+    here = f"The suites here are {first_few(names, 20)}." if names else "There is no suite here."
+    if name in registry.GENERIC or Path(name).exists():
         raise ArenaError(
             "To audit your own table, name its suite file, which says what the columns are: "
-            "arena audit evalsuites/NAME.yaml"
+            f"arena audit evalsuites/NAME.yaml. {here}"
         )
-    cls = registry.domain_class(domain)
-    if registry.canonical(domain) in registry.BENCHMARKS and not issubclass(cls, TableDomain):
-        raise ArenaError(f"{domain} has no table to audit. Name a domain such as search_arena.")
-    return cls(cls.settings_class(domain=domain, data_dir=data_dir))
+    hint = did_you_mean(name, [*names, *registry.BENCHMARKS, *registry.installed()])
+    raise ArenaError(
+        f"No suite or domain is called {name!r}.{hint} {here} `arena list` shows the domains."
+    )
+
+
+def _suites_below(top: Path) -> Iterator[Path]:
+    for folder, subfolders, files in os.walk(top):
+        subfolders[:] = [
+            each
+            for each in subfolders
+            if not (each.startswith(".") or each in _FOREIGN_FOLDERS or "pyvenv.cfg" in files)
+        ]
+        for file in (Path(folder, each) for each in files if each.endswith((".yaml", ".yml"))):
+            if file.parent.name == "evalsuites" or file.stem.endswith(".arena"):
+                yield file
+
+
+def _suite_of_domain(name: str, overrides: Mapping[str, RawValue]) -> Suite:
+    cls = registry.domain_class(name)
+    if registry.canonical(name) in registry.BENCHMARKS and not issubclass(cls, TableDomain):
+        raise ArenaError(f"{name} has no table to audit. Name a domain such as search_arena.")
+    return build_suite(name, {"domain": RawValue(name, "arena audit", Path.cwd())}, overrides)
 
 
 def _curated(domain: Domain, data_dir: Path | None) -> Splits:
@@ -105,21 +143,58 @@ def _curated(domain: Domain, data_dir: Path | None) -> Splits:
     return {}
 
 
-def _own_samples(domain: Domain) -> Splits:
-    source = domain.source()
+def _own_samples(suite: Suite) -> Splits:
+    domain = suite.domain
+    try:
+        samples, source = suite.samples(), domain.source()
+    except ArenaError:
+        raise
+    except Exception as error:  # a user's own domain
+        raise ArenaError(f"Loading {suite.name} failed: {describe_failure(error)}") from None
+    if others := [type(each) for each in samples if not isinstance(each, Sample)]:
+        raise ArenaError(f"{domain.name}.samples() must give Samples, not {others[0]}.")
     if source.note:
         click.echo(printable(source.note), err=True)
     split = "demo" if source.demo else domain.settings.split or "dataset"
-    return {split: (source.path or domain.name, list(domain.samples()))}
+    return {split: (source.path or domain.name, samples)}
 
 
-def _case(split: str, sample: Sample) -> Case:
-    inputs = {
-        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for name, value in sample.inputs.items()
-    }
-    label = fold(sample.label)
-    return Case(split=split, id=sample.id, inputs=inputs, label=label, cluster=sample.cluster)
+def _cases(suite: Suite, splits: Splits) -> Iterator[Case]:
+    pairs = [(split, sample) for split, (_, samples) in splits.items() for sample in samples]
+    # The samples of a user's domain need not all have the same inputs.
+    names = dict.fromkeys(name for _, sample in pairs for name in sample.inputs)
+    names = names if suite.domain.needs_agent else {}
+    # Where the suite has no label, that of its scorers will do, if they share one.
+    columns = {column for scorer in suite.scorers for column in scorer.hidden_columns}
+    has_labels = any(as_text(sample.label) for _, sample in pairs)
+    column = columns.pop() if len(columns) == 1 and not has_labels else None
+    for split, sample in pairs:
+        label = as_text(sample.row.get(column) if column else sample.label)
+        answers = accepted(label) if isinstance(suite.domain, ScoredTable) else [label]
+        yield Case(
+            split=split,
+            id=as_text(sample.id),
+            inputs={name: as_text(sample.inputs.get(name)) for name in names},
+            label=fold(label if answers[1:] else "".join(answers)),
+            accepted=frozenset(map(fold, answers if answers[1:] else ())),
+            cluster=as_text(sample.cluster),
+        )
+
+
+def _findings(suite: Suite, cases: Sequence[Case]) -> list[Finding]:
+    domain = suite.domain
+    sides = domain.sides if set(domain.sides.values()) <= set(cases[0].inputs) else {}
+    findings = audit(cases, sides, classifies=isinstance(domain, LabelledDomain))
+    if not (suite.settings.answer_column and isinstance(domain, OwnTable)) or domain.columns.inputs:
+        return findings
+    # A table of answers has columns, such as an earlier verdict, that no agent was shown.
+    doubt = "It is a leak if whoever answered saw that column. `input_columns` says what they saw."
+    return [
+        replace(one, severity="note", message=f"{one.message} {doubt}")
+        if one.severity == "leak"
+        else one
+        for one in findings
+    ]
 
 
 def _summary(splits: Json, findings: Sequence[Finding]) -> str:
@@ -128,11 +203,15 @@ def _summary(splits: Json, findings: Sequence[Finding]) -> str:
         printable(f"{split}: {count(about['rows'], 'row')} in {about['path']}")
         for split, about in splits.items()
     ]
-    for finding in findings:
+    weak = [one for one in findings if (one.kind, one.severity) == ("shortcut", "note")]
+    unlisted = weak[_MAX_WEAK_SHORTCUTS:]
+    for finding in (one for one in findings if one not in unlisted):
         leak = finding.severity == "leak"
         mark = click.style("LEAK", "red", bold=True) if leak else click.style("note", "yellow")
         text = textwrap.wrap(printable(finding.message), width, break_on_hyphens=False)
         lines += ["", f"{mark}  " + "\n      ".join(text)]
+    if unlisted:
+        lines += ["", f"--json also lists {count(len(unlisted), 'weaker shortcut')}."]
     if leaks := sum(finding.severity == "leak" for finding in findings):
         verdict = f"Found {count(leaks, 'leak')}. Fix the data before you trust a score on it."
     elif any(finding.kind == "not_checked" for finding in findings):

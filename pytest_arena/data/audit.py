@@ -6,10 +6,15 @@ from collections.abc import Iterator, Sequence
 from pytest_arena.data.audit_cases import Case, Finding, Sides, digest
 from pytest_arena.data.audit_shortcuts import find_shortcuts
 from pytest_arena.data.messages import parse_messages
-from pytest_arena.text import count, first_few, one_line
+from pytest_arena.text import count, first_few, fold, one_line
 
 #: With more labels than this, they are free answers rather than classes.
 MAX_CLASSES = 100
+#: Where a domain does not say, labels are classes only if they are short, and few are unique.
+_MAX_CLASS_WORDS = 4
+_MAX_UNIQUE_SHARE = 0.1
+#: An input gives the answer away if it is the label in this share of at least so many rows.
+_COPIED_SHARE, _MIN_COPIED = 0.9, 5
 #: The commonest label is at least this many times as common as the rarest.
 IMBALANCE = 2
 #: Shorter texts, such as a subject line, recur by chance.
@@ -18,29 +23,69 @@ _MIN_SHARED_TEXT = 30
 Groups = list[list[Case]]
 
 
-def audit(cases: Sequence[Case], sides: Sides) -> list[Finding]:
-    """What is wrong with these cases, or worth knowing about them. Leaks come first."""
+def audit(cases: Sequence[Case], sides: Sides, *, classifies: bool = True) -> list[Finding]:
+    """What is wrong with these cases, or worth knowing about them. Leaks come first.
+
+    All cases have the same names of inputs. Unless it `classifies`, labels may be free text.
+    """
     by_content = defaultdict(list)
-    for case in cases:
+    for case in filter(lambda case: case.inputs, cases):
         by_content[case.content(sides)].append(case)
     copies = [group for group in by_content.values() if len(group) > 1]
     distinct = [group[0] for group in by_content.values()]
     findings = [
         *_shared_content(copies),
-        *_conflicts(copies, sides),
+        *_conflicts(copies, sides, classifies),
         *_duplicates(copies),
         *_shared_texts(distinct),
     ]
-    labels = Counter(case.label for case in cases if case.label)
-    if 0 < len(labels) <= min(MAX_CLASSES, max(2, len(cases) // 2)):
-        findings += _imbalance(cases, sorted(labels))
-        # A copy among the held-out rows would not be held out.
-        findings += find_shortcuts(distinct, sides)
+    if not distinct:
+        findings.append(_not_checked("Copies and shortcuts", "the samples hold no agent's inputs"))
+    if why := _why_no_classes(cases if classifies else distinct or cases, classifies):
+        findings.append(_not_checked("Balance and shortcuts" if distinct else "Labels", why))
+        findings += _labels_in_inputs(distinct)
     else:
-        why = "the labels hardly repeat" if labels else "there are no labels"
-        message = f"Balance and shortcuts were not checked: {why}."
-        findings.append(Finding("not_checked", "note", message))
+        findings += _imbalance(cases, sorted({case.label for case in cases if case.label}))
+        # A copy among the held-out rows would not be held out.
+        findings += find_shortcuts(distinct, sides) if distinct else []
     return sorted(findings, key=lambda finding: finding.severity != "leak")
+
+
+def _not_checked(what: str, why: str) -> Finding:
+    return Finding("not_checked", "note", f"{what} were not checked: {why}.")
+
+
+def _why_no_classes(cases: Sequence[Case], classifies: bool) -> str:
+    labels = Counter(case.label for case in cases if case.label)
+    if not labels:
+        return "there are no labels"
+    if any(len(case.accepted) > 1 for case in cases):
+        return "the labels are lists of accepted answers"
+    if not classifies and any(len(label.split()) > _MAX_CLASS_WORDS for label in labels):
+        return "the labels are free text"
+    if len(labels) > max(2, len(cases) // 2) or (
+        not classifies and list(labels.values()).count(1) > _MAX_UNIQUE_SHARE * labels.total()
+    ):
+        return "the labels hardly repeat"
+    return f"there are over {MAX_CLASSES} different labels" if len(labels) > MAX_CLASSES else ""
+
+
+def _labels_in_inputs(distinct: Sequence[Case]) -> Iterator[Finding]:
+    """Only a whole input counts: a passage may rightly hold the answer."""
+    labelled = [case for case in distinct if case.label]
+    copied = Counter(
+        name
+        for case in labelled
+        for name, text in case.inputs.items()
+        if fold(text) in (case.label, *case.accepted)
+    )
+    for name, rows in copied.items():
+        if rows >= max(_MIN_COPIED, _COPIED_SHARE * len(labelled)):
+            message = (
+                f"The input {name} is the label in {rows:,} of {len(labelled):,} rows. "
+                "Keep it from the agent, as with `input_columns`."
+            )
+            yield Finding("label_in_input", "leak", message, {"input": name, "rows": rows})
 
 
 def _shared_content(copies: Groups) -> Iterator[Finding]:
@@ -54,25 +99,28 @@ def _shared_content(copies: Groups) -> Iterator[Finding]:
         yield Finding("shared_content", "leak", f"{message}: {_few(examples)}. {fix}", _ids(shared))
 
 
-def _conflicts(copies: Groups, sides: Sides) -> Iterator[Finding]:
-    def verdict(case: Case) -> str:
+def _conflicts(copies: Groups, sides: Sides, classifies: bool) -> Iterator[Finding]:
+    def verdicts(case: Case) -> frozenset[str]:
         """For a pair, the answer that won, on whichever side it stands."""
-        return case.digests[sides[case.label]] if case.label in sides else case.label
+        label = case.digests[sides[case.label]] if case.label in sides else case.label
+        return case.accepted or frozenset([label])
 
-    if torn := [group for group in copies if len(set(map(verdict, group))) > 1]:
+    def rival(group: Sequence[Case]) -> Case | None:
+        return next((case for case in group if verdicts(case).isdisjoint(verdicts(group[0]))), None)
+
+    labelled = ([case for case in group if case.label] for group in copies)
+    if torn := [(group, other) for group in labelled if (other := rival(group))]:
         examples = []
-        for one, *others in torn:
-            other = next(case for case in others if verdict(case) != verdict(one))
+        for (one, *_), other in torn:
             swapped = " with its sides swapped" * (one.digests != other.digests)
             examples.append(
                 f"{_named(one)} is {one_line(one.label, 30)!r}, "
                 f"{_named(other)}{swapped} is {one_line(other.label, 30)!r}"
             )
         message = f"The same content has conflicting labels ({count(len(torn), 'case')})"
-        fix = "No agent can get both right."
-        yield Finding(
-            "conflicting_labels", "note", f"{message}: {_few(examples)}. {fix}", _ids(torn)
-        )
+        fix = "No agent can get both right." if classifies else "Check that one answer fits both."
+        groups = _ids([group for group, _ in torn])
+        yield Finding("conflicting_labels", "note", f"{message}: {_few(examples)}. {fix}", groups)
 
 
 def _duplicates(copies: Groups) -> Iterator[Finding]:
@@ -85,6 +133,8 @@ def _duplicates(copies: Groups) -> Iterator[Finding]:
         examples = [f"{_named(a)} and {_named(b)} ({_how(a, b)})" for a, b, *_ in repeated]
         message = f"A split holds the same content twice or more ({count(len(repeated), 'case')})"
         effect = "Intervals count the copies as independent."
+        if all(case.cluster == group[0].cluster != "" for group in repeated for case in group):
+            effect = "The copies count as one case in intervals, but each is in the score."
         yield Finding(
             "duplicates", "note", f"{message}: {_few(examples)}. {effect}", _ids(repeated)
         )

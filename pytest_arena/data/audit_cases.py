@@ -22,6 +22,8 @@ class Case:
     #: Trimmed and in lower case; empty where there is none.
     label: str
     cluster: str = ""
+    #: Where the label is a list of accepted answers: each of them, in the same form.
+    accepted: frozenset[str] = frozenset()
 
     @cached_property
     def texts(self) -> dict[str, str]:

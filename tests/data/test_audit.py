@@ -81,6 +81,25 @@ def test_one_question_with_other_answers_in_two_splits_is_a_note():
     assert finding.severity == "note"
 
 
+@pytest.mark.parametrize(("other", "conflicts"), [("yz", False), ("", False), ("pq", True)])
+def test_lists_of_answers_conflict_only_if_they_share_none(other, conflicts):
+    cases = [
+        replace(pair("train", label, "one", "two", label), accepted=frozenset(label))
+        for label in ("xy", other)
+    ]
+    assert bool(found("conflicting_labels", cases, {})) == conflicts
+
+
+@pytest.mark.parametrize(("around", "leaks"), [(" {} ", ["hint"]), ("It is {}.", [])])
+def test_an_input_that_is_the_label_is_a_leak_but_a_passage_is_not(around, leaks):
+    cases = [
+        replace(case, inputs={**case.inputs, "hint": around.format(case.label.upper())})
+        for case in noise(10, WORDS)
+    ]
+    findings = audit(cases, {}, classifies=False)
+    assert [one.details["input"] for one in findings if one.severity == "leak"] == leaks
+
+
 def test_imbalance():
     [finding] = found("imbalance", noise(40, ("no", "no", "no", "yes")), {})
     assert "no 30, yes 10. Always answering 'no' scores 75%" in finding.message
