@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from pytest_arena.data.audit import audit
-from pytest_arena.data.audit_cases import Case, Finding
+from pytest_arena.data.audit_cases import Case, Finding, digest
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.labelled import LabelledDomain
@@ -171,10 +171,13 @@ def _cases(suite: Suite, splits: Splits) -> Iterator[Case]:
     for split, sample in pairs:
         label = as_text(sample.row.get(column) if column else sample.label)
         answers = accepted(label) if isinstance(suite.domain, ScoredTable) else [label]
+        inputs = {name: as_text(sample.inputs.get(name)) for name in names}
+        # The agent sees a picture, and not a path such as cats/1.png.
+        images = inputs.keys() & set(suite.settings.image_columns)
         yield Case(
             split=split,
             id=as_text(sample.id),
-            inputs={name: as_text(sample.inputs.get(name)) for name in names},
+            inputs=inputs | {name: digest(inputs[name]) for name in images},
             label=fold(label if answers[1:] else "".join(answers)),
             accepted=frozenset(map(fold, answers if answers[1:] else ())),
             cluster=as_text(sample.cluster),

@@ -1,4 +1,5 @@
 import json
+import shlex
 from pathlib import Path
 
 import click
@@ -31,8 +32,9 @@ def command(folder: Path) -> None:
     # Ours, not the user's, so it follows the installed version.
     write_text(target / "suite.schema.json", json.dumps(json_schema(), indent=2) + "\n")
     click.echo(f"wrote  {display_path(target / 'suite.schema.json')}")
+    suites = shlex.quote(display_path(target))
     click.echo(
-        "\nAn example with free-text answers:  pytest evalsuites/helpdesk.yaml"
-        "\nAn example with one label a row:    pytest evalsuites/tickets.yaml"
-        "\nA built-in benchmark:               pytest evalsuites --domain search_arena"
+        f"\nAn example with free-text answers:  pytest {suites} --domain helpdesk"
+        f"\nAn example with one label a row:    pytest {suites} --domain tickets"
+        f"\nA built-in benchmark:               pytest {suites} --domain search_arena"
     )

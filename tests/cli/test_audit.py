@@ -157,6 +157,14 @@ def test_data_as_it_is_published(arena, project, keys):
     assert "answers" not in arena("audit", "own").stdout
 
 
+def test_the_path_of_an_image_is_no_shortcut(arena, project):
+    rows = [{"photo": f"{row['label']}/{row['text']}.png", **row, "text": "?"} for row in TELLING]
+    own_suite(project, rows)
+    assert "leak shortcut" in findings(arena)
+    own_suite(project, rows, "scorers: exact\nimage_columns: [photo]")
+    assert findings(arena) == {}
+
+
 OWN_DOMAIN = """
 from pytest_arena import Domain, Sample
 
