@@ -14,7 +14,9 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.engine
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_runs_in_an_empty_folder(tmp_path, require, source):
+def test_it_runs_in_an_empty_folder(tmp_path, monkeypatch, require, source):
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it may lead to the checkout
+
     def run(*command):
         ran = subprocess.run(
             command, cwd=tmp_path / "empty", capture_output=True, text=True, check=False
