@@ -1,6 +1,7 @@
-"""What an agent said and which tools it called, from messages in OpenAI's or Anthropic's form."""
+"""What an agent said and which tools it called, from messages in the forms that SDKs give them."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +10,21 @@ from typing import Any
 from pytest_arena.text import as_json, as_text
 
 Message = dict[str, Any]
+
+#: The types of the parts that ask for a tool, and that answer. Each line is one vendor's:
+#: OpenAI's Responses API, Anthropic, pydantic-ai and LangChain.
+_CALLS = (
+    *("function_call", "custom_tool_call", "mcp_call"),
+    *("tool_use", "server_tool_use", "mcp_tool_use"),
+    "tool-call",
+)
+_RESULTS = (
+    *("function_call_output", "custom_tool_call_output"),
+    *("tool_result", "mcp_tool_result", "web_search_tool_result", "web_fetch_tool_result"),
+    *("tool-return", "retry-prompt"),
+    "tool",
+)
+_IMAGES = ("image_url", "input_image", "image")
 
 
 @dataclass(slots=True)
@@ -20,38 +36,65 @@ class ToolCall:
     result: Any = None
     failed: bool = False
 
+    def has_failed(self, signs: Iterable[str | re.Pattern[str]]) -> bool:
+        """Whether it is known to have, or its result matches one of these patterns."""
+        return self.failed or any(re.search(sign, as_text(self.result)) for sign in signs)
+
 
 def messages_in(history: object) -> list[Message]:
     """An agent's history as JSON messages, whatever objects it keeps them in."""
     entries = as_json(history or [])
     return [
-        entry if isinstance(entry, dict) else {"role": "agent", "content": entry}
+        message
         for entry in (entries if isinstance(entries, list) else [entries])
+        for message in _unwrapped(entry)
     ]
 
 
+def is_conversation(value: object) -> bool:
+    """Whether logged JSON is a list of messages, among which may be the Responses API's items."""
+    items = _mappings(value)
+    kinds = (*_CALLS, *_RESULTS, "human", "ai")
+    is_message = [_is_turn(item) or _type(item) in kinds for item in items]
+    is_known = (known or "type" in item for known, item in zip(is_message, items, strict=True))
+    return items == value and any(is_message) and all(is_known)
+
+
 def tool_calls_in(messages: Iterable[Message]) -> list[ToolCall]:
-    """Ids are often reused, so a result belongs to the latest call that has its id."""
+    """Ids are often reused, so a result belongs to the latest message that called with its id.
+
+    Where ids are missing or alike, results are taken to come in the order of the calls.
+    """
     calls: list[ToolCall] = []
-    latest: dict[str, ToolCall] = {}
+    waiting: list[tuple[str, ToolCall]] = []
     for message in messages:
-        for call_id, call in _requests(message):
-            calls.append(call)
-            latest[call_id] = call
-        results = _blocks(message.get("content"), "tool_result")
-        for result in [message] if message.get("role") == "tool" else results:
-            call_id = str(result.get("tool_call_id", result.get("tool_use_id")))
-            if answered := latest.get(call_id):
-                answered.result = result.get("content")
-                answered.failed = bool(result.get("is_error"))
+        asked = [(_id(request), _call(request)) for request in _requests(message)]
+        ids = {call_id for call_id, _ in asked}
+        calls += [call for _, call in asked]
+        waiting = [each for each in waiting if each[0] not in ids] + asked
+        for result in filter(_is_result, [message, *_parts(message)]):
+            wanted = _id(result)
+            fitting = (n for n, (known, _) in enumerate(waiting) if wanted in (known, ""))
+            if (position := next(fitting, None)) is not None:
+                _, call = waiting.pop(position)
+                call.result = _plain(_first(result, "content", "output"))
+                call.failed = _has_failed(result)
     return calls
+
+
+def parsed(value: object) -> Any:
+    """The value that a text spells in JSON. Anything else stays as it is."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(value, str):
+            return as_json(json.loads(value, parse_constant=str))
+    return value
 
 
 def last_reply(messages: Iterable[Message]) -> str:
     """The assistant's last words, without its tool calls."""
-    replies = (m.get("content") for m in messages if str(m.get("role")).lower() == "assistant")
+    replies = (m.get("content") for m in messages if _role(m).lower() in ("assistant", "ai"))
     texts = (
-        "\n".join(as_text(part.get("text")) for part in _blocks(content) if "text" in part)
+        "\n".join(as_text(part["text"]) for part in _mappings(content) if "text" in part)
         if isinstance(content, list)
         else as_text(content)
         for content in replies
@@ -63,42 +106,115 @@ def without_images(messages: Iterable[Message]) -> Iterator[Message]:
     """With a word in place of each image, whose data is the dataset's to keep."""
     for message in messages:
         if isinstance(parts := message.get("content"), list):
-            images = _blocks(parts, "image_url")
-            message = message | {"content": ["(an image)" if p in images else p for p in parts]}
+            message = message | {"content": [_without_image(part) for part in parts]}
         yield message
 
 
 def readable(messages: Iterable[Message]) -> list[dict[str, str]]:
     """Messages as `{role, content}`, all in text."""
-    return [{"role": as_text(m.get("role", "agent")), "content": text_of(m)} for m in messages]
+    return [{"role": _role(message), "content": text_of(message)} for message in messages]
 
 
 def text_of(message: Message) -> str:
     """A message as a person would read it, with a line for each tool that it calls."""
-    content = message.get(
-        "content", message.get("text", None if "tool_calls" in message else message)
-    )
-    parts = [
-        part.get("text", part.get("content", part)) if isinstance(part, dict) else part
-        for part in (content if isinstance(content, list) else [content])
-        if not (isinstance(part, dict) and part.get("type") == "tool_use")
+    calls = [_call(request) for request in _requests(message)]
+    keys = [key for key in ("content", "text", "parts", "output", "summary") if key in message]
+    content = _first(message, *keys) if keys or calls else message
+    parts = content if isinstance(content, list) else [content]
+    said = [_said(_without_image(part)) for part in parts if _type(part) not in _CALLS]
+    said += [f"{call.name}({as_text(call.arguments)})" for call in calls]
+    return "\n".join(filter(None, said))
+
+
+def _unwrapped(entry: Any) -> list[Message]:
+    """A provider's whole response stands for the messages in it."""
+    match entry:
+        case {"choices": [{"message": dict(message)}, *_]}:
+            return [message]
+        case {"object": "response", "output": list(items)}:
+            return _mappings(items)
+        case dict():
+            return [entry]
+    return [{"role": "agent", "content": entry}]
+
+
+def _requests(message: Message) -> list[Message]:
+    listed = message.get("tool_calls")
+    named = [
+        {"name": each} if isinstance(each, str) else each
+        for each in (listed if isinstance(listed, list) else ())
     ]
-    parts += [f"{call.name}({as_text(call.arguments)})" for _, call in _requests(message)]
-    return "\n".join(filter(None, map(as_text, parts)))
+    # LangChain lists a call that is among the parts as well.
+    return _mappings([*named, message.get("function_call")]) or [
+        part for part in (message, *_parts(message)) if _type(part) in _CALLS
+    ]
 
 
-def _requests(message: Message) -> Iterator[tuple[str, ToolCall]]:
-    for request in _blocks(message.get("tool_calls")):
-        function = request["function"] if isinstance(request.get("function"), dict) else request
-        arguments = function.get("arguments")
-        with suppress(TypeError, ValueError, RecursionError):
-            arguments = json.loads(arguments, parse_constant=str)  # type: ignore[arg-type]
-        outcome = request.get("result"), bool(request.get("failed"))
-        yield str(request.get("id")), ToolCall(as_text(function.get("name")), arguments, *outcome)
-    for request in _blocks(message.get("content"), "tool_use"):
-        yield str(request.get("id")), ToolCall(as_text(request.get("name")), request.get("input"))
+def _call(request: Message) -> ToolCall:
+    [asked, *_] = _mappings([request.get("function"), request.get("custom"), request])
+    return ToolCall(
+        as_text(_first(asked, "name", "tool_name")),
+        parsed(_first(asked, "arguments", "input", "args")),
+        _first(request, "result", "output", "error"),
+        _has_failed(request),
+    )
 
 
-def _blocks(value: object, kind: str | None = None) -> list[Message]:
-    items = value if isinstance(value, list) else []
-    return [item for item in items if isinstance(item, dict) and kind in (None, item.get("type"))]
+def _is_turn(item: Message) -> bool:
+    has_words = bool(item.keys() & {"content", "tool_calls", "function_call"})
+    return isinstance(item.get("role"), str) and has_words
+
+
+def _is_result(part: Message) -> bool:
+    return part.get("role") in ("tool", "function") or _type(part) in _RESULTS
+
+
+def _has_failed(part: Message) -> bool:
+    is_flagged = any(part.get(key) for key in ("failed", "is_error", "error"))
+    is_so_called = _first(part, "status", "outcome") in ("error", "failed", "denied")
+    return is_flagged or is_so_called or _type(part) == "retry-prompt"
+
+
+def _role(message: Message) -> str:
+    if role := message.get("role"):
+        return as_text(role)
+    if _type(message) in _RESULTS:
+        return "tool"
+    is_models = _type(message) in (*_CALLS, "reasoning")
+    return "assistant" if is_models else as_text(_first(message, "type", "kind") or "agent")
+
+
+def _said(part: Any) -> str:
+    said = _first(part, "text", "content", "thinking") if isinstance(part, dict) else None
+    return as_text(part if said is None else _plain(said))
+
+
+def _plain(content: Any) -> Any:
+    """Blocks of text as one text, so that a result reads alike in every form."""
+    texts = [part.get("text") for part in _mappings(content) if "text" in _type(part)]
+    return "\n".join(map(as_text, texts)) if texts and len(texts) == len(content) else content
+
+
+def _without_image(part: Any) -> Any:
+    return "(an image)" if _type(part) in _IMAGES else part
+
+
+def _id(part: Message) -> str:
+    own = None if _is_result(part) else part.get("id")  # a result's own id names no call
+    return as_text(_first(part, "tool_call_id", "tool_use_id", "call_id") or own)
+
+
+def _type(part: object) -> str:
+    return as_text(_first(part, "type", "part_kind")) if isinstance(part, dict) else ""
+
+
+def _parts(message: Message) -> list[Message]:
+    return _mappings(_first(message, "content", "parts"))
+
+
+def _first(part: Message, *keys: str) -> Any:
+    return next((part[key] for key in keys if part.get(key) is not None), None)
+
+
+def _mappings(value: object) -> list[Message]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

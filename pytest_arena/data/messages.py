@@ -6,6 +6,7 @@ from typing import Any
 
 from pytest_arena.data.formats.literals import parse_literal
 from pytest_arena.data.formats.table import MAX_CELL
+from pytest_arena.traces import is_conversation
 
 Message = dict[str, str]
 
@@ -24,7 +25,8 @@ def parse_messages(text: str) -> list[Message]:
 def conversation_in(text: str) -> list[dict[str, Any]]:
     """A cell's messages whole, with their tool calls. Empty if it holds anything else."""
     value = _decode(text)
-    return list(value) if isinstance(value, list | tuple) and all(map(_is_message, value)) else []
+    messages = list(value) if isinstance(value, list | tuple) else []
+    return messages if is_conversation(messages) else []
 
 
 def answer_text(text: str) -> str:

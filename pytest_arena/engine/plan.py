@@ -187,7 +187,8 @@ def _setup(domain: Domain, agents: dict[str, AgentSpec]) -> Json:
 
 def _described(scorer: Scorer, setup: Json) -> Json:
     digest = _digest([scorer.digest, judging(setup)]) if scorer.asks_judge else scorer.digest
-    return {"sha256": digest, "advisory": scorer.advisory}
+    failed = {"failed": scorer.failed_results.pattern} if scorer.failed_results else {}
+    return {"sha256": digest, "advisory": scorer.advisory, **failed}
 
 
 def _digest(value: object) -> str:

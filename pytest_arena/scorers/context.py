@@ -1,6 +1,7 @@
 """What a scorer is given, and what it says that it needs."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ class Context:
     judge: Judge
     #: The sandbox, which starts on first use.
     sandbox: Callable[[], Sandbox]
+    #: Whether `field` or `extract` chose a part of the answer.
+    is_narrowed: bool = False
 
     @property
     def text(self) -> str:
@@ -57,6 +60,8 @@ class Needs:
     #: Raises ArenaError for a table that it cannot score. It may return keys that it inferred.
     check: Callable[[Sequence[Sample]], Mapping[str, object] | None] = lambda samples: None
     sandbox: bool = False
+    #: What shows in a tool's result that the call failed, so that the page can mark it too.
+    failed_results: re.Pattern[str] | None = None
     #: Text of our own that its scores depend on, such as a preset's rubric. Part of the digest.
     fixed_text: str = ""
 

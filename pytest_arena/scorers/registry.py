@@ -11,7 +11,16 @@ from typing import NamedTuple
 
 from pytest_arena.errors import BadValue
 from pytest_arena.records import Score
-from pytest_arena.scorers import choices, judges, maths, numeric, programs, strings, structured
+from pytest_arena.scorers import (
+    choices,
+    judges,
+    maths,
+    numeric,
+    programs,
+    strings,
+    structured,
+    tools,
+)
 from pytest_arena.scorers.context import Needs
 from pytest_arena.scorers.functions import UserFunction, import_function, load_function
 from pytest_arena.scorers.keys import validate
@@ -44,6 +53,7 @@ BUILT_IN = {
     "f1": BuiltIn(strings.f1, strings.short_answer_needs),
     "json": BuiltIn(structured.json_match, structured.json_needs),
     "code": BuiltIn(programs.code, programs.code_needs),
+    "tools": BuiltIn(tools.tools, tools.tools_needs),
     "judge": BuiltIn(judges.judge, judges.judge_needs),
 }
 _COMMON = inspect.signature(CommonKeys).parameters

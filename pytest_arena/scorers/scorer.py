@@ -60,6 +60,7 @@ class Scorer:
         self.asks_judge = needs.judge
         self.is_built_in = not isinstance(function, UserFunction)
         self.runs_code = needs.sandbox
+        self.failed_results = needs.failed_results
         self._function, self._keys, self._common, self._needs = function, keys, common, needs
         self._label_column = common.label_column or label_column
         self._sandbox = cache(partial(Sandbox, not unsandboxed))
@@ -101,7 +102,8 @@ class Scorer:
         sample = self._labelled(sample)
         if self.asks_judge:
             judge = partial(self._graded, judge, text=narrowed.text, label=sample.label)
-        result = self._function(Context(sample, narrowed, judge, self._sandbox), **self._keys)
+        context = Context(sample, narrowed, judge, self._sandbox, narrowed is not answer)
+        result = self._function(context, **self._keys)
         if not isinstance(result, Score) and inspect.isawaitable(result):
             return self._awaited(result)
         return self._as_score(result)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -16,7 +15,7 @@ from pytest_arena.scorers.keys import ONE_OR_MORE, JMESPath, compile_path
 from pytest_arena.scorers.schemas import Schema, load_schema
 from pytest_arena.text import did_you_mean, one_line
 
-_MISSING = object()
+MISSING = object()
 _MAX_NAMED = 5
 
 
@@ -30,7 +29,7 @@ def json_match(
     try:
         value, unreadable = json_of(context.answer), ""
     except ValueError as error:
-        value, unreadable = _MISSING, f"read {quote(context.text)}, wanted JSON: {error}"
+        value, unreadable = MISSING, f"read {quote(context.text)}, wanted JSON: {error}"
     pairs: dict[str, tuple[Any, Any]] = {}
     if context.sample.label.strip():
         label = parse_json(context.sample.label)
@@ -38,20 +37,15 @@ def json_match(
             pairs = {path: (_search(path, value), _search(path, label)) for path in fields}
         else:
             pairs = dict(_paired_fields(value, label))
-    wrong = {path: pair for path, pair in pairs.items() if not _equal(*pair)}
+    wrong = {path: pair for path, pair in pairs.items() if not is_equal(*pair)}
     # An extra field lowers the value, but has no accuracy of its own.
-    accuracy = {p: p not in wrong for p, pair in pairs.items() if p and pair[1] is not _MISSING}
+    accuracy = {p: p not in wrong for p, pair in pairs.items() if p and pair[1] is not MISSING}
     if fault := unreadable or (schema and schema.fault_in(value)):
         return Score(0, False, fault, invalid=bool(unreadable), fields=accuracy or None)
     if not wrong:
         wanted = "equals the label" if pairs else "fits the schema" if schema else "is well formed"
         return Score(1, reason=f"read JSON that {wanted}", fields=accuracy or None)
-    reason = "; ".join(
-        f"{one_line(path)}{': ' if path else ''}read {_spelt(read)}, wanted {_spelt(wanted)}"
-        for path, (read, wanted) in islice(wrong.items(), _MAX_NAMED)
-    )
-    if len(wrong) > _MAX_NAMED:
-        reason += f"; and {len(wrong) - _MAX_NAMED:,} more"
+    reason = first_faults([difference(path, *pair) for path, pair in wrong.items()])
     return Score((len(pairs) - len(wrong)) / len(pairs), reason=reason, fields=accuracy or None)
 
 
@@ -77,8 +71,8 @@ def _check(fields: list[str], samples: Sequence[Sample]) -> None:
                 "Write it as JSON, or name another column with `label_column`."
             ) from None
     for path in fields:
-        if labels and all(_search(path, label) in (None, _MISSING) for label in labels):
-            known = {name for label in labels for name, _ in _paired_fields(_MISSING, label)}
+        if labels and all(_search(path, label) in (None, MISSING) for label in labels):
+            known = {name for label in labels for name, _ in _paired_fields(MISSING, label)}
             if path not in known:
                 hint = did_you_mean(path, sorted(known)) or " Take it out of `fields`."
                 raise ArenaError(f"no label has the field {path!r}.{hint}")
@@ -93,30 +87,39 @@ def _paired_fields(read: Any, wanted: Any, path: str = "") -> Iterator[tuple[str
     for key in wanted | read:
         name = key if key and "." not in key else json.dumps(key, ensure_ascii=False)
         below = f"{path}.{name}" if path else name
-        yield from _paired_fields(read.get(key, _MISSING), wanted.get(key, _MISSING), below)
+        yield from _paired_fields(read.get(key, MISSING), wanted.get(key, MISSING), below)
 
 
 def _search(path: str, value: Any) -> Any:
     try:
-        return value if value is _MISSING else compile_path(path).search(value)
+        return value if value is MISSING else compile_path(path).search(value)
     except (ValueError, TypeError):  # a JMESPath function that met another type
-        return _MISSING
+        return MISSING
 
 
-def _equal(read: Any, wanted: Any) -> bool:
+def is_equal(read: Any, wanted: Any) -> bool:
     """As Python has it, but that true is not 1."""
     if isinstance(read, dict) and isinstance(wanted, dict):
-        return read.keys() == wanted.keys() and all(_equal(read[k], wanted[k]) for k in wanted)
+        return read.keys() == wanted.keys() and all(is_equal(read[k], wanted[k]) for k in wanted)
     if isinstance(read, list) and isinstance(wanted, list):
-        return len(read) == len(wanted) and all(map(_equal, read, wanted))
+        return len(read) == len(wanted) and all(map(is_equal, read, wanted))
     is_same_kind = isinstance(read, bool) == isinstance(wanted, bool)
-    return read is not _MISSING and is_same_kind and read == wanted
+    return read is not MISSING and is_same_kind and read == wanted
 
 
-def _spelt(value: Any) -> str:
+def first_faults(faults: Sequence[str]) -> str:
+    more = [f"and {len(faults) - _MAX_NAMED:,} more"] if len(faults) > _MAX_NAMED else []
+    return "; ".join([*faults[:_MAX_NAMED], *more])
+
+
+def difference(path: str, read: Any, wanted: Any) -> str:
+    return f"{one_line(path)}{': ' if path else ''}read {spelt(read)}, wanted {spelt(wanted)}"
+
+
+def spelt(value: Any) -> str:
     try:
         return (
-            "nothing" if value is _MISSING else one_line(json.dumps(value, ensure_ascii=False), 60)
+            "nothing" if value is MISSING else one_line(json.dumps(value, ensure_ascii=False), 60)
         )
     except RecursionError:
         return "a deeply nested value"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.records import Record, Sample, Usage
+from pytest_arena.records import Answer, Record, Sample, Usage
 from pytest_arena.reports.publishing import publish_index
 from tests.reports.test_html import (
     MARKUP,
@@ -393,3 +393,27 @@ def test_a_run_of_the_first_release_has_its_page(visit, project, arena, run):
     assert page.locator(".number").last.inner_text() == f"{old[old['score_key']]:.3f}"
     assert len(ids(page)) == sum(old["counts"].values())
     assert page.locator(".metrics, .slices, .gates, .scores").count() == 0
+
+
+def test_each_tool_call_has_its_arguments_and_result_and_a_failed_one_is_marked(visit, tmp_path):
+    calls = [
+        {"name": "find", "arguments": {"id": 2**60 + 1}, "result": MARKUP},
+        {"name": "refund", "arguments": {}, "result": "No such order", "failed": True},
+        {"name": "hang_up"},
+        {"name": "mail", "result": "Error: no address"},
+    ]
+    said = [{"role": "assistant", "content": "Sorry."}]
+    path = page_of(
+        tmp_path,
+        [{"id": "a", "q": "?", "label": [{"name": "refund"}]}],
+        agent=lambda inputs: Answer("Sorry.", said, tool_calls=calls),
+        scorers={"acts": {"type": "tools", "failed": "^Error"}},
+    )
+    page = visit(path, "#trial-1", width=400)
+    found, failed, unanswered, _ = page.locator(".calls li").all()
+    assert found.locator("dd").all_inner_texts() == ['{"id": 1152921504606846977}', MARKUP]
+    assert failed.locator("dd").all_inner_texts() == ["{}", "No such order"]
+    assert unanswered.locator("dd").all_inner_texts() == ["none", "not recorded"]
+    assert page.locator(".calls li:has(.pill) strong").all_inner_texts() == ["refund", "mail"]
+    assert "missing refund(), which was called but failed" in page.inner_text(".scores")
+    assert page.locator(".body").evaluate("body => body.scrollWidth <= body.clientWidth")

@@ -11,7 +11,8 @@ from pytest_arena.records import JUDGE, Json, Record, Sample, Score, Trial
 from pytest_arena.reports.html.breakdown import Breakdown
 from pytest_arena.reports.html.excerpts import Excerpter, short
 from pytest_arena.reports.html.page import encode, size_of
-from pytest_arena.text import as_json, as_text, fold
+from pytest_arena.text import as_text, fold
+from pytest_arena.traces import ToolCall
 
 MAX_ROWS = 20_000
 ROWS_BUDGET = 2_000_000  # bytes
@@ -40,6 +41,7 @@ class Listing:
     ) -> None:
         self._samples, self._trials, self._breakdown = samples, trials, breakdown
         self._answer_column = header["agent"].get("column")
+        self._failed = [s["failed"] for s in header.get("scorers", {}).values() if "failed" in s]
         self._records = [record or _NOT_RUN for record in records]
         self._baseline: Mapping[str, float] = header.get("baseline", {}).get("scores", {})
         self._marks = _marks(report, self._records)
@@ -149,7 +151,9 @@ class Listing:
             if left < 0:
                 excerpt.cut = True
                 return [*columns, ["...", f"[... {len(sample.row) - position:,} more ...]"]]
-            is_answer = name == self._answer_column and text == record.prediction
+            is_answer = name == self._answer_column and (
+                text == record.prediction or bool(record.answer.messages)
+            )
             if is_answer or (text == sample.label and len(text) > _BRIEF):  # each has its own place
                 continue
             messages = parse_messages(text)
@@ -194,7 +198,9 @@ class Listing:
         if is_structured and (output := as_text(answer.output)) != record.prediction:
             texts["structure"] = output
         found: Json = {name: _indented(text, self._text_limit) for name, text in texts.items()}
-        return found | {"tool_calls": not answer.messages and as_json(answer.tool_calls)}
+        return found | {
+            "tool_calls": [_tool_call(call, self._failed) for call in answer.tool_calls]
+        }
 
     def _outcomes_beyond(self, positions: list[int]) -> Mapping[str, int]:
         every: Counter[str] = Counter(record.outcome for record in self._records)
@@ -208,6 +214,13 @@ def _objection(record: Record) -> str:
 
 def _scored(score: Score | None, excerpt: Excerpter) -> list[object] | None:
     return None if score is None else [score.outcome, score.value, excerpt(score.reason, 0)]
+
+
+def _tool_call(call: ToolCall, signs: list[str]) -> Json:
+    """As text, since a browser would round long numbers. What is brief comes first, for a cut."""
+    result = None if call.result is None else as_text(call.result)
+    failed, arguments = call.has_failed(signs), as_text(call.arguments)
+    return {"name": call.name, "failed": failed, "arguments": arguments, "result": result}
 
 
 def _further_verdicts(record: Record) -> str:

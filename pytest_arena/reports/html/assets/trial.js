@@ -47,6 +47,21 @@ function conversation(messages) {
   );
 }
 
+function toolCall(call) {
+  if (typeof call === "string") return el("li", note(call));
+  const shown = (text, absent) => (text ? code(text) : el("span.quiet", absent));
+  return el(
+    call.failed ? "li.failed" : "li",
+    el("p", el("strong", el("bdi", call.name)), call.failed && el("span.pill.bad", "failed")),
+    definitions("", [
+      ["Arguments", shown(call.arguments, "none")],
+      ["Result", shown(call.result, call.result === "" ? "empty" : "not recorded")],
+    ]),
+  );
+}
+
+const toolCalls = (calls) => fold("Tool calls", true, el("ol.calls", calls.map(toolCall)));
+
 function pair(run, row, columns) {
   const sides = run.sides.map(([label, column]) =>
     el(
@@ -197,7 +212,7 @@ function trialBody(run, row, detail, inputs) {
     detail.verdicts && fold("What the judge said", true, prose(detail.verdicts)),
     answerAndLabel(detail),
     detail.structure && fold("Output", true, code(detail.structure)),
-    detail.tool_calls && fold("Tool calls", true, tree(detail.tool_calls)),
+    detail.tool_calls && toolCalls(detail.tool_calls),
     detail.details && fold("Details", true, tree(detail.details)),
     long.map(([name, value]) => fold(name, !hasMain, scroller(".bounded", conversation(value)))),
     brief.length > 0 && fold("Columns", !hasMain, definitions(".tree", brief)),

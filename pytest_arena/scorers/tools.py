@@ -1,0 +1,170 @@
+"""The `tools` scorer."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from pytest_arena.errors import ArenaError
+from pytest_arena.records import Sample, Score
+from pytest_arena.scorers.blocks import json_of, list_in
+from pytest_arena.scorers.context import Context, Needs, invalid, quote
+from pytest_arena.scorers.keys import ONE_OR_MORE, Regex, Text
+from pytest_arena.scorers.structured import MISSING, difference, first_faults, is_equal, spelt
+from pytest_arena.text import as_json, count, first_few, one_line
+from pytest_arena.traces import ToolCall, is_conversation, tool_calls_in
+
+Arguments = Literal["exact", "subset", "ignore"]
+#: How a call that was made differs from one that is wanted.
+Differences = Callable[[ToolCall, ToolCall], Iterator[str]]
+
+_FORM = 'Write a JSON list such as [{"name": "search", "arguments": {"q": "x"}}], or [] for no call'
+
+
+def tools(
+    context: Context,
+    *,
+    order: Literal["any", "strict"] = "any",
+    extra: Literal["forbid", "allow"] = "forbid",
+    arguments: Arguments = "exact",
+    only: Annotated[list[Text], ONE_OR_MORE, Field(min_length=1)] | None = None,
+    failed: Regex | None = None,
+) -> Score:
+    """For an agent that is right if it does the right things, whatever it says."""
+    if (seen := _calls_of(context)) is None:
+        return invalid(f"read {quote(context.text)}, wanted a list of tool calls or of messages")
+    made, failures = list[ToolCall](), list[ToolCall]()
+    for call in _among(only, seen):
+        (failures if call.has_failed([failed] if failed else []) else made).append(call)
+    wanted = _among(only, _labelled(context.sample.label, arguments))
+    differences = partial(_differences, arguments)
+
+    missing, spare = _unmatched(made, wanted, differences)
+    faults = [_why_missing(call, spare, failures, differences) for call in missing]
+    if extra == "forbid":
+        faults += [f"extra {_shown(call)}" for call in spare]
+    if order == "strict" and not faults:
+        faults = _out_of_order(made, wanted, differences)
+    said = first_faults(faults) or f"made the {count(len(wanted), 'call')} wanted"
+    left_out = f" ({count(len(failures), 'failed call')} left out)" if failures else ""
+    return Score(float(not faults), not faults, said + left_out)
+
+
+def tools_needs(**keys: Any) -> Needs:
+    required = keys["only"] if keys["extra"] == "allow" else None
+    return Needs(check=partial(_check, keys["arguments"], required), failed_results=keys["failed"])
+
+
+def _check(arguments: Arguments, required: list[str] | None, samples: Sequence[Sample]) -> None:
+    names = set()
+    for sample in samples:
+        try:
+            names |= {call.name for call in _labelled(sample.label, arguments)}
+        except ValueError as error:
+            raise ArenaError(
+                f"the label of sample {sample.id}, {quote(sample.label)}, {error}. {_FORM}, "
+                "or name another column with `label_column`."
+            ) from None
+    if required and names and names.isdisjoint(required):
+        raise ArenaError(
+            "no label calls a tool of `only`, so with `extra: allow` every answer would pass. "
+            f"The labels call {first_few(sorted(names))}."
+        )
+
+
+def _labelled(label: str, arguments: Arguments) -> list[ToolCall]:
+    if (items := as_json(list_in(label))) is None:
+        raise ValueError("is not a list of tool calls")
+    calls = tool_calls_in([{"tool_calls": items}])
+    if len(calls) < len(items) or not all(call.name.strip() for call in calls):
+        raise ValueError("has a call without a name")
+    for item, call in zip(items, calls, strict=True):
+        # Arguments under a key that is not read would be taken for none.
+        takes_none = isinstance(item, dict) and not any(item[k] for k in item.keys() - {"name"})
+        if not (arguments == "ignore" or isinstance(call.arguments, dict) or takes_none):
+            raise ValueError(f"has no object `arguments` for {one_line(call.name)}")
+    return calls
+
+
+def _calls_of(context: Context) -> list[ToolCall] | None:
+    """`field` and `extract` point at calls or messages that the agent gave in its output."""
+    if not context.is_narrowed:
+        return context.answer.tool_calls
+    try:
+        found = json_of(context.answer)
+    except ValueError:
+        return None
+    if is_conversation(found):
+        return tool_calls_in(found)
+    listed = found if isinstance(found, list) else [found]
+    calls = tool_calls_in([{"tool_calls": listed}])
+    return calls if len(calls) == len(listed) and all(call.name for call in calls) else None
+
+
+def _among(names: list[str] | None, calls: list[ToolCall]) -> list[ToolCall]:
+    return [call for call in calls if names is None or call.name in names]
+
+
+def _unmatched(
+    made: list[ToolCall], wanted: list[ToolCall], differences: Differences
+) -> tuple[list[ToolCall], list[ToolCall]]:
+    """The wanted calls, and the made ones, that the largest matching leaves without a partner."""
+    if not (made and wanted):
+        return wanted, list(made)
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
+    fits = [[not any(differences(call, each)) for call in made] for each in wanted]
+    partners = maximum_bipartite_matching(csr_array(fits), perm_type="column").tolist()
+    missing = [call for call, partner in zip(wanted, partners, strict=True) if partner < 0]
+    return missing, [call for position, call in enumerate(made) if position not in partners]
+
+
+def _why_missing(
+    wanted: ToolCall, spare: list[ToolCall], failures: list[ToolCall], differences: Differences
+) -> str:
+    """The nearest call of the same tool is taken for an attempt at it, and is no longer spare."""
+    if attempts := _among([wanted.name], spare):
+        nearest = min(attempts, key=lambda call: len(list(differences(call, wanted))))
+        spare.remove(nearest)
+        first, *others = differences(nearest, wanted)
+        more = f", and {count(len(others), 'more difference')}" if others else ""
+        return f"different {one_line(wanted.name)}: {first}{more}"
+    was_tried = any(not any(differences(call, wanted)) for call in failures)
+    return f"missing {_shown(wanted)}" + ", which was called but failed" * was_tried
+
+
+def _out_of_order(
+    made: list[ToolCall], wanted: list[ToolCall], differences: Differences
+) -> list[str]:
+    later = iter(made)  # each wanted call uses up those before its match
+    for position, each in enumerate(wanted):
+        if all(any(differences(call, each)) for call in later):
+            return [f"out of order: {_shown(each)} must come after {_shown(wanted[position - 1])}"]
+    return []
+
+
+def _differences(rule: Arguments, made: ToolCall, wanted: ToolCall) -> Iterator[str]:
+    if made.name != wanted.name:
+        yield "another tool"
+    elif rule != "ignore":
+        # Servers spell a call without arguments in several ways.
+        read, given = ({} if c.arguments in (None, "") else c.arguments for c in (made, wanted))
+        yield from _unequal(read, given, "", rule)
+
+
+def _unequal(read: Any, wanted: Any, path: str, rule: Arguments) -> Iterator[str]:
+    if isinstance(read, dict) and isinstance(wanted, dict):
+        for key in wanted if rule == "subset" else wanted | read:
+            below = f"{path}.{key}" if path else key
+            yield from _unequal(read.get(key, MISSING), wanted.get(key, MISSING), below, rule)
+    elif isinstance(read, list) and isinstance(wanted, list) and len(read) == len(wanted):
+        for position, (one, other) in enumerate(zip(read, wanted, strict=True)):
+            yield from _unequal(one, other, f"{path}[{position}]", rule)
+    elif not is_equal(read, wanted):
+        yield difference(path, read, wanted)
+
+
+def _shown(call: ToolCall) -> str:
+    return f"{one_line(call.name)}({spelt(call.arguments) if call.arguments else ''})"
