@@ -149,9 +149,12 @@ def _differences(rule: Arguments, made: ToolCall, wanted: ToolCall) -> Iterator[
     if made.name != wanted.name:
         yield "another tool"
     elif rule != "ignore":
-        # Servers spell a call without arguments in several ways.
-        read, given = ({} if c.arguments in (None, "") else c.arguments for c in (made, wanted))
-        yield from _unequal(read, given, "", rule)
+        yield from _unequal(_arguments(made), _arguments(wanted), "", rule)
+
+
+def _arguments(call: ToolCall) -> Any:
+    """Servers spell a call without arguments in several ways."""
+    return {} if call.arguments in (None, "") else call.arguments
 
 
 def _unequal(read: Any, wanted: Any, path: str, rule: Arguments) -> Iterator[str]:
