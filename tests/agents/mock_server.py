@@ -11,6 +11,13 @@ def completion(content, finish_reason="stop"):
     return 200, {"choices": [choice], "usage": usage}, {}
 
 
+def calling(name, **arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    status, body, headers = completion(None, "tool_calls")
+    body["choices"][0]["message"]["tool_calls"] = [{"id": "c", "function": function}]
+    return status, body, headers
+
+
 def failure(status, message, code=None, **headers):
     names = {name.replace("_", "-"): value for name, value in headers.items()}
     return status, {"error": {"message": message, "code": code}}, names
@@ -30,7 +37,7 @@ class MockServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests = []
+        self.requests, self.paths = [], []
         self.respond = right_answer
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -47,8 +54,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         self.server.requests.append(request)
+        self.server.paths.append(self.path)
         status, body, headers = self.server.respond(request)
-        payload = json.dumps(body).encode()
+        payload = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         usual = {"content-type": "application/json", "content-length": str(len(payload))}
         for name, value in (usual | headers).items():

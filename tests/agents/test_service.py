@@ -1,0 +1,187 @@
+"""An agent that is a web service, here one made with Flask."""
+
+import gzip
+import logging
+import socket
+import threading
+
+import flask
+import pytest
+from werkzeug.serving import make_server
+
+from pytest_arena import ArenaError, evaluate
+from pytest_arena.agents.service import MAX_REPLY_BYTES
+
+SUITE = "evalsuites/quiz.yaml"
+ODD = '", "admin": true, "x": "{q} ../?a=b#ü'
+
+
+class Service:
+    """It answers with `view(request)`, and keeps what it was asked."""
+
+    def __init__(self):
+        app, self.seen = flask.Flask("service"), []
+        self.view = lambda request: {"data": {"text": request.json["q"].split()[1]}}
+
+        @app.route("/<path:path>", methods=["GET", "POST"])
+        def answer(path):
+            request = flask.request
+            self.seen.append(
+                (request.environ["RAW_URI"], dict(request.headers), request.get_json(silent=True))
+            )
+            return self.view(request)
+
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        self.server = make_server("127.0.0.1", 0, app, threaded=True)
+        self.url = f"http://127.0.0.1:{self.server.port}/ask"
+        threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
+
+    def agent(self, **keys):
+        return {"url": self.url, "body": {"q": "{text}"}, "answer": "data.text"} | keys
+
+
+@pytest.fixture
+def services():
+    started = []
+    yield lambda: started.append(Service()) or started[-1]
+    for service in started:
+        service.server.shutdown()
+
+
+@pytest.fixture
+def service(services, project, pauses):
+    project.quiz(size=4)
+    return services()
+
+
+def one(agent, **settings):
+    run = evaluate([{"text": ODD}], agent=agent, scorers=lambda sample, answer: True, **settings)
+    return run.frame().iloc[0]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_run_obeys_the_limits_resumes_and_stores_no_key(service, project, monkeypatch, workers):
+    monkeypatch.setenv("BOT", "hush-0123")
+    project.suite(agent=service.agent(headers={"Authorization": "Bearer ${BOT}"}))
+    right, service.view = service.view, lambda r: (f"Not {r.headers['Authorization']}", 400)
+    first = project.run_here("-n", workers, "--arena-max-calls=1")
+    service.view = right
+    assert (first.code, project.run_here(resume=first).code, len(service.seen)) == (1, 0, 5)
+    assert service.seen[0][1]["Authorization"] == "Bearer hush-0123"
+    assert "hush" not in first.text + "".join(f.read_text() for f in first.folder.iterdir())
+
+
+def test_a_url_alone_gets_the_inputs_and_its_whole_reply_is_the_answer(service, project):
+    service.view = lambda request: request.json["text"].split()[1]
+    assert project.run_here(f"--arena-agent={service.url}").code == 0
+    assert {"text": "0 yes"} in [body for *_, body in service.seen]
+    service.view = lambda request: {"city": "Oslo"}
+    assert one(service.url)["output"] == {"city": "Oslo"}
+
+
+def test_a_cell_changes_no_structure(service, project):
+    service.view = lambda request: "1.10"
+    body = '{q: "Say {text}", n: 3, on: true, as: "3", list: ["{text}"]}'
+    project.write("it.arena.yaml", f"scorers: exact\nagent: {{url: {service.url}, body: {body}}}")
+    project.table("odd.csv", [{"text": ODD, "label": "1.10"}])
+    assert evaluate("it.arena.yaml", dataset="odd.csv").passed
+    assert service.seen[0][2] == {"q": f"Say {ODD}", "n": 3, "on": True, "as": "3", "list": [ODD]}
+
+    service.view = lambda request: [request.path, request.args.to_dict()]
+    row = one({"url": service.url + "/{text}?v=2", "method": "get"})
+    assert row["output"] == [f"/ask/{ODD}", {"v": "2", "text": ODD}]
+
+
+def test_messages_and_usage_come_from_the_reply(service):
+    call = {"id": "c", "function": {"name": "look", "arguments": "{}"}}
+    reply = {"log": [{"role": "assistant", "tool_calls": [call]}], "usage": {"input_tokens": 7}}
+    service.view = lambda request: reply
+    row = one(service.agent(messages="log"))
+    assert (row["tool_calls"][0].name, row["input_tokens"], row["outcome"]) == ("look", 7, "passed")
+
+
+@pytest.mark.parametrize(
+    ("reply", "requests", "said"),
+    [
+        (("Oops", 503), 2, "HTTP 503: Oops"),
+        (("Bad", 422), 1, "HTTP 422"),
+        ("", 2, "empty"),
+        ("<html>", 2, "not JSON"),
+        ({"error": "busy"}, 2, "busy"),
+        ({"data": {}}, 1, "nothing at `data.text`"),
+        ((gzip.compress(bytes(MAX_REPLY_BYTES + 1)), {"Content-Encoding": "gzip"}), 1, "16 MiB"),
+    ],
+    ids=["down", "refused", "empty", "page", "error", "elsewhere", "huge"],
+)
+def test_a_reply_without_an_answer_is_one_error(service, reply, requests, said):
+    service.view = lambda request: reply
+    row = one(service.agent(), max_retries=1)
+    assert (row["outcome"], len(service.seen), said in row["message"]) == ("error", requests, True)
+
+
+def test_a_timeout_is_one_error(service):
+    released = threading.Event()
+    service.view = lambda request: released.wait(30) and "late"
+    row = one(service.agent(), timeout=0.3)
+    released.set()
+    assert ("timeout of 0.3 s" in row["message"], len(service.seen) <= 1) == (True, True)
+
+
+def test_a_redirect_is_followed_only_within_the_server(service, services):
+    other, agent = services(), service.agent(headers={"X-Key": "k"})
+    right = service.view
+    service.view = lambda r: right(r) if r.path == "/new" else flask.redirect("/new", 307)
+    assert one(agent)["outcome"] == "passed"
+    service.view = lambda request: flask.redirect(other.url, 307)
+    assert (f"redirects to {other.url}" in one(agent)["message"], other.seen) == (True, [])
+
+
+def test_a_refused_key_or_a_closed_port_stops_the_run(service):
+    service.view = lambda request: ("Who?", 401)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        closed = f"http://127.0.0.1:{silent.getsockname()[1]}/"
+        for agent, said in ((service.url, "refused the key"), (closed, "cannot be reached")):
+            assert said in evaluate(SUITE, agent=agent).report["stopped"]
+
+
+@pytest.mark.parametrize(
+    "change", [{"version": "2"}, {"answer": "data"}, {"body": "{text}"}], ids=str
+)
+def test_another_version_or_request_stops_a_resume(service, change):
+    first = evaluate(SUITE, agent=service.agent(), max_calls=1)
+    with pytest.raises(ArenaError, match=r"agent's (version|request)"):
+        evaluate(SUITE, agent=service.agent(**change), resume_from=first)
+
+
+def test_a_service_may_be_the_judge(service):
+    service.view = lambda request: {"verdict": "pass", "reason": request.json["rubric"]}
+    scorers = {"fair": {"type": "judge", "rubric": "Fair."}}
+    run = evaluate(SUITE, scorers=scorers, judge={"agent": service.url})
+    assert run.frame()["fair (reason)"][0] == "the judge says pass: Fair."
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ('url: URL, body: {q: "{txet}"}', "Did you mean 'text'"),
+        ("url: URL, body: {q: {text}}", "needs quotes"),
+        ("url: URL, answer: 'a[['", "not a JMESPath"),
+        ("url: URL, header: {a: b}", "Did you mean 'headers'"),
+        ("url: 'http://{text}/ask'", "nothing is filled in"),
+        ("url: 127.0.0.1/ask", "must start with http"),
+        ("uri: URL", "either `url` or `command`"),
+        ("command: node agent.js", "write a list"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_line(service, project, keys, said):
+    agent = keys.replace("URL", service.url)
+    project.write("it.arena.yaml", f"dataset: quiz.csv\nscorers: exact\nagent: {{{agent}}}")
+    with pytest.raises(ArenaError, match=f"line 3.*{said}"):
+        evaluate("it.arena.yaml")
+    assert service.seen == []
+
+
+def test_a_key_that_is_not_set_is_named(service):
+    with pytest.raises(ArenaError, match="needs the variable NO_SUCH_KEY"):
+        evaluate(SUITE, agent=service.agent(headers={"Key": "${NO_SUCH_KEY}"}))
