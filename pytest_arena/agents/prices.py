@@ -22,6 +22,8 @@ _FORMS = {
 }
 #: Models that nobody can host, so that any server which offers one passes its maker's price on.
 _CLOSED = re.compile(r"(\w+/)?(gpt-(?!oss)|chatgpt|o\d|claude|gemini|grok)", re.IGNORECASE)
+#: Providers whose prices hold at any address, as behind a gateway, by their names in the table.
+_CLOUDS = {"azure": "azure", "bedrock": "aws"}
 
 
 def tokens_in(usage: Mapping[str, Any]) -> Tokens:
@@ -39,7 +41,7 @@ def tokens_in(usage: Mapping[str, Any]) -> Tokens:
 
 def list_price(model: str, tokens: Tokens, **host: Any) -> float | None:
     """The cost in USD by the bundled table, or None if it does not know the model there."""
-    for name in dict.fromkeys([model, model.removeprefix("openai/")]):
+    for name in dict.fromkeys([model, re.sub(r"^(openai|models)/", "", model)]):
         with suppress(LookupError, ValueError):
             return float(calc_price(tokens, name, **host).total_price)
     return None
@@ -51,6 +53,6 @@ def price(settings: ModelSettings, url: str, tokens: Tokens) -> float | None:
         return (given * settings.input_price + written * settings.output_price) / 1e6
     model = settings.model or ""
     cost = list_price(model, tokens, provider_api_url=url)
-    if cost is None and settings.provider == "bedrock":
-        cost = list_price(model, tokens, provider_id="aws")
+    if cost is None and settings.provider in _CLOUDS:
+        cost = list_price(model, tokens, provider_id=_CLOUDS[settings.provider])
     return list_price(model, tokens) if cost is None and _CLOSED.match(model) else cost

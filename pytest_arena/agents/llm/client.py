@@ -14,11 +14,23 @@ from pytest_arena.records import Json
 from pytest_arena.settings import ModelSettings
 from pytest_arena.text import one_line
 
-_SPENT_QUOTA = re.compile(r"insufficient_quota|billing_hard_limit|credit balance is too low")
-_BAD_KEY = re.compile(r"API_KEY_INVALID|invalid_api_key")
+_SPENT_QUOTA = re.compile(
+    r"insufficient_quota|billing_hard_limit|credit balance is too low|enforced_spend_limit_reached|"
+    r"specified (workspace )?API usage limits"
+)
+_BAD_KEY = re.compile(
+    r"API_KEY_INVALID|invalid_api_key|reported as leaked|API Key is valid|Invalid API Key|"
+    r"(UnrecognizedClient|ExpiredToken|InvalidSignature)Exception"
+)
+#: Bedrock says so with a 400.
+_NO_SUCH_MODEL = re.compile(r"model identifier is invalid|with on-demand throughput")
 #: What a server may not know, and how it says so.
 _DIALECT = {
-    "response_format": re.compile(r"response.format|json.schema|structured.output", re.I),
+    "response_format": re.compile(
+        r"response.format|json.schema|structured.output|(text|output.?config)\.format|"
+        r"output.format|outputConfig|JSON mode|response.mime.type",
+        re.I,
+    ),
     "max_completion_tokens": re.compile(
         r"^(?=.*max_completion_tokens).*(unsupported|unrecognized|unknown|extra|not (perm|supp))",
         re.I | re.S,
@@ -112,10 +124,15 @@ class Client:
         settings, status, said = self._settings, fault.status, str(fault)
         given = [n for n in ("temperature", "reasoning_effort") if getattr(settings, n) is not None]
         if status == 401 or (status in (400, 403) and _BAD_KEY.search(said)):
-            return f"the server refused the key. Check {key_variable(settings)}"
+            other = ", or AWS's credentials and region" * (settings.provider == "bedrock")
+            return f"the server refused the key. Check {key_variable(settings)}{other}"
         if status == 402 or (status in (400, 403, 429) and _SPENT_QUOTA.search(said)):
             return "the account's quota is spent. Add credit"
-        if status == 404:
+        if status in (301, 302, 303, 307, 308):
+            return f"{self.url} redirects, and the key is not sent on. Give the final URL"
+        if status == 400 and "budget_tokens" in said:
+            return "max_tokens leaves no room for this reasoning_effort. Give a higher max_tokens"
+        if status == 404 or (status == 400 and _NO_SUCH_MODEL.search(said)):
             return f"{self.url} does not serve {settings.model}. Check the name and the URL"
         if status == 400 and (refused := [name for name in given if name in said]):
             return f"{settings.model} does not take this {refused[0]}. Remove the setting"

@@ -1,0 +1,18 @@
+"""The APIs other than OpenAI's chat completions. pydantic-ai speaks them."""
+
+from pytest_arena.agents.llm.reply import Api
+from pytest_arena.errors import Unavailable
+from pytest_arena.settings import ModelSettings
+
+
+def connect(settings: ModelSettings) -> Api:
+    try:
+        from pytest_arena.agents.llm.providers.api import ProviderApi
+
+        return ProviderApi(settings)
+    except ImportError as error:
+        missing = getattr(error.__cause__, "name", None) or error.name or "more packages"
+        raise Unavailable(
+            f"`provider: {settings.provider}` needs {missing.partition('.')[0]}. "
+            "Run `pip install 'pytest-arena[providers]'`."
+        ) from None

@@ -1,0 +1,44 @@
+"""What a failed call to a provider means."""
+
+import re
+
+from pytest_arena.agents.llm.providers.wire import Exchange
+from pytest_arena.agents.retries import ServerFault
+from pytest_arena.agents.secrets import public_url
+from pytest_arena.errors import ArenaError, with_causes
+from pytest_arena.text import one_line
+
+#: Bedrock's faults that may pass although their status denies it, and the status that says so.
+_PASSING = {"ServiceQuotaExceededException": 429, "ModelErrorException": None}
+_NO_CONNECTION = re.compile(
+    r"Connect(Error|Timeout)|(Endpoint|Proxy)ConnectionError|ProxyError|SSL"
+)
+_RATE_LIMITS = (429, "429", "rate_limit_exceeded", "rate_limit_error")
+
+
+def fault_of(error: Exception, seen: Exchange) -> Exception:
+    if seen.sent is None:
+        return ArenaError(f"the request cannot be made: {one_line(str(error), 500)}")
+    if seen.status is None:
+        causes = list(with_causes(error))
+        is_unreachable = any(_NO_CONNECTION.match(type(cause).__name__) for cause in causes)
+        said = next(filter(None, map(str, reversed(causes))), "the connection broke")
+        return ServerFault(said, is_unreachable=is_unreachable)
+    if location := seen.headers.get("location"):
+        return ServerFault(f"it points to {public_url(location)}", seen.status)
+    kind = seen.headers.get("x-amzn-errortype", "").partition(":")[0]
+    return ServerFault(f"{kind} {seen.text}".strip(), _PASSING.get(kind, seen.status), seen.headers)
+
+
+def is_filtered_prompt(seen: Exchange) -> bool:
+    """Azure says so with an error."""
+    return seen.status == 400 and "content_filter" in _codes(seen)
+
+
+def is_rate_limit(seen: Exchange) -> bool:
+    return any(code in _RATE_LIMITS for code in _codes(seen))
+
+
+def _codes(seen: Exchange) -> list[object]:
+    error = seen.body().get("error")
+    return [error.get("code"), error.get("type")] if isinstance(error, dict) else []

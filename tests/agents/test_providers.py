@@ -1,0 +1,381 @@
+"""The providers other than chat completions, each on a mock of its own API."""
+
+import json
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from importlib.util import find_spec
+
+import pytest
+
+from pytest_arena.agents.llm.providers import connect
+from pytest_arena.agents.prices import Tokens, price
+from pytest_arena.agents.retries import ServerFault
+from pytest_arena.agents.threads import AgentTimeout
+from pytest_arena.errors import ArenaError, Unavailable
+from pytest_arena.settings import ModelSettings
+from tests.agents.provider_mocks import (
+    SIGNATURE,
+    Anthropic,
+    Azure,
+    Bedrock,
+    Google,
+    ProviderServer,
+    Responses,
+)
+
+VENDORS = (Responses, Azure, Anthropic, Google, Bedrock)
+HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
+PIXELS = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB"
+ADD = {"name": "add", "parameters": {"type": "object", "properties": {"a": {"type": "integer"}}}}
+TOOLS = [{"type": "function", "function": ADD}]
+
+
+def case(vendor, *values):
+    """Each further SDK takes seconds to import."""
+    marks = [] if vendor in (Responses, Azure) else [pytest.mark.engine]
+    return pytest.param(vendor, *values, marks=marks, id=vendor.name)
+
+
+def on(*vendors):
+    return pytest.mark.parametrize("mock", list(map(case, vendors)), indirect=True)
+
+
+def form(strict=True):
+    schema = {"type": "object", "properties": {"shade": {"type": "string"}}}
+    schema |= {"required": ["shade"], "additionalProperties": False} if strict else {}
+    named = {"name": "answer", "strict": strict, "schema": schema}
+    return {"response_format": {"type": "json_schema", "json_schema": named}}
+
+
+@pytest.fixture(autouse=True)
+def no_accounts(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "AZURE_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AWS_")):
+            monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, str(tmp_path / "none"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@pytest.fixture
+def mock(request, require):
+    require(find_spec("pydantic_ai"), "The extra `providers`")
+    with ProviderServer(request.param()) as server:
+        yield server
+
+
+@pytest.fixture
+def open_api(mock):
+    def opened(**settings):
+        return stack.enter_context(closing(connect(ModelSettings(**named(mock) | settings))))
+
+    with ExitStack() as stack:
+        yield opened
+
+
+def named(mock):
+    return {"provider": mock.vendor.name, "model": mock.vendor.model, "base_url": mock.url}
+
+
+@on(*VENDORS)
+def test_an_agent_and_a_judge_with_every_kind_of_token(project, mock):
+    project.table("rows.csv", [{"question": "Well?", "answer": "yes"}])
+    suite = {"dataset": "../rows.csv", "label_column": "answer", "judge": named(mock)}
+    suite |= {"scorers": [{"judge": "It agrees."}], "max_cost": 1, **named(mock)}
+    project.suite(domain=None, agent=None, id_column=None, input_columns=None, **suite)
+    verdict = json.dumps({"reason": "It does.", "verdict": "pass"})
+    mock.answers((529, {}, {"retry-after": "0"}), *map(mock.vendor.reply, ("yes", verdict)))
+
+    report = project.run_here().report
+
+    assert (report["total_correct"], len(mock.requests)) == (1, 3)
+    usage = report["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"]) == (1000, 100)
+    assert usage["cost"] == pytest.approx(mock.vendor.cost)
+
+
+@on(*VENDORS)
+def test_all_of_a_request_is_sent_with_its_own_key_alone(mock, open_api, monkeypatch):
+    for vendor in VENDORS:
+        monkeypatch.setenv(vendor.key[0], f"key-of-{vendor.name}")
+    image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXELS}"}}
+    messages = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "First."},
+        {"role": "assistant", "content": "Second."},
+        {"role": "user", "content": [image, {"type": "text", "text": "Third."}]},
+    ]
+    request = {"messages": messages, "temperature": 0.25, "max_completion_tokens": 77} | form()
+
+    reply, _ = open_api(base_url=f"{mock.url}/?team=a%20b", temperature=0.25).send(request, None)
+
+    assert reply[:2] == ('{"answer": "yes"}', "stop")
+    [sent] = mock.requests
+    for each in ("Be brief.", "First.", "Second.", "Third.", PIXELS, "0.25", "77", "shade"):
+        assert each in sent.text
+    path, _, query = sent.path.partition("?")
+    assert path == mock.vendor.path
+    assert {"team=a%20b", "team=a+b"} & set(query.split("&"))
+    own = f"key-of-{mock.vendor.name}"
+    assert sent.headers[mock.vendor.key[1]] == mock.vendor.key[2].format(own)
+    assert "key-of" not in str(sent.headers).replace(own, "")
+
+
+@on(*VENDORS)
+def test_a_named_key_is_never_replaced_by_the_usual_one(mock, open_api, monkeypatch):
+    monkeypatch.setenv(mock.vendor.key[0], "the-usual-key")
+    monkeypatch.setenv("MY_KEY", "my-own-key")
+    for variable in ("MY_KEY", "UNSET_KEY"):
+        open_api(api_key_env=variable).send(HELLO, None)
+    first, second = (str(request.headers) for request in mock.requests)
+    assert "my-own-key" in first
+    assert "the-usual-key" not in first + second
+
+
+@on(*VENDORS)
+def test_signed_reasoning_survives_a_tool_loop_and_json(mock, open_api):
+    api = open_api(model=mock.vendor.thinker, reasoning_effort="low")
+    request = HELLO | {"tools": TOOLS, "reasoning_effort": "low"}
+    mock.answers(mock.vendor.reply(call=("add", {"a": 4711})))
+    reply, _ = api.send(request, None)
+    [call] = reply.tool_calls
+    assert call["function"] == {"name": "add", "arguments": '{"a": 4711}'}
+    assert reply.finish_reason == "tool_calls"
+    assert "4711" not in json.dumps(reply.state), "the cache masks only the text and the calls"
+
+    said = reply.as_message() | {"state": json.loads(json.dumps(reply.state))}
+    result = {"role": "tool", "tool_call_id": call["id"], "content": "Too big", "is_error": True}
+    api.send(request | {"messages": [*HELLO["messages"], said, result]}, None)
+
+    sent = mock.requests[1].text
+    assert "4711" in sent
+    assert "Too big" in sent
+    assert (SIGNATURE in sent) == (mock.vendor.name != "azure")
+
+
+@on(*VENDORS)
+def test_how_a_reply_ended(mock, open_api):
+    api = open_api()
+    mock.answers(*(mock.vendor.reply("So", end) for end in ("length", "filtered", "failed")))
+    (cut, _), (filtered, _), (failed, billed) = (api.send(HELLO, None) for _ in range(3))
+    assert cut[:2] == ("So", "length")
+    assert (filtered.is_filtered, filtered.is_fault) == (True, False)
+    assert (failed.is_fault, billed.output_tokens) == (True, 100)
+
+
+@on(*VENDORS)
+def test_a_200_without_a_reply_is_a_fault(mock, open_api):
+    api = open_api()
+    for body in ("", "{}", "null", "[]", "<html>Sign in", '{"error": {"message": "Busy"}}'):
+        mock.answers(body)
+        reply, tokens = api.send(HELLO, None)
+        assert (reply.is_fault, tokens) == (True, None)
+        assert body in reply.text
+    mock.answers({"error": {"code": 429}})
+    with pytest.raises(ServerFault, match="HTTP 429"):
+        api.send(HELLO, None)
+
+
+@on(*VENDORS)
+def test_a_fault_is_passed_on_whole_and_never_retried(mock, open_api):
+    api = open_api()
+    for status in (400, 401, 429, 500, 503):
+        mock.answers((status, {"message": "No."}, {"retry-after": "7"}))
+        with pytest.raises(ServerFault, match=r"No\.") as raised:
+            api.send(HELLO | form(), None)
+        assert (raised.value.status, raised.value.retry_after) == (status, 7)
+    mock.answers((200, "{", {"content-length": "99"}))
+    with pytest.raises(ServerFault) as raised:
+        api.send(HELLO, None)
+    assert (raised.value.may_pass, raised.value.is_unreachable) == (True, False)
+    assert len(mock.requests) == 6
+
+    mock.__exit__()
+    with pytest.raises(ServerFault) as raised:
+        api.send(HELLO, None)
+    assert raised.value.is_unreachable
+
+
+@on(*VENDORS)
+def test_a_redirect_is_not_followed(mock, open_api):
+    with ProviderServer(mock.vendor) as other:
+        mock.answers((307, "", {"location": other.url}))
+        with pytest.raises(ServerFault, match=f"points to {other.url}"):
+            open_api().send(HELLO, None)
+        assert not other.requests
+
+
+@on(Azure, Bedrock)
+def test_a_timeout(mock, open_api):
+    over = threading.Event()
+    mock.respond = lambda request: over.wait()
+    with pytest.raises(AgentTimeout, match=r"0\.01 s"):
+        open_api().send(HELLO, 0.01)
+    over.set()
+
+
+@on(Azure, Bedrock)
+def test_calls_do_not_wait_for_each_other(mock, open_api):
+    api, all_there = open_api(), threading.Barrier(110, timeout=60)
+
+    def respond(request):
+        all_there.wait()
+        return mock.vendor.reply(request.text)
+
+    def ask(number):
+        return api.send({"messages": [{"role": "user", "content": f"<{number}>"}]}, None)[0].text
+
+    mock.respond = respond
+    with ThreadPoolExecutor(all_there.parties) as pool:
+        replies = list(pool.map(ask, range(all_there.parties)))
+    assert all(f"<{number}>" in reply for number, reply in enumerate(replies))
+
+
+@pytest.mark.parametrize(
+    ("mock", "settings", "said"),
+    [
+        case(Responses, {"model": "gpt-5", "temperature": 0}, "not take `temperature: 0`"),
+        case(Azure, {"model": "o3", "temperature": 0}, "not take `temperature: 0`"),
+        case(Anthropic, {"temperature": 0, "reasoning_effort": "low"}, "while it reasons"),
+        case(Anthropic, {"model": "claude-opus-4-7", "temperature": 0}, "`temperature: 0`"),
+        case(Google, {"model": "gemini-2.0-flash", "reasoning_effort": "low"}, "effort: low"),
+        case(Google, {"model": "gemini-2.5-pro", "reasoning_effort": "none"}, "effort: none"),
+        case(Google, {"reasoning_effort": "lots"}, "Use one of none, minimal"),
+        case(Bedrock, {"model": "amazon.nova-pro-v1:0", "reasoning_effort": "low"}, "effort: low"),
+    ],
+    indirect=["mock"],
+)
+def test_a_setting_that_would_be_dropped_is_refused(mock, open_api, settings, said):
+    with pytest.raises(ArenaError, match=said):
+        open_api(**settings)
+    assert not mock.requests
+
+
+@pytest.mark.parametrize(
+    ("mock", "status", "kind", "message", "said"),
+    [
+        case(Azure, 307, "", "", "Give the final URL"),
+        case(Anthropic, 429, "", "enforced_spend_limit_reached", "quota is spent"),
+        case(Anthropic, 400, "", "max_tokens is below thinking.budget_tokens", "higher max_tokens"),
+        case(Google, 400, "", "API_KEY_INVALID", "Check GOOGLE_API_KEY"),
+        case(Bedrock, 403, "ExpiredTokenException", "Expired", "AWS's credentials"),
+        case(Bedrock, 400, "", "The provided model identifier is invalid.", "Check the name"),
+    ],
+    indirect=["mock"],
+)
+def test_what_every_row_would_meet_stops_the_run(project, mock, status, kind, message, said):
+    project.quiz(size=3)
+    project.suite(agent=None, num_workers=1, **named(mock))
+    mock.respond = lambda request: (status, {"message": message}, {"x-amzn-errortype": kind})
+    assert said in " ".join(project.run_here().text.split())
+    assert len(mock.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("mock", "response"),
+    [
+        case(Azure, (400, {"error": {"code": "content_filter", "message": "No."}}, {})),
+        case(Google, {"promptFeedback": {"blockReason": "OTHER"}}),
+    ],
+    indirect=["mock"],
+)
+def test_a_blocked_prompt_is_invalid(project, mock, response):
+    project.quiz(size=1)
+    project.suite(agent=None, **named(mock))
+    mock.answers(response)
+    result = project.run_here()
+    assert result.report["counts"]["invalid"] == 1
+    assert "content filter" in result.text
+
+
+@on(Azure)
+def test_the_addresses_of_azure(mock, open_api):
+    dated = "/openai/deployments/{}/chat/completions?api-version=2024-10-21"
+    for given, asked in {
+        "/openai/v1/": Azure.path,
+        "?api-version=2024-10-21": dated.format("gpt-4o"),
+        "/openai/deployments/mine?api-version=2024-10-21": dated.format("mine"),
+        dated.format("mine"): dated.format("mine"),
+    }.items():
+        open_api(base_url=mock.url + given).send(HELLO, None)
+        assert mock.requests[-1].path == asked
+
+
+@on(Anthropic, Bedrock)
+def test_claude_gets_a_limit_and_only_a_schema_that_it_can_enforce(mock, open_api):
+    open_api().send(HELLO | form(strict=False), None)
+    open_api(model=mock.vendor.model.replace("sonnet-4-5", "3-haiku")).send(HELLO | form(), None)
+    assert "16384" in mock.requests[0].text
+    assert not any("shade" in request.text for request in mock.requests)
+
+
+@on(Bedrock)
+def test_bedrock_signs_with_credentials_and_asks_no_metadata_service(mock, open_api, monkeypatch):
+    with ProviderServer(mock.vendor) as metadata:
+        monkeypatch.setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata.url)
+        monkeypatch.delenv("AWS_EC2_METADATA_DISABLED")
+        open_api().send(HELLO, None)
+        assert not metadata.requests
+    for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(f"AWS_{name}", name)
+    monkeypatch.setenv("AWS_REGION", "eu-west-3")
+    open_api().send(HELLO, None)
+    unsigned, signed = (request.headers["authorization"] for request in mock.requests)
+    assert unsigned is None
+    assert signed.startswith("AWS4-HMAC-SHA256 Credential=ACCESS_KEY_ID/")
+    assert "/eu-west-3/bedrock/" in signed
+
+
+@on(Responses, Anthropic)
+def test_no_span_is_made(mock, open_api, monkeypatch):
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+    from pydantic_ai import Agent, InstrumentationSettings
+
+    tracing, spans = TracerProvider(), InMemorySpanExporter()
+    tracing.add_span_processor(SimpleSpanProcessor(spans))
+    monkeypatch.setattr("opentelemetry.trace._TRACER_PROVIDER", tracing)
+    monkeypatch.setattr(Agent, "_instrument_default", InstrumentationSettings())
+    open_api().send(HELLO, None)
+    assert not spans.get_finished_spans()
+
+
+@on(Azure)
+def test_a_missing_extra_is_named(open_api, monkeypatch):
+    monkeypatch.setitem(sys.modules, "anthropic", None)
+    with pytest.raises(Unavailable, match=r"needs anthropic.*pytest-arena\[providers\]"):
+        open_api(provider="anthropic")
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "is_known"),
+    [
+        ("azure", "Phi-4", True),
+        ("azure", "my-deployment", False),
+        ("bedrock", "eu.amazon.nova-pro-v1:0", True),
+        ("google", "models/gemini-2.5-flash", True),
+        ("anthropic", "Phi-4", False),
+    ],
+)
+def test_prices_behind_a_gateway(provider, model, is_known):
+    settings = ModelSettings(provider=provider, model=model)
+    assert bool(price(settings, "http://127.0.0.1:8000", Tokens(input_tokens=9))) == is_known
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("provider", ["openai-responses", "azure", "anthropic"])
+def test_a_real_model_server(project, require, provider):
+    url = os.environ.get("ARENA_TEST_MODEL_URL")
+    require(url, "A model server at ARENA_TEST_MODEL_URL")
+    project.quiz(size=2)
+    project.suite(agent=None, min_score=0, provider=provider, model="smollm2", base_url=url)
+
+    report = project.run_here("--arena-max-tokens", 16).report
+
+    assert report["counts"]["error"] == 0
+    assert (report["usage"]["calls"], report["usage"]["cost"]) == (2, None)
+    assert 0 < report["usage"]["output_tokens"] <= 32
