@@ -82,7 +82,10 @@ class Azure:
         reason = {"filtered": "content_filter", "failed": "error"}.get(finish, finish)
         usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
         return {
-            **{"id": "c1", "object": "chat.completion", "created": 1, "model": self.model},
+            "id": "c1",
+            "object": "chat.completion",
+            "created": 1,
+            "model": self.model,
             "choices": [{"index": 0, "message": message, "finish_reason": reason}],
             "usage": usage | {"prompt_tokens_details": {"cached_tokens": 600}},
         }
@@ -90,14 +93,14 @@ class Azure:
 
 class Anthropic:
     name, model, path = "anthropic", "claude-sonnet-4-5", "/v1/messages"
-    key = ("ANTHROPIC_API_KEY", "x-api-key", "{}")
+    key = ("ANTHROPIC_API_KEY", "authorization", "Bearer {}")
     thinker = model
     cost = (100 * 3 + 300 * 3.75 + 600 * 0.3 + 100 * 15) / 1e6
 
     def check(self, body):
         from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 
-        # The SDK has no field for the temperature, which only older models take.
+        # The SDK has no field for the temperature, which only the API's first version takes.
         typed = {key: value for key, value in body.items() if key != "temperature"}
         _walk(_adapter(MessageCreateParamsNonStreaming).validate_python([typed]))
 
@@ -111,7 +114,10 @@ class Anthropic:
         reasons = {"length": "max_tokens", "filtered": "refusal", "failed": "pause_turn"}
         cached = {"cache_creation_input_tokens": 300, "cache_read_input_tokens": 600}
         return {
-            **{"id": "msg_1", "type": "message", "role": "assistant", "model": self.model},
+            "id": "msg_1",
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
             "content": content,
             "stop_reason": reasons.get(finish, "tool_use" if call else "end_turn"),
             "usage": {"input_tokens": 100, "output_tokens": 100, **cached},

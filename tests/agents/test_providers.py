@@ -26,6 +26,8 @@ from tests.agents.provider_mocks import (
     Responses,
 )
 
+pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated by its provider")
+
 VENDORS = (Responses, Azure, Anthropic, Google, Bedrock)
 HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
 PIXELS = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB"
@@ -84,7 +86,11 @@ def named(mock):
 def test_an_agent_and_a_judge_with_every_kind_of_token(project, mock):
     project.table("rows.csv", [{"question": "Well?", "answer": "yes"}])
     suite = {"dataset": "../rows.csv", "label_column": "answer", "judge": named(mock)}
-    suite |= {"scorers": [{"judge": "It agrees."}], "max_cost": 1, **named(mock)}
+    suite |= {
+        "scorers": {"agrees": {"type": "judge", "rubric": "It agrees."}},
+        "max_cost": 1,
+        **named(mock),
+    }
     project.suite(domain=None, agent=None, id_column=None, input_columns=None, **suite)
     verdict = json.dumps({"reason": "It does.", "verdict": "pass"})
     mock.answers((529, {}, {"retry-after": "0"}), *map(mock.vendor.reply, ("yes", verdict)))
@@ -122,6 +128,7 @@ def test_all_of_a_request_is_sent_with_its_own_key_alone(mock, open_api, monkeyp
     own = f"key-of-{mock.vendor.name}"
     assert sent.headers[mock.vendor.key[1]] == mock.vendor.key[2].format(own)
     assert "key-of" not in str(sent.headers).replace(own, "")
+    assert sent.headers["anthropic-version"] in (None, "2023-06-01"), "it takes a temperature"
 
 
 @on(*VENDORS)
@@ -154,6 +161,23 @@ def test_signed_reasoning_survives_a_tool_loop_and_json(mock, open_api):
     assert "4711" in sent
     assert "Too big" in sent
     assert (SIGNATURE in sent) == (mock.vendor.name != "azure")
+
+
+@on(Responses, Anthropic, Google, Bedrock)
+def test_a_tool_loop_goes_on_from_the_cache(project, mock):
+    project.quiz(size=1)
+    project.write("tools.py", "def add(a: int):\n    return a + 1\n")
+    project.suite(agent=None, tools="../tools.py", cache="../cache", **named(mock))
+    mock.answers(mock.vendor.reply(call=("add", {"a": 4711})), (413, {}, {}))
+    assert project.run_here().report["counts"]["error"] == 1
+
+    for calls in ((1, 1), (0, 2)):
+        report = project.run_here().report
+        assert (report["usage"]["calls"], report["usage"]["cached_calls"]) == calls
+        assert report["total_correct"] == 1
+    _, refused, answered = (request.text for request in mock.requests)
+    assert refused == answered
+    assert "4712" in answered
 
 
 @on(*VENDORS)

@@ -98,7 +98,9 @@ class ProviderApi:
                 continue
             others = {key: value for key, value in options.items() if key != option}
             if option in options and (is_off or self._rehearse(options) == self._rehearse(others)):
-                beside = " while it reasons" * (name == "temperature" and None not in given.values())
+                beside = " while it reasons" * (
+                    name == "temperature" and None not in given.values()
+                )
                 raise ArenaError(
                     f"{settings.model} does not take `{name}: {given[name]}`{beside}. "
                     "Remove the setting."

@@ -36,7 +36,8 @@ def open_bedrock(settings: ModelSettings, url: str, query: str) -> Model:
         exchange.get().note_request(params["body"])
 
     def on_response(response_dict: dict[str, Any], **_: object) -> None:
-        exchange.get().note_response(*map(response_dict.get, ("status_code", "headers", "body")))
+        status, headers = response_dict["status_code"], response_dict["headers"]
+        exchange.get().note_response(status, headers, response_dict["body"])
 
     client.meta.events.register("before-call", on_request)
     client.meta.events.register("before-parse", on_response)

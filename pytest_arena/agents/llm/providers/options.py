@@ -20,6 +20,8 @@ def sampling(model: Model, request: Json) -> dict[str, Any]:
     effort = request.get("reasoning_effort")
     most = request.get("max_completion_tokens") or request.get("max_tokens")
     options = {"temperature": request.get("temperature")}
+    if model.system == "anthropic" and options["temperature"] is not None:
+        options["extra_headers"] = {"anthropic-version": "2023-06-01"}  # later ones refuse it
     if model.system != "openai":
         options |= {
             "max_tokens": most or _usual_limit(model, effort),
