@@ -83,7 +83,8 @@ def _labelled(label: str, arguments: Arguments) -> list[ToolCall]:
         # Arguments under a key that is not read would be taken for none.
         takes_none = isinstance(item, dict) and not any(item[k] for k in item.keys() - {"name"})
         if not (arguments == "ignore" or isinstance(call.arguments, dict) or takes_none):
-            raise ValueError(f"has no object `arguments` for {one_line(call.name)}")
+            lacks = f"has no object `arguments` for {one_line(call.name)}"
+            raise ValueError(f"{lacks}, which only `arguments: ignore` allows")
     return calls
 
 

@@ -43,7 +43,7 @@ FIND, PAY = call("find", id=7), call("pay", id=7, card={"last": "42"})
         ),
         (
             [call("b"), call("a")],
-            ["a", "b"],
+            [call("a"), call("b")],
             {"order": "strict"},
             "out of order: b() must come after a()",
         ),
@@ -111,6 +111,7 @@ def test_the_rules_agree_with_trying_every_pairing():
         ("find", {}, "is not a list of tool calls"),
         ([{"arguments": {}}], {}, "has a call without a name"),
         ([{"name": "find", "kwargs": {"id": 7}}], {}, "has no object `arguments` for find"),
+        (["find"], {}, "which only `arguments: ignore` allows"),
         ([FIND], {"only": ["fnid"], "extra": "allow"}, "every answer would pass"),
     ],
 )
