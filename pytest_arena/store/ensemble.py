@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_arena.domains.facts import Facts
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import Json, Record, total
@@ -41,6 +42,20 @@ def require_votable(members: Sequence[tuple[Path, Run]]) -> None:
             )
         for other_path, other in members[:position]:
             require_same_data(other, run, f"{display_path(other_path)} and {display_path(path)}")
+
+
+def saved_score_file(out: Path, members: Sequence[tuple[Path, Run]], facts: Facts) -> Path:
+    """Where `get_saved_score` looks for the vote, if `out` lies in a generation's folder."""
+    path, run = members[0]
+    settings = run.header.get("settings", {})
+    # HyperAgents' own runs give their split only in the name of their folder.
+    said = settings.get("subset") or settings.get("split") or path.resolve().name
+    named = (
+        s for s in facts.splits if said == s or f"_eval_{s}" in said or facts.subset(s) in said
+    )
+    parent = out.resolve().parent
+    folder = parent if parent.name.startswith("gen_") and not out.name.startswith("gen_") else out
+    return folder / f"report_ensemble_{run.header['domain']}_{next(named, 'train')}.json"
 
 
 def write_ensemble(

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from pytest_arena import load_run
+from pytest_arena.domain_utils import get_saved_score
 
 LABELS = ["accept", "reject"] * 10
 
@@ -118,6 +119,17 @@ def test_the_vote_its_tie_rule_and_its_blindness_to_labels(arena, bare_run, tmp_
         "not_run": 0,
     }
     assert "already holds a run" in arena("ensemble", *runs, "--out", out).output
+
+
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_a_generations_saved_score_is_its_vote(arena, bare_run, tmp_path, split):
+    ending = "_eval" if split == "train" else f"_eval_{split}"
+    runs = [bare_run(f"{n}{ending}", wrong=[0, 1, n]) for n in (2, 3, 4)]
+    generation = tmp_path / "gen_3"
+    assert arena("ensemble", *runs, "--out", generation / "vote").exit_code == 0
+    (generation / "metadata.json").write_text('{"run_full_eval": true}')
+    assert get_saved_score("paper_review", tmp_path, 3, split, type="ensemble") == 0.9
+    assert "an earlier vote" in arena("ensemble", *runs, "--out", generation / "again").output
 
 
 def test_proofs_cannot_be_ensembled(arena, tmp_path):
