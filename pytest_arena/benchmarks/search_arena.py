@@ -14,7 +14,7 @@ from pytest_arena.domains.tabular import Columns
 from pytest_arena.text import fold
 
 _SIDES = {"model_a": "messages_a", "model_b": "messages_b"}
-_TIES = ("tie", "tie (bothbad)")
+_TIES = ("tie", "tie (bothbad)", "both_bad")
 _MARKER = re.compile(r"\[(\d+(?:\s*,\s*\d+)*)\]")
 _URL = re.compile(r"https?://[^\s)\]>]+")
 

@@ -121,6 +121,22 @@ def test_drops_ties_other_languages_and_every_kind_of_repeat(arena):
     assert len(samples(SearchArena, subset="_filtered")) == 300
 
 
+def test_the_models_names_are_kept_for_ranking_but_reach_no_agent_and_no_draw(arena):
+    rows = [*map(pair, range(300)), pair(300, winner="tie"), pair(301, winner="both_bad")]
+    arena("curate", "search_arena", "--source", table("bare.csv", rows))
+    without_names = [(sample.id, sample.inputs) for sample in samples(SearchArena)]
+
+    named = [row | {"model_a": "sonar", "model_b": "gemini"} for row in rows]
+    assert "2 tied" in arena("curate", "search_arena", "--source", table("named.csv", named)).stdout
+    assert [(sample.id, sample.inputs) for sample in samples(SearchArena)] == without_names
+    for name, votes in (("dataset.csv", 302), ("dataset_filtered_100_val.csv", 100)):
+        found = json.loads(arena("rank", "--battles", FOLDER / name, "--json").stdout)
+        assert {row["name"]: row["votes"] for row in found["leaderboard"]} == {
+            "sonar": votes,
+            "gemini": votes,
+        }
+
+
 def test_both_hub_layouts_load_through_datasets(arena, monkeypatch, tmp_path):
     import datasets
 
