@@ -51,7 +51,9 @@ def saved_score_file(out: Path, members: Sequence[tuple[Path, Run]], facts: Fact
     # HyperAgents' own runs give their split only in the name of their folder.
     said = settings.get("subset") or settings.get("split") or path.resolve().name
     named = (
-        s for s in facts.splits if said == s or f"_eval_{s}" in said or facts.subset(s) in said
+        split
+        for split in facts.splits
+        if said == split or f"_eval_{split}" in said or facts.subset(split) in said
     )
     parent = out.resolve().parent
     folder = parent if parent.name.startswith("gen_") and not out.name.startswith("gen_") else out

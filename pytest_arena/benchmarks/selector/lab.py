@@ -68,10 +68,10 @@ class Ablation(NamedTuple):
 
 
 class Lab:
-    def __init__(self, fixture: Fixture) -> None:
+    def __init__(self, fixture: Fixture, meter: type[ContextMeter] = ContextMeter) -> None:
         self.budget = fixture.token_budget
         self.policy = Policy(fixture.request, fixture.events)
-        self.meter = ContextMeter(fixture)
+        self.meter = meter(fixture)
         self.candidates = self.policy.candidates
         self._scores: dict[frozenset[Candidate], Score] = {}
 

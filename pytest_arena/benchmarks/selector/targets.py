@@ -1,7 +1,7 @@
 """Target schema v2: rules and measurements joined into what a selector should learn."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from pytest_arena.benchmarks.selector.vocabulary import (
     Label,
     Visibility,
 )
+from pytest_arena.data.formats.json_text import Parsed
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import Json
@@ -53,11 +54,11 @@ class _Ablation(Shape):
 
 
 class _Telemetry:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, lines: Iterable[Parsed]) -> None:
         self.path = path
         self.runs: dict[tuple[str, str], _Run] = {}
         self.ablations: dict[tuple[str, str], _Ablation] = {}
-        for parsed in parse_lines(path):
+        for parsed in lines:
             if parsed.value and parsed.value.get("intervention") == "candidate":
                 ablation = checked(_Ablation, path, parsed)
                 self.ablations[ablation.fixture_id, ablation.candidate_id] = ablation
@@ -168,24 +169,32 @@ def _pairs(fixture_id: str, rows: list[_Ranked]) -> Iterator[Json]:
             }
 
 
-def write_targets(rows_file: Path, telemetry_file: Path, out: Path) -> tuple[int, int]:
-    """Write the targets and the pairs, and return how many there are of each."""
-    telemetry = _Telemetry(telemetry_file)
+def derive_targets(
+    rows_file: Path, rows: Iterable[Parsed], telemetry_file: Path, runs: Iterable[Parsed]
+) -> tuple[list[Json], list[Json]]:
+    """The targets and the pairs that follow from these lines of the two files."""
+    telemetry = _Telemetry(telemetry_file, runs)
     profiles = cache(telemetry.profiles)
     targets = []
     ranked = defaultdict(list)
-    for parsed in parse_lines(rows_file):
+    for parsed in rows:
         row = checked(TrainingRow, rows_file, parsed)
         rule = rule_for(row.features.group, row.features.status, row.features.is_hard)
         targets.append(target := _target(row, rule, telemetry, profiles(row.fixture_id)))
         if (utility := target["marginal_utility"]) is not None:
             allowed = target["model_visible_allowed"]
             ranked[row.fixture_id].append(_Ranked(utility, row.row_id, rule, allowed))
+    return targets, [pair for name, ranking in ranked.items() for pair in _pairs(name, ranking)]
+
+
+def write_targets(rows_file: Path, telemetry_file: Path, out: Path) -> tuple[int, int]:
+    """Write the targets and the pairs, and return how many there are of each."""
+    rows, runs = parse_lines(rows_file), parse_lines(telemetry_file)
+    targets, pairs = derive_targets(rows_file, rows, telemetry_file, runs)
     if not targets:
         raise ArenaError(
             f"{display_path(rows_file)} has no rows. Run `arena selector value` again."
         )
-    pairs = [pair for fixture_id, rows in ranked.items() for pair in _pairs(fixture_id, rows)]
     write_lines(out / vocabulary.TARGETS, targets)
     write_lines(out / vocabulary.PAIRS, pairs)
     return len(targets), len(pairs)

@@ -8,6 +8,7 @@ from pytest_arena.benchmarks.selector import lab, scoring, vocabulary
 from pytest_arena.benchmarks.selector.fixtures import Fixture, fingerprint
 from pytest_arena.benchmarks.selector.jsonfiles import write_lines
 from pytest_arena.benchmarks.selector.lab import Effect, Lab, Run, features, rounded
+from pytest_arena.benchmarks.selector.scoring import ContextMeter
 from pytest_arena.benchmarks.selector.splits import Splits
 from pytest_arena.benchmarks.selector.vocabulary import (
     FORMAT_VERSION,
@@ -21,15 +22,15 @@ from pytest_arena.files import write_json
 from pytest_arena.records import Json
 
 
-class _Measurements:
-    def __init__(self, level: Level) -> None:
-        self.level = level
+class Measurements:
+    def __init__(self, level: Level, meter: type[ContextMeter] = ContextMeter) -> None:
+        self.level, self.meter = level, meter
         self.rows: list[Json] = []
         self.group_effects: dict[Group, list[Effect]] = {group: [] for group in GROUPS}
 
     def take(self, fixture: Fixture, split: str) -> Iterator[Json]:
         """Measure one fixture. Keeps its rows, and yields its telemetry."""
-        bench = Lab(fixture)
+        bench = Lab(fixture, self.meter)
         about = {
             "format_version": FORMAT_VERSION,
             "fixture_id": fixture.fixture_id,
@@ -113,7 +114,7 @@ def _details(fixture: Fixture, bench: Lab, run: Run) -> Json:
 
 def measure(suite: list[Fixture], splits: Splits, out: Path, level: Level = "candidate") -> Json:
     """Write the rows, the group values, the telemetry and the metadata, and return the last."""
-    found = _Measurements(level)
+    found = Measurements(level)
     telemetry = (line for f in suite for line in found.take(f, splits.assignments[f.fixture_id]))
     write_lines(out / vocabulary.TELEMETRY, telemetry)
     write_lines(out / vocabulary.ROWS, found.rows)
