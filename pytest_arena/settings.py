@@ -143,7 +143,7 @@ class Settings(ModelSettings):
     unsandboxed: bool = setting(False, "Run code that the agent wrote with no sandbox. It can then do whatever you can.", option="")
 
     min_score: float | None = setting(None, "Gate: pass if the score is at least X, whatever single answers were wrong.", option="X", minimum=0)
-    baseline: Path | None = setting(None, "Gate: fail on a significant regression against this run folder or its report.json.", option="RUN")
+    baseline: Path | None = setting(None, "Gate: fail on a significant regression against this run folder or its report.json, or against the `latest` good run.", option="RUN")
     max_drop: float | None = setting(None, "With a baseline: the largest drop in score that passes. It replaces the significance test.", minimum=0)
     gates: Any = setting(None, "Further gates, each on a metric and perhaps a slice, as {metric: NAME, min: 0.8}.")
     max_errors: int = setting(0, "The most errors with which a gate can pass. They still score 0.", minimum=0)

@@ -10,7 +10,18 @@ import click
 from pytest_arena.errors import ArenaError
 from pytest_arena.text import printable
 
-COMMANDS = ("init", "list", "curate", "audit", "report", "compare", "rank", "ensemble", "selector")
+COMMANDS = (
+    "init",
+    "list",
+    "curate",
+    "audit",
+    "report",
+    "compare",
+    "history",
+    "rank",
+    "ensemble",
+    "selector",
+)
 
 
 class _BadInput(click.ClickException):

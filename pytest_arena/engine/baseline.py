@@ -1,6 +1,8 @@
 """Reading the run that a gate compares with."""
 
+import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from pytest_arena.engine.plan import Plan
@@ -9,13 +11,19 @@ from pytest_arena.files import display_path
 from pytest_arena.records import Json, Trial
 from pytest_arena.reports.comparison import as_baseline
 from pytest_arena.reports.metrics import EXPENSES
+from pytest_arena.store.listing import ListedRun, list_runs
 from pytest_arena.store.pairing import require_same_data
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 
+LATEST = "latest"
+
 
 def read_baseline(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) -> Json:
     """What a run's header keeps of its baseline, so that reports need nothing but the journal."""
+    written = plan.suite.written.get("baseline")
+    if written and written.value == LATEST and not os.path.lexists(path):
+        path = _latest(plan, header["run"]["started"])
     name = f"The baseline {display_path(path)}"
     resumed = plan.settings.resume_from
     if resumed and path.resolve().is_relative_to(resumed.resolve()):
@@ -40,3 +48,31 @@ def read_baseline(path: Path, plan: Plan, header: Json, trials: Sequence[Trial])
     if kept["errors"] == len(baseline.results()):
         raise ArenaError(f"{name} has nothing but errors, so any agent would pass. Resume it.")
     return {"path": display_path(path)} | kept
+
+
+def _latest(plan: Plan, now: str) -> Path:
+    """The suite's newest run that is finished and whole, and whose gates did not fail."""
+    outputs, resumed, hint = plan.settings.output_dir, plan.settings.resume_from, ""
+    for run in (run for run in reversed(_runs_in(outputs, now)) if run.suite == plan.name):
+        # The first release did not record a selection, so its runs are told by their size.
+        is_part = run.partial or (run.data == plan.data_digest and run.size < len(plan.samples))
+        faults = {
+            "is the run itself": resumed and run.folder.resolve().is_relative_to(resumed.resolve()),
+            "is unfinished": not run.is_finished,
+            "is partial": is_part,
+            "failed its gates": run.passed is False,
+        }
+        if not (fault := next(filter(faults.get, faults), None)):
+            return run.folder
+        hint = hint or f" The newest, {display_path(run.folder)}, {fault}."
+    raise ArenaError(
+        f"The baseline is {LATEST}, but {display_path(outputs)} has no finished, whole run of "
+        f"{plan.name} whose gates did not fail.{hint} Run all its samples once without a "
+        "baseline, or name a run's folder."
+    )
+
+
+@lru_cache(maxsize=1)
+def _runs_in(outputs: Path, now: str) -> list[ListedRun]:
+    """Suites that start together have the same `now`, and so share one look at the folder."""
+    return list_runs(outputs).runs

@@ -25,7 +25,7 @@ FORMAT_VERSION = 1
 #: Keys that came after the first release, so that a user's domain may have its own of that name.
 LATER_KEYS = (
     *("run", "selection", "partial", "cautions", "exceptions", "metrics", "slices", "gates"),
-    *("scorers", "judge", "judge_usage", "sample_metrics"),
+    *("scorers", "judge", "judge_usage", "sample_metrics", "clusters"),
 )
 
 
@@ -70,6 +70,7 @@ def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: 
     report |= _by_option(run, records, report)
     if comparison := _comparison(run, records):
         report["comparison"] = comparison.to_json()
+        report["run"]["baseline"] = header["baseline"].get("path")
     if run.stopped and not report["complete"]:
         report["stopped"] = run.stopped
     if part := describe_part(run, report["selection"]):
@@ -88,6 +89,8 @@ def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: 
     scores, right = sample_scores(records), set(passed)
     if any(score != (key in right) for key, score in scores.items()):  # the lists do not tell it
         report["sample_scores"] = scores
+    if clusters := {record.sample_id: record.cluster for record in records if record.cluster}:
+        report["clusters"] = clusters
     if scorers := header.get("scorers"):  # so that the report alone can be a baseline
         report["sample_metrics"] = {name: sample_values(name, records) for name in scorers}
     return report

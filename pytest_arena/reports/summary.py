@@ -194,6 +194,8 @@ def _by_option(report: Json) -> list[Line]:
         lines.append(Line("swap", f"{order.format_map(swap)} of the time"))
         lines.append(Line("", f"longer answer chosen {length.format_map(swap)}"))
     if comparison := report.get("comparison"):
+        if path := report["run"].get("baseline"):
+            lines.append(Line("baseline", printable(path)))
         lines += comparison_lines(comparison, report["scale"])
     if changes := report["agent"].get("changed_on_resume"):
         lines.append(

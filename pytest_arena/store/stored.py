@@ -116,16 +116,17 @@ def _from_report(path: Path) -> Run:
     """A report alone serves as a baseline, if it tells each sample's score."""
     try:
         report = json.loads(read_text(path))
-        scores = report.get("sample_scores") or _pass_or_fail(report)
+        scores = scores_in(report)
         kept = ("domain", "score_key", "complete", "dataset", "samples_sha256")
         header = {key: report.get(key) for key in kept}
         header |= {
             key: dict(report.get(key, {})) for key in ("agent", "result_settings", "scorers")
         }
         run = Run(header | {"scale": report.get("scale", 1.0), "settings": {}})
+        clusters = clusters_in(report)
         errored = set(report.get("question_ids_errored", ()))
         for position, (key, score) in enumerate(scores.items()):
-            run.add_sample(Sample(id=key), position, "")
+            run.add_sample(Sample(id=key, cluster=clusters.get(key, "")), position, "")
             outcome: Outcome = "error" if key in errored else "passed" if score == 1 else "wrong"
             for name, values in report.get("sample_metrics", {}).items():
                 if key in values:
@@ -138,8 +139,19 @@ def _from_report(path: Path) -> Run:
     return run
 
 
-def _pass_or_fail(report: Json) -> dict[str, float]:
-    if "points_percentage" not in report:  # its id lists leave partial credit out
+def clusters_in(report: Json) -> dict[str, str]:
+    """A user's domain may have a key of this name, which then holds something else."""
+    found = report.get("clusters")
+    listed = found.items() if isinstance(found, dict) else ()
+    return {key: cluster for key, cluster in listed if isinstance(cluster, str)}
+
+
+def scores_in(report: Json) -> dict[str, float]:
+    """Each sample's score. Raises `LookupError` if the report does not tell them."""
+    if scores := report.get("sample_scores"):
+        return dict(scores)
+    # HyperAgents' id lists leave partial credit out.
+    if "points_percentage" not in report or "format_version" in report:
         for passed, failed in _ID_LISTS:
             if passed[0] in report:
                 return {

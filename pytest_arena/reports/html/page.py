@@ -53,6 +53,14 @@ def _asset(name: str) -> str:
     return (_ASSETS / name).read_text(encoding="utf-8")
 
 
+def write_static_page(path: Path, *, title: str, styles: tuple[str, ...], body: str) -> None:
+    """A page without a script. `body` is markup."""
+    style = "\n".join(_asset(f"{name}.css") for name in styles)
+    values = {"title": _as_text(title), "style": style, "style_hash": _digest(style), "body": body}
+    with replacing(path) as file:
+        file.write(Template(_asset("static.html")).substitute(values))
+
+
 def _as_text(text: str) -> str:
     return printable(text).replace("&", "&amp;").replace("<", "&lt;")
 

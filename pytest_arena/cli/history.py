@@ -1,0 +1,60 @@
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from pytest_arena.errors import ArenaError
+from pytest_arena.files import display_path
+from pytest_arena.reports.history import Point, by_suite, history_of
+from pytest_arena.reports.html.history import INDEX, write_history_page
+from pytest_arena.settings import Settings
+from pytest_arena.store.folders import REPORT, holds_one_run
+from pytest_arena.store.listing import list_runs
+from pytest_arena.text import printable
+
+_COLOURS = {"better": "green", "worse": "red"}
+
+
+@click.command("history")
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print the runs as JSON.")
+def command(folder: Path | None, as_json: bool) -> None:
+    """Show each suite's score over time, and write index.html.
+
+    DIR holds the run folders; by default it is outputs. Each run's verdict is what `arena compare`
+    would say against the comparable run before it.
+    """
+    outputs = folder or Settings.output_dir
+    name = display_path(outputs)
+    if not outputs.is_dir():
+        raise ArenaError(f"There is no folder {name}. Name the one that holds your run folders.")
+    if holds_one_run(outputs) or (outputs / REPORT).exists():
+        raise ArenaError(f"{name} is one run. Name the folder that holds your run folders.")
+    runs, notes = list_runs(outputs)
+    points = list(history_of(runs))
+    for note in notes:
+        click.secho(printable(note), fg="yellow", err=True)
+    if as_json:
+        listed = {"runs": [point.to_json() for point in points]}
+        click.echo(json.dumps(listed, indent=2, allow_nan=False))
+    else:
+        for suite, own in by_suite(points).items():
+            _show(suite, own)
+    write_history_page(outputs, points, notes)
+    if not as_json:
+        empty = "" if points else f"{name} holds no runs yet. "
+        click.echo(printable(f"{empty}The page is {display_path(outputs / INDEX)}"))
+
+
+def _show(suite: str, points: Sequence[Point]) -> None:
+    rows = [
+        [*points[0].cells(), ""],
+        *([*p.cells().values(), "; ".join(p.remarks)] for p in points),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    click.secho(printable(suite), bold=True)
+    for row in rows:
+        text = printable("  ".join(map(str.ljust, row, widths)).rstrip())
+        click.secho(f"  {text}", fg=_COLOURS.get(row[-2]))
+    click.echo()
