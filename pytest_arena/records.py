@@ -197,6 +197,8 @@ class Score:
     invalid: bool = False
     #: Whether each field of a structured answer was right.
     fields: dict[str, bool] | None = None
+    #: What a built-in scorer keeps for the report, such as the verdict in each order.
+    details: Json | None = None
     #: The fault is the scorer's, not the answer's.
     error: bool = False
     #: The type of the exception that ended a marked test, unless it was a failed check.

@@ -1,6 +1,7 @@
 """Judges, as agents that answer a question with `{verdict, reason}`.
 
 A question has `rubric`, `inputs`, `label` and `answer`, and the `verdicts` that are allowed.
+One about two answers has `first` and `second` in place of `answer`.
 """
 
 from collections.abc import Sequence
@@ -74,7 +75,9 @@ def _returned(output: Any, verdicts: Sequence[str]) -> Json | None:
 
 
 def _read(reply: str, question: Inputs) -> Json:
-    shown = f"{question['inputs']}\n\n{question['answer']}"
+    shown = "\n\n".join(
+        question[k] for k in ("inputs", "answer", "first", "second") if k in question
+    )
     if (found := read_verdict(reply, question["verdicts"], shown)) is None:
         raise JudgeError(
             f"the judge's reply has no plain verdict of its own, out of "

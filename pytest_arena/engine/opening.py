@@ -44,6 +44,8 @@ class Opening:
             header["run"] = header["run"] | {"answers": display_path(path)}
         if path := plan.settings.baseline:
             header["baseline"] = read_baseline(path, plan, header, trials)
+        for rival in plan.rivals.values():
+            rival.check(trials, folder)
         check_gates(plan, header)
 
     @contextmanager

@@ -13,7 +13,9 @@ from pytest_arena.agents.secrets import public_url
 from pytest_arena.agents.specs import AgentSpec, choose_agents, judge_spec
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.scored import ScoredTable
+from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.engine.checks import check_samples, check_settings, check_templates
+from pytest_arena.engine.rivals import Rival, read_rival
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, sha256
 from pytest_arena.importing import describe_failure, digests
@@ -42,6 +44,8 @@ class Plan:
     #: The part of the header that says who answers and how that is scored.
     setup: Json
     scorers: Sequence[Scorer]
+    #: The other run of each `versus` scorer.
+    rivals: dict[str, Rival]
     #: None where nothing asks a judge.
     judge: JudgeSettings | None
     suite: Suite
@@ -119,6 +123,8 @@ class Plan:
             "gate": {name: getattr(settings, name) for name in _GATE_SETTINGS},
             "gates": [asdict(gate) for gate in self.suite.gates],
             "slices": self.suite.slices,
+            "input_columns": self._input_columns(),
+            "versus": {name: display_path(rival.path) for name, rival in self.rivals.items()},
             "dataset": dataset | ({"note": source.note} if source.note else {}),
             "samples_sha256": self.data_digest,
             "selection": {
@@ -134,6 +140,11 @@ class Plan:
             fraction = self.domain.facts.staged_fraction or staged / len(self.samples)
             header["staged"] = {"samples": staged, "fraction": fraction}
         return header
+
+    def _input_columns(self) -> list[str]:
+        """The journal keeps a sample's row, but not which of its cells were asked."""
+        columns = self.domain.columns.inputs if isinstance(self.domain, TableDomain) else {}
+        return [columns.get(name, name) for name in next(iter(self.samples.values())).inputs]
 
 
 def make_plan(suite: Suite, *, test: str = "", asks_judge: bool = False) -> Plan:
@@ -152,8 +163,11 @@ def make_plan(suite: Suite, *, test: str = "", asks_judge: bool = False) -> Plan
         if judge:
             agents[JUDGE] = judge_spec(judge, settings)
             setup["judge"] = agents[JUDGE].description
+        rivals = {
+            s.name: read_rival(s.name, s.against, suite, samples) for s in scorers if s.against
+        }
         if scorers:
-            setup["scorers"] = {scorer.name: _described(scorer, setup) for scorer in scorers}
+            setup["scorers"] = {s.name: _described(s, setup, rivals.get(s.name)) for s in scorers}
         return Plan(
             name=test or suite.name,
             domain=domain,
@@ -163,6 +177,7 @@ def make_plan(suite: Suite, *, test: str = "", asks_judge: bool = False) -> Plan
             trials=list(_trials(domain, list(samples.values()))),
             setup=setup,
             scorers=scorers,
+            rivals=rivals,
             judge=judge,
             suite=suite,
             is_marked=bool(test),
@@ -185,8 +200,9 @@ def _setup(domain: Domain, agents: dict[str, AgentSpec]) -> Json:
     }
 
 
-def _described(scorer: Scorer, setup: Json) -> Json:
+def _described(scorer: Scorer, setup: Json, rival: Rival | None) -> Json:
     digest = _digest([scorer.digest, judging(setup)]) if scorer.asks_judge else scorer.digest
+    digest = _digest([digest, rival.content()]) if rival else digest
     failed = {"failed": scorer.failed_results.pattern} if scorer.failed_results else {}
     return {"sha256": digest, "advisory": scorer.advisory, **failed}
 

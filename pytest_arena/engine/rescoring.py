@@ -11,7 +11,7 @@ from pytest_arena.records import JUDGE, MAIN, Call, Json, Trial
 from pytest_arena.store.format_1 import UNKNOWN_CALLS, split
 from pytest_arena.store.identity import changed_roles, roles
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import open_run
+from pytest_arena.store.stored import has_same_inputs, open_run
 from pytest_arena.text import count, first_few, safe_name
 
 _WHO_ANSWERS = ("agent", "model", "answer_column")
@@ -118,10 +118,8 @@ def _require_same_questions(run: Run, path: Path, plan: Plan, trials: Sequence[T
 
 def asks_the_same(run: Run, plan: Plan, key: str) -> bool:
     """Whether a sample's inputs are those that a run stored, whatever became of its label."""
-    if run.fingerprints[key] in ("", plan.fingerprints[key]):
-        return True
-    as_labelled_then = replace(plan.samples[key], label=run.samples[key].label)
-    return as_labelled_then.fingerprint() == run.fingerprints[key]
+    is_unchanged = run.fingerprints[key] == plan.fingerprints[key]
+    return is_unchanged or has_same_inputs(run, plan.samples[key])
 
 
 def edited_rows(run: Run, plan: Plan) -> Iterator[str]:

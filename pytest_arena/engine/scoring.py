@@ -14,7 +14,7 @@ from pytest_arena.domains.base import render_inputs
 from pytest_arena.engine.failures import MAX_MESSAGE, describe_error
 from pytest_arena.engine.replay import Calls
 from pytest_arena.errors import Crowded, EndpointRefused, JudgeError, RunStopped
-from pytest_arena.records import JUDGE, Answer, Record, Score
+from pytest_arena.records import JUDGE, Answer, Json, Record, Score
 from pytest_arena.scorers.context import Judge
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.text import clip
@@ -51,17 +51,19 @@ class TrialJudge:
         *,
         text: str | None = None,
         label: str | None = None,
+        second: str | None = None,
     ) -> Score:
         values, sample = choices or _PASS_OR_FAIL, self.context.sample
         if not (isinstance(rubric, str) and rubric.strip()):
             raise JudgeError("judge() takes a rubric: some text that says what passes")
         if not (isinstance(values, Mapping) and all(0 <= value <= 1 for value in values.values())):
             raise JudgeError("judge() takes choices such as {'poor': 0, 'fair': 0.5, 'good': 1}")
-        question = {
+        text = self.answer.text if text is None else str(text)
+        question: Json = {
             "rubric": rubric,
             "inputs": render_inputs({**sample.inputs, **dict.fromkeys(self.images, "(an image)")}),
             "label": sample.label if label is None else str(label),
-            "answer": self.answer.text if text is None else str(text),
+            **({"answer": text} if second is None else {"first": text, "second": str(second)}),
             "verdicts": list(map(str, values)),
         }
         try:
@@ -87,9 +89,10 @@ def run_scorer(
     answer: Answer,
     judge: Judge,
     on_error: Callable[[BaseException], object],
+    other: Answer | None,
 ) -> Score | None:
     """A scorer's fault becomes its score. What ends the run or the trial goes through."""
-    call = partial(scorer.score, context.sample, answer, judge)
+    call = partial(scorer.score, context.sample, answer, judge, other)
     try:
         if scorer.is_built_in:
             score = call()

@@ -169,7 +169,10 @@ class TrialRunner:
         keep_error = partial(self._keep_error, context.trial)
         try:
             for scorer in (scorer for scorer in self.plan.scorers if scorer.name not in scores):
-                if (score := run_scorer(scorer, context, answer, judge, keep_error)) is not None:
+                rival = self.plan.rivals.get(scorer.name)
+                other = rival.answer_to(context.trial) if rival else None
+                score = run_scorer(scorer, context, answer, judge, keep_error, other)
+                if score is not None:
                     scores[scorer.name] = score
                     save(Scored(scorer.name, score))
         except Crowded:

@@ -16,6 +16,7 @@ from pytest_arena.reports.metrics import breakdown, sample_values
 from pytest_arena.reports.selection import accidents, describe_part, selection_of
 from pytest_arena.reports.stability import repeat_metrics, swap_metrics
 from pytest_arena.reports.usage import judge_usage_of, usage_of
+from pytest_arena.reports.versus import versus_of
 from pytest_arena.reports.weak_gates import gate_cautions
 from pytest_arena.stats.intervals import case_of, mean
 from pytest_arena.store.run import Run
@@ -25,7 +26,7 @@ FORMAT_VERSION = 1
 #: Keys that came after the first release, so that a user's domain may have its own of that name.
 LATER_KEYS = (
     *("run", "selection", "partial", "cautions", "exceptions", "metrics", "slices", "gates"),
-    *("scorers", "judge", "judge_usage", "sample_metrics", "clusters"),
+    *("scorers", "judge", "judge_usage", "sample_metrics", "clusters", "versus", "calibration"),
 )
 
 
@@ -157,4 +158,6 @@ def _by_option(run: Run, records: Sequence[Record], report: Json) -> Json:
         found["repeats"] = repeat_metrics(records)
     if any(trial.swapped for trial in run.selected):
         found["swap"] = swap_metrics(records, run.samples, header["sides"])
+    if versus := versus_of(header, records, report["metrics"]):
+        found["versus"] = versus
     return found

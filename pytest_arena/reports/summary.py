@@ -88,6 +88,8 @@ def build_summary(
         findings.append(Line("partial", f"this is about {part}", "warning"))
     findings += [Line("", printable(text)) for text in highlights]
     findings += _by_option(report)
+    for name, found in report.get("versus", {}).items():
+        findings += _versus(name, found)
     if report["dataset"]["demo"]:
         findings.append(Line("demo", report["dataset"].get("note", "demo data"), "warning"))
     findings += [Line("caution", text, "warning") for text in report.get("cautions", ())]
@@ -202,6 +204,25 @@ def _by_option(report: Json) -> list[Line]:
             Line("mixed", f"resumed after a change in the {first_few(changes)}", "warning")
         )
     return lines
+
+
+def _versus(name: str, found: Json) -> list[Line]:
+    if not found["pairs"]:
+        return []
+    low, high = found["confidence_interval"]
+    relation = "better than" if low > 0.5 else "worse than" if high < 0.5 else "within noise of"
+    if errors := found["errors"]:  # a judge that is down must not make an agent "worse"
+        relation = f"{count(errors, 'error')} counted as lost against"
+    texts = [
+        f"{one_line(name)}: {relation} {printable(found['against'])}, with a win rate of "
+        f"{found['win_rate']:.3f} (95% interval {low:.3f} to {high:.3f})",
+        "{wins:,} won, {ties:,} tied, {losses:,} lost; the judge kept its verdict in both orders "
+        "on {consistent:,} of {pairs:,} ({consistency:.0%})".format_map(found),
+    ]
+    rates = {"first": found["first_position_rate"], "longer": found["longer_rate"]}
+    if leanings := [f"the {k} answer {v:.0%}" for k, v in rates.items() if v is not None]:
+        texts.append(f"where it chose one, it chose {' and '.join(leanings)} of the time")
+    return [Line("versus", texts[0]), *(Line("", text) for text in texts[1:])]
 
 
 def _scorer_errors(report: Json, records: Sequence[Record]) -> list[Line]:

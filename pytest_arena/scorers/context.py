@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from pytest_arena.records import Answer, Sample, Score
@@ -20,8 +21,12 @@ class Judge(Protocol):
         *,
         text: str | None = None,
         label: str | None = None,
+        second: str | None = None,
     ) -> Score:
-        """Grade `text` by the rubric. It and `label` default to the answer's and the sample's."""
+        """Grade `text` by the rubric. It and `label` default to the answer's and the sample's.
+
+        With `second`, the judge chooses between two answers, of which `text` is the first.
+        """
 
 
 @dataclass(slots=True)
@@ -35,6 +40,8 @@ class Context:
     sandbox: Callable[[], Sandbox]
     #: Whether `field` or `extract` chose a part of the answer.
     is_narrowed: bool = False
+    #: The same part of the answer in the run that `Needs.against` names, if it has that part.
+    other: str | None = None
 
     @property
     def text(self) -> str:
@@ -54,6 +61,8 @@ class Needs:
     #: Those of `columns` that the agent must not see.
     hidden_columns: Sequence[str] = ()
     judge: bool = False
+    #: A stored run, whose answers the engine is to hand over.
+    against: Path | None = None
     #: What the built-in LLM agent is told about the form of its answer.
     instructions: str = ""
     options: Callable[[Sample], str] = lambda sample: ""

@@ -88,7 +88,7 @@ def compile_path(path: str) -> "ParsedResult":
     return jmespath.compile(path)
 
 
-def _filled(text: str) -> str:
+def filled(text: str) -> str:
     if not text:
         raise BadValue("it is empty. Fill it in, or leave the key out.")
     return str(text)
@@ -101,12 +101,12 @@ def _text_or_file(value: object, info: ValidationInfo) -> str:
         raise BadValue(f"this looks like a file's name. To read the file, write {{file: {value}}}.")
     if not isinstance(value, str):
         raise BadValue("write text, or {file: path}.")
-    return _filled(value if value.strip() else "")
+    return filled(value if value.strip() else "")
 
 
 def _pattern(value: object) -> object:
     try:
-        return re.compile(_filled(value)) if isinstance(value, str) else value
+        return re.compile(filled(value)) if isinstance(value, str) else value
     except (re.error, OverflowError) as error:
         raise BadValue(f"{one_line(str(value))} is not a regular expression: {error}.") from None
 
@@ -142,7 +142,7 @@ def _check_calls(node: Any) -> None:
         _check_calls(child)
 
 
-Text = Annotated[str, AfterValidator(_filled)]
+Text = Annotated[str, AfterValidator(filled)]
 TextOrFile = Annotated[str, BeforeValidator(_text_or_file)]
 Regex = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
 JMESPath = Annotated[Text, AfterValidator(checked_path)]

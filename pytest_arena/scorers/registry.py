@@ -27,6 +27,7 @@ from pytest_arena.scorers.keys import validate
 from pytest_arena.scorers.schemas import Schema
 from pytest_arena.scorers.scorer import CommonKeys, Scorer
 from pytest_arena.scorers.verdicts import PRESETS
+from pytest_arena.scorers.versus import versus, versus_needs
 from pytest_arena.sources import code_digest, is_path
 from pytest_arena.text import as_json, did_you_mean, one_line
 
@@ -40,6 +41,8 @@ class BuiltIn(NamedTuple):
     function: Callable[..., Score]
     #: Of the same keys. Raises BadValue for those that make no sense together.
     needs: Callable[..., Needs]
+    #: The value that passes, unless the suite says otherwise.
+    threshold: float = 1.0
 
 
 BUILT_IN = {
@@ -55,6 +58,7 @@ BUILT_IN = {
     "code": BuiltIn(programs.code, programs.code_needs),
     "tools": BuiltIn(tools.tools, tools.tools_needs),
     "judge": BuiltIn(judges.judge, judges.judge_needs),
+    "versus": BuiltIn(versus, versus_needs, threshold=0.5),
 }
 _COMMON = inspect.signature(CommonKeys).parameters
 
@@ -98,7 +102,9 @@ def _build(
         _refuse_unknown(own, [parameter.name for parameter in parameters])
         keys = validate(own, parameters, folder)
         function, needs = found.function, found.needs(**keys)
-        identity = [kind, keys, needs.fixed_text]
+        # A run counts by its answers, which the plan adds, and not by where it lies.
+        identity = [kind, {k: v for k, v in keys.items() if k != "against"}, needs.fixed_text]
+        given.setdefault("threshold", found.threshold)
     else:
         names = [parameter.name for parameter in found.parameters]
         if clash := [key for key in given if key in _COMMON and key in names]:

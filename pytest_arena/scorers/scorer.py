@@ -58,6 +58,7 @@ class Scorer:
         #: Those that hold a label or tests, and so are no default inputs.
         self.hidden_columns = list(dict.fromkeys([*own_label, *needs.hidden_columns]))
         self.asks_judge = needs.judge
+        self.against = needs.against
         self.is_built_in = not isinstance(function, UserFunction)
         self.runs_code = needs.sandbox
         self.failed_results = needs.failed_results
@@ -93,7 +94,7 @@ class Scorer:
         return self._needs.columns if self.options(sample) else ()
 
     def score(
-        self, sample: Sample, answer: Answer, judge: Judge
+        self, sample: Sample, answer: Answer, judge: Judge, other: Answer | None = None
     ) -> Score | Awaitable[Score | None] | None:
         """None where the scorer does not apply; an awaitable if its function is async."""
         narrowed = self._narrowed(answer)
@@ -103,6 +104,8 @@ class Scorer:
         if self.asks_judge:
             judge = partial(self._graded, judge, text=narrowed.text, label=sample.label)
         context = Context(sample, narrowed, judge, self._sandbox, narrowed is not answer)
+        if other and isinstance(part := self._narrowed(other), Answer):
+            context.other = part.text
         result = self._function(context, **self._keys)
         if not isinstance(result, Score) and inspect.isawaitable(result):
             return self._awaited(result)
@@ -159,8 +162,9 @@ class Scorer:
             return Score(value, passed, f"returned {result}")
         passed = passed and not given.invalid if given.passed is None else bool(given.passed)
         fields = given.fields and {str(name): bool(ok) for name, ok in given.fields.items()}
+        reason, details = as_text(given.reason), given.details if self.is_built_in else None
         return Score(
-            value, passed, as_text(given.reason), invalid=bool(given.invalid), fields=fields
+            value, passed, reason, invalid=bool(given.invalid), fields=fields, details=details
         )
 
     def _as_value(self, value: Any) -> float:

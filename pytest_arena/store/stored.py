@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_arena.domains import registry
@@ -104,6 +105,12 @@ def changed_samples(run: Run, samples: Iterable[tuple[Sample, str]]) -> list[str
             if all(pair) and pair[0] != pair[1]:
                 changed.append(sample.id)
     return changed
+
+
+def has_same_inputs(run: Run, sample: Sample) -> bool:
+    """Whether a sample's inputs are those that a run stored, whatever became of its label."""
+    as_labelled_then = replace(sample, label=run.samples[sample.id].label)
+    return run.fingerprints[sample.id] in ("", as_labelled_then.fingerprint())
 
 
 def _likely_domains(folder: Path) -> list[str]:
