@@ -1,12 +1,230 @@
 """An agent that is a program."""
 
-from pytest_arena.agents.meter import LoadedAgent
+import codecs
+import errno
+import hashlib
+import json
+import math
+import os
+import re
+import selectors
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+from typing import IO, cast
+
+from pytest_arena.agents import reaper
+from pytest_arena.agents.context import TrialContext
+from pytest_arena.agents.meter import Ask, Meter
+from pytest_arena.agents.retries import MAX_REPLY_BYTES, NoAnswer
+from pytest_arena.agents.threads import AgentTimeout
+from pytest_arena.domains.base import Inputs
+from pytest_arena.errors import ArenaError, Crowded, EndpointRefused, RunStopped
+from pytest_arena.files import display_path
+from pytest_arena.records import Answer
 from pytest_arena.settings import CommandSettings
+from pytest_arena.text import as_json, one_line
+
+#: Seconds: between looks at a silent program, and for what it has left behind to finish writing.
+_POLL, _GRACE = 0.05, 0.5
+_LAST_WORDS = 8_000  # characters of standard error in which the cause of a failure is looked for
+_CAUSE = re.compile(r"[\w.]*(error|exception|panic|fatal)\b.*:", re.IGNORECASE)
+_SCRIPT = re.compile(r"[\w./][\w./-]{,200}\.(py|[cm]?[jt]s|sh|rb|php|pl)")
+_ENDED = "the run has ended"
+
+
+class CommandAgent:
+    """Each call is a process group of its own, of which nothing outlives the call."""
+
+    has_memory = False
+
+    def __init__(self, program: CommandSettings) -> None:
+        self._command, self._folder = program.command, _folder_of(program)
+        self._executable = _executable(self._command, self._folder)
+        self._lock = threading.Lock()
+        self._reaper: Popen[bytes] | None = None
+        self._is_closed = False
+
+    def start(self, context: TrialContext) -> Ask:
+        def ask(inputs: Inputs, meter: Meter) -> Answer:
+            return Answer(meter.request(lambda: self._run(inputs, context.timeout)))
+
+        return ask
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed, process, self._reaper = True, self._reaper, None
+        if process:
+            process.communicate(b"0\n")  # a forked child may hold the pipe open
+
+    def _run(self, inputs: Inputs, timeout: float | None) -> str:
+        question = json.dumps(as_json(dict(inputs))).encode() + b"\n"
+        try:
+            with self._started() as process:
+                output, last_words = _exchange(process, question, timeout)
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE, errno.EAGAIN):
+                raise Crowded(
+                    "the system gives no more files or processes (see ulimit -n and ulimit -u)"
+                ) from None
+            if error.filename != self._executable:
+                raise
+            raise EndpointRefused(
+                f"{self._command[0]} cannot be started ({error.strerror}). If it is a script, "
+                "check its #! line, or name its interpreter first."
+            ) from None
+        if process.returncode and self._is_closed:
+            raise RunStopped(_ENDED)
+        if process.returncode:
+            raise NoAnswer(_failure(process.returncode, last_words))
+        return output.decode("utf-8-sig", "replace").rstrip("\r\n")
+
+    @contextmanager
+    def _started(self) -> Iterator[Popen[bytes]]:
+        """The reaper knows of the process before it is given anything to work on."""
+        # pytest changes the environment for each item, while this thread reads it.
+        environ = {k: v for k in list(os.environ) if (v := os.environ.get(k)) is not None}
+        self._tell_reaper("")  # which starts it
+        process = Popen(
+            self._command,
+            executable=self._executable,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            cwd=self._folder,
+            env=environ,
+            start_new_session=True,
+        )
+        with process:
+            try:
+                self._tell_reaper(f"{process.pid}\n")
+                yield process
+            finally:
+                reaper.end_group(process.pid)
+                with suppress(RunStopped):
+                    self._tell_reaper(f"{-process.pid}\n")
+
+    def _tell_reaper(self, line: str) -> None:
+        with self._lock:
+            if self._is_closed:
+                raise RunStopped(_ENDED)
+            self._reaper = self._reaper or Popen(
+                [sys.executable, "-I", "-S", reaper.__file__],
+                stdin=PIPE,
+                stdout=DEVNULL,
+                stderr=DEVNULL,
+                bufsize=0,
+                start_new_session=True,
+            )
+            cast(IO[bytes], self._reaper.stdin).write(line.encode())
 
 
 def digest_of_command(program: CommandSettings) -> str:
-    raise NotImplementedError
+    """Of its words, with a file's content in place of its name, also in `--rules=a.txt`."""
+    folder, (name, *arguments) = _folder_of(program), program.command
+    words = [_digest_of_file(folder / name) or name if "/" in name else name]
+    for argument in arguments:
+        key, _, value = argument.partition("=")
+        content = _digest_of_file(folder / argument)
+        words += [content] if content else [key, _digest_of_file(folder / value) or value]
+    return hashlib.sha256(json.dumps(words).encode()).hexdigest()
 
 
-def load_command(program: CommandSettings) -> LoadedAgent:
-    raise NotImplementedError
+def _digest_of_file(path: Path) -> str | None:
+    with suppress(OSError):  # such as a word that is too long for a file's name
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
+
+
+def _folder_of(program: CommandSettings) -> Path:
+    return (program.folder or Path()).absolute()
+
+
+def _executable(command: tuple[str, ...], folder: Path) -> str:
+    name, where = command[0], display_path(folder)
+    if os.name != "posix":
+        raise ArenaError("a command as the agent needs Linux or macOS. Use a function or a URL.")
+    if not folder.is_dir():
+        raise ArenaError(f"the command's folder {where} does not exist. Check `folder`.")
+    if not (found := shutil.which(folder / name if "/" in name else name)):
+        if os.path.isfile(folder / name):  # noqa: PTH113, which raises for a long name
+            raise ArenaError(
+                f"the command cannot start {name} as a program. Name its interpreter first, or "
+                "make it executable and write it as a path, with ./ in front."
+            )
+        place = f"in {where}" if "/" in name else "on the PATH"
+        fix = "Make each word an item of the list" if " " in name else "Install it, or check it"
+        raise ArenaError(f"the command's program {one_line(name)!r} is not {place}. {fix}.")
+    for script in filter(_SCRIPT.fullmatch, command[1:2]):
+        if not ((folder / script).exists() or shutil.which(script)):
+            raise ArenaError(f"the command names {script}, which is not in {where}. Check it.")
+    return str(Path(found).absolute())
+
+
+def _exchange(
+    process: Popen[bytes], question: bytes, timeout: float | None
+) -> tuple[bytearray, str]:
+    """Its standard output, and the last of its standard error.
+
+    `Popen.communicate` would read without limit, and wait for any child that holds a pipe.
+    """
+    assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+    unsent, output, last_words = memoryview(question), bytearray(), ""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    deadline = time.monotonic() + (timeout or math.inf)
+    os.set_blocking(process.stdin.fileno(), False)
+    with selectors.PollSelector() as pipes:
+        pipes.register(process.stdin, selectors.EVENT_WRITE)
+        pipes.register(process.stdout, selectors.EVENT_READ)
+        pipes.register(process.stderr, selectors.EVENT_READ)
+        while pipes.get_map():
+            if process.poll() is not None:
+                deadline = min(deadline, time.monotonic() + _GRACE)
+            is_late = time.monotonic() > deadline
+            for ready, _ in pipes.select(_POLL):
+                if ready.fileobj is process.stdin:
+                    if not (unsent := _left_after_writing(ready.fd, unsent)):
+                        pipes.unregister(ready.fd)
+                        process.stdin.close()
+                elif not (chunk := os.read(ready.fd, 2**20)):
+                    pipes.unregister(ready.fd)
+                elif ready.fileobj is process.stdout:
+                    output += chunk
+                else:
+                    sys.stderr.write(text := decoder.decode(chunk))  # which the trial keeps
+                    last_words = (last_words + text)[-_LAST_WORDS:]
+            if len(output) > MAX_REPLY_BYTES:
+                raise NoAnswer(f"the command's output is larger than {MAX_REPLY_BYTES >> 20} MiB")
+            if is_late:
+                break
+    try:
+        process.wait(timeout and max(deadline - time.monotonic(), 0))
+    except TimeoutExpired:
+        raise AgentTimeout(timeout or 0) from None
+    return output, last_words
+
+
+def _left_after_writing(pipe: int, data: memoryview) -> memoryview:
+    try:
+        return data[os.write(pipe, data) :]
+    except BrokenPipeError:  # a program need not read its inputs
+        return data[:0]
+
+
+def _failure(status: int, last_words: str) -> str:
+    how = f"exited with status {status}"
+    if status < 0:
+        how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    # A line that is cut may start within a secret, which could then not be masked.
+    whole = last_words.splitlines()[len(last_words) == _LAST_WORDS :]
+    lines = [line for line in whole if line.strip()]
+    causes = list(filter(_CAUSE.match, lines)) or lines  # Node ends with its own version
+    return f"the command {how}" + (f": {one_line(causes[-1], 300)}" if causes else "")

@@ -14,6 +14,8 @@ from pytest_arena.text import one_line
 
 T = TypeVar("T")
 
+#: The most that a service or a program may give as one reply.
+MAX_REPLY_BYTES = 16 * 2**20
 _FIRST_BACKOFF, _MAX_BACKOFF = 0.5, 30.0
 #: With the usual five retries, a rate limit is waited on for two of its minutes.
 _PATIENCE_PER_RETRY = 24.0

@@ -11,7 +11,7 @@ import httpx2
 
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.meter import Ask, Meter
-from pytest_arena.agents.retries import NoAnswer, Retries, ServerFault
+from pytest_arena.agents.retries import MAX_REPLY_BYTES, NoAnswer, Retries, ServerFault
 from pytest_arena.agents.secrets import VARIABLE, public_url
 from pytest_arena.agents.templates import fault_in, fill
 from pytest_arena.agents.threads import AgentTimeout
@@ -23,7 +23,6 @@ from pytest_arena.scorers.keys import compile_path
 from pytest_arena.settings import HttpSettings
 from pytest_arena.text import as_text, one_line
 
-MAX_REPLY_BYTES = 16 * 2**20
 _MAX_REDIRECTS = 5
 
 

@@ -151,10 +151,10 @@ def _is_remote(code: str) -> bool:
 def _remote(named: Any, suite: Settings) -> AgentSpec:
     given, about = named.value, _without_unset({"name": str(named), "version": named.value.version})
     if isinstance(given, CommandSettings):
-        from pytest_arena.agents.command import digest_of_command, load_command
+        from pytest_arena.agents.command import CommandAgent, digest_of_command
 
         about = {"kind": "command", **about, "sha256": digest_of_command(given)}
-        return AgentSpec(about, f"{named} in {given.folder}", partial(load_command, given))
+        return AgentSpec(about, f"{named} in {given.folder}", partial(CommandAgent, given))
     from pytest_arena.agents.service import HttpAgent
 
     request = json.dumps(vars(replace(given, version=None))).encode()
