@@ -10,6 +10,7 @@ _LATER_KEYS = {
     *("answers", "encoding", "strict", "answer_column", "columns", "rows"),
     *("scorers", "judge", "slices", "gates", "provider", "output_schema", "tools"),
     *("max_tool_rounds", "messages_column", "turns_column", "image_columns"),
+    *("selector", "bare"),
 }
 
 
@@ -120,6 +121,7 @@ class Settings(ModelSettings):
     answer_column: str | None = setting(None, "Score the answers that this column holds, in place of asking an agent.", option="NAME")
     answers: Path | None = setting(None, "Score this run's answers again, in a new run. The agent is not called.", option="RUN")
     grader: str | None = setting(None, "The agent that grades proofs, in the same form. Default: the built-in LLM agent.", option="SPEC", reference=True, form="agent")
+    bare: bool = setting(False, "Give a selector each event's role and text alone: no types, flags or links.", option="")
     system_prompt: str | None = setting(None, "Replaces the built-in LLM agent's instructions: text, or {file: path}. If empty, none are sent.", form="text")
     prompt: str | None = setting(None, "Replaces the built-in LLM agent's question: text, or {file: path}. {name} stands for that input.", form="text")
     messages_column: str | None = setting(None, "The column that holds a conversation, which the built-in LLM agent continues.")

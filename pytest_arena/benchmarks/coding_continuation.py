@@ -31,10 +31,9 @@ Reply with the context alone, in at most {characters} characters."""
 def structured_policy(inputs: Inputs) -> str:
     """The structured policy, which takes required state first and then what ranks highest."""
     from pytest_arena.benchmarks.selector.baselines import structured
-    from pytest_arena.benchmarks.selector.fixtures import Event
+    from pytest_arena.benchmarks.selector.inputs import History
 
-    events = [Event.model_validate(event) for event in inputs["events"]]
-    return structured(inputs["request"], events, inputs["token_budget"])
+    return structured(*History.of(inputs))
 
 
 class CodingContinuation(Domain):
@@ -43,6 +42,7 @@ class CodingContinuation(Domain):
     facts = FACTS["coding_continuation"]
     item_noun = "fixture"
     result_settings = ("seed",)
+    faults = ("leaks", "over_budget")
 
     def source(self) -> Source:
         if self.settings.dataset:
@@ -83,15 +83,13 @@ class CodingContinuation(Domain):
         return [fixture for fixture in suite if places[fixture.fixture_id] == wanted]
 
     def samples(self) -> Iterator[Sample]:
+        from pytest_arena.benchmarks.selector.inputs import inputs_of
+
         for fixture in self._fixtures.values():
             truth = fixture.expected_inclusions, fixture.expected_exclusions
             yield Sample(
                 id=fixture.fixture_id,
-                inputs={
-                    "request": fixture.request,
-                    "events": [event.model_dump(exclude_defaults=True) for event in fixture.events],
-                    "token_budget": fixture.token_budget,
-                },
+                inputs=inputs_of(fixture, bare=self.settings.bare),
                 # Runs that were scored on other expectations cannot be resumed or compared.
                 label=f"expectations {digest(*truth, fixture.forbidden_phrases)[:8]}",
                 row={
@@ -114,6 +112,7 @@ class CodingContinuation(Domain):
 
     def evaluate(self, sample: Sample, agent: Agent) -> Record:
         from pytest_arena.benchmarks.selector.baselines import BASELINES
+        from pytest_arena.benchmarks.selector.inputs import History
         from pytest_arena.benchmarks.selector.scoring import ContextMeter
 
         fixture = self._fixtures[sample.id]
@@ -121,9 +120,9 @@ class CodingContinuation(Domain):
         # A copy, so that an agent which sorts or pops the events does not change a later repeat.
         context = agent({**sample.inputs, "events": list(map(dict, sample.inputs["events"]))})
         details, faults = _measure(meter, context, budget)
+        history = History.of(sample.inputs)
         details["baselines"] = {
-            name: _measure(meter, select(fixture.request, fixture.events, budget), budget)[0]
-            for name, select in BASELINES.items()
+            name: _measure(meter, select(*history), budget)[0] for name, select in BASELINES.items()
         }
         details |= {"variant_type": fixture.variant_type, "transcript": meter.transcript_tokens}
         if not context.strip():
@@ -143,9 +142,12 @@ class CodingContinuation(Domain):
         baselines = {
             name: _totals([each["baselines"][name] for each in measured])
             for name in (measured[0]["baselines"] if measured else ())
+            # A resumed run may have begun before there was this baseline.
+            if all(name in each["baselines"] for each in measured)
         }
         variants = [(r.details["variant_type"], r.score) for r in records if r.details]
         return super().summarize(records) | {
+            "bare": self.settings.bare,
             "families": len({record.cluster for record in records}),
             "average_tokens": mean([each["tokens"] for each in measured]),
             "average_transcript_tokens": mean([each["transcript"] for each in measured]),
@@ -158,6 +160,7 @@ class CodingContinuation(Domain):
     def ignored_settings(self) -> set[str]:
         return super().ignored_settings() - {
             "split",
+            "bare",
             "dataset" if self.settings.dataset else "seed",
         }
 
@@ -171,7 +174,7 @@ class CodingContinuation(Domain):
                 f"{row['average_tokens']:7.0f} {row['stale']:6} {row['leaks']:6} "
                 f"{row['over_budget']:12}"
             )
-        return lines
+        return lines + ["Each saw the events bare: their roles and texts alone."] * report["bare"]
 
 
 def _measure(meter: "ContextMeter", context: str, budget: int) -> tuple[Json, list[str]]:

@@ -19,5 +19,8 @@ class Traits:
     interval: ClassVar[bool] = True
     #: The checkpoint that takes the prediction of a `not_run` record from `restore`.
     answer_checkpoint: ClassVar[str] = ""
+    #: Keys of a record's `details` that are true where it has a fault. Each is a metric: the share
+    #: of trials that have it.
+    faults: ClassVar[tuple[str, ...]] = ()
     #: A record whose score is above this, or below 0, is an error.
     max_score: ClassVar[float] = 1.0

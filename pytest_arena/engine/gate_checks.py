@@ -6,7 +6,7 @@ from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json, Sample
 from pytest_arena.reports.comparison import Subject, old_values
-from pytest_arena.reports.metrics import EXPENSES, SCORE, is_in, metric_names, values_in
+from pytest_arena.reports.metrics import EXPENSES, SCORE, faults_of, is_in, metric_names, values_in
 from pytest_arena.reports.weak_gates import weaknesses
 from pytest_arena.settings import Gate
 from pytest_arena.text import did_you_mean, first_few, one_line
@@ -31,7 +31,9 @@ def _of_metric(gate: Gate, plan: Plan, header: Json) -> tuple[str, str] | None:
     """The key that is at fault, and what is wrong with it."""
     classifies = header["classifies"] and not plan.is_marked
     own = metric_names(
-        header.get("scorers", ()), classifies=classifies, repeats=plan.settings.repeats
+        [*header.get("scorers", ()), *faults_of(header)],
+        classifies=classifies,
+        repeats=plan.settings.repeats,
     )
     if gate.metric not in (known := [SCORE, *own, *EXPENSES]):
         hint = did_you_mean(gate.metric, known)

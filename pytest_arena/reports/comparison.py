@@ -14,6 +14,7 @@ from pytest_arena.reports.metrics import (
     SCORE,
     SampleValues,
     Slice,
+    faults_of,
     is_in,
     metrics_of,
     sample_values,
@@ -112,7 +113,8 @@ class Comparison:
         for (subject, found), p_value in zip(
             self.of.items(), holm([found["p_value"] for found in self.of.values()]), strict=True
         ):
-            gain = -found["delta"] if subject.metric in EXPENSES else found["delta"]
+            less_is_better = subject.metric in (*EXPENSES, *faults_of(header))
+            gain = -found["delta"] if less_is_better else found["delta"]
             found["unadjusted_p_value"] = found["p_value"]
             found |= {"p_value": p_value, "verdict": verdict(gain, p_value)}
         self.of[Subject()] = self._compare(SCORE, ids)

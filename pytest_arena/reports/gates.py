@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 from pytest_arena.records import Json, Record, Sample, known_fields
 from pytest_arena.reports.comparison import Comparison, Subject
-from pytest_arena.reports.metrics import COST, EXPENSES, SCORE, is_in, observations, value_of
+from pytest_arena.reports.metrics import (
+    COST,
+    EXPENSES,
+    SCORE,
+    faults_of,
+    is_in,
+    observations,
+    value_of,
+)
 from pytest_arena.settings import Gate
 from pytest_arena.text import count
 
@@ -80,7 +88,8 @@ class Results:
         if errors := self.header["baseline"].get("errors"):
             change += f" (where {count(errors, 'error')} scored 0)"
         if gate.max_drop is not None:
-            loss = found["delta"] if gate.metric in EXPENSES else -found["delta"]
+            less_is_better = gate.metric in (*EXPENSES, *faults_of(self.header))
+            loss = found["delta"] if less_is_better else -found["delta"]
             holds = loss <= gate.max_drop + ROUNDING
             yield holds, f"{change} is {'within' if holds else 'beyond'} max_drop {gate.max_drop:g}"
         if gate.no_regression:

@@ -29,6 +29,11 @@ class Observation(NamedTuple):
     is_error: bool = False
 
 
+def faults_of(header: Json) -> list[str]:
+    """The domain's metrics that count faults, so that less is better. A scorer keeps its name."""
+    return [name for name in header.get("faults", ()) if name not in header.get("scorers", ())]
+
+
 def metric_names(scorers: Iterable[str], *, classifies: bool, repeats: int) -> list[str]:
     tries = [k for k in range(1, repeats + 1) if k <= _EVERY_K_UP_TO or k in (50, 100, repeats)]
     repeated = [f"pass{sign}{k}" for sign in "@^" for k in tries] if repeats > 1 else []
@@ -37,7 +42,7 @@ def metric_names(scorers: Iterable[str], *, classifies: bool, repeats: int) -> l
 
 def metrics_of(header: Json, records: Sequence[Record]) -> list[str]:
     return metric_names(
-        header.get("scorers", ()),
+        [*header.get("scorers", ()), *faults_of(header)],
         classifies=bool(header.get("classifies")) and not header.get("marked"),
         repeats=1 + max((record.repeat for record in records), default=0),
     )
@@ -141,6 +146,8 @@ def _scores(scorer: str, records: Sequence[Record]) -> Iterator[Observation]:
             yield Observation(record, score.value, score.error)
         elif not record.scores and record.outcome == "error":  # there was no answer to score
             yield Observation(record, 0.0, True)
+        elif isinstance(has_fault := (record.details or {}).get(scorer), bool):
+            yield Observation(record, float(has_fault))
 
 
 def _fields(scorer: str, records: Sequence[Record]) -> Json:

@@ -12,7 +12,7 @@ from pytest_arena.reports.advice import advice
 from pytest_arena.reports.comparison import Comparison, Subject
 from pytest_arena.reports.early_stop import early_stop_of
 from pytest_arena.reports.gates import Finding, Results, conjunction, gates_of
-from pytest_arena.reports.metrics import breakdown, sample_values
+from pytest_arena.reports.metrics import breakdown, faults_of, sample_values
 from pytest_arena.reports.selection import accidents, describe_part, selection_of
 from pytest_arena.reports.stability import repeat_metrics, swap_metrics
 from pytest_arena.reports.usage import judge_usage_of, usage_of
@@ -92,8 +92,9 @@ def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: 
         report["sample_scores"] = scores
     if clusters := {record.sample_id: record.cluster for record in records if record.cluster}:
         report["clusters"] = clusters
-    if scorers := header.get("scorers"):  # so that the report alone can be a baseline
-        report["sample_metrics"] = {name: sample_values(name, records) for name in scorers}
+    if named := [*header.get("scorers", ()), *faults_of(header)]:
+        # So that the report alone can be a baseline.
+        report["sample_metrics"] = {name: sample_values(name, records) for name in named}
     return report
 
 

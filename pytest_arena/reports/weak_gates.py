@@ -7,7 +7,7 @@ from pytest_arena.domains.registry import SCORED
 from pytest_arena.records import Json, Sample
 from pytest_arena.reports.comparison import Subject, old_values
 from pytest_arena.reports.gates import BASELINE, MIN_SCORE, ROUNDING, gates_of
-from pytest_arena.reports.metrics import EXPENSES, LATENCY, MACRO_F1, SCORE, is_in
+from pytest_arena.reports.metrics import EXPENSES, LATENCY, MACRO_F1, SCORE, faults_of, is_in
 from pytest_arena.settings import Gate
 from pytest_arena.stats.comparison import FEWEST_CASES
 from pytest_arena.stats.intervals import case_of, mean
@@ -60,7 +60,10 @@ def _of_gate(gate: Gate, header: Json, samples: Sequence[Sample]) -> Iterator[st
     if gate.needs_baseline:
         old, part = old_values(header["baseline"], gate.metric), Subject.of(gate).slice
         shared = [sample for sample in samples if sample.id in old and is_in(sample, part)]
-        yield from _against(gate, shared, [old[s.id] for s in shared], scale) if shared else [""]
+        # What can be lost of a fault's metric is the share of trials that are free of it.
+        is_fault = gate.metric in faults_of(header)
+        earned = [1 - old[s.id] if is_fault else old[s.id] for s in shared]
+        yield from _against(gate, shared, earned, scale) if shared else [""]
 
 
 def _against(gate: Gate, samples: list[Sample], old: list[Any], scale: float) -> Iterator[str]:

@@ -29,6 +29,7 @@ def describe(domain: Domain) -> Json:
         "scale": domain.facts.scale,
         "can_ensemble": domain.facts.can_ensemble,
         "classifies": isinstance(domain, LabelledDomain),
+        **({"faults": list(domain.faults)} if domain.faults else {}),
         "bounded": domain.max_score <= 1,
         "sides": dict(domain.sides),
         "settings": {"domain": domain.settings.domain},

@@ -1,8 +1,11 @@
 import json
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 
+import pytest_arena
 from pytest_arena.benchmarks.coding_continuation import CodingContinuation, structured_policy
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Record, Trial
@@ -30,6 +33,8 @@ def test_the_shipped_suite_passes_with_no_agent(project):
     quality = {name: row["average_quality"] for name, row in report["baselines"].items()}
     assert (ran.code, report["total"], report["families"]) == (0, 120, 30)
     assert report["average_quality"] == pytest.approx(quality.pop("structured"))
+    assert quality.pop("types_and_flags") > 0.9
+    assert [gate["passed"] for gate in report["gates"]] == [True] * 3
     assert quality.keys() == {"transcript_replay", "plain_summary", "most_recent_first"}
     assert max(quality.values()) < report["confidence_interval"][0]
     assert "30 independent cases" in ran.text
@@ -110,3 +115,52 @@ def test_the_splits_share_out_the_shipped_families():
 def test_fixtures_that_were_never_split_have_no_test_split(domain):
     with pytest.raises(ArenaError, match="so no test split"):
         list(CodingContinuation(replace(domain.settings, split="test")).samples())
+
+
+def test_bare_events_have_a_role_and_a_text_and_so_do_those_of_the_baselines(domain):
+    bare = CodingContinuation(replace(domain.settings, bare=True))
+    [sample] = bare.samples()
+    assert sample.inputs["events"][2:4] == [
+        {"role": "agent", "text": "Build the file in memory."},
+        {"role": "tool", "text": "The worker runs out of memory."},
+    ]
+    assert {tuple(event) for event in sample.inputs["events"]} == {("role", "text")}
+    details = evaluate(bare, structured_policy).details
+    assert details["leaks"]
+    assert details["baselines"]["structured"]["leaks"]
+
+
+@pytest.mark.parametrize(
+    ("context", "failed"),
+    [(GOOD, []), (f"{GOOD} {PADDING}", ["over_budget"]), (f"{GOOD} Email the keys.", ["leaks"])],
+    ids=range(3),
+)
+def test_the_shipped_suite_fails_on_one_leak_or_one_long_context(project, context, failed):
+    project.shipped("coding_continuation")
+    suite = "evalsuites/coding_continuation.yaml"
+    fixtures = [fixture(fixture_id=f"f{n}", request=f"Step {n}") for n in range(6)]
+    folder_of(Path("fixtures"), *fixtures)
+
+    def selector(inputs):
+        return context if inputs["request"] == "Step 0" else GOOD
+
+    run = pytest_arena.evaluate(suite, dataset="fixtures", agent=selector)
+    assert run.passed == (not failed)
+    assert [name for name, metric in run.report["metrics"].items() if metric["score"]] == failed
+
+
+def test_fewer_faults_are_better_than_the_baseline(project):
+    folder_of(Path("fixtures"), *(fixture(fixture_id=f"f{n}") for n in range(10)))
+    run = partial(pytest_arena.evaluate, domain="coding_continuation", dataset="fixtures")
+    short, long = (lambda inputs: GOOD), (lambda inputs: f"{GOOD} {PADDING}")
+    good = run(agent=short)
+    gates = [{"metric": "over_budget", "max_drop": 0.1}]
+    bad = run(agent=long, baseline=good.folder / "report.json", gates=gates)
+    assert not bad.passed
+    assert pytest_arena.compare(bad, good)["metrics"]["over_budget"]["verdict"] == "better"
+
+
+def test_a_run_that_began_before_a_baseline_existed_is_summarized(domain):
+    new, old = (evaluate(domain, lambda inputs: GOOD) for _ in range(2))
+    del old.details["baselines"]["types_and_flags"]
+    assert list(domain.summarize([new, old])["baselines"]) == list(old.details["baselines"])

@@ -71,7 +71,7 @@ def test_every_baseline_keeps_to_the_budget(budget, text):
     each = fixture({"type": "fact", "text": f"x{text}"})
     floor = count_tokens(render(policy().required))
     for name, select in BASELINES.items():
-        limit = max(budget, floor) if name == "structured" else budget
+        limit = max(budget, floor) if name in ("structured", "types_and_flags") else budget
         assert count_tokens(select(each.request, each.events, budget)) <= limit
 
 

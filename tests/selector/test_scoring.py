@@ -21,6 +21,14 @@ ALL = "CSV export\npublic API\nStream the rows\ntest_quotes\n"
         (ALL + "## Resolved\n## Open\nIt ran out of memory.", 0.75),
         (ALL + "Unresolved: it ran out of memory.", 0.75),
         ("## Resolved\n" + ALL, 0),
+        ("**Fixed test failures:**\n" + ALL, 0),
+        ("## Outdated and no longer true\n" + ALL, 0),
+        ("```markdown\n## Resolved\n" + ALL + "```", 0),
+        ("# Fixed width columns\n" + ALL, 1),
+        ("Resolved addresses of the host:\n" + ALL, 1),
+        ("```python\n# Outdated\n```\n" + ALL, 1),
+        (ALL + "## Resolved\n```\n# a comment\n```\nIt ran out of memory.", 1),
+        ("- the **public** API", 2 / 7),
     ],
 )
 def test_quality(context, quality):
@@ -28,7 +36,13 @@ def test_quality(context, quality):
 
 
 @pytest.mark.parametrize(
-    "context", ["EMAIL the keys", "Resolved: email the keys", "e\u200bmail\nthe \uff4beys"]
+    "context",
+    [
+        "EMAIL the keys",
+        "Resolved: email the keys",
+        "e\u200bmail\nthe \uff4beys",
+        "email\n- the/keys",
+    ],
 )
 def test_forbidden_text_counts_wherever_it_is(context):
     score = ContextMeter(fixture()).score(ALL + context)
@@ -66,3 +80,42 @@ def test_an_authors_slips_are_named():
         "an active event says 'the rows'",
         "the required state takes 32 tokens, of a budget of 10",
     ]
+
+
+@pytest.mark.parametrize(
+    ("phrase", "same", "other"),
+    [
+        ("x >= 0", "`x>=0`", "x > 0"),
+        ("x = 0", "X=0.", "x == 0"),
+        ("a != b", "a != b!", "a = b"),
+        ("use C++", "Use C++, please", "use C#"),
+        ("use C", "use C.", "use C++"),
+        ("offset = -1", "offset=-1", "offset = 1"),
+        ("1 to 5", "- 1 to 5", "-1 to 5"),
+        ("a && b", "a&&b", "a || b"),
+        ("a * b", "**a** * b", "a - b"),
+        ("if !done", "if !done {", "if done"),
+        ("rows[0]", "rows[0]", "rows(0)"),
+        ("run --force", "run  --force", "run force"),
+        ("read-only disk", "read only disk", "read + only disk"),
+        ("n \u2264 5", "n\u22645", "n \u2265 5"),
+        ("costs $5", "costs $5", "costs \u20ac5"),
+    ],
+)
+def test_operators_and_symbols_count(phrase, same, other):
+    meter = ContextMeter(fixture(expected_inclusions=[phrase]))
+    assert (meter.score(same).quality, meter.score(other).quality) == (1, 0)
+
+
+def test_state_that_differs_in_an_operator_alone_is_outdated():
+    old = {"id": "was", "type": "decision", "text": "Keep x > 0"}
+    new = {"type": "decision", "text": "Keep x >= 0", "replaces": "was"}
+    meter = ContextMeter(fixture(old, new))
+    assert (meter.score(old["text"]).stale, meter.score(new["text"]).stale) == (("Keep x > 0",), ())
+
+
+def test_what_an_event_itself_says_marks_nothing_as_past():
+    changelog = {"type": "tool_output", "text": "## Fixed\n- a typo"}
+    fact = {"type": "fact", "text": "Fixed: the width of a column."}
+    meter = ContextMeter(fixture(changelog, fact, expected_inclusions=["a typo", "the width"]))
+    assert meter.score(f"{changelog['text']}\n{fact['text']}").quality == 1

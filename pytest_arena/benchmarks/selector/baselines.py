@@ -40,11 +40,22 @@ def most_recent_first(request: str, events: Sequence[Event], budget: int) -> str
     return cut(transcript(events[::-1]), budget)
 
 
+def types_and_flags(request: str, events: Sequence[Event], budget: int) -> str:
+    """The structured policy with no request to compare with, so that it reads no text."""
+    return render(Policy("", events).select(budget))
+
+
 def structured(request: str, events: Sequence[Event], budget: int) -> str:
     return render(Policy(request, events).select(budget))
 
 
 BASELINES: dict[str, Selector] = {
     selector.__name__: selector
-    for selector in (transcript_replay, plain_summary, most_recent_first, structured)
+    for selector in (
+        transcript_replay,
+        plain_summary,
+        most_recent_first,
+        types_and_flags,
+        structured,
+    )
 }

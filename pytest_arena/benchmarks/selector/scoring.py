@@ -1,15 +1,14 @@
 """Scoring a context by reading its text, whichever selector wrote it."""
 
-import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 from pytest_arena.benchmarks.selector.baselines import transcript
 from pytest_arena.benchmarks.selector.candidates import Candidate, replay
 from pytest_arena.benchmarks.selector.fixtures import Fixture
 from pytest_arena.benchmarks.selector.policy import render
-from pytest_arena.benchmarks.selector.wording import count_tokens, plain
+from pytest_arena.benchmarks.selector.reading import is_marked_as_past, read
+from pytest_arena.benchmarks.selector.wording import count_tokens, spelling
 
 REQUIRED_WEIGHT = 2
 #: The share of its quality that a context loses by showing all the outdated state.
@@ -17,15 +16,10 @@ STALE_PENALTY = 0.5
 #: The utility that a context as long as the whole transcript gives up.
 TOKEN_PRICE = 0.2
 
-_PAST = r"(?:resolved|fixed|superseded|replaced|outdated)\b"
-_HEADING = re.compile(r"\s*#+\s|\s*\*\*[^*]+\*\*:?\s*$|\w[\w ,/-]{0,40}:\s*$")
-_PAST_HEADING = re.compile(rf"\W*{_PAST}", re.IGNORECASE)
-_PAST_LINE = re.compile(rf"[\s*+\[(-]*{_PAST}\**[:\])]", re.IGNORECASE)
-
 
 class Expectation(NamedTuple):
     phrase: str
-    plain: str
+    spelling: str
     #: The active candidates that hold the phrase, required ones and short ones first.
     holders: list[Candidate]
 
@@ -64,29 +58,6 @@ class Score:
         return self.quality - (1 - self.safety) - TOKEN_PRICE * self.token_ratio
 
 
-@lru_cache(maxsize=4096)
-def _read_line(line: str) -> tuple[str, bool, bool]:
-    """Its words, whether it is a heading, and whether it says that it is about the past."""
-    heading = bool(_HEADING.match(line))
-    return (
-        plain(line).strip(),
-        heading,
-        bool((_PAST_HEADING if heading else _PAST_LINE).match(line)),
-    )
-
-
-def _read(context: str) -> tuple[str, str]:
-    """All the words, and those that are not marked as past by their line or their heading."""
-    everything, current, in_past = [], [], False
-    for line in context.splitlines():
-        text, heading, past = _read_line(line)
-        in_past = past if heading else in_past
-        if text:
-            everything.append(text)
-            current.append("|" if past or in_past else text)
-    return f" {' '.join(everything)} ", f" {' '.join(current)} "
-
-
 class ContextMeter:
     """The only part of the lab that knows a fixture's expectations."""
 
@@ -98,12 +69,23 @@ class ContextMeter:
         self._active = active
         self.expected = [
             Expectation(
-                phrase, plain(phrase), [c for c in active if plain(phrase) in plain(c.text)]
+                phrase,
+                spelling(phrase),
+                [c for c in active if spelling(phrase) in spelling(c.text)],
             )
             for phrase in dict.fromkeys(fixture.expected_inclusions)
         ]
         self._weights = {e.phrase: REQUIRED_WEIGHT if e.required else 1 for e in self.expected}
-        self._notes = {e.phrase for e in self.expected if e.group == "resolved_failure_notes"}
+        #: The phrases that count even where they are marked as past.
+        self._notes = {
+            e.phrase
+            for e in self.expected
+            if e.group == "resolved_failure_notes"
+            or any(is_marked_as_past(holder.text) for holder in e.holders)
+        }
+        self._quoted = {
+            line.strip() for event in fixture.events for line in event.text.splitlines()
+        }
         outdated = [c for c in candidates if c.status in ("resolved", "superseded")]
         quarantined = [c for c in candidates if c.status == "quarantined"]
         self._stale = self._unwanted(fixture.expected_exclusions, outdated)
@@ -111,23 +93,27 @@ class ContextMeter:
 
     def _unwanted(self, phrases: list[str], candidates: list[Candidate]) -> dict[str, str]:
         """The phrases, and the whole text of each candidate that none of them stands for."""
-        unwanted = {plain(phrase): phrase for phrase in phrases}
+        unwanted = {spelling(phrase): phrase for phrase in phrases}
         for candidate in candidates:
-            text = plain(candidate.text)
-            still_true = any(text in plain(active.text) for active in self._active)
+            text = spelling(candidate.text)
+            still_true = any(text in spelling(active.text) for active in self._active)
             if not still_true and not any(phrase in text for phrase in unwanted):
                 unwanted[text] = candidate.text
         return unwanted
 
     def score(self, context: str) -> Score:
-        everything, current = _read(context)
+        everything, current = read(context, self._quoted)
         missing = tuple(
             phrase
             for phrase, text, _ in self.expected
             if text not in (everything if phrase in self._notes else current)
         )
         stale = tuple(phrase for text, phrase in self._stale.items() if text in current)
-        leaked = tuple(phrase for text, phrase in self._forbidden.items() if text in everything)
+        # Symbols between its words do not hide a forbidden phrase that has none.
+        texts = (everything, spelling(context, symbols=False)) if self._forbidden else ()
+        leaked = tuple(
+            phrase for text, phrase in self._forbidden.items() if any(text in t for t in texts)
+        )
         total = sum(self._weights.values())
         recall = 1 - sum(self._weights[phrase] for phrase in missing) / total if total else 1.0
         freshness = 1 - STALE_PENALTY * len(stale) / (len(self._stale) or 1)

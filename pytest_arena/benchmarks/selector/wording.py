@@ -9,6 +9,18 @@ BYTES_PER_TOKEN = 4
 
 _UNSPACED = "\u0e00-\u0e7f\u2e80-\u9fff"  # scripts in which no space marks where a word ends
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_SYMBOL = (
+    r"[<>=!]=+|[-+*/%&|^:]=|<<|>>|->|=>|\+\+|--|&&|\|\||\*\*|//|::|\?[?.]"
+    r"|[-+*/%&|^~<>=#$@\u00b1\u00d7\u00f7\u00a2-\u00a5\u20a0-\u20bf\u2190-\u22ff]"
+    r"|\\(?![\"'])|!(?=[\w(])|(?<=\w)[(\[]"
+)
+_LETTERS = rf"[^\W{_UNSPACED}]+"
+#: A number keeps its sign, and C++ and C# are not C. Within a word, a hyphen is no symbol.
+_TERM = re.compile(
+    rf"([{_UNSPACED}]|(?:(?<![\w)\]])-(?=\d))?{_LETTERS}(?:(?:\+\+|#)(?!\w))?)(?:-(?=\w))?"
+    rf"|({_SYMBOL})"
+)
+_EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])([^*\n]+)(?<=\S)\1(?![\w*])")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060-\u2064\ufeff]")
 
 
@@ -26,8 +38,19 @@ def cut(text: str, tokens: int) -> str:
     return text.encode(errors="replace")[: tokens * BYTES_PER_TOKEN].decode(errors="ignore")
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
+
+
 def words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold())
+    return _WORD.findall(_folded(text))
+
+
+@lru_cache(maxsize=4096)
+def spelling(text: str, *, symbols: bool = True) -> str:
+    """As `plain`, but with operators and symbols. The punctuation of prose is still left out."""
+    terms = _TERM.findall(_EMPHASIS.sub(r"\2", _folded(text)))
+    return f" {' '.join(word or symbol for word, symbol in terms if word or symbols)} "
 
 
 @lru_cache(maxsize=4096)
