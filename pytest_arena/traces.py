@@ -12,17 +12,18 @@ from pytest_arena.text import as_json, as_text
 Message = dict[str, Any]
 
 #: The types of the parts that ask for a tool, and that answer. Each line is one vendor's:
-#: OpenAI's Responses API, Anthropic, pydantic-ai and LangChain.
+#: OpenAI's Responses API, Anthropic, pydantic-ai, and OpenTelemetry or LangChain.
 _CALLS = (
     *("function_call", "custom_tool_call", "mcp_call"),
     *("tool_use", "server_tool_use", "mcp_tool_use"),
     "tool-call",
+    "tool_call",
 )
 _RESULTS = (
     *("function_call_output", "custom_tool_call_output"),
     *("tool_result", "mcp_tool_result", "web_search_tool_result", "web_fetch_tool_result"),
     *("tool-return", "retry-prompt"),
-    "tool",
+    *("tool_call_response", "tool"),
 )
 _IMAGES = ("image_url", "input_image", "image")
 
@@ -72,12 +73,12 @@ def tool_calls_in(messages: Iterable[Message]) -> list[ToolCall]:
         ids = {call_id for call_id, _ in asked}
         calls += [call for _, call in asked]
         waiting = [each for each in waiting if each[0] not in ids] + asked
-        for result in filter(_is_result, [message, *_parts(message)]):
+        for result in _results(message):
             wanted = _id(result)
             fitting = (n for n, (known, _) in enumerate(waiting) if wanted in (known, ""))
             if (position := next(fitting, None)) is not None:
                 _, call = waiting.pop(position)
-                call.result = _plain(_first(result, "content", "output"))
+                call.result = _plain(_first(result, "content", "output", "response", "result"))
                 call.failed = _has_failed(result)
     return calls
 
@@ -150,6 +151,10 @@ def _requests(message: Message) -> list[Message]:
     ]
 
 
+def _results(message: Message) -> list[Message]:
+    return list(filter(_is_result, _parts(message))) or [message] * _is_result(message)
+
+
 def _call(request: Message) -> ToolCall:
     [asked, *_] = _mappings([request.get("function"), request.get("custom"), request])
     return ToolCall(
@@ -200,7 +205,8 @@ def _without_image(part: Any) -> Any:
 
 
 def _id(part: Message) -> str:
-    own = None if _is_result(part) else part.get("id")  # a result's own id names no call
+    # A result's own id names no call, but in OpenTelemetry's form.
+    own = None if _is_result(part) and _type(part) != "tool_call_response" else part.get("id")
     return as_text(_first(part, "tool_call_id", "tool_use_id", "call_id") or own)
 
 

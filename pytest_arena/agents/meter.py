@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol
 
+from pytest_arena.agents import spans
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.threads import AgentTimeout, HeldUp, call_within
 from pytest_arena.agents.usage import report_usage_of, reported
@@ -27,6 +28,8 @@ class Meter:
         #: An earlier start of the run made this call in vain.
         self.erred_before = erred_before
         self.usage = Usage()
+        #: OpenTelemetry's spans of the latest request.
+        self.spans: spans.Spans = ()
 
     def request(
         self,
@@ -61,7 +64,9 @@ class Meter:
         context.limiter.acquire(self._endpoint)
         context.waited += time.perf_counter() - asked
         spent: list[Usage] = []
-        token = reported.set(spent)
+        token, is_traced = reported.set(spent), spans.listen()
+        self.spans = started = list[Any]()
+        recording = spans.recorded.set(started)
         calls, pause = int(not is_retry), None
         # A request that fails has no chance to report, so its silence says nothing about prices.
         silent_cost: float | None = 0.0
@@ -70,6 +75,8 @@ class Meter:
             silent_cost = None
             if not spent and isinstance(answer, Answer) and answer.usage != Usage():
                 report_usage_of(answer)
+            if not is_traced and spans.listen():
+                context.caution(spans.TOO_LATE)
             return answer
         except Crowded:
             calls = 0
@@ -80,6 +87,9 @@ class Meter:
                 silent_cost = TIMED_OUT
             raise
         finally:
+            spans.recorded.reset(recording)
+            if started and not spent:
+                spans.report_usage_in(started)
             reported.reset(token)
             used = total(spent) if spent else Usage(cost=None if silent_cost is None else 0.0)
             self.add(Usage(calls, *used[1:]))

@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.meter import Ask, LoadedAgent, Meter
+from pytest_arena.agents.spans import tool_calls_of
 from pytest_arena.agents.usage import report_usage
 from pytest_arena.domains.base import Domain, Inputs
 from pytest_arena.errors import ArenaError
@@ -39,7 +40,7 @@ class FunctionAgent:
     def start(self, context: TrialContext) -> Ask:
         def ask(inputs: Inputs, meter: Meter) -> Answer:
             asked = {"domain": context.domain, **inputs} if self.gets_domain else inputs
-            return _as_answer(meter.request(lambda: self._call(asked)))
+            return _traced(_as_answer(meter.request(lambda: self._call(asked))), meter)
 
         return ask
 
@@ -74,7 +75,7 @@ class ClassAgent:
         def ask(inputs: Inputs, meter: Meter) -> Answer:
             result = meter.request(lambda: forward(inputs))
             if not (isinstance(result, tuple | list) and len(result) == 2):
-                return _as_answer(result)
+                return _traced(_as_answer(result), meter)
             prediction, history = result
             messages = messages_in(history) if isinstance(history, list) else []
             # An agent that keeps its history returns all of it at every step.
@@ -82,7 +83,7 @@ class ClassAgent:
                 del messages[: len(said)]
             said.extend(messages)
             answer = _as_answer(prediction)
-            return replace(answer, messages=answer.messages or messages)
+            return _traced(replace(answer, messages=answer.messages or messages), meter)
 
         return ask
 
@@ -107,6 +108,13 @@ class ClassAgent:
 def _as_answer(result: object) -> Answer:
     # A copy, since an agent may return one object again and again, and this one gets filled in.
     return result.copy() if isinstance(result, Answer) else Answer(result)
+
+
+def _traced(answer: Answer, meter: Meter) -> Answer:
+    """The calls that the agent itself tells of stand."""
+    if meter.spans and not answer.tool_calls:
+        answer.tool_calls = tool_calls_of(meter.spans)
+    return answer
 
 
 def takes_one_argument(function: Callable[..., object]) -> bool:
