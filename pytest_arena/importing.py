@@ -56,6 +56,11 @@ class Scope:
         _scopes.append(self)
         return self
 
+    def export(self, name: str, value: str) -> None:
+        """Give the environment a variable now, and whenever the scope is entered again."""
+        self._replaced.setdefault(name, os.environ.get(name))
+        self.environ[name] = os.environ[name] = value
+
     def __exit__(self, *error: object) -> None:
         _scopes.remove(self)
         if self not in _scopes:
@@ -64,6 +69,15 @@ class Scope:
             for name, value in self._replaced.items():
                 os.environ.pop(name, None)
                 os.environ.update({} if value is None else {name: value})
+
+
+def current_scope() -> Scope:
+    return _scopes[-1]
+
+
+def scoped_variables() -> list[str]:
+    """The values that only the user's code has in its environment."""
+    return [value for scope in _scopes for value in scope.environ.values()]
 
 
 def search_in(folder: Path, *, first: bool = True) -> None:

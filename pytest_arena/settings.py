@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 S = TypeVar("S")
 #: Keys that came after the first release, so that a user's domain may have its own of that name.
 _LATER_KEYS = {
-    *("answers", "encoding", "strict", "answer_column", "columns", "rows"),
+    *("answers", "encoding", "strict", "answer_column", "columns", "rows", "env_file"),
     *("scorers", "judge", "slices", "gates", "provider", "output_schema", "tools"),
     *("max_tool_rounds", "messages_column", "turns_column", "image_columns"),
     *("selector", "bare"),
@@ -120,6 +120,7 @@ class Settings(ModelSettings):
     agent: str | None = setting(None, "Your agent: path.py or package.module, with :name unless it is called TaskAgent or agent; a URL; or, in a suite, {url: ...} or {command: [...]}.", option="SPEC", reference=True, form="agent")
     answer_column: str | None = setting(None, "Score the answers that this column holds, in place of asking an agent.", option="NAME")
     answers: Path | None = setting(None, "Score this run's answers again, in a new run. The agent is not called.", option="RUN")
+    env_file: Path | None = setting(None, "A file of NAME=value lines, such as .env, for the evaluation's environment. Variables that are already set win.", option="FILE")
     grader: str | None = setting(None, "The agent that grades proofs, in the same form. Default: the built-in LLM agent.", option="SPEC", reference=True, form="agent")
     bare: bool = setting(False, "Give a selector each event's role and text alone: no types, flags or links.", option="")
     system_prompt: str | None = setting(None, "Replaces the built-in LLM agent's instructions: text, or {file: path}. If empty, none are sent.", form="text")

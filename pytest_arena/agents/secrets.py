@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import parse_qsl
 
+from pytest_arena.importing import scoped_variables
 from pytest_arena.settings import HttpSettings, ModelSettings
 
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|AUTHORIZATION)$")
@@ -22,6 +23,8 @@ _USUAL_KEYS = {
 _KEY_LENGTH, _OWN_KEY_LENGTH = 20, 8
 # Text may have been cut short in mid-key, so this much of a key's start gives it away.
 _TELLTALE = 12
+#: One word with a long stretch of letters and digits, which no model's name or address has.
+_TOKEN = re.compile(r"(?=.{,200}?(?=[a-zA-Z]{,15}\d)(?=\d{,15}[a-zA-Z])[^\W_]{16})[\w.+/=-]+")
 _URL_PASSWORD = re.compile(r"//[^/@:]*:?([^/@]*)@")
 
 
@@ -43,7 +46,10 @@ def key_of(model: ModelSettings) -> str:
 def redactor(*models: ModelSettings) -> Callable[[Any], Any]:
     """A function that masks the secrets of the environment in any JSON value."""
     own = [secret for model in models for secret in _secrets_of(model)]
-    others = (value for name, value in os.environ.items() if _is_secret(name))
+    others = [value for name, value in os.environ.items() if _is_secret(name)]
+    for value in scoped_variables():  # an env_file's, whose secrets may have any name
+        own += [word for word in _URL_PASSWORD.findall(value) if not word.isalpha()]
+        others += [value] if _TOKEN.fullmatch(value) else []
     secrets = [
         value.strip()
         for values, least in ((own, _OWN_KEY_LENGTH), (others, _KEY_LENGTH))

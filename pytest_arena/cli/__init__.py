@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from pytest_arena.errors import ArenaError
+from pytest_arena.importing import Scope
 from pytest_arena.text import printable
 
 COMMANDS = (
@@ -44,7 +45,8 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows takes only Windows-1252
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            return super().invoke(ctx)
+            with Scope(sys.path):
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (ArenaError, OSError) as error:

@@ -55,7 +55,9 @@ def command(domain: str, data_dir: Path | None, as_json: bool) -> None:
     overrides = {"data_dir": RawValue(str(data_dir), "--data-dir", Path.cwd())} if data_dir else {}
     file = _suite_file(domain)
     suite = load_suite(file, overrides) if file else _suite_of_domain(domain, overrides)
-    splits = ({} if file else _curated(suite.domain, data_dir)) or _own_samples(suite)
+    splits = ({} if file else _curated(suite.domain, suite.settings.data_dir)) or _own_samples(
+        suite
+    )
     if not (cases := list(_cases(suite, splits))):
         raise ArenaError(f"{domain} has no samples to audit. Add rows to its dataset.")
     findings = _findings(suite, cases)

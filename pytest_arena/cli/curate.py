@@ -6,6 +6,7 @@ import click
 
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
 from pytest_arena.suites import suite_named
+from pytest_arena.suites.defaults import default_folder
 from pytest_arena.text import printable
 
 
@@ -19,8 +20,8 @@ from pytest_arena.text import printable
 @click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    default=DEFAULT_DATA_DIR,
-    show_default=True,
+    default=lambda: default_folder("data_dir") or DEFAULT_DATA_DIR,
+    show_default=f"{DEFAULT_DATA_DIR}, or pyproject.toml's data_dir",
     help="The files go into a folder of the domain's name in here.",
 )
 @click.option(

@@ -11,6 +11,7 @@ from pytest_arena.reports.html.history import INDEX, write_history_page
 from pytest_arena.settings import Settings
 from pytest_arena.store.folders import REPORT, holds_one_run
 from pytest_arena.store.listing import list_runs
+from pytest_arena.suites.defaults import default_folder
 from pytest_arena.text import printable
 
 _COLOURS = {"better": "green", "worse": "red"}
@@ -22,10 +23,11 @@ _COLOURS = {"better": "green", "worse": "red"}
 def command(folder: Path | None, as_json: bool) -> None:
     """Show each suite's score over time, and write index.html.
 
-    DIR holds the run folders; by default it is outputs. Each run's verdict is what `arena compare`
+    DIR holds the run folders; by default it is outputs, or pyproject.toml's output_dir.
+    Each run's verdict is what `arena compare`
     would say against the comparable run before it.
     """
-    outputs = folder or Settings.output_dir
+    outputs = folder or default_folder("output_dir") or Settings.output_dir
     name = display_path(outputs)
     if not outputs.is_dir():
         raise ArenaError(f"There is no folder {name}. Name the one that holds your run folders.")

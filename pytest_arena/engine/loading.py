@@ -25,7 +25,8 @@ def load_runners(
             f"The suites {first_few(urls)} differ in base_url, which reaches your own agents "
             "through the environment. Give them all the same one, or run them apart."
         )
-    runners = {plan.name: TrialRunner(plan, keep_errors=keep_errors) for plan in plans}
+    with scope:  # whose secrets are to be masked too
+        runners = {plan.name: TrialRunner(plan, keep_errors=keep_errors) for plan in plans}
     # The built-in agents come first, so that they never take another suite's server for theirs.
     for kinds in (("llm", "http", "command", "baseline", "column"), ("user",)):
         with scope:
@@ -34,7 +35,7 @@ def load_runners(
                     runner.load(kinds)
                 except ArenaError as error:
                     raise type(error)(f"{name}: {error}") from None
-        scope.environ = {name: url for url in urls.values() if url for name in _URL_VARIABLES}
+        scope.environ |= {name: url for url in urls.values() if url for name in _URL_VARIABLES}
     with scope:
         for code in sorted({code for plan in plans for code in plan.code}):
             require_own_neighbours(code)

@@ -9,6 +9,7 @@ from pytest_arena.agents.specs import ASKING_SETTINGS, SAMPLING_SETTINGS
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.engine.plan import Plan
+from pytest_arena.files import display_path
 from pytest_arena.records import MAIN
 from pytest_arena.settings import redeclared
 
@@ -21,7 +22,7 @@ def unused_settings(plan: Plan) -> list[str]:
     """A sentence for each."""
     settings = plan.domain.settings
     given = {f.name for f in fields(settings) if getattr(settings, f.name) != f.default}
-    given -= redeclared(type(settings))
+    given -= {*redeclared(type(settings)), *plan.suite.defaulted}  # a default is for many suites
     reasons = {name: why for names, why in _rules(plan) for name in names if name in given}
     code = _users_code(plan.domain) if reasons else ""
     notes = [
@@ -29,6 +30,8 @@ def unused_settings(plan: Plan) -> list[str]:
         for name, why in reasons.items()
         if code is not None and not re.search(_use_of(name), code)
     ]
+    if (file := plan.settings.env_file) and not file.exists():
+        notes.append(f"env_file has no effect: there is no file {display_path(file)}")
     if (prompts := plan.agents[MAIN].prompts) and plan.samples:
         notes += prompts.notes(next(iter(plan.samples.values())))
     return notes

@@ -14,6 +14,7 @@ from pytest_arena.importing import Scope
 from pytest_arena.plugin.options import COLLECTION, SEARCH_PATH, flag, given_options
 from pytest_arena.settings import Settings
 from pytest_arena.suites import Suite, build_suite, load_suite
+from pytest_arena.suites.defaults import read_defaults
 from pytest_arena.suites.values import RawValue
 from pytest_arena.text import did_you_mean, first_few, printable
 
@@ -42,7 +43,8 @@ class SuiteReference(NamedTuple):
             overrides = {key: RawValue(value, place, folder) for key, value in own.items()}
         overrides |= {k: RawValue(v, flag(k), home) for k, v in given_options(config).items()}
         if self.file is None:
-            return build_suite("", {}, overrides)
+            defaults = read_defaults((home / self.test_file).parent)
+            return build_suite("", {}, overrides, defaults=defaults)
         return load_suite(home / self.file, overrides)
 
     def plan(self, suite: Suite) -> Plan:

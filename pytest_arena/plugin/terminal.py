@@ -120,7 +120,10 @@ class Terminal:
 
     def _unused(self, plan: Plan) -> list[Line]:
         notes = unused_settings(plan)
-        if plan.settings.junit_wrong == "skipped" and not self._config.getoption("xmlpath", None):
+        is_asked = (
+            plan.settings.junit_wrong == "skipped" and "junit_wrong" not in plan.suite.defaulted
+        )
+        if is_asked and not self._config.getoption("xmlpath", None):
             notes.append("junit_wrong has no effect: there is no --junitxml")
         return [Line("unused", note, "warning") for note in notes]
 

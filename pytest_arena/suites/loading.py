@@ -1,6 +1,7 @@
 """From a suite file and the command line's options to a configured domain."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from pytest_arena.settings import (
     special_columns,
 )
 from pytest_arena.store.run import Run
+from pytest_arena.suites.defaults import known_to, out_of_place, read_defaults
+from pytest_arena.suites.env_file import load_env_file
 from pytest_arena.suites.forms import convert_settings
 from pytest_arena.suites.scoring import read_gates, read_judge, read_scorers
 from pytest_arena.suites.values import RawValue, convert, declared
@@ -48,6 +51,8 @@ class Suite:
     written_gates: Mapping[str, RawValue]
     #: The keys that an option, a keyword or a marker gave.
     overridden: Collection[str]
+    #: The keys that `pyproject.toml` gave.
+    defaulted: Collection[str]
 
     @property
     def slices(self) -> list[str]:
@@ -112,7 +117,9 @@ def domain_of(run: Run, path: Path) -> Domain:
     known = set(declared(cls))
     if "answer_column" not in redeclared(cls):  # it is stored even if an option overrode it
         known.remove("answer_column")
-    return build_suite("", {key: raw for key, raw in values.items() if key in known}, {}).domain
+    known -= {"env_file"} - redeclared(cls)  # reports need no keys
+    stored = {key: raw for key, raw in values.items() if key in known}
+    return build_suite("", stored, {}, defaults={}).domain
 
 
 def build_suite(
@@ -120,10 +127,18 @@ def build_suite(
     values: Mapping[str, RawValue],
     overrides: Mapping[str, RawValue],
     file: Path | None = None,
+    *,
+    defaults: Mapping[str, RawValue] | None = None,
 ) -> Suite:
+    """`overrides` win over `values`, and those over `defaults`, which are the project's."""
+    home = file.parent if file else Path.cwd()
+    defaults = read_defaults(home) if defaults is None else defaults
+    values = {**defaults, **values}
     if any(key in overrides for key in _ALTERNATIVES):
         values = {key: raw for key, raw in values.items() if key not in _ALTERNATIVES}
     given = {**values, **overrides}
+    defaults = {key: raw for key, raw in defaults.items() if given.get(key) is raw}
+    _load_environment(given, defaults)
     if "domain" not in given or given["domain"].value is None:
         if "scorers" not in given or given["scorers"].value is None:
             raise _no_domain(given, file)
@@ -131,9 +146,12 @@ def build_suite(
         overrides = {key: raw for key, raw in overrides.items() if key != "domain"}
         given = {**values, **overrides}
     domain_class = _domain_class(given["domain"])
-    # An option is ours, even where the domain has a key of its own by that name.
+    foreign = defaults.keys() - known_to(domain_class, defaults, home)
+    # An option or a default is ours, even where the domain has a key of its own by that name.
     theirs = redeclared(domain_class.settings_class)
     options = {k: raw for k, raw in overrides.items() if k in theirs and raw.place.startswith("--")}
+    options |= {key: raw for key, raw in defaults.items() if key in theirs}
+    values = {k: raw for k, raw in values.items() if k not in foreign and raw is not options.get(k)}
     given = {**values, **{key: raw for key, raw in overrides.items() if key not in options}}
     typed = convert_settings(domain_class.settings_class, given)
     try:
@@ -146,12 +164,15 @@ def build_suite(
     except Exception as error:  # a user's own domain
         raise ArenaError(f"Loading {name} failed: {describe_failure(error)}") from None
     ours = replace(as_ours(domain.settings, Settings), **convert_settings(Settings, options))
+    if unset := {key: getattr(Settings, key) for key in out_of_place(defaults, ours, domain)}:
+        ours = replace(ours, **unset)
+        domain.settings = replace(domain.settings, **{k: unset[k] for k in unset.keys() - theirs})
     label = getattr(getattr(domain, "columns", None), "label", None)
-    nested = {key: given[key] for key in _NESTED if getattr(ours, key) is not None}
+    nested = {key: (given | options)[key] for key in _NESTED if getattr(ours, key) is not None}
     gates = read_gates(nested["gates"], ours.slices) if "gates" in nested else {}
     suite = Suite(
         name=name or domain.name,
-        home=file.parent if file else Path.cwd(),
+        home=home,
         domain=domain,
         settings=_with_one_answerer(ours, given, overrides),
         scorers=read_scorers(nested["scorers"], label, ours.unsandboxed)
@@ -161,6 +182,7 @@ def build_suite(
         gates=[gate for gate, _ in gates.values()],
         written=given,
         overridden=set(overrides),
+        defaulted=set(defaults),
         written_gates={name: raw for name, (_, raw) in gates.items()},
     )
     if isinstance(domain, TableDomain):
@@ -172,6 +194,18 @@ def build_suite(
             asked=asked,
         )
     return suite
+
+
+def _load_environment(given: Mapping[str, RawValue], defaulted: Collection[str]) -> None:
+    """It comes before the domain, whose code may read variables as it is imported."""
+    if (named := given.get("env_file")) and named.value is not None:
+        try:
+            load_env_file(named, may_be_missing="env_file" in defaulted)
+        except ArenaError:
+            with suppress(ArenaError, KeyError):
+                if "env_file" in redeclared(_domain_class(given["domain"]).settings_class):
+                    return
+            raise
 
 
 def _with_one_answerer(

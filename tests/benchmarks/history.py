@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 from pytest_arena import evaluate
+from pytest_arena.stats.intervals import wilson
 
 SAMPLES, TRIES, TARGET = 500, 3, 12
 
@@ -20,8 +21,10 @@ def store_runs(outputs, report, runs):
     draw, ids = random.Random(0), report["question_ids_passed"]
     for number in range(runs):
         right = {key: draw.random() < 0.7 for key in ids}
+        score = sum(right.values()) / len(ids)
         changed = {
-            report["score_key"]: sum(right.values()) / len(ids),
+            report["score_key"]: score,
+            "confidence_interval": wilson(score, len(ids)),
             "question_ids_passed": [key for key in ids if right[key]],
             "question_ids_failed": [key for key in ids if not right[key]],
         }

@@ -85,7 +85,10 @@ def _row(point: Point, href: str) -> Element:
 
 def _chart(points: Sequence[Point], link: Callable[[ListedRun], str]) -> Element:
     """Every coordinate is a percentage, so that the chart fits any width and its text stays."""
-    ticks = _ticks([end for point in points for end in point.run.confidence_interval or ()])
+    scored = (point.run for point in points if point.run.size)
+    ticks = _ticks(
+        [x for run in scored for x in (run.score or 0, *(run.confidence_interval or ()))]
+    )
     width = 100 / len(points)
     x = {point.run.folder: (position + 0.5) * width for position, point in enumerate(points)}
 
