@@ -18,6 +18,8 @@ COMMANDS = (
     "audit",
     "report",
     "compare",
+    "label",
+    "calibrate",
     "history",
     "rank",
     "ensemble",

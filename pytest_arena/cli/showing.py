@@ -1,12 +1,17 @@
 """Printing summaries."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 
 import click
 
 from pytest_arena.domains.base import Domain
+from pytest_arena.errors import ArenaError
+from pytest_arena.files import display_path
 from pytest_arena.reports.summary import Line, two_columns
+from pytest_arena.store.folders import REPORT
+from pytest_arena.store.journal import JOURNAL, Journal
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 from pytest_arena.text import printable
@@ -27,3 +32,13 @@ def open_noted(path: Path, domain: Domain | None = None) -> Run:
     for note in run.notes:
         click.secho(printable(note), fg="yellow", err=True)
     return run
+
+
+def open_journal(path: Path) -> closing[Journal]:
+    """Open a run in order to add to it."""
+    folder = path if path.is_dir() else path.parent
+    is_of_folder = path == folder or (path.exists() and path.name in (REPORT, JOURNAL))
+    if not (is_of_folder and (folder / JOURNAL).exists()):
+        open_run(path)  # which says best what else it is
+        raise ArenaError(f"{display_path(path)} has no {JOURNAL}. Name the folder of a run.")
+    return closing(Journal(folder))

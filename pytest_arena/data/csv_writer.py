@@ -11,12 +11,17 @@ _PLAIN_NAME = re.compile(r"\w[\w .()-]*")
 _BLANK = re.compile(r"[\s,]*+")
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, str]]) -> None:
-    """Replace `path` with a UTF-8 file of these rows. A missing key is an empty cell."""
+def write_csv(
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, str]], *, mark: bool = False
+) -> None:
+    """Replace `path` with a UTF-8 file of these rows. A missing key is an empty cell.
+
+    With `mark`, it starts with a byte order mark.
+    """
     names = map(neutralise, columns)
     header = ",".join(name if _PLAIN_NAME.fullmatch(name) else _quoted(name) for name in names)
     with replacing(path) as file:
-        file.write(header + "\n")
+        file.write("\ufeff" * mark + header + "\n")
         for row in rows:
             # csv.writer looks at one character at a time, which is five times slower on long cells.
             cells = [neutralise(row.get(column, "")) for column in columns]

@@ -9,6 +9,7 @@ from pytest_arena.domains.metrics import ids_by_result, sample_scores, score_int
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import OUTCOMES, TEST, Json, Record
 from pytest_arena.reports.advice import advice
+from pytest_arena.reports.calibration import calibrations
 from pytest_arena.reports.comparison import Comparison, Subject
 from pytest_arena.reports.early_stop import early_stop_of
 from pytest_arena.reports.gates import Finding, Results, conjunction, gates_of
@@ -82,6 +83,11 @@ def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: 
     ):
         report["exceptions"] = dict(raised.most_common())
     report |= _verdict(run, domain, records, report, comparison)
+    calibrated, outdated = calibrations(run, records)
+    if calibrated:
+        report["calibration"] = calibrated
+    if outdated:
+        report["cautions"] = [*report.get("cautions", ()), *outdated]
     report |= {
         "question_ids_passed": passed,
         "question_ids_failed": failed,

@@ -90,6 +90,8 @@ def build_summary(
     findings += _by_option(report)
     for name, found in report.get("versus", {}).items():
         findings += _versus(name, found)
+    for name, found in report.get("calibration", {}).items():
+        findings += calibration_lines(name, found)
     if report["dataset"]["demo"]:
         findings.append(Line("demo", report["dataset"].get("note", "demo data"), "warning"))
     findings += [Line("caution", text, "warning") for text in report.get("cautions", ())]
@@ -144,6 +146,30 @@ def comparison_lines(comparison: Json, scale: float = 1.0) -> list[Line]:
             Line("caution", f"not only the agent changed: {'; '.join(changes)}", "warning")
         )
     return lines
+
+
+def calibration_lines(name: str, found: Json) -> list[Line]:
+    low, high = found["confidence_interval"]
+    kappa = "" if found["kappa"] is None else f" (kappa {found['kappa']:.2f})"
+    rates = {
+        "passes {:.0%} of what they pass": found["true_positive_rate"],
+        "fails {:.0%} of what they fail": found["true_negative_rate"],
+    }
+    worth, labels = found["labels_worth"], count(found["labelled"], "label")
+    texts = [
+        f"the judge agrees with {found['agreement']:.0%} of {labels}{kappa}, and was worth "
+        f"{f'{worth:,}' if worth else 'no'} more",
+        "it " + ", and ".join(text.format(v) for text, v in rates.items() if v is not None),
+    ]
+    corrected = (
+        f"{one_line(name)}: {found['corrected_score']:.3f} by the human labels' standard "
+        f"(95% interval {low:.3f} to {high:.3f}), where the judge gave {found['judge_score']:.3f}"
+    )
+    return [
+        Line("corrected", corrected),
+        *(Line("", text) for text in texts),
+        *(Line("caution", printable(text), "warning") for text in found["cautions"]),
+    ]
 
 
 def _kind(record: Record) -> str:

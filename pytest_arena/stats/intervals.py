@@ -67,26 +67,33 @@ def wilson(share: float, size: float) -> tuple[float, float]:
 
 
 def mean_interval(scores: Sequence[tuple[Hashable, float]]) -> tuple[float, float]:
-    """Wilson's interval, at the number of independent right-or-wrong answers that would be as
-    precise as these scores are. Each score comes with its case.
-
-    For plain accuracy that number is the count of samples. Repeats, clusters and graded scores
-    are worth at least one answer a case, and more only as far as the data show it.
-    """
+    """Wilson's interval at the effective size. Each score comes with its case."""
     if not scores:
         return 0.0, 1.0
     sample = cases(scores)
     share, variance = mean_and_variance(sample)
+    if all(0 <= score <= 1 for _, score in scores):
+        return wilson(share, effective_size(scores, sample))
+    least = effective_count(sample)  # unbounded, so Student's interval
+    reach = t_quantile(least - 1) * sqrt(variance * least / max(least - 1, 1))
+    return share - reach, share + reach
+
+
+def effective_size(scores: Sequence[tuple[Hashable, float]], sample: Sequence[Case]) -> float:
+    """How many independent right-or-wrong answers would be as precise as these scores, whose
+    cases are `sample`.
+
+    For plain accuracy that is the count of samples. Repeats, clusters and graded scores are worth
+    at least one answer a case, and more only as far as the data show it.
+    """
     least = effective_count(sample)
-    if not all(0 <= score <= 1 for _, score in scores):  # unbounded, so Student's interval
-        reach = t_quantile(least - 1) * sqrt(variance * least / max(least - 1, 1))
-        return share - reach, share + reach
     if all(case.total in (0, case.size) for case in sample):
-        return wilson(share, least)
+        return least
+    share, _ = mean_and_variance(sample)
     # Half a case at each end stands for the extremes that a small sample may have missed.
     half = len(scores) / len(sample) / 2
     _, variance = mean_and_variance([*sample, Case(0, half), Case(half, half)])
     worth = share * (1 - share) / variance * (Z / t_quantile(least - 1)) ** 2 * (least - 1) / least
     if all(score in (0, 1) for _, score in scores):
         worth = min(worth, len(scores))
-    return wilson(share, max(worth, least))
+    return max(worth, least)

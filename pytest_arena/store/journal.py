@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from pytest_arena.errors import ArenaError
@@ -12,6 +13,7 @@ from pytest_arena.files import display_path
 from pytest_arena.records import JUDGE, Call, Json, Record, Sample, Trial, known_fields
 from pytest_arena.store import format_1
 from pytest_arena.store.entries import Entry, decode, encode
+from pytest_arena.store.labels import Draw, Labels
 from pytest_arena.store.run import Run
 
 JOURNAL = "journal.jsonl"
@@ -89,6 +91,10 @@ def _apply(run: Run, event: Json, path: Path) -> None:
             run.skipped.add(Trial(*event["trial"]))
         case "stop":
             run.stopped = event["reason"]
+        case "draw":
+            run.draws.append(Draw(**known_fields(Draw, event)))
+        case "labels":
+            run.labels[event["scorer"]] = Labels.from_json(event)
         case _ if (entry := decode(name, event)) is not None:
             trial = entry.trial if isinstance(entry, Record) else Trial(*event["trial"])
             if isinstance(entry, Record) and "prediction" not in event:
@@ -168,6 +174,14 @@ class Journal:
         if is_costly and time.monotonic() > self._synced + _WORTH_SYNCING:
             self._synced = time.monotonic()
             os.fsync(self._file.fileno())
+
+    def add_draw(self, draw: Draw) -> None:
+        self._write({"event": "draw"} | asdict(draw))
+        self.run.draws.append(draw)
+
+    def add_labels(self, labels: Labels) -> None:
+        self._write({"event": "labels"} | labels.to_json())
+        self.run.labels[labels.scorer] = labels
 
     def stop(self, reason: str) -> None:
         self.run.stopped = reason

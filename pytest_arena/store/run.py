@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pytest_arena.records import MAIN, TEST, Call, Json, Record, Sample, Score, Trial, Usage
 from pytest_arena.store.entries import Caution, Discard, Entry, Scored
+from pytest_arena.store.labels import Draw, Labels
 
 _REDONE = ("error", "skipped")
 
@@ -32,6 +33,9 @@ class Run:
     #: What each role spent on calls that were made again, or that no result rests on.
     abandoned: dict[str, Usage] = field(default_factory=dict)
     cautions: list[str] = field(default_factory=list)
+    #: Every draw of answers to be labelled, and the latest labels for each scorer.
+    draws: list[Draw] = field(default_factory=list)
+    labels: dict[str, Labels] = field(default_factory=dict)
     #: Why the latest start ended before its last trial.
     stopped: str = ""
     #: What there is to say about the journal itself, such as a line that was cut short.

@@ -9,6 +9,7 @@ from pytest_arena.domains.metrics import score_interval
 from pytest_arena.records import Record, Sample, Trial
 from pytest_arena.reports.early_stop import EarlyStop
 from pytest_arena.stats.comparison import compare
+from tests.stats.judged import Judge, coverage_and_width
 from tests.stats.simulated import WEAK_SLICE, Classifier, Table, false_alarms, latency_verdict
 
 RUNS, FEWER_RUNS, POWER_RUNS = 1000, 500, 200
@@ -211,9 +212,28 @@ def latency():
         )
 
 
+def corrected_score():
+    faults = ((0.55, 0.86, 0.1), (0.55, 0.4, 0.01), (0.85, 0.97, 0.4), (0.2, 0.8, 0.05))
+    kinds = {
+        "pass and fail": [Judge(*each) for each in faults],
+        "graded": [Judge(*each, is_graded=True) for each in faults[::2]],
+        "clusters": [Judge(*each, cluster_size=size) for each in faults[::2] for size in (4, 30)],
+        "a useless judge": [Judge(truth, 0.5, 0.5) for truth in (0.55, 0.85)],
+    }
+    for about, judges in kinds.items():
+        own = np.random.default_rng(0)
+        found = [
+            coverage_and_width(judge.table, judge.truth, labels, own, RUNS)
+            for judge, labels in itertools.product(judges, (20, 50, 150))
+        ]
+        row(f"Corrected score's interval covers: {about}", (covers for covers, _ in found))
+        row("Its width, as a share of that from the labels alone", (width for _, width in found))
+
+
 if __name__ == "__main__":
     print("| What | Settings | Mean | Range |\n|---|---:|---:|---:|")
     primary_score()
     metrics_and_slices()
     macro_f1()
     latency()
+    corrected_score()

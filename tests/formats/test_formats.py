@@ -183,3 +183,12 @@ def test_a_selector_dataset_validates_as_it_did(arena, stored):
     assert arena("selector", "validate", *options, "--min-families=30", "--out=now").exit_code == 0
     old, new = (json.loads(Path(f, "validation_report.json").read_text()) for f in (".", "now"))
     assert within(old, new) == old
+
+
+def test_a_calibration_and_its_sheet_still_fit_their_run(project, arena):
+    run = shutil.copytree(Path(__file__).with_name("calibrated"), project.path / "run")
+    assert arena("report", "--dname", run).exit_code == 0
+    kept = report_in(run)["calibration"]["right"]
+    assert (kept["labelled"], kept["agreement"], kept["corrected_score"]) == (5, 0.8, 0.75)
+    again = arena("calibrate", run, "--scorer", "right", "--labels", run / "labels.csv", "--json")
+    assert json.loads(again.stdout) == kept

@@ -1,0 +1,59 @@
+import json
+from pathlib import Path
+
+import click
+
+from pytest_arena.cli.showing import open_journal, show
+from pytest_arena.files import display_path
+from pytest_arena.records import Json
+from pytest_arena.reports.labelling import Sheet
+from pytest_arena.reports.publishing import publish
+from pytest_arena.reports.summary import Line, calibration_lines
+from pytest_arena.store.folders import REPORT
+from pytest_arena.suites import domain_of
+from pytest_arena.text import one_line, printable
+
+_EXAMPLES = 10
+
+
+@click.command("calibrate")
+@click.argument("run", type=click.Path(path_type=Path))
+@click.option("--scorer", required=True, help="The scorer to check.")
+@click.option(
+    "--labels",
+    "file",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A table with the columns `id` and `human`.",
+)
+@click.option("--sheet", help="The sheet to read, in a workbook of several.")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole calibration as JSON.")
+def command(run: Path, scorer: str, file: Path, sheet: str | None, as_json: bool) -> None:
+    """Check a scorer of RUN against a person's labels, and correct its score.
+
+    The labels are kept with the run, in place of any earlier ones, and its reports are rebuilt.
+    """
+    with open_journal(run) as journal:
+        folder = journal.path.parent
+        labels, notes = Sheet(journal.run, scorer).read(file, sheet)
+        domain = domain_of(journal.run, folder)
+        journal.add_labels(labels)
+        found = publish(journal.run, domain, folder).report["calibration"][scorer]
+    for note in notes + found["cautions"] * as_json:
+        click.secho(printable(note), fg="yellow", err=True)
+    if as_json:
+        click.echo(json.dumps(found, indent=2, allow_nan=False))
+    else:
+        report = Line("report", display_path(folder / REPORT))
+        show([*calibration_lines(scorer, found), *_disagreements(found["disagreements"]), report])
+
+
+def _disagreements(found: list[Json]) -> list[Line]:
+    lines: list[Line] = []
+    for each in found[:_EXAMPLES]:
+        text = f"[{one_line(each['id'], 40)}] {one_line(each['answer'])}"
+        said = f"  the label says {'yes' if each['human'] else 'no'}; {one_line(each['reason'])}"
+        lines += [Line("" if lines else "disagree", text), Line("", said)]
+    if len(found) > _EXAMPLES:
+        lines.append(Line("", f"and {len(found) - _EXAMPLES:,} more, which report.html lists"))
+    return lines

@@ -1,0 +1,97 @@
+"""Sending a table to a person's spreadsheet, and knowing its cells when they come back."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pytest_arena.data.csv_writer import write_csv
+from pytest_arena.text import clip, composed
+
+SUFFIXES = (".csv", ".xlsx")
+#: Excel holds 32,767 in a cell, and counts an emoji as two.
+_MAX_UNITS = 32_000
+#: A cell that is shorter than its text was cut by a program only if it is at least this long.
+_LEAST_CUT = 255
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_NUMBER_OR_DATE = re.compile(rf"(?=.*\d)(?:[\W\det]|[ap]m|(?:{_MONTH})[a-z]*+){{1,60}}", re.I)
+_LOOSE = re.compile(r"""[\s\x00-\x1f'"\u2018-\u201e\ufffd-\uffff]""")
+_FAULT = re.compile(r"#[A-Z/0]+[!?]")
+_TRUTH = ("true", "false")
+
+
+def write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> int:
+    """Write CSV or xlsx, in which no cell is a formula. Returns how many cells had to be cut."""
+    fitted = [{name: _fitted(row[name]) for name in columns} for row in rows]
+    if path.suffix.lower() == ".xlsx":
+        _write_workbook(path, [columns, *(list(row.values()) for row in fitted)])
+    else:
+        # Without the mark, Excel misreads all but ASCII. A plain tool is better off without it.
+        is_ascii = all(text.isascii() for row in fitted for text in (*row, *row.values()))
+        write_csv(path, columns, fitted, mark=not is_ascii)
+    return sum(
+        new[name] != old[name] for old, new in zip(rows, fitted, strict=True) for name in new
+    )
+
+
+def may_be(cell: str, text: str) -> bool:
+    """Whether `cell` is what a spreadsheet could have made of `text`.
+
+    It changes spaces, line ends and a leading apostrophe, cuts long text, and respells
+    whatever it takes for a number, a date or a truth value.
+    """
+    if (old := number_in(text)) is not None and (new := number_in(cell)) is not None:
+        digits = len(re.sub(r"\D", "", cell.lower().partition("e")[0]))
+        is_rounded = "e" in cell.lower() or digits >= 10
+        return math.isclose(old, new, rel_tol=10.0 ** (1 - min(digits, 15)) * is_rounded)
+    if _NUMBER_OR_DATE.fullmatch(text.strip()) and re.search(r"\d", cell):
+        return number_in(text) is None or bool(_NUMBER_OR_DATE.fullmatch(cell.strip()))
+    if text.strip().lower() in _TRUTH and cell.strip().lower() not in _TRUTH:
+        return cell.isupper() and cell.isalpha()  # in the spreadsheet's own language
+    if text.startswith(("-", "+")) and _FAULT.fullmatch(cell):  # as #NAME? for -x
+        return True
+    shown = _plain(cell)
+    return any(
+        whole == shown or (len(cell) >= _LEAST_CUT and whole.startswith(shown))
+        for whole in (_plain(text), _plain(_fitted(text)))
+    )
+
+
+def number_in(cell: str) -> float | None:
+    try:
+        number = float(cell.replace(",", ".") if re.search(r"\de\+\d", cell, re.I) else cell)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _plain(text: str) -> str:
+    return _LOOSE.sub("", composed(text)).casefold()
+
+
+def _fitted(text: str) -> str:
+    is_wide = max(text, default="") > "\uffff"
+    return clip(text, _MAX_UNITS // (1 + is_wide))
+
+
+def _write_workbook(path: Path, rows: Sequence[Sequence[str]]) -> None:
+    import openpyxl
+    from openpyxl.styles import Alignment, Font
+    from openpyxl.utils import get_column_letter
+
+    book = openpyxl.Workbook()
+    sheet = book.worksheets[0]
+    sheet.freeze_panes = "A2"
+    for column, texts in enumerate(zip(*rows, strict=True), 1):
+        width = min(max(*map(len, texts), 8) + 2, 60)
+        sheet.column_dimensions[get_column_letter(column)].width = width
+        for row, text in enumerate(texts, 1):
+            cell = sheet.cell(row, column)
+            cell.alignment = Alignment(wrap_text=True, vertical="top")
+            cell.font = Font(bold=row == 1)
+            if text:
+                cell.value = _NOT_IN_XML.sub("\ufffd", text)
+                cell.data_type, cell.number_format = "s", "@"  # or `=1+1` would be a formula
+    path.parent.mkdir(parents=True, exist_ok=True)
+    book.save(path)

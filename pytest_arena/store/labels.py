@@ -1,0 +1,37 @@
+"""A person's labels of a run's answers, as the journal keeps them."""
+
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from pytest_arena.records import Json, Trial
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The answers that `arena label` chose."""
+
+    #: Each one's fingerprint, by its id in the sheet.
+    fingerprints: dict[str, str]
+    #: How many it chose from.
+    among: int
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What `arena calibrate` read for one scorer."""
+
+    scorer: str
+    #: Whether the person passed each answer.
+    human: dict[Trial, bool]
+    #: A digest of the scorer, and of all the answers and scores that the run then had.
+    basis: str
+    #: Why they may not be a random sample.
+    cautions: list[str]
+
+    def to_json(self) -> Json:
+        return asdict(self) | {"human": list(self.human.items())}
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        human = {Trial(*trial): bool(passed) for trial, passed in fields["human"]}
+        return cls(fields["scorer"], human, fields["basis"], fields["cautions"])
