@@ -189,6 +189,10 @@ def test_a_calibration_and_its_sheet_still_fit_their_run(project, arena):
     run = shutil.copytree(Path(__file__).with_name("calibrated"), project.path / "run")
     assert arena("report", "--dname", run).exit_code == 0
     kept = report_in(run)["calibration"]["right"]
-    assert (kept["labelled"], kept["agreement"], kept["corrected_score"]) == (5, 0.8, 0.75)
+    assert (kept["labelled"], kept["agreement"], round(kept["corrected_score"], 9)) == (
+        5,
+        0.8,
+        0.75,
+    )
     again = arena("calibrate", run, "--scorer", "right", "--labels", run / "labels.csv", "--json")
     assert json.loads(again.stdout) == kept
