@@ -59,7 +59,7 @@ class Scope:
     def export(self, name: str, value: str) -> None:
         """Give the environment a variable now, and whenever the scope is entered again."""
         self._replaced.setdefault(name, os.environ.get(name))
-        self.environ[name] = os.environ[name] = value
+        os.environ[name] = self.environ[name] = value
 
     def __exit__(self, *error: object) -> None:
         _scopes.remove(self)

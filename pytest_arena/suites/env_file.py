@@ -37,8 +37,11 @@ def load_env_file(named: RawValue, *, may_be_missing: bool) -> None:
                 f"{name} gives {variable} another value than an earlier suite's env_file. Suites "
                 "that run together share one environment, so rename it, or run them apart."
             )
-        if variable not in os.environ:
-            scope.export(variable, value)
+        try:
+            if variable not in os.environ:
+                scope.export(variable, value)
+        except UnicodeEncodeError:
+            raise named.error(f"this locale cannot hold {variable}. Set PYTHONUTF8=1.") from None
 
 
 def _variables_in(text: str, name: str) -> Mapping[str, str]:
