@@ -13,10 +13,10 @@ _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|AUTHORIZATI
 #: An environment variable in a header.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _USUAL_KEYS = {
-    "azure": "AZURE_OPENAI_API_KEY",
-    "anthropic": "ANTHROPIC_API_KEY",
-    "google": "GOOGLE_API_KEY",
-    "bedrock": "AWS_BEARER_TOKEN_BEDROCK",
+    "azure": ("AZURE_OPENAI_API_KEY",),
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "bedrock": ("AWS_BEARER_TOKEN_BEDROCK",),
 }
 # Shorter values are placeholders or plain words, such as `postgres`, which an honest answer may
 # hold too. The variable that is known to hold the key needs less.
@@ -36,7 +36,10 @@ def public_url(url: str | None) -> str | None:
 def key_variable(model: ModelSettings) -> str:
     """One provider is never sent another's key for want of a setting."""
     is_named = model.api_key_env != ModelSettings.api_key_env
-    return model.api_key_env if is_named else _USUAL_KEYS.get(model.provider, model.api_key_env)
+    if is_named or model.provider not in _USUAL_KEYS:
+        return model.api_key_env
+    names = _USUAL_KEYS[model.provider]
+    return next(filter(os.environ.get, names), names[0])
 
 
 def key_of(model: ModelSettings) -> str:

@@ -10,7 +10,11 @@ from pytest_arena.agents.meter import TIMED_OUT
 from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import RunStopped
 
-_LEAST_GROWTH = 0.1
+_GROWTH = 0.1
+# Slow answers would widen the window too slowly, so requests also probe beyond it: sooner after
+# each probe, and later after each 429. The gaps are in seconds.
+_SOONER, _LATER = 0.6, 2.0
+_SHORTEST_GAP, _LONGEST_GAP = 0.01, 1.0
 # Servers refuse a few requests at random, however few are made. Only past the first of these shares
 # are fewer made at once, and only past the second do all wait as long as one was asked to.
 _OVERLOADED, _SHUT = 0.2, 0.6
@@ -34,32 +38,43 @@ class Endpoint:
     #: The most requests in flight that the server seems to bear.
     window: float = math.inf
     paused_until: float = 0.0
-    #: Requests that began before the window last shrank. Their 429s are old news.
-    _stale: int = field(default=0, init=False)
+    #: Held by the request that is next, so that a change wakes one thread and not hundreds.
+    queue: threading.Lock = field(default_factory=threading.Lock, init=False)
+    #: One request beyond the window may start at that time, and the next so much later.
+    _next_probe: float = field(default=0.0, init=False)
+    _probe_gap: float = field(default=_SHORTEST_GAP, init=False)
     #: Of the latest requests, with the older ones counting less: how many, and how many got a 429.
     _started: float = field(default=0.0, init=False)
     _refused: float = field(default=0.0, init=False)
+
+    def opens_at(self) -> float:
+        is_full = self.in_flight + 1 > self.window
+        return max(self.rate.next_start, self.paused_until, self._next_probe * is_full)
 
     def start(self) -> None:
         self.in_flight += 1
         self.rate.next_start = time.monotonic() + self.rate.spacing
         kept = 1 - 1 / max(2 * self.in_flight, _REMEMBERED)
         self._started, self._refused = self._started * kept + 1, self._refused * kept
+        if self.in_flight > self.window:
+            self.window = self.in_flight
+            self._probe_after(self._probe_gap * _SOONER)
 
     def release(self, retry_after: float | None) -> None:
+        self.in_flight -= 1
         self._refused += retry_after is not None
         if retry_after is None:
-            self.window += max(1 / self.window, _LEAST_GROWTH)
+            self.window += _GROWTH
         elif self._refused > _OVERLOADED * self._started:
             if self._refused > _SHUT * self._started:
                 self.paused_until = max(self.paused_until, time.monotonic() + retry_after)
-            if not self._stale:
-                self.window = min(self.window, self.in_flight) / 2
-                self._stale = self.in_flight
             # A 429 comes back at once, so the requests still out are about what the server takes.
-            self.window = max(min(self.window, self.in_flight - 1), 1)
-        self._stale = max(self._stale - 1, 0)
-        self.in_flight -= 1
+            self.window = max(min(self.window, self.in_flight), 1)
+            self._probe_after(self._probe_gap * _LATER)
+
+    def _probe_after(self, gap: float) -> None:
+        self._probe_gap = min(max(gap, _SHORTEST_GAP), _LONGEST_GAP)
+        self._next_probe = time.monotonic() + self._probe_gap
 
 
 class Limits:
@@ -86,11 +101,10 @@ class Limits:
 
     def acquire(self, endpoint: str) -> None:
         server = self.endpoints[endpoint]
-        with self._changed:
+        with server.queue, self._changed:
             while not (refusal := self._reason_to_refuse()):
-                pause = max(server.rate.next_start, server.paused_until) - time.monotonic()
-                has_room = server.in_flight + 1 <= server.window
-                if pause <= 0 and has_room and self._in_flight < self._max_in_flight:
+                pause = server.opens_at() - time.monotonic()
+                if pause <= 0 and self._in_flight < self._max_in_flight:
                     self._calls += 1
                     self._in_flight += 1
                     server.start()

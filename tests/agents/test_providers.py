@@ -10,12 +10,14 @@ from importlib.util import find_spec
 
 import pytest
 
+from pytest_arena import evaluate
 from pytest_arena.agents.llm.providers import connect
 from pytest_arena.agents.prices import Tokens, price
 from pytest_arena.agents.retries import ServerFault
 from pytest_arena.agents.threads import AgentTimeout
 from pytest_arena.errors import ArenaError, Unavailable
 from pytest_arena.settings import ModelSettings
+from pytest_arena.store.stored import open_run
 from tests.agents.provider_mocks import (
     SIGNATURE,
     Anthropic,
@@ -390,16 +392,60 @@ def test_prices_behind_a_gateway(provider, model, is_known):
     assert bool(price(settings, "http://127.0.0.1:8000", Tokens(input_tokens=9))) == is_known
 
 
+@on(*VENDORS)
+def test_turns_an_image_tools_and_a_schema_together(project, mock):
+    project.table("rows.csv", [{"turns": '["First.", "Second."]', "photo": PIXELS, "label": "x"}])
+    project.write("tools.py", "def add(a: int):\n    return a + 1\n")
+    schema = form()["response_format"]["json_schema"]["schema"]
+    reply = mock.vendor.reply
+    mock.answers(reply(call=("add", {"a": 4711})), reply("Noted."), reply('{"shade": "red"}'))
+    given = {"turns_column": "turns", "image_columns": ["photo"], "output_schema": schema}
+
+    run = evaluate("rows.csv", scorers="exact", tools="tools.py", **given, **named(mock))
+
+    [record] = open_run(run.folder).results()
+    assert record.answer.output == {"shade": "red"}
+    assert [(call.name, call.result) for call in record.answer.tool_calls] == [("add", "4712")]
+    for each in ("First.", PIXELS, "4712", "Noted.", "Second."):
+        assert each in mock.requests[2].text
+
+
+@on(*VENDORS)
+def test_a_key_that_comes_back_is_stored_nowhere(project, mock, monkeypatch):
+    monkeypatch.setenv(mock.vendor.key[0], key := "short-secret")
+    project.quiz(size=2)
+    project.suite(agent=None, cache="../cache", **named(mock))
+    mock.answers(mock.vendor.reply(f"You sent {key}"), (400, {"message": f"Bad {key}"}, {}))
+    result = project.run_here()
+    assert (result.report["counts"]["invalid"], result.report["counts"]["error"]) == (1, 1)
+    assert key not in result.text
+    files = [path for path in project.path.rglob("*") if path.is_file()]
+    assert [path for path in files if key.encode() in path.read_bytes()] == []
+
+
+@on(Google)
+def test_each_part_of_a_continued_reply_is_billed(mock, open_api, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", "its-other-name")
+    api, start = open_api(), mock.vendor.reply("Once ")
+    start["candidates"][0] |= {"finishReason": "CONTINUATION", "continuationToken": SIGNATURE}
+    mock.answers(start, mock.vendor.reply("more"), start, (503, {}, {}))
+    (whole, both), (broken, first) = api.send(HELLO, None), api.send(HELLO, None)
+    assert (whole.text, both.output_tokens) == ("Once more", 200)
+    assert (broken.is_fault, first.output_tokens) == (True, 100)
+    assert mock.requests[0].headers["x-goog-api-key"] == "its-other-name"
+
+
 @pytest.mark.engine
 @pytest.mark.parametrize("provider", ["openai-responses", "azure", "anthropic"])
 def test_a_real_model_server(project, require, provider):
     url = os.environ.get("ARENA_TEST_MODEL_URL")
     require(url, "A model server at ARENA_TEST_MODEL_URL")
-    project.quiz(size=2)
-    project.suite(agent=None, min_score=0, provider=provider, model="smollm2", base_url=url)
+    project.table("rows.csv", [{"turns": '["Hello.", "Name a colour."]', "label": "red"}])
+    model = {"provider": provider, "model": "smollm2", "base_url": url, "max_tokens": 8}
 
-    report = project.run_here("--arena-max-tokens", 16).report
+    run = evaluate("rows.csv", scorers="exact", turns_column="turns", **model)
 
-    assert report["counts"]["error"] == 0
-    assert (report["usage"]["calls"], report["usage"]["cost"]) == (2, None)
-    assert 0 < report["usage"]["output_tokens"] <= 32
+    assert run.report["counts"]["error"] == 0
+    assert (run.report["usage"]["calls"], run.report["usage"]["cost"]) == (2, None)
+    assert 0 < run.report["usage"]["output_tokens"] <= 16
+    assert open_run(run.folder).results()[0].prediction

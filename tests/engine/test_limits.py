@@ -1,3 +1,4 @@
+import itertools
 import threading
 from types import SimpleNamespace
 
@@ -52,16 +53,30 @@ def limits_of(**endpoints):
     return Limits(plans)
 
 
-@pytest.mark.parametrize(("refusals", "left"), [(1, 99), (4, 9), (5, 9)])
-def test_many_429s_halve_the_calls_at_once_and_successes_raise_them(never_waiting, refusals, left):
+@pytest.mark.parametrize(("refusals", "left"), [(1, 99), (4, 13), (8, 8)])
+def test_many_429s_lower_the_calls_at_once_and_successes_raise_them(never_waiting, refusals, left):
     limits = limits_of(a={}, b={})
     for _ in range(16):
         limits.acquire("a")
     for call in range(16):
         limits.release("a", 0.0, retry_after=5.0 if call < refusals else None)
-    assert room(limits, "a") == pytest.approx(left, abs=1)
+    assert room(limits, "a") == left
     assert room(limits, "b") == 99
     assert max(room(limits, "a") for _ in range(10)) > 16
+
+
+def test_more_calls_are_tried_ever_sooner_while_answers_are_slow(never_waiting):
+    limits = limits_of(a={})
+    for _ in range(16):
+        limits.acquire("a")
+    for _ in range(12):
+        limits.release("a", 0.0, retry_after=0.0)
+    gaps = []
+    for _ in range(3):
+        gaps.append(pause_before(limits, "a"))
+        module.time.monotonic = itertools.repeat(module.time.monotonic() + gaps[-1]).__next__
+        limits.acquire("a")
+    assert gaps == pytest.approx([1, 0.6, 0.36])
 
 
 def test_a_pause_that_a_server_asks_for_holds_for_it_alone(never_waiting):

@@ -60,16 +60,17 @@ class ProviderApi:
         except Exception as error:
             if is_filtered_prompt(seen):
                 return Reply("", "content_filter: the prompt"), Tokens()
-            if seen.status != 200:
+            if not seen.answers:
                 raise fault_of(error, seen) from error
             response = ModelResponse([], finish_reason="error")
         if (reply := reply_of(response)).is_fault:
             if is_rate_limit(seen):
                 raise ServerFault(seen.text, 429, seen.headers)
             reply = Reply(seen.text or "the server sent nothing", "error")
-        if not (body := seen.body()) and response.usage.output_tokens:  # it was streamed
+        if not any(seen.answers) and response.usage.output_tokens:  # it was streamed
             return reply, Tokens.from_raw(response.usage)
-        return reply, read_tokens(body)
+        billed = [tokens for tokens in map(read_tokens, seen.answers) if tokens is not None]
+        return reply, sum(billed[1:], billed[0]) if billed else None
 
     def close(self) -> None:
         with suppress(RuntimeError):  # it is closed already

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 from urllib.parse import quote, urlsplit
 
 import httpx2
@@ -50,8 +51,14 @@ def _responses(name: str, url: str, key: str, http: httpx2.AsyncClient) -> Model
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
+    class Client(AsyncOpenAI):
+        async def post(self, path: str, **request: Any) -> Any:  # type: ignore[override]
+            for item in request["body"]["input"]:
+                item.setdefault("type", "message")  # optional to OpenAI, but not to llama.cpp
+            return await super().post(path, **request)
+
     url = url or "https://api.openai.com/v1"
-    client = AsyncOpenAI(api_key=key, base_url=url, http_client=http, max_retries=0)
+    client = Client(api_key=key, base_url=url, http_client=http, max_retries=0)
     return OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=client))
 
 

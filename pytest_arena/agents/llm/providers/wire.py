@@ -21,6 +21,8 @@ class Exchange:
     status: int | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     text: str = ""
+    #: Every response with status 200. Google's SDK fetches a long reply in several, each billed.
+    answers: list[Json] = field(default_factory=list)
 
     def note_request(self, body: bytes) -> None:
         self.sent, self.status = body, None
@@ -30,6 +32,8 @@ class Exchange:
     def note_response(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         self.status, self.text = status, body.decode(errors="replace")
         self.headers = {name.lower(): value for name, value in headers.items()}
+        if status == 200:
+            self.answers.append(self.body())
 
     def body(self) -> Json:
         with suppress(ValueError, RecursionError):

@@ -1,0 +1,123 @@
+"""What the built-in LLM agent makes of templates, conversations, images, schemas and tools."""
+
+import base64
+import json
+
+import pytest
+
+from pytest_arena import evaluate
+from pytest_arena.errors import ArenaError
+from pytest_arena.store.stored import open_run
+from tests.agents.mock_server import completion
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(24)
+SCHEMA = {"type": "object", "properties": {"total": {"type": "number"}}, "required": ["total"]}
+ADD = {"name": "add", "description": "Adds one.", "parameters": {"type": "object"}}
+
+
+@pytest.fixture
+def put(project, server):
+    """Ask about one row, and return its record."""
+
+    def run(row, **settings):
+        project.table("rows.csv", [row | {"label": "yes"}])
+        given = {"model": "gpt-4o", "base_url": server.url, "scorers": "exact"} | settings
+        [record] = open_run(evaluate("rows.csv", **given).folder).results()
+        return record
+
+    return run
+
+
+def said(request):
+    return [(message["role"], message["content"]) for message in request["messages"]]
+
+
+def call(name, arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    status, body, headers = completion(None, "tool_calls")
+    body["choices"][0]["message"]["tool_calls"] = [{"id": "c1", "function": function}]
+    return status, body, headers
+
+
+def test_templates_fill_any_column_once(put, server, project):
+    project.write("ask.txt", "").write_bytes("\ufeff{user text} {{word}}\r\n{opt-a}\r\n".encode())
+    row = {"user text": "Say {opt-a}", "opt-a": "é"}
+    put(row, prompt={"file": "ask.txt"}, system_prompt='{opt-a} {other} {"a": 1}')
+    (_, system), (_, user) = said(server.requests[0])
+    assert system.startswith('é {other} {"a": 1}')
+    assert user == "Say {opt-a} {word}\né"
+    put(row, system_prompt="")
+    assert [role for role, _ in said(server.requests[1])] == ["user"]
+
+
+def test_a_conversation_is_sent_as_its_turns(put, server):
+    turns = [("user", "Hi"), ("assistant", "Hello"), ("user", "Well?")]
+    cell = json.dumps([{"role": role, "content": text, "at": 1} for role, text in turns])
+    put({"chat": cell}, messages_column="chat")
+    assert said(server.requests[0])[1:] == turns
+
+
+def test_scripted_turns_are_put_one_after_another(put, server):
+    server.answers(completion("Hello"), completion("yes"))
+    record = put({"turns": '["Hi", "Well?"]'}, turns_column="turns")
+    assert said(server.requests[1])[1:] == [
+        ("user", "Hi"),
+        ("assistant", "Hello"),
+        ("user", "Well?"),
+    ]
+    assert (record.outcome, record.usage.calls) == ("passed", 2)
+
+
+def test_an_image_is_sent_as_an_image_and_not_stored(put, server, project):
+    project.write("a.png", "").write_bytes(PNG)
+    data = base64.b64encode(PNG).decode()
+    record = put({"question": "What?", "photo": "a.png"}, image_columns=["photo"])
+    image, text = said(server.requests[0])[-1][1]
+    assert image["image_url"]["url"] == f"data:image/png;base64,{data}"
+    assert "a.png" not in text["text"]
+    assert data not in json.dumps(record.answer.messages)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"messages_column": "cell"}, "holds no conversation"),
+        ({"turns_column": "cell"}, "holds no list of turns"),
+        ({"image_columns": ["cell"]}, "cannot be read"),
+        ({"output_schema": {"type": "objcet"}}, "not a JSON Schema"),
+        ({"tools": "rows.csv"}, "is not JSON"),
+    ],
+)
+def test_what_cannot_be_sent_is_refused_before_any_call(put, server, settings, cause):
+    with pytest.raises(ArenaError, match=cause):
+        put({"cell": "plain"}, **settings)
+    assert not server.requests
+
+
+def test_an_output_schema_gives_the_parsed_value_or_an_invalid_answer(put, server):
+    server.answers(completion('```json\n{"total": 4}\n```'), completion('{"total": "four"}'))
+    fitting, unfit = (put({"question": "Sum?"}, output_schema=SCHEMA) for _ in range(2))
+    assert server.requests[0]["response_format"]["json_schema"]["schema"] == SCHEMA
+    assert fitting.answer.output == {"total": 4}
+    assert unfit.outcome == "invalid"
+    assert "$.total" in unfit.message
+
+
+def test_calls_of_declared_tools_are_recorded_and_not_answered(put, server, project):
+    project.write("tools.json", json.dumps([ADD]))
+    server.answers(call("add", {"a": 1}))
+    [made] = put({"question": "Sum?"}, tools="tools.json").answer.tool_calls
+    assert (made.name, made.arguments, made.result) == ("add", {"a": 1}, None)
+    assert [request["tools"] for request in server.requests] == [
+        [{"type": "function", "function": ADD}]
+    ]
+
+
+def test_functions_are_run_for_so_many_rounds(put, server, project):
+    project.write("tools.py", "def add(a: int):\n    return a + 1\n")
+    server.answers(call("add", {"a": "one"}), call("add", {"a": 1}), call("add", {"a": 2}))
+    record = put({"question": "Sum?"}, tools="tools.py", max_tool_rounds=2)
+    failed, run, left = record.answer.tool_calls
+    assert (failed.failed, run.result, left.result) == (True, "2", None)
+    assert len(server.requests) == 3
+    assert "max_tool_rounds" in record.message
