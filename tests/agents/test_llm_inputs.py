@@ -2,6 +2,7 @@
 
 import base64
 import json
+import threading
 
 import pytest
 
@@ -86,6 +87,7 @@ def test_an_image_is_sent_as_an_image_and_not_stored(put, server, project):
         ({"image_columns": ["cell"]}, "cannot be read"),
         ({"output_schema": {"type": "objcet"}}, "not a JSON Schema"),
         ({"tools": "rows.csv"}, "is not JSON"),
+        ({"tools": [ADD | {"parameters": {"type": "dict"}}]}, "parameters of add, it is not a"),
     ],
 )
 def test_what_cannot_be_sent_is_refused_before_any_call(put, server, settings, cause):
@@ -121,3 +123,15 @@ def test_functions_are_run_for_so_many_rounds(put, server, project):
     assert (failed.failed, run.result, left.result) == (True, "2", None)
     assert len(server.requests) == 3
     assert "max_tool_rounds" in record.message
+
+
+def test_a_tool_that_outlasts_the_timeout_is_one_error(put, server):
+    over = threading.Event()
+
+    def add():
+        over.wait()
+
+    server.answers(call("add", {}))
+    record = put({"question": "Sum?"}, tools=[add], timeout=0.5)
+    over.set()
+    assert record.outcome == "error"

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 import pytest
 
 from pytest_arena import evaluate
+from pytest_arena.agents.llm.chat_completions import ChatCompletions
 from pytest_arena.agents.llm.providers import connect
 from pytest_arena.agents.prices import Tokens, price
 from pytest_arena.agents.retries import ServerFault
@@ -232,6 +233,16 @@ def test_a_redirect_is_not_followed(mock, open_api):
         with pytest.raises(ServerFault, match=f"points to {other.url}"):
             open_api().send(HELLO, None)
         assert not other.requests
+
+
+@on(Azure)
+def test_chat_completions_follow_a_redirect_without_the_key(mock, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "my-own-key")
+    with ProviderServer(mock.vendor) as other:
+        mock.answers((307, "", {"location": other.url}))
+        with closing(ChatCompletions(ModelSettings(base_url=mock.url))) as api:
+            api.send(HELLO | {"model": "gpt-4o"}, None)
+    assert ["my-own-key" in str(at.requests[0].headers) for at in (mock, other)] == [True, False]
 
 
 @on(Azure, Bedrock)

@@ -53,7 +53,7 @@ def limits_of(**endpoints):
     return Limits(plans)
 
 
-@pytest.mark.parametrize(("refusals", "left"), [(1, 99), (4, 13), (8, 8)])
+@pytest.mark.parametrize(("refusals", "left"), [(1, 99), (4, 13), (5, 12)])
 def test_many_429s_lower_the_calls_at_once_and_successes_raise_them(never_waiting, refusals, left):
     limits = limits_of(a={}, b={})
     for _ in range(16):

@@ -15,11 +15,12 @@ from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.debugger import is_quit
 from pytest_arena.agents.meter import finish
 from pytest_arena.agents.threads import AgentTimeout
-from pytest_arena.errors import ArenaError
+from pytest_arena.errors import ArenaError, BadValue
 from pytest_arena.files import display_path
 from pytest_arena.importing import digests, load_module, load_object
 from pytest_arena.records import Json
 from pytest_arena.scorers.keys import read_file
+from pytest_arena.scorers.schemas import Schema
 from pytest_arena.sources import Inline, code_digest, split_spec
 from pytest_arena.text import as_json, as_text, first_few, one_line
 
@@ -122,5 +123,12 @@ def _declared(tool: object, spec: str) -> Json:
             "`description` and `parameters`."
         )
     schemas = (given[key] for key in ("parameters", "input_schema", "inputSchema") if key in given)
-    kept = {key: given[key] for key in ("name", "description", "strict") if key in given}
-    return kept | {"parameters": next(schemas, {"type": "object", "properties": {}})}
+    kept = {key: given[key] for key in ("name", "description", "strict") if given.get(key)}
+    parameters = next(schemas, None) or {"type": "object", "properties": {}}
+    try:
+        if not isinstance(parameters, Mapping):
+            raise BadValue("write a JSON Schema.")
+        return kept | {"parameters": Schema(dict(parameters)).content}
+    except BadValue as error:
+        where = f"{display_path(spec)}: in the parameters of {given['name']}"
+        raise ArenaError(f"{where}, {error}") from None

@@ -52,7 +52,7 @@ def _responses(name: str, url: str, key: str, http: httpx2.AsyncClient) -> Model
     from pydantic_ai.providers.openai import OpenAIProvider
 
     class Client(AsyncOpenAI):
-        async def post(self, path: str, **request: Any) -> Any:  # type: ignore[override]
+        async def post(self, path: str, **request: Any) -> Any:
             for item in request["body"]["input"]:
                 item.setdefault("type", "message")  # optional to OpenAI, but not to llama.cpp
             return await super().post(path, **request)
