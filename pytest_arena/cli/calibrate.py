@@ -55,5 +55,5 @@ def _disagreements(found: list[Json]) -> list[Line]:
         said = f"  the label says {'yes' if each['human'] else 'no'}; {one_line(each['reason'])}"
         lines += [Line("" if lines else "disagree", text), Line("", said)]
     if len(found) > _EXAMPLES:
-        lines.append(Line("", f"and {len(found) - _EXAMPLES:,} more, which report.html lists"))
+        lines.append(Line("", f"and {len(found) - _EXAMPLES:,} more, in report.html and --json"))
     return lines

@@ -240,6 +240,21 @@ def lines(page, selector):
     return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
 
 
+def test_a_calibration_and_a_win_rate_have_their_cards(visit, arena, tmp_path):
+    old = addresses(tmp_path, "old")
+    scorers = {"<b>ok": lambda sample, answer: True, "vs": {"type": "versus", "against": old}}
+    run = addresses(tmp_path, "new", scorers=scorers, judge=lambda q: "first", num_samples=4)
+    (labels := tmp_path / "labels.csv").write_text("id,human\nq0,yes\nq1,no\nq2,yes\nq3,yes\n")
+    assert arena("calibrate", run.folder, "--scorer=<b>ok", "--labels", labels).exit_code == 0
+    page = visit(run.folder / "report.html")
+    page.get_by_text("1 disagreement").click()
+    calibration, versus = lines(page, ".cards .card")[:2]
+    for text in ("<b>ok, against 4 human labels", "random sample", "Corrected 0.750", "q1 {"):
+        assert text in calibration
+    for text in ("Win rate 0.500", "0 / 4 / 0", "both orders 0%", "first answer 100%"):
+        assert text in versus
+
+
 def test_metrics_slices_and_gates_have_the_report_s_figures(visit, scored):
     page, report = visit(scored.folder / "report.html"), scored.report
 

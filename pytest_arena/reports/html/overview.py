@@ -17,6 +17,7 @@ from pytest_arena.text import count, first_few
 
 MAX_LABELS = 12
 MAX_GROUPS = 30
+_DISAGREEMENTS = 100
 _SCORE_BINS = 10
 _LATENCY_BINS = 24
 _TEXT_LIMIT = 2_000
@@ -110,6 +111,8 @@ def overview(
         "highlights": excerpt(highlights, _ROOM),
         "matrix": _matrix(charted),
         "distribution": _distribution(charted),
+        "versus": list(report.get("versus", {}).items()),
+        "calibration": [_calibration(*each) for each in report.get("calibration", {}).items()],
         "groups": _groups(records, report["scale"], interval),
         "scores": _score_histogram(records),
         "latencies": _latency_histogram(records),
@@ -163,6 +166,15 @@ def _notices(report: Json) -> list[tuple[str, str, str]]:
     if isinstance(cautions := report.get("cautions"), list):
         notices += [("Caution", f"Note that {text}.", "warning") for text in cautions]
     return notices
+
+
+def _calibration(name: str, found: Json) -> Json:
+    listed = found["disagreements"]
+    kept = [
+        each | {key: short(each[key], 300) for key in ("id", "answer", "reason")}
+        for each in listed[:_DISAGREEMENTS]
+    ]
+    return found | {"name": short(name), "disagreements": kept, "more": len(listed) - len(kept)}
 
 
 def _is_table(value: object) -> bool:

@@ -6,12 +6,67 @@ function figures(run, table) {
   const cards = run.score === null ? ofUsage : [...ofResults, ...ofUsage, ownCard];
   return el(
     ".cards",
+    run.calibration.map(calibrationCard),
+    run.versus.map(versusCard),
     cards.map((make) => make(run, table)),
   );
 }
 
 const leftOut = (number, noun) =>
   number > 0 && note(`${count(number, noun)} left out: see report.json.`);
+
+const shareOf = (share) => share !== null && percent(share);
+const onScoreAxis = { ticks: scoreTicks(1), format: (value) => fixed(value, 1) };
+
+function calibrationCard(found) {
+  const { labels_alone: alone, confidence_interval: interval, disagreements, more } = found;
+  const rows = [
+    { name: "The judge", value: found.judge_score },
+    { name: "Labels alone", value: alone.score, interval: alone.confidence_interval },
+    { name: "Corrected", value: found.corrected_score, interval, tone: "accent" },
+  ];
+  const listed = disagreements.map(({ id, human, answer, reason }) => [
+    id,
+    [answer, el(".quiet", `The label says ${human ? "yes" : "no"}; ${reason}`)],
+  ]);
+  return card(
+    `${found.name}, against ${count(found.labelled, "human label")}`,
+    found.cautions.map((text) => el("p", el("strong", "Caution: "), `${text}.`)),
+    dotPlot(rows, onScoreAxis),
+    definitions(".ledger", [
+      ["95% interval of the corrected score", span(interval, onScoreAxis.format)],
+      ["Agreement", percent(found.agreement)],
+      ["Kappa", found.kappa !== null && rounded(found.kappa, 2)],
+      ["Passed what the labels pass", shareOf(found.true_positive_rate)],
+      ["Failed what the labels fail", shareOf(found.true_negative_rate)],
+      ["The judge was worth", count(found.labels_worth, "more label")],
+    ]),
+    listed.length > 0 &&
+      fold(
+        count(listed.length + more, "disagreement"),
+        false,
+        definitions(".tree", listed),
+        leftOut(more, "disagreement"),
+      ),
+  );
+}
+
+function versusCard([name, found]) {
+  if (found.win_rate === null) return null;
+  const { win_rate: value, confidence_interval: interval } = found;
+  return card(
+    `${name}, against ${found.against}`,
+    dotPlot([{ name: "Win rate", value, interval, tone: "accent" }], { ...onScoreAxis, line: 0.5 }),
+    definitions(".ledger", [
+      ["Won, tied, lost", [found.wins, found.ties, found.losses].map(whole).join(" / ")],
+      ["Errors, counted as lost", found.errors > 0 && whole(found.errors)],
+      ["Same verdict in both orders", shareOf(found.consistency)],
+      ["Chose the first answer", shareOf(found.first_position_rate)],
+      ["Chose the longer answer", shareOf(found.longer_rate)],
+    ]),
+    note("A tie is half a win, so at 0.5 the two runs are level."),
+  );
+}
 
 function matrixCard(run, table) {
   const { matrix } = run;
