@@ -1,14 +1,17 @@
 """Reading a table of votes between pairs of models."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from math import inf
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+from pytest_arena.data.formats.headers import folded
 from pytest_arena.data.messages import answer_text
 from pytest_arena.data.tables import Table, read_table
 from pytest_arena.errors import ArenaError
@@ -19,6 +22,7 @@ MAX_MODELS = 1_000
 _MODELS = ("model_a", "model_b")
 _LENGTHS, _MESSAGES = ("length_a", "length_b"), ("messages_a", "messages_b")
 _WON = {"model_a": 1.0, "model_b": 0.0, "tie": 0.5, "tie (bothbad)": 0.5, "both_bad": 0.5}
+_MAYBE_THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}\.\d{3}\s*")  # 1.250 is 1250 in much of Europe
 
 Row = Mapping[str, str]
 T = TypeVar("T", bound=Hashable)
@@ -79,6 +83,7 @@ def _reason_to_skip(row: Row) -> str:
     return "in which a model met itself" if name and name == _name(row["model_b"]) else ""
 
 
+@lru_cache(maxsize=2**14)
 def _name(cell: str) -> str:
     return composed(cell.strip())
 
@@ -103,7 +108,7 @@ def _won(row: Row) -> float:
 
 def _length_reader(table: Table) -> Callable[[Row], float]:
     if set(_LENGTHS) <= set(table.columns):
-        return lambda row: _longer(*(_length(row, column) for column in _LENGTHS))
+        return lambda row: _longer(*[_length(row[column], column) for column in _LENGTHS])
     if set(_MESSAGES) <= set(table.columns):
         return lambda row: _longer(*(len(answer_text(row[column])) for column in _MESSAGES))
     raise ArenaError(
@@ -112,12 +117,13 @@ def _length_reader(table: Table) -> Callable[[Row], float]:
     )
 
 
-def _length(row: Row, column: str) -> float:
+@lru_cache(maxsize=2**14)
+def _length(cell: str, column: str) -> float:
     with suppress(ValueError):
-        if 0 <= (length := float(row[column])) < inf:
+        if 0 <= (length := float(cell)) < inf and not _MAYBE_THOUSANDS.fullmatch(cell):
             return length
     raise ArenaError(
-        f"{column} is {one_line(row[column], 60)!r}. Write the length as a plain number, like 1250."
+        f"{column} is {one_line(cell, 60)!r}. Write the length in digits alone, like 1250."
     )
 
 
@@ -133,7 +139,7 @@ def _coded(values: Iterable[T]) -> tuple[list[T], Codes]:
 
 
 def _lookalikes(names: list[str]) -> list[str]:
-    spellings = Counter(map(fold, names))
-    if alike := sorted((name for name in names if spellings[fold(name)] > 1), key=fold):
-        return [f"These differ only in case, and count as different models: {first_few(alike)}."]
+    spellings = Counter(map(folded, names))
+    if alike := sorted((name for name in names if spellings[folded(name)] > 1), key=folded):
+        return [f"These look alike, but count as different models: {first_few(alike)}."]
     return []

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 MODELS = 200
+NAMES = np.array([f"some-model-70b-instruct-{n}" for n in range(MODELS)])
 STRENGTHS = np.linspace(-1.5, 1.5, MODELS)
 
 
@@ -17,15 +18,16 @@ def write_votes(path, size):
     """In blocks, since a child's peak memory starts from its parent's."""
     generator, block = np.random.default_rng(0), 10_000
     with path.open("w") as file:
-        file.write("prompt,model_a,model_b,winner,length_a,length_b\n")
-        for _ in range(size // block):
+        file.write("id,prompt,language,model_a,model_b,winner,length_a,length_b\n")
+        for start in range(0, size, block):
             a = generator.integers(MODELS, size=block)
             b = (a + generator.integers(1, MODELS, block)) % MODELS
             won = generator.logistic(size=block) < STRENGTHS[a] - STRENGTHS[b]
             prompts = generator.integers(size // 10, size=block)
             lengths = generator.integers(50, 3000, (2, block))
-            columns = prompts, a, b, np.where(won, "model_a", "model_b"), *lengths
-            file.writelines(map("{},model-{},model-{},{},{},{}\n".format, *columns))
+            ids, winners = range(start, start + block), np.where(won, "model_a", "model_b")
+            columns = ids, prompts, NAMES[a], NAMES[b], winners, *lengths
+            file.writelines(map("{},{},English,{},{},{},{},{}\n".format, *columns))
 
 
 def measure(path, flags):
@@ -34,7 +36,7 @@ def measure(path, flags):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         rows = json.load(process.stdout)["leaderboard"]
         _, _, usage = os.wait4(process.pid, 0)
-    errors = [row["strength"] - STRENGTHS[int(row["name"].removeprefix("model-"))] for row in rows]
+    errors = [row["strength"] - STRENGTHS[int(row["name"].rpartition("-")[2])] for row in rows]
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, np.abs(errors).max()
 
 

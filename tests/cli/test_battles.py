@@ -64,7 +64,7 @@ def test_votes_as_people_type_them(rank):
     assert "Left out 1 row in which a model met itself" in result.stderr
 
 
-def test_names_that_differ_only_in_case_are_pointed_out(rank):
+def test_names_that_look_alike_are_pointed_out(rank):
     assert "different models: new, New" in rank([*THREE_TO_ONE, "New,old,tie"]).stderr
 
 
@@ -101,6 +101,7 @@ def test_lengths_come_from_what_the_assistants_said(arena, rank, tmp_path):
         (["a,b,tie,1,1", "a,b,left,1,1"], [], "line 3: the winner is 'left'"),
         (["a,,tie,1,1"], [], "line 2: model_b is empty"),
         (["a,b,tie,1,nan"], ["--length-control"], "line 2: length_b is 'nan'"),
+        (["a,b,tie,1.250,9.0"], ["--length-control"], "line 2: length_a is '1.250'"),
         (["a,b,tie,1,1"], ["--cluster", "topic"], "topic"),
         (["a,b,model_a,1,1"], [], "a never lost"),
         (["a,b,tie,1,1", "c,d,tie,1,1"], [], "never met"),

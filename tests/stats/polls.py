@@ -51,10 +51,3 @@ class Poll:
     def coverage(self, found):
         """The share of the intervals that hold the true strength."""
         return np.mean(np.abs(found.strengths - self.strengths) <= found.reach)
-
-    def misranks(self, found):
-        """Whether some rank range leaves out a place that its model may truly claim."""
-        return any(
-            not (best <= n + 1 <= worst if self.spread else (best, worst) == (1, self.models))
-            for n, (best, worst) in enumerate(found.ranks.values())
-        )

@@ -33,6 +33,15 @@ def simulated_race(generator, means, kind, cases=1000):
     return run_race(generator.binomial(sizes, rates) / sizes, sizes[:, 0] / 8)
 
 
+def misranks(ranks, means):
+    """Whether some range leaves out a place that its entry truly has, or shares with its equals."""
+    means = np.array(means)
+    return any(
+        best > 1 + (means > mean).sum() or worst < (means >= mean).sum()
+        for mean, (best, worst) in zip(means, ranks.values(), strict=True)
+    )
+
+
 def mmlu_pro(reference_data):
     """Whether each of 28 models was right on each question."""
     table = pd.read_csv(reference_data / "mmlu_pro/letters.csv.gz", dtype=str)

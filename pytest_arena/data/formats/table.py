@@ -1,6 +1,7 @@
 """What every reader returns, and the limits that all of them keep."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from pytest_arena.errors import ArenaError
 
@@ -11,6 +12,10 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 10_000
 MAX_CELLS = 20_000_000
 MAX_DEPTH = 100  # of the lists and objects within a cell
+
+_LONG_TABLE, _SHORT_CELL = 10_000, 100  # rows, characters
+#: Gives equal texts as one object. Names and labels repeat, and would fill most of a long table.
+_shared = lru_cache(maxsize=2**14)(str)
 
 
 def over_limit(place: str, what: str, limit: int) -> ArenaError:
@@ -42,6 +47,8 @@ class Table:
 
     def add(self, row: dict[str, str], unit: str, number: int) -> None:
         """Append a row that is found at, say, `tickets.csv, line` and `12`."""
+        if len(self.rows) >= _LONG_TABLE:
+            row.update({key: _shared(cell) for key, cell in row.items() if len(cell) < _SHORT_CELL})
         self.rows.append(row)
         self._places.append((unit, number))
         characters = sum(map(len, row.values()))
