@@ -51,9 +51,10 @@ def command(run: Path, scorer: str, file: Path, sheet: str | None, as_json: bool
 def _disagreements(found: list[Json]) -> list[Line]:
     lines: list[Line] = []
     for each in found[:_EXAMPLES]:
-        text = f"[{one_line(each['id'], 40)}] {one_line(each['answer'])}"
+        asked = f"[{one_line(each['id'], 40)}] {one_line(each['inputs'])}"
         said = f"  the label says {'yes' if each['human'] else 'no'}; {one_line(each['reason'])}"
-        lines += [Line("" if lines else "disagree", text), Line("", said)]
+        answer = f"  answer: {one_line(each['answer'])}"
+        lines += [Line("" if lines else "disagree", asked), Line("", answer), Line("", said)]
     if len(found) > _EXAMPLES:
         lines.append(Line("", f"and {len(found) - _EXAMPLES:,} more, in report.html and --json"))
     return lines

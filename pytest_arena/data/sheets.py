@@ -13,12 +13,13 @@ SUFFIXES = (".csv", ".xlsx")
 _MAX_UNITS = 32_000
 #: A cell that is shorter than its text was cut by a program only if it is at least this long.
 _LEAST_CUT = 255
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NUMBER_OR_DATE = re.compile(rf"(?=.*\d)(?:[\W\det]|[ap]m|(?:{_MONTH})[a-z]*+){{1,60}}", re.I)
 _LOOSE = re.compile(r"""[\s\x00-\x1f'"\u2018-\u201e\ufffd-\uffff]""")
 _FAULT = re.compile(r"#[A-Z/0]+[!?]")
-_TRUTH = ("true", "false")
+#: A longer number may come back rounded, as 1.23457E+18.
+_WHOLE_DIGITS = 11
 
 
 def write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> int:
@@ -35,27 +36,28 @@ def write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Mapping[str, 
     )
 
 
-def may_be(cell: str, text: str) -> bool:
-    """Whether `cell` is what a spreadsheet could have made of `text`.
-
-    It changes spaces, line ends and a leading apostrophe, cuts long text, and respells
-    whatever it takes for a number, a date or a truth value.
-    """
+def is_same(cell: str, text: str) -> bool:
+    """Whether `cell` is `text`, but for spaces, quotes, a number's spelling or a cut-off end."""
     if (old := number_in(text)) is not None and (new := number_in(cell)) is not None:
-        digits = len(re.sub(r"\D", "", cell.lower().partition("e")[0]))
-        is_rounded = "e" in cell.lower() or digits >= 10
-        return math.isclose(old, new, rel_tol=10.0 ** (1 - min(digits, 15)) * is_rounded)
-    if _NUMBER_OR_DATE.fullmatch(text.strip()) and re.search(r"\d", cell):
-        return number_in(text) is None or bool(_NUMBER_OR_DATE.fullmatch(cell.strip()))
-    if text.strip().lower() in _TRUTH and cell.strip().lower() not in _TRUTH:
-        return cell.isupper() and cell.isalpha()  # in the spreadsheet's own language
-    if text.startswith(("-", "+")) and _FAULT.fullmatch(cell):  # as #NAME? for -x
-        return True
+        return old == new
     shown = _plain(cell)
     return any(
         whole == shown or (len(cell) >= _LEAST_CUT and whole.startswith(shown))
         for whole in (_plain(text), _plain(_fitted(text)))
     )
+
+
+def may_be(cell: str, text: str) -> bool:
+    """Whether a spreadsheet could have made `cell` of `text`, even beyond recognition."""
+    if is_same(cell, text) or not text.isascii():  # an old encoding drops or replaces letters
+        return True
+    if (old := number_in(text)) is not None and (new := number_in(cell)) is not None:
+        return len(text) > _WHOLE_DIGITS and math.isclose(old, new, rel_tol=0.01)
+    if _NUMBER_OR_DATE.fullmatch(text.strip()):
+        return bool(re.search(r"\d", cell))
+    if text.strip().lower() in ("true", "false"):
+        return cell.isupper()  # in the spreadsheet's own language
+    return text.startswith(("-", "+")) and bool(_FAULT.fullmatch(cell))  # as #NAME? for -x
 
 
 def number_in(cell: str) -> float | None:

@@ -24,6 +24,11 @@ def sheet_id(record: Record) -> str:
     return record.sample_id + record.trial.suffix
 
 
+def inputs_of(record: Record, run: Run) -> dict[str, str]:
+    row = run.samples[record.sample_id].row
+    return {name: row[name] for name in run.header.get("input_columns", ()) if name in row}
+
+
 def basis_of(scorer: str, run: Run, records: Sequence[Record]) -> str:
     """Labels fit a run for as long as this stays the same."""
     digest = hashlib.sha256(run.header["scorers"][scorer]["sha256"].encode())
@@ -39,7 +44,7 @@ def calibrations(run: Run, records: Sequence[Record]) -> tuple[Json, list[str]]:
     found, cautions = {}, []
     for name in (name for name in run.header.get("scorers", ()) if name in run.labels):
         if run.labels[name].basis == basis_of(name, run, records):
-            found[name] = calibration_of(run.labels[name], records)
+            found[name] = _calibration(run.labels[name], run, records)
         else:
             cautions.append(
                 f"the calibration of {one_line(name)} is left out, since the scorer, its scores or "
@@ -48,7 +53,7 @@ def calibrations(run: Run, records: Sequence[Record]) -> tuple[Json, list[str]]:
     return found, cautions
 
 
-def calibration_of(labels: Labels, records: Sequence[Record]) -> Json:
+def _calibration(labels: Labels, run: Run, records: Sequence[Record]) -> Json:
     scored, human = scored_by(labels.scorer, records), labels.human
     answers = [Judged(_case(r), score.value, human.get(r.trial)) for r, score in scored]
     correction = correct(answers)
@@ -72,6 +77,7 @@ def calibration_of(labels: Labels, records: Sequence[Record]) -> Json:
                 "id": sheet_id(record),
                 "human": human[record.trial],
                 "judge": bool(score),
+                "inputs": clip("\n".join(inputs_of(record, run).values()), _EXCERPT),
                 "answer": clip(record.prediction, _EXCERPT),
                 "reason": clip(score.reason, _EXCERPT),
             }

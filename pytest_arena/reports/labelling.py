@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_arena.data.formats.headers import folded
-from pytest_arena.data.sheets import may_be, number_in
+from pytest_arena.data.sheets import is_same, may_be, number_in
 from pytest_arena.data.tables import read_table
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Record, Trial
-from pytest_arena.reports.calibration import basis_of, scored_by, sheet_id
+from pytest_arena.reports.calibration import basis_of, inputs_of, scored_by, sheet_id
 from pytest_arena.store.labels import Draw, Labels
 from pytest_arena.store.run import Run
 from pytest_arena.text import count, did_you_mean, first_few, one_line
@@ -107,11 +107,10 @@ class Sheet:
         return [f"{doubt}. {need}" for doubt in doubts]
 
     def _inputs(self, record: Record) -> Row:
-        row, ours = self._run.samples[record.sample_id].row, (*_OURS, *_OF_PREDICTIONS)
+        ours = (*_OURS, *_OF_PREDICTIONS)
         return {
-            f"{name} (input)" if folded(name) in ours else name: row[name]
-            for name in self._run.header.get("input_columns", ())
-            if name in row
+            f"{name} (input)" if folded(name) in ours else name: cell
+            for name, cell in inputs_of(record, self._run).items()
         }
 
     def _fingerprint(self, record: Record) -> str:
@@ -120,10 +119,9 @@ class Sheet:
         return "x" + hashlib.sha256(facts.encode()).hexdigest()[:12]
 
     def _record(self, row: Row, place: str) -> Record:
-        if record := self._by_fingerprint.get(row.get("fingerprint", "").strip().lower()):
-            key = sheet_id(record)
-            if may_be(row["id"], key) or not key.isascii():
-                return record
+        record = self._by_fingerprint.get(row.get("fingerprint", "").strip().lower())
+        if record and may_be(row["id"], sheet_id(record)):
+            return record
         repeat = int(number_in(row.get("repeat", "")) or 1) - 1
         suffix = Trial("", repeat, folded(row.get("swapped", "")) == "true").suffix
         for spelling in (row["id"], row["id"].strip(), number_in(row["id"])):
@@ -142,12 +140,13 @@ class Sheet:
     def _shows(self, row: Row, record: Record) -> bool:
         """Whether the answer in the row, if it has one, is the run's."""
         cell = row.get("prediction", row.get("answer"))
-        if row.get("fingerprint", "").strip():
-            # It vouches for the letters that an old encoding loses.
-            return not (cell and record.prediction.isascii()) or may_be(cell, record.prediction)
+        if not cell:
+            return True
+        if row.get("fingerprint", "").strip():  # which vouches for what a spreadsheet has lost
+            return may_be(cell, record.prediction)
         own_column = self._run.samples[record.sample_id].row.get("answer")
         is_the_datasets = "prediction" not in row and cell == own_column
-        return not cell or is_the_datasets or may_be(cell, record.prediction)
+        return is_the_datasets or is_same(cell, record.prediction)
 
     @cached_property
     def _by_fingerprint(self) -> dict[str, Record]:

@@ -88,7 +88,7 @@ def test_a_drawn_sheet_corrects_the_score_in_every_report(project, arena, label,
 
     said = f"good: {found['corrected_score']:.3f} by the human labels"
     printed = arena("calibrate", run.folder, "--scorer=good", "--labels=back.csv").stdout
-    assert f"[{wrong[0]}] reply to question {wrong[0]}" in printed
+    assert f"[{wrong[0]}] question {wrong[0]} answer: reply to" in " ".join(printed.split())
     assert f"worth {found['labels_worth']} more" in printed
     assert said in arena("report", "--dname", run.folder).stdout
     assert said in (run.folder / "summary.md").read_text()
@@ -189,6 +189,7 @@ def test_what_a_spreadsheet_does_to_ids_and_answers_does_no_harm(label, calibrat
     saved = [row | {"id": ids[row["id"]], "answer": answers[row["answer"]]} for row in drawn]
     assert calibrate(run, saved) == calibrate(run, drawn)
     assert calibrate(run, [{"id": "1.1", "human": 0}])["disagreements"][0]["id"] == "1.10"
+    assert "have changed" in calibrate(run, [{"id": "007", "answer": "3/4", "human": 1}])
     assert "could be any of 007, 7" in calibrate(run, [{"id": "7.0", "human": 1}])
 
 
@@ -231,6 +232,19 @@ def test_a_calibration_lasts_only_while_it_fits(label, calibrate):
         assert "the calibration of good is left out" in report["cautions"][-1]
     assert "drawn from a part of the run" in calibrate(run, rows)["cautions"][0]
     assert "cautions" not in report_of(run)
+
+
+def test_a_scorer_beside_a_domain_can_be_calibrated_but_not_versus(
+    project, arena, label, calibrate
+):
+    project.quiz(4, scorers={"good": "exact"})
+    run = evaluate("evalsuites/quiz.yaml")
+    rows = [row | {"human": "yes"} for row in label(run)]
+    assert sorted(row["text"] for row in rows) == ["0 yes", "1 no", "2 yes", "3 no"]
+    assert (calibrate(run, rows)["kappa"], report_of(run)["overall_accuracy"]) == (None, 1)
+    versus = {"good": {"type": "versus", "against": run}}
+    duel = evaluate("evalsuites/quiz.yaml", scorers=versus, judge=lambda question: "tie")
+    assert "compares two answers" in calibrate(duel, rows)
 
 
 def test_repeats_and_clusters_count_as_one_case(label, calibrate):

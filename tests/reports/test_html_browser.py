@@ -249,7 +249,7 @@ def test_a_calibration_and_a_win_rate_have_their_cards(visit, arena, tmp_path):
     page = visit(run.folder / "report.html")
     page.get_by_text("1 disagreement").click()
     calibration, versus = lines(page, ".cards .card")[:2]
-    for text in ("<b>ok, against 4 human labels", "random sample", "Corrected 0.750", "q1 {"):
+    for text in ("<b>ok, against 4 human labels", "random sample", "Corrected 0.750", "q1 1 {"):
         assert text in calibration
     for text in ("Win rate 0.500", "0 / 4 / 0", "both orders 0%", "first answer 100%"):
         assert text in versus

@@ -80,6 +80,7 @@ def test_the_interval_covers_on_real_verdicts(reference_data, labels, widest):
     assert width <= widest
 
 
+@pytest.mark.engine
 @pytest.mark.parametrize(
     ("judge", "widest"),
     [(Judge(0.55, 0.5, 0.5, 200), 1.05), (Judge(0.6, 0.95, 0.2, 200, cluster_size=4), 0.95)],

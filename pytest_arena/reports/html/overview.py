@@ -171,7 +171,7 @@ def _notices(report: Json) -> list[tuple[str, str, str]]:
 def _calibration(name: str, found: Json) -> Json:
     listed = found["disagreements"]
     kept = [
-        each | {key: short(each[key], 300) for key in ("id", "answer", "reason")}
+        each | {key: short(each[key], 300) for key in ("id", "inputs", "answer", "reason")}
         for each in listed[:_DISAGREEMENTS]
     ]
     return found | {"name": short(name), "disagreements": kept, "more": len(listed) - len(kept)}

@@ -25,9 +25,13 @@ function calibrationCard(found) {
     { name: "Labels alone", value: alone.score, interval: alone.confidence_interval },
     { name: "Corrected", value: found.corrected_score, interval, tone: "accent" },
   ];
-  const listed = disagreements.map(({ id, human, answer, reason }) => [
+  const listed = disagreements.map(({ id, human, inputs, answer, reason }) => [
     id,
-    [answer, el(".quiet", `The label says ${human ? "yes" : "no"}; ${reason}`)],
+    [
+      el(".quiet", inputs),
+      answer,
+      el(".quiet", `The label says ${human ? "yes" : "no"}; ${reason}`),
+    ],
   ]);
   return card(
     `${found.name}, against ${count(found.labelled, "human label")}`,
