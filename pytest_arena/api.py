@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from html import escape
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_arena.agents.debugger import breakpoints_for_trials
 from pytest_arena.engine.loading import load_runners
-from pytest_arena.engine.plan import Plan, make_plan
+from pytest_arena.engine.plan import Plan, make_plans
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.session import Ending, Session
 from pytest_arena.engine.unused import unused_settings
@@ -41,7 +41,7 @@ _OPTION = re.compile(r"--(?:arena-([a-z-]*[a-z])|(run_id|resume_from|output_dir|
 class Evaluation:
     """A run that `evaluate` made. It can stand wherever the path of its folder can."""
 
-    #: The primary score.
+    #: The primary score. Of several entries, that of the first on the leaderboard.
     score: float
     #: What pytest's exit status would say.
     passed: bool
@@ -50,11 +50,15 @@ class Evaluation:
     folder: Path
     _run: Run = field(compare=False)
     _summary: Summary = field(compare=False)
+    #: Under `agents` or `matrix`, each entry's own run, in the leaderboard's order.
+    entries: Mapping[str, "Evaluation"] = field(default_factory=dict, compare=False)
 
     def frame(self) -> "pd.DataFrame":
         """One row per trial, as `load_run` gives it."""
-        from pytest_arena.reports.frames import frame_of
+        from pytest_arena.reports.frames import frame_of, frame_of_entries
 
+        if self.entries:
+            return frame_of_entries({name: each._run for name, each in self.entries.items()})
         return frame_of(self._run)
 
     def __fspath__(self) -> str:
@@ -92,27 +96,16 @@ def evaluate(data: object = None, **settings: Any) -> Evaluation:
     scope = Scope(sys.path)
     with _in_keywords():
         with scope:
-            plan = make_plan(_suite_of(data, settings))
-            source = plan.domain.source()
-            _warn(*unused_settings(plan), *([source.note] if source.note else []))
-        worker = Worker(load_runners([plan], scope), scope)
+            plans = make_plans(_suite_of(data, settings))
+            source = plans[0].domain.source()
+            _warn(*unused_settings(*plans), *([source.note] if source.note else []))
+        worker = Worker(load_runners(plans, scope), scope)
         with scope, breakpoints_for_trials():
-            ending = _run(plan, worker)
+            ending = _run(plans, worker)
         if ending.summary is None or ending.problem:
             raise ArenaError(ending.problem)
-    _warn(*ending.run.notes)
-    summary, report = ending.summary, ending.summary.report
-    if "gate" in report:
-        passed = report["gate"]["passed"]
-    else:
-        records = ending.run.results()
-        passed = report["complete"] and all(r.outcome == "passed" or r.advisory for r in records)
-    # An error may be all there is to see. Wrong answers are for the frame.
-    errors = [line for line in summary.examples if line.tone == "bad"][:1]
-    closing = [*summary.closing, Line("folder", display_path(ending.folder))]
-    brief = replace(summary, examples=errors, closing=closing)
-    score = report[report["score_key"]]
-    return Evaluation(score, passed, summary.published, ending.folder, ending.run, brief)
+    _warn(*(note for each in (ending, *ending.entries.values()) for note in each.run.notes))
+    return _evaluation(ending)
 
 
 def compare(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Json:
@@ -127,6 +120,26 @@ def compare(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Json:
         )
 
 
+def _evaluation(ending: Ending) -> Evaluation:
+    summary = ending.summary
+    assert summary is not None
+    report, rows = summary.report, summary.report["leaderboard"] if ending.entries else ()
+    names = [row["name"] for row in rows if row["name"] in ending.entries]
+    entries = {name: _evaluation(ending.entries[name]) for name in names}
+    if "gate" in report:
+        passed = bool(report["gate"]["passed"])
+    else:
+        runs = (each.run for each in (ending, *ending.entries.values()))
+        records = (record for run in runs for record in run.results())
+        passed = report["complete"] and all(r.outcome == "passed" or r.advisory for r in records)
+    # An error may be all there is to see. Wrong answers are for the frame.
+    errors = [line for line in summary.examples if line.tone == "bad"][:1]
+    closing = [*summary.closing, Line("folder", display_path(ending.folder))]
+    brief = replace(summary, examples=errors, closing=closing)
+    score = (rows[0]["score"] or 0.0) if rows else report[report["score_key"]]
+    return Evaluation(score, passed, summary.published, ending.folder, ending.run, brief, entries)
+
+
 def _suite_of(data: object, settings: Json) -> Suite:
     values = {key: RawValue(value, "evaluate()", Path.cwd()) for key, value in settings.items()}
     path = Path(data) if isinstance(data, str | os.PathLike) else None
@@ -139,16 +152,16 @@ def _suite_of(data: object, settings: Json) -> Suite:
     return build_suite("", {}, values)
 
 
-def _run(plan: Plan, worker: Worker) -> Ending:
+def _run(plans: Sequence[Plan], worker: Worker) -> Ending:
     from tqdm import tqdm
 
-    jobs = [Job(plan.name, index) for index in range(len(plan.trials))]
-    session = Session({plan.name: plan}, jobs)
+    jobs = [Job(plan.name, index) for index in range(len(plans[0].trials)) for plan in plans]
+    session = Session({plan.name: plan for plan in plans}, jobs)
     session.attach(worker)
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     try:
         with tqdm(
-            total=len(jobs), unit=plan.domain.item_noun, leave=False, disable=not is_watched
+            total=len(jobs), unit=plans[0].domain.item_noun, leave=False, disable=not is_watched
         ) as bar:
             while not worker.wait_for(len(jobs), seconds=0.1):
                 bar.update(len(worker.results) - bar.n)
@@ -158,7 +171,7 @@ def _run(plan: Plan, worker: Worker) -> Ending:
         session.finish("interrupted", _as_keywords)
         error.add_note(f"To continue, add resume_from={display_path(session.top)!r}.")
         raise
-    return session.finish("it ended first", _as_keywords)[plan.name]
+    return session.finish("it ended first", _as_keywords)[plans[0].owner]
 
 
 def _as_keywords(message: str) -> str:

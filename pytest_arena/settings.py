@@ -10,7 +10,7 @@ _LATER_KEYS = {
     *("answers", "encoding", "strict", "answer_column", "columns", "rows", "env_file"),
     *("scorers", "judge", "slices", "gates", "provider", "output_schema", "tools"),
     *("max_tool_rounds", "messages_column", "turns_column", "image_columns"),
-    *("selector", "bare"),
+    *("selector", "bare", "agents", "matrix", "models", "race"),
 }
 
 
@@ -115,7 +115,7 @@ class Settings(ModelSettings):
     staged: bool = setting(False, "Run only the domain's small staged set, and report the scaled score too.", option="")
     repeats: int = setting(1, "Ask every sample N times. A sample's repeats count as one case.", option="N", minimum=1)
     swap: bool = setting(False, "Ask pairwise questions in both orders, and report position bias.", option="")
-    seed: int = setting(0, "Seeds the order of early stopping, and domains that draw their samples. Default: 0.", option="N", minimum=0)
+    seed: int = setting(0, "Seeds the order of early stopping and of a race, and domains that draw their samples. Default: 0.", option="N", minimum=0)
 
     agent: str | None = setting(None, "Your agent: path.py or package.module, with :name unless it is called TaskAgent or agent; a URL; or, in a suite, {url: ...} or {command: [...]}.", option="SPEC", reference=True, form="agent")
     answer_column: str | None = setting(None, "Score the answers that this column holds, in place of asking an agent.", option="NAME")
@@ -133,6 +133,11 @@ class Settings(ModelSettings):
     max_tool_rounds: int = setting(10, "How often the tools are run and the model asked again, for one turn.", minimum=1)
     explain: bool = setting(False, "Have the built-in LLM agent give its reasoning before it picks a label.")
     cache: Path | None = setting(None, "Keep the replies of the built-in LLM agent and of a model judge here, and reuse them.", option="DIR")
+
+    agents: Any = setting(None, "Several agents to run side by side: a name for each, with the keys that say who answers.")
+    matrix: Any = setting(None, "Keys that say who answers, each with a list of values. Every combination is run, side by side.")
+    models: str | None = setting(None, "Models to run side by side, with commas between them.", option="A,B")
+    race: bool = setting(False, "Of several agents, stop asking each one once it is surely not the best.", option="")
 
     scorers: Any = setting(None, "What each answer is scored by: a name for each, with its type or your own function.")
     judge: Any = setting(None, "The model or function that grades for the scorers, as {model: NAME} or {agent: path.py}.")
@@ -163,6 +168,18 @@ class Settings(ModelSettings):
     def is_gated(self) -> bool:
         return self.min_score is not None or self.baseline is not None or bool(self.gates)
 # fmt: on
+
+
+#: The settings that name who answers.
+ANSWERERS = ("agent", "model", "answer_column")
+LISTS_OF_ENTRIES = ("agents", "matrix", "models")
+MAX_ENTRIES = 64
+#: The settings in which the entries of `agents` or `matrix` may differ.
+ENTRY_KEYS = (
+    *("agent", "answer_column", "answers", *(field.name for field in fields(ModelSettings))),
+    *("system_prompt", "prompt", "explain", "output_schema", "tools", "max_tool_rounds"),
+    *("cache", "timeout", "rpm"),
+)
 
 
 def special_columns(settings: Settings) -> list[str]:

@@ -122,8 +122,11 @@ def safe_name(text: str) -> str:
     raw = text.encode(errors="backslashreplace")
     if text.strip(".") and len(raw) <= _MAX_NAME_BYTES and not _NOT_IN_NAMES.search(text):
         return text
-    readable = _NOT_IN_NAMES.sub("_", text[:24]).strip("._")
-    return f"{readable}-{hashlib.sha256(raw).hexdigest()[:10]}".lstrip("-")
+    return f"{slug(text[:24])}-{hashlib.sha256(raw).hexdigest()[:10]}".lstrip("-")
+
+
+def slug(text: str) -> str:
+    return _NOT_IN_NAMES.sub("_", text).strip("._")
 
 
 def count(number: int, noun: str) -> str:

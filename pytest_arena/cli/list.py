@@ -1,7 +1,7 @@
 import click
 
 from pytest_arena.domains import registry
-from pytest_arena.engine.plan import make_plan
+from pytest_arena.engine.plan import make_plans
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.suites import suite_named
@@ -28,7 +28,7 @@ def _look_at(name: str) -> tuple[str, bool, str]:
     try:
         suite = suite_named(name)
         domain, description = suite.domain, suite.domain.description
-        plan, source = make_plan(suite), domain.source()
+        plan, source = make_plans(suite)[0], domain.source()
     except ArenaError as error:
         return description, False, f"not ready: {error}"
     size = count(len(plan.samples), domain.item_noun)

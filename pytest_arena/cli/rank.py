@@ -1,35 +1,88 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import click
 
-from pytest_arena.cli.showing import show
+from pytest_arena.cli.showing import open_noted, show
+from pytest_arena.errors import ArenaError
+from pytest_arena.files import display_path
+from pytest_arena.records import Json
 from pytest_arena.reports.battles import battle_lines, rank_votes
+from pytest_arena.reports.leaderboard import build_leaderboard, require_rankable
+from pytest_arena.reports.leaderboard_summary import findings_of, table_of
+from pytest_arena.reports.summary import Line, aligned
 from pytest_arena.reports.votes import read_votes
+from pytest_arena.settings import MAX_ENTRIES
+from pytest_arena.store.folders import REPORT, entries_or_itself
 from pytest_arena.text import printable
 
 
 @click.command("rank")
+@click.argument("runs", nargs=-1, metavar="[RUN]...", type=click.Path(path_type=Path))
 @click.option(
     "--battles",
-    required=True,
     metavar="FILE",
     type=click.Path(path_type=Path),
-    help="A table of votes, with the columns model_a, model_b and winner.",
+    help="In place of runs, a table of votes, with the columns model_a, model_b and winner.",
 )
 @click.option("--cluster", metavar="COLUMN", help="Votes that share this value go together.")
 @click.option("--length-control", is_flag=True, help="Rate as if the answers were equally long.")
 @click.option("--json", "as_json", is_flag=True, help="Print the leaderboard as JSON.")
-def command(battles: Path, cluster: str | None, length_control: bool, as_json: bool) -> None:
-    """Rank models by votes between pairs of them.
+def command(
+    runs: tuple[Path, ...],
+    battles: Path | None,
+    cluster: str | None,
+    length_control: bool,
+    as_json: bool,
+) -> None:
+    """Rank runs on the same samples, or models by votes between pairs of them.
 
     A rank is a range, which holds every place that the evidence leaves open.
     """
-    votes, notes = read_votes(battles, cluster, length_control)
-    for note in notes:
-        click.secho(printable(note), fg="yellow", err=True)
-    found = rank_votes(votes)
+    if bool(runs) == (battles is not None):
+        raise ArenaError("Name either run folders, or a file of votes with --battles.")
+    if battles is not None:
+        found, lines = _by_votes(battles, cluster, length_control)
+    elif cluster is not None or length_control:
+        raise ArenaError(
+            "--cluster and --length-control are for --battles. Runs take their clusters from "
+            "their suite's cluster_column."
+        )
+    else:
+        found, lines = _by_scores(runs)
     if as_json:
         click.echo(json.dumps(found, indent=2, allow_nan=False))
     else:
-        show(battle_lines(found))
+        show(lines)
+
+
+def _by_votes(path: Path, cluster: str | None, length_control: bool) -> tuple[Json, list[Line]]:
+    votes, notes = read_votes(path, cluster, length_control)
+    for note in notes:
+        click.secho(printable(note), fg="yellow", err=True)
+    found = rank_votes(votes)
+    return found, battle_lines(found)
+
+
+def _by_scores(paths: tuple[Path, ...]) -> tuple[Json, list[Line]]:
+    named = _named([run for path in paths for run in entries_or_itself(path)])
+    if not 2 <= len(named) <= MAX_ENTRIES:
+        raise ArenaError(f"A ranking takes 2 to {MAX_ENTRIES} runs, not {len(named):,}.")
+    runs = {name: open_noted(path) for name, path in named.items()}
+    require_rankable(runs)
+    found = build_leaderboard(runs)
+    return found, [*findings_of(found), Line("", ""), *aligned(table_of(found))]
+
+
+def _named(paths: list[Path]) -> dict[str, Path]:
+    """Each by its folder's name, or by its path where two have the same."""
+    folders = [path.parent if path.name == REPORT else path for path in paths]
+    names = [folder.resolve().name for folder in folders]
+    for folder, times in Counter(folder.resolve() for folder in folders).items():
+        if times > 1:
+            raise ArenaError(f"{display_path(folder)} is named twice. Name each run once.")
+    return {
+        name if names.count(name) == 1 else display_path(folder): path
+        for name, folder, path in zip(names, folders, paths, strict=True)
+    }

@@ -7,9 +7,10 @@ from pytest_arena.domains import registry
 from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
+from pytest_arena.reports.entries import Published, publish_leaderboard
 from pytest_arena.reports.publishing import publish, publish_index
-from pytest_arena.reports.summary import Line
-from pytest_arena.store.folders import REPORT, holds_one_run, subruns
+from pytest_arena.reports.summary import Line, Summary
+from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns
 from pytest_arena.store.journal import JOURNAL
 from pytest_arena.suites import domain_of, suite_named
 
@@ -35,13 +36,19 @@ def command(domain: str | None, dname: Path) -> None:
         raise ArenaError(
             f"{display_path(dname)} has no {JOURNAL} and no {PREDICTIONS}. Name a run folder."
         )
-    rebuilt = [folder for folder in folders if _rebuild(folder, domain)]
+    rebuilt = {folder: found for folder in folders if (found := _rebuild(folder, domain))}
     if not rebuilt:
         raise ArenaError(f"{display_path(dname)} holds no run of {domain}. Leave --domain out.")
+    for parent in dict.fromkeys(folder.parent for folder in rebuilt if folder != dname):
+        for members in entries_in(parent).values():
+            # The one that ran last says which data the leaderboard is about.
+            members.sort(key=lambda folder: -(folder / JOURNAL).stat().st_mtime)
+            if entries := {folder.name: rebuilt[folder] for folder in members if folder in rebuilt}:
+                _show(publish_leaderboard(parent, entries), parent)
     publish_index(dname)
 
 
-def _rebuild(folder: Path, name: str | None) -> bool:
+def _rebuild(folder: Path, name: str | None) -> Published | None:
     has_journal = (folder / JOURNAL).exists()
     is_suite_file = name is not None and name.endswith((".yaml", ".yml"))
     named = suite_named(name).domain if name and (is_suite_file or not has_journal) else None
@@ -56,9 +63,13 @@ def _rebuild(folder: Path, name: str | None) -> bool:
         raise ArenaError(
             f"{display_path(folder / PREDICTIONS)} is of no known domain. Add --domain."
         )
-    own_names = (run.header["domain"], run.header["suite"])
+    own_names = (run.header["domain"], run.header["suite"].partition("/")[0])
     if name and not named and registry.canonical(name) not in own_names:
-        return False
+        return None
     summary = publish(run, named or domain_of(run, folder), folder, predictions=has_journal)
+    _show(summary, folder)
+    return Published(run, summary)
+
+
+def _show(summary: Summary, folder: Path) -> None:
     show([*summary.lines(), Line("report", display_path(folder / REPORT))])
-    return True

@@ -1,15 +1,17 @@
 """Refusing a suite whose parts do not fit each other, or its table."""
 
+import math
 from collections.abc import Sequence
 
 from pytest_arena.agents.specs import AgentSpec
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.errors import ArenaError
-from pytest_arena.records import Sample
+from pytest_arena.records import Json, Sample
 from pytest_arena.reports.metrics import values_in
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.settings import JudgeSettings
+from pytest_arena.store.identity import changes, scoring
 from pytest_arena.suites import Suite
 from pytest_arena.text import did_you_mean, first_few, one_line
 
@@ -43,9 +45,11 @@ def check_settings(
         raise ArenaError(
             "--arena-early-stop needs a gate to decide. Add --arena-min-score or --arena-baseline."
         )
+    if suite.entries:
+        _check_side_by_side(suite)
     if settings.swap and not domain.sides:
         raise ArenaError(f"--arena-swap needs pairwise questions, and {suite.name} has no `sides`.")
-    if settings.swap and settings.answer_column:
+    if settings.swap and suite.answer_columns:
         raise ArenaError("--arena-swap asks again, which answer_column cannot do. Leave one out.")
     if isinstance(domain, ScoredTable) and not scorers and not is_marked:
         raise ArenaError(
@@ -62,8 +66,7 @@ def check_settings(
 
 def check_samples(suite: Suite, scorers: Sequence[Scorer], samples: Sequence[Sample]) -> None:
     """A table has said which columns it lacks by now, but a domain's own samples have not."""
-    answers = [suite.settings.answer_column] if suite.settings.answer_column else []
-    for column in [*answers, *suite.slices]:
+    for column in [*suite.answer_columns, *suite.slices]:
         if lacking := next((sample for sample in samples if column not in sample.row), None):
             hint = did_you_mean(column, lacking.row) or f" It has {first_few(lacking.row, 20)}."
             raise ArenaError(f"Sample {one_line(lacking.id)} has no column {column!r}.{hint}")
@@ -78,6 +81,17 @@ def check_samples(suite: Suite, scorers: Sequence[Scorer], samples: Sequence[Sam
         scorer.check(samples)
 
 
+def check_entries(entries: Sequence[tuple[Suite, Json]]) -> None:
+    """Each comes with its plan's `setup`. They must differ in who answers, and in nothing else."""
+    for suite, setup in entries:
+        first, standard = entries[0]
+        if found := changes(scoring(standard), scoring(setup)):
+            raise ArenaError(
+                f"The entries {first.entry} and {suite.entry} would be scored differently, by the "
+                f"{'; '.join(found)}. Name one grader for them all with --arena-grader."
+            )
+
+
 def check_templates(suite: Suite, agent: AgentSpec, sample: Sample) -> None:
     """Only a plain table's inputs are known by now. Any other domain stops at its first call."""
     if type(suite.domain).evaluate is not TableDomain.evaluate:
@@ -90,3 +104,18 @@ def check_templates(suite: Suite, agent: AgentSpec, sample: Sample) -> None:
 
         if fault := template_fault(suite.settings.agent.value, inputs):  # type: ignore[union-attr]
             raise suite.written["agent"].error(fault)
+
+
+def _check_side_by_side(suite: Suite) -> None:
+    domain, settings = suite.domain, suite.settings
+    if not domain.needs_agent:
+        raise ArenaError(f"{domain.name} calls no agent, so there are none to run side by side.")
+    if settings.early_stop:
+        raise ArenaError(
+            "--arena-early-stop would end each entry on other samples, so they could not be "
+            "ranked. Use --arena-race, which stops asking those that are surely not the best."
+        )
+    if settings.race and math.isinf(domain.max_score):
+        raise ArenaError(
+            f"--arena-race needs scores that have a limit, and {domain.name}'s do not."
+        )

@@ -14,6 +14,7 @@ from functools import partial
 from pytest_arena.engine.limits import Limits
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.protocol import Job, ToWorker
+from pytest_arena.engine.racing import Loser, Racing
 from pytest_arena.engine.sharing import answers_in, askers_first, is_unanswered, siblings_of
 from pytest_arena.files import display_path
 from pytest_arena.records import MAIN, Record, Trial
@@ -39,6 +40,8 @@ class OpenRun:
     plan: Plan
     journal: Journal
     early_stop: EarlyStop | None
+    #: All entries of a race have the same.
+    race: Racing | None = None
     #: Trials that have a result or are under way.
     begun: int = 0
     #: For a domain that keeps to one process: which.
@@ -46,6 +49,10 @@ class OpenRun:
     stopped: str = ""
     #: What stopped it was bad input, which could not be known sooner.
     is_refused: bool = False
+
+    @property
+    def keeps_order(self) -> bool:
+        return bool(self.early_stop or self.race)
 
     @property
     def endpoint(self) -> str:
@@ -167,6 +174,9 @@ class Dispatcher:
             going = [run for name in names or self.runs if not (run := self.runs[name]).stopped]
             for run in going:
                 run.stopped = reason
+            for run in going:
+                if run.race and run.race.is_on and run.plan.name in run.race.alive:
+                    self.stop(f"the race needs {run.plan.entry}: {reason}", run.race.alive)
             waiting = (job for queue in (*self._queues.values(), self._suspects) for job in queue)
             for job in [job for job in waiting if self.runs[job.run].stopped] if going else ():
                 self._give_up(job)
@@ -247,6 +257,12 @@ class Dispatcher:
             run.early_stop.advance(run.journal.run.result)
             if run.early_stop.verdict is not None:
                 self.stop("the gate was decided early", [name])
+        for loser in run.race.advance() if run.race else ():
+            self._drop(loser)
+
+    def _drop(self, loser: Loser) -> None:
+        if self._write(Job(loser.run, 0), lambda journal, _: journal.drop_out(*loser[1:])):
+            self.stop("it was dropped from the race", [loser.run])
 
     def _dispatch(self) -> None:
         while not self._is_over and any(map(self._start, self._candidates())):
@@ -263,15 +279,19 @@ class Dispatcher:
         self._requested = [job for job in self._requested if job in self._queue_of(job)]
         if self._failures_left <= 0:
             return self._requested
-        # Early stopping keeps to its own order, for as long as anything runs ahead.
-        urgent = [job for job in self._requested if not self.runs[job.run].early_stop]
+        # Early stopping and races keep to their own order, for as long as anything runs ahead.
+        urgent = [job for job in self._requested if not self.runs[job.run].keeps_order]
         heads = (next(iter(queue)) for queue in self._queues.values() if queue)
-        return urgent + [job for job in heads if not self._is_far_ahead(self.runs[job.run])]
+        near = [job for job in heads if not self._is_far_ahead(job)]
+        # A marked test's verdict comes from its item, which may be behind one that waits.
+        stalled = not (near or self._under_way.total())
+        return urgent + (self._requested if stalled else near)
 
-    def _is_far_ahead(self, run: OpenRun) -> bool:
-        """Calls far ahead of an early stop's test would be paid for and never looked at."""
+    def _is_far_ahead(self, job: Job) -> bool:
+        """Calls far ahead of a sequential test may be paid for and never looked at."""
+        run = self.runs[job.run]
         if (test := run.early_stop) is None:
-            return False
+            return run.race is not None and run.race.is_far_ahead(run.plan.trials[job.trial_index])
         reach = test.trials_seen + test.case_size + 2 * run.plan.settings.num_workers
         return run.begun >= reach and self._under_way[run.endpoint] > 0
 

@@ -8,7 +8,7 @@ from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.store.folders import holds_one_run, refuse_if_taken, subruns
+from pytest_arena.store.folders import entries_in, holds_one_run, refuse_if_taken, subruns
 from pytest_arena.store.journal import JOURNAL, LOCK, header_in
 from pytest_arena.text import first_few, safe_name
 
@@ -38,7 +38,12 @@ def top_folder(plans: Sequence[Plan]) -> Path:
 def run_folders(top: Path, plans: Sequence[Plan]) -> dict[str, Path]:
     folders = {plan.name: _run_folder(top, plan, plans) for plan in plans}
     is_resumed = plans[0].settings.resume_from is not None and not _empty(top)
-    if is_resumed and not any(map(holds_one_run, folders.values())):
+    known = (
+        holds_one_run(folder := folders[plan.name])
+        or (plan.entry and plan.owner in entries_in(folder.parent))
+        for plan in plans
+    )
+    if is_resumed and not any(known):
         held = (
             [str(header_in(top).get("suite"))]
             if holds_one_run(top)
@@ -53,8 +58,11 @@ def run_folders(top: Path, plans: Sequence[Plan]) -> dict[str, Path]:
 
 def _run_folder(top: Path, plan: Plan, plans: Sequence[Plan]) -> Path:
     """A lone suite has the top folder. Several suites, and marked tests, have one each below it."""
-    own, header = top / safe_name(plan.name), header_in(top)
-    suites = [other for other in plans if not other.is_marked]
+    own, header = top / safe_name(plan.owner), header_in(top)
+    suites = {other.owner for other in plans if not other.is_marked}
+    if plan.entry:
+        is_lone = suites == {plan.owner} and not (holds_one_run(top) or _earlier_suites(top))
+        return (top if is_lone or plan.owner in entries_in(top) else own) / plan.entry
     if header.get("marked"):
         return top if header["suite"] == plan.name else own
     if plan.is_marked or (own / JOURNAL).exists():
@@ -66,8 +74,11 @@ def _run_folder(top: Path, plan: Plan, plans: Sequence[Plan]) -> Path:
                 f"{display_path(top)} holds one suite's answers. Name it with --domain."
             )
         return top if len(suites) == 1 or owner == plan.name else own
-    earlier_suites = [sub for sub in subruns(top) if not header_in(sub).get("marked")]
-    return top if len(suites) == 1 and not earlier_suites else own
+    return top if len(suites) == 1 and not _earlier_suites(top) else own
+
+
+def _earlier_suites(top: Path) -> bool:
+    return not all(header_in(sub).get("marked") for sub in subruns(top))
 
 
 def _empty(folder: Path) -> bool:

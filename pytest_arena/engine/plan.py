@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from pytest_arena.agents.specs import AgentSpec, choose_agents, judge_spec
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import TableDomain
-from pytest_arena.engine.checks import check_samples, check_settings, check_templates
+from pytest_arena.engine.checks import check_entries, check_samples, check_settings, check_templates
 from pytest_arena.engine.rivals import Rival, read_rival
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, sha256
@@ -23,6 +23,7 @@ from pytest_arena.records import JUDGE, MAIN, Json, Sample, Trial
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.settings import JudgeSettings, Settings
 from pytest_arena.stats.intervals import case_of
+from pytest_arena.store.folders import run_name
 from pytest_arena.store.identity import asking, describe, judging, scoring
 from pytest_arena.suites import Suite
 from pytest_arena.suites.values import to_json
@@ -33,13 +34,14 @@ _GATE_SETTINGS = ("min_score", "max_drop", "max_errors", "early_stop", "strict")
 
 @dataclass(frozen=True)
 class Plan:
-    #: The run's name: its suite's, or its marked test's.
+    #: The run's name: its suite's or its marked test's, with its entry's after a slash.
     name: str
     domain: Domain
     settings: Settings
     agents: dict[str, AgentSpec]
     #: The whole dataset, in its order.
     samples: dict[str, Sample]
+    fingerprints: dict[str, str]
     trials: list[Trial]
     #: The part of the header that says who answers and how that is scored.
     setup: Json
@@ -51,6 +53,19 @@ class Plan:
     suite: Suite
     #: True where a marked test's assertions, not the domain, decide what passes.
     is_marked: bool = False
+
+    @property
+    def entry(self) -> str:
+        return self.suite.entry
+
+    @property
+    def owner(self) -> str:
+        """The name of its suite or its marked test."""
+        return self.name.removesuffix(f"/{self.entry}")
+
+    @property
+    def races(self) -> bool:
+        return self.settings.race and bool(self.entry)
 
     @property
     def is_gated(self) -> bool:
@@ -79,10 +94,6 @@ class Plan:
         """The specs of all the user's code that runs."""
         own_domain = [self.settings.domain] if ":" in self.settings.domain else []
         return [*own_domain, *(spec.code for spec in self.agents.values() if spec.code)]
-
-    @cached_property
-    def fingerprints(self) -> dict[str, str]:
-        return {key: sample.fingerprint() for key, sample in self.samples.items()}
 
     @cached_property
     def data_digest(self) -> str:
@@ -133,6 +144,8 @@ class Plan:
             },
             "marked": self.is_marked,
         }
+        if self.entry:
+            header["entry"] = {"name": self.entry, "of": self.owner, "among": self.suite.among}
         if settings.base_url:
             header["settings"]["base_url"] = public_url(settings.base_url)
         if settings.staged:
@@ -147,45 +160,76 @@ class Plan:
         return [columns.get(name, name) for name in next(iter(self.samples.values())).inputs]
 
 
-def make_plan(suite: Suite, *, test: str = "", asks_judge: bool = False) -> Plan:
-    """`test` names the marked test that the plan is for, if any, which may ask the judge itself."""
+def make_plans(suite: Suite, *, test: str = "", asks_judge: bool = False) -> list[Plan]:
+    """One for each entry, or else one alone.
+
+    `test` names the marked test that they are for, if any, which may ask the judge itself.
+    """
     try:
-        domain, settings = suite.domain, suite.settings
         # A marked test shares its suite's questions, but not its scorers.
         scorers = suite.scorers if not test or "scorers" in suite.overridden else []
         judge = check_settings(suite, scorers, is_marked=bool(test), asks_judge=asks_judge)
         samples = _samples(suite)
         check_samples(suite, scorers, list(samples.values()))
-        forms = suite.scorers if isinstance(domain, ScoredTable) else ()
-        agents = choose_agents(domain, settings, samples.values(), forms)
-        check_templates(suite, agents[MAIN], next(iter(samples.values())))
-        setup = _setup(domain, agents)
-        if judge:
-            agents[JUDGE] = judge_spec(judge, settings)
-            setup["judge"] = agents[JUDGE].description
+        trials = list(_trials(suite, list(samples.values())))
+        fingerprints = {key: sample.fingerprint() for key, sample in samples.items()}
         rivals = {
             s.name: read_rival(s.name, s.against, suite, samples) for s in scorers if s.against
         }
-        if scorers:
-            setup["scorers"] = {s.name: _described(s, setup, rivals.get(s.name)) for s in scorers}
-        return Plan(
-            name=test or suite.name,
-            domain=domain,
-            settings=settings,
-            agents=agents,
-            samples=samples,
-            trials=list(_trials(domain, list(samples.values()))),
-            setup=setup,
-            scorers=scorers,
-            rivals=rivals,
-            judge=judge,
-            suite=suite,
-            is_marked=bool(test),
-        )
+        plans = []
+        for each in suite.each_entry():
+            agents, setup = _agents(each, samples, judge)
+            if scorers:
+                setup["scorers"] = {
+                    s.name: _described(s, setup, rivals.get(s.name)) for s in scorers
+                }
+            plan = Plan(
+                name=run_name(test or suite.name, each.entry),
+                domain=each.domain,
+                settings=each.settings,
+                agents=agents,
+                samples=samples,
+                fingerprints=fingerprints,
+                trials=trials,
+                setup=setup,
+                scorers=scorers,
+                rivals=rivals,
+                judge=judge,
+                suite=each,
+                is_marked=bool(test),
+            )
+            plans.append(plan)
+        check_entries([(plan.suite, plan.setup) for plan in plans if plan.entry])
+        return plans
     except ArenaError:
         raise
     except Exception as error:  # a user's own domain
         raise ArenaError(f"Loading {suite.name} failed: {describe_failure(error)}") from None
+
+
+def by_owner(plans: Iterable[Plan]) -> dict[str, list[Plan]]:
+    """The entries of each suite or marked test together."""
+    found: dict[str, list[Plan]] = {}
+    for plan in plans:
+        found.setdefault(plan.owner, []).append(plan)
+    return found
+
+
+def _agents(
+    suite: Suite, samples: Mapping[str, Sample], judge: JudgeSettings | None
+) -> tuple[dict[str, AgentSpec], Json]:
+    """Who is asked, by role, and what the header says of them."""
+    forms = suite.scorers if isinstance(suite.domain, ScoredTable) else ()
+    try:
+        agents = choose_agents(suite.domain, suite.settings, samples.values(), forms)
+    except ArenaError as error:  # an entry that cannot run is no reason to skip the suite
+        raise ArenaError(f"the entry {suite.entry}: {error}") if suite.entry else error from None
+    check_templates(suite, agents[MAIN], next(iter(samples.values())))
+    setup = _setup(suite.domain, agents)
+    if judge:
+        agents[JUDGE] = judge_spec(judge, suite.settings)
+        setup["judge"] = agents[JUDGE].description
+    return agents, setup
 
 
 def _setup(domain: Domain, agents: dict[str, AgentSpec]) -> Json:
@@ -233,12 +277,12 @@ def _samples(suite: Suite) -> dict[str, Sample]:
     return samples
 
 
-def _trials(domain: Domain, samples: list[Sample]) -> Iterator[Trial]:
-    settings = domain.settings
+def _trials(suite: Suite, samples: list[Sample]) -> Iterator[Trial]:
+    domain, settings = suite.domain, suite.settings
     for limit in (domain.facts.staged_samples if settings.staged else -1, settings.num_samples):
         if limit > 0:
             samples = list(domain.first(samples, limit))
-    if settings.early_stop:
+    if settings.early_stop or (settings.race and suite.entries):
         # A cluster stays together, since it is looked at as one case.
         cases = sorted({case_of(sample.id, sample.cluster) for sample in samples})
         random.Random(settings.seed).shuffle(cases)

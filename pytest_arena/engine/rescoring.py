@@ -8,13 +8,13 @@ from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import JUDGE, MAIN, Call, Json, Trial
+from pytest_arena.settings import ANSWERERS
+from pytest_arena.store.folders import run_name
 from pytest_arena.store.format_1 import UNKNOWN_CALLS, split
 from pytest_arena.store.identity import changed_roles, roles
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import has_same_inputs, open_run
-from pytest_arena.text import count, first_few, safe_name
-
-_WHO_ANSWERS = ("agent", "model", "answer_column")
+from pytest_arena.text import count, first_few
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,8 @@ class StoredAnswers:
 
 def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) -> StoredAnswers:
     # A marked test may take its own earlier answers, or else its suite's.
-    has_own = (path / safe_name(plan.name)).is_dir()
     try:
-        run = open_run(path, plan.domain, plan.name if has_own else plan.suite.name)
+        run = open_run(path, plan.domain, plan.name, run_name(plan.suite.name, plan.entry))
     except ArenaError as error:
         raise ArenaError(f"The answers cannot be used. {error}") from None
     if "suite" not in run.header:
@@ -71,10 +70,11 @@ def require_one_agent_each(readers: Iterable[tuple[Plan, StoredAnswers]]) -> Non
     first: dict[str, Plan] = {}
     for plan, answers in readers:
         other = first.setdefault(answers.source, plan)
-        if any(getattr(plan.settings, key) != getattr(other.settings, key) for key in _WHO_ANSWERS):
+        alike = (getattr(plan.settings, key) == getattr(other.settings, key) for key in ANSWERERS)
+        if plan.entry != other.entry or not all(alike):
             raise ArenaError(
                 f"{other.name} and {plan.name} have different agents, but both would score the "
-                f"answers of {answers.source}. Name the one to score with --domain."
+                f"answers of {answers.source}. Pick the one to score with --domain or -k."
             )
 
 

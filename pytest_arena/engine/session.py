@@ -2,36 +2,43 @@
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_arena.engine.dispatcher import Dispatcher, LocalLink, OpenRun
 from pytest_arena.engine.folders import run_folders, top_folder
 from pytest_arena.engine.opening import Opening
-from pytest_arena.engine.plan import Plan
+from pytest_arena.engine.plan import Plan, by_owner
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.provenance import provenance
+from pytest_arena.engine.racing import Racing
 from pytest_arena.engine.rescoring import require_one_agent_each
 from pytest_arena.engine.worker import Worker
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.importing import describe_failure
+from pytest_arena.records import Trial
 from pytest_arena.reports.early_stop import early_stop_of
+from pytest_arena.reports.entries import Published, publish_leaderboard
 from pytest_arena.reports.publishing import publish, publish_index
 from pytest_arena.reports.summary import Summary
+from pytest_arena.store.folders import entries_in
+from pytest_arena.store.journal import JOURNAL, read_journal
 from pytest_arena.store.run import Run
 
 
 @dataclass(frozen=True)
 class Ending:
-    """How one run ended."""
+    """How one run ended, or the entries of one suite."""
 
+    #: Empty where there are entries.
     run: Run
     folder: Path
     #: None if the reports could not be written.
     summary: Summary | None
     #: Why they could not, or why the run was refused midway.
     problem: str = ""
+    entries: Mapping[str, "Ending"] = field(default_factory=dict)
 
 
 class Session:
@@ -51,17 +58,23 @@ class Session:
         max_failures: int = 0,
     ) -> None:
         """Jobs that are `on_request` do not run ahead. `left_out_by` names what picked the jobs."""
-        listed, in_order = list(plans.values()), sorted(jobs)
+        listed = list(plans.values())
+        if any(plan.settings.race for plan in listed) and not any(p.entry for p in listed):
+            raise ArenaError(
+                "--arena-race needs several agents. List them under `agents` or `matrix` in the "
+                "suite, or add --arena-models A,B."
+            )
+        in_order = sorted(jobs, key=lambda job: (plans[job.run].owner, job.trial_index))
         try:
             self.top = top_folder(listed)
             self.folders = run_folders(self.top, listed)
         except OSError as error:
             raise ArenaError(f"The output folder cannot be used: {error}") from None
         about = {"run": provenance(self.top.name, listed[0].suite.home), "left_out_by": left_out_by}
-        openings = {}
-        for name, plan in plans.items():
-            trials = [plan.trials[job.trial_index] for job in in_order if job.run == name]
-            openings[name] = Opening(plan, trials, self.folders[name], about)
+        trials: dict[str, list[Trial]] = {name: [] for name in plans}
+        for name, index in in_order:
+            trials[name].append(plans[name].trials[index])
+        openings = {n: Opening(plans[n], trials[n], self.folders[n], about) for n in plans}
         require_one_agent_each((plans[n], o.answers) for n, o in openings.items() if o.answers)
         with ExitStack() as opened:
             journals = {name: opened.enter_context(openings[name].checked()) for name in plans}
@@ -71,8 +84,12 @@ class Session:
             name: OpenRun(plans[name], journal, early_stop_of(journal.run))
             for name, journal in journals.items()
         }
-        # Early stopping needs its plan's order, whatever order other plugins gave the items.
-        ordered = in_order if any(plan.settings.early_stop for plan in listed) else jobs
+        for entries in by_owner(plan for plan in listed if plan.races).values():
+            race = Racing(entries[0], {plan.name: journals[plan.name].run for plan in entries})
+            for plan in entries:
+                runs[plan.name].race = race
+        # A sequential test needs its plan's order, whatever order other plugins gave the items.
+        ordered = in_order if any(run.keeps_order for run in runs.values()) else jobs
         ahead = [job for job in ordered if job not in on_request]
         self._workers: list[Worker] = []
         self.dispatcher = Dispatcher(runs, ahead, processes, max_failures)
@@ -83,9 +100,10 @@ class Session:
         self._workers.append(worker)
 
     def finish(self, reason: str, reword: Callable[[str], str] = str) -> dict[str, Ending]:
-        """Write every report. `reason` says why any trial that is left was not run.
+        """Write every report. The endings go by the names of their suites and marked tests.
 
-        `reword` puts our messages into the terms of the shell, such as keywords for options.
+        `reason` says why any trial that is left was not run. `reword` puts our messages into
+        the terms of the shell, such as keywords for options.
         """
         for run in self.dispatcher.runs.values():
             run.stopped = reword(run.stopped)
@@ -93,6 +111,9 @@ class Session:
         for worker in self._workers:  # whose connections may hold the last file descriptors
             worker.shut_down()
         endings = {name: _publish(run, reword) for name, run in self.dispatcher.runs.items()}
+        ranked = (run.plan for run in self.dispatcher.runs.values() if run.plan.entry)
+        for owner, plans in by_owner(ranked).items():
+            endings[owner] = _rank(plans[0], {plan.entry: endings.pop(plan.name) for plan in plans})
         with suppress(OSError):  # the runs' own reports have then failed too, and said so
             publish_index(self.top)
         return endings
@@ -114,3 +135,20 @@ def _publish(run: OpenRun, reword: Callable[[str], str]) -> Ending:
         journal.close()
     refusal = f"In {run.plan.name}, {run.stopped}." if run.is_refused else ""
     return Ending(journal.run, folder, summary, refusal)
+
+
+def _rank(plan: Plan, entries: Mapping[str, Ending]) -> Ending:
+    """`plan` is that of any of them. Those that only an earlier start ran are ranked too."""
+    folder = entries[plan.entry].folder.parent
+    problem = next((ending.problem for ending in entries.values() if ending.problem), "")
+    published = {n: Published(end.run, end.summary) for n, end in entries.items() if end.summary}
+    if len(published) < len(entries):
+        return Ending(Run(), folder, None, problem)
+    try:
+        for other in entries_in(folder)[plan.owner]:
+            if other.name not in entries:
+                run = read_journal(other / JOURNAL)
+                published[other.name] = Published(run, publish(run, plan.domain, other))
+        return Ending(Run(), folder, publish_leaderboard(folder, published), problem, entries)
+    except (OSError, ArenaError) as error:
+        return Ending(Run(), folder, None, f"The leaderboard cannot be written: {error}")

@@ -15,7 +15,7 @@ from pytest_arena.suites.values import to_json
 #: The settings in which tests may differ and still put the same question to the same agent.
 _NO_MATTER = {
     *("num_samples", "staged", "repeats", "swap", "slices", "strict", "junit_wrong"),
-    *("min_score", "baseline", "max_drop", "max_errors", "early_stop"),
+    *("min_score", "baseline", "max_drop", "max_errors", "early_stop", "race"),
     *("num_workers", "max_calls", "max_cost", "rpm"),
 }
 
@@ -26,7 +26,7 @@ def siblings_of(plans: Mapping[str, Plan]) -> dict[Job, list[Job]]:
     for plan in plans.values():
         if plan.agents[MAIN].kind not in ("column", "stored", "none"):
             settings = to_json(plan.domain.settings, Path.cwd())
-            asked = [plan.suite.name, plan.setup["agent"], plan.suite.home]
+            asked = [plan.suite.name, plan.entry, plan.setup["agent"], plan.suite.home]
             asked += [setting for setting in settings.items() if setting[0] not in _NO_MATTER]
             alike[json.dumps(asked, default=str)].append(plan)
     for group, members in alike.items():

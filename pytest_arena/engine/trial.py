@@ -14,11 +14,12 @@ from pytest_arena.agents.meter import LoadedAgent
 from pytest_arena.agents.secrets import redactor
 from pytest_arena.agents.threads import in_this_process
 from pytest_arena.agents.usage import reported
+from pytest_arena.agents.user import ClassAgent
 from pytest_arena.engine.failures import MAX_MESSAGE, describe_error
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.replay import Calls, NotStored, StartOver, TrialAgent
 from pytest_arena.engine.scoring import TrialJudge, decide, run_scorer
-from pytest_arena.errors import Crowded, JudgeError, RunStopped
+from pytest_arena.errors import ArenaError, Crowded, JudgeError, RunStopped
 from pytest_arena.records import (
     JUDGE,
     MAIN,
@@ -53,7 +54,14 @@ class TrialRunner:
         """Load the agents of these kinds, so that a fault in one is known before any call."""
         for role, spec in self.plan.agents.items():
             if spec.load and spec.kind in kinds:
-                self._agents[role] = spec.load()
+                self._agents[role] = agent = spec.load()
+                takes_model = spec.kind == "llm" or isinstance(agent, ClassAgent)
+                if role == MAIN and "model" in self.plan.suite.entry_keys and not takes_model:
+                    raise ArenaError(
+                        f"{spec.description['name']} is not given a model, so this entry would not "
+                        "ask the one that it names. Under `agents`, give that agent an entry of "
+                        "its own."
+                    )
 
     def run(
         self,

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import fields
 
@@ -12,14 +13,26 @@ from pytest_arena.engine.plan import Plan
 from pytest_arena.files import display_path
 from pytest_arena.records import MAIN
 from pytest_arena.settings import redeclared
+from pytest_arena.text import first_few
 
 _OF_A_MODEL = (*SAMPLING_SETTINGS, "provider", "input_price", "output_price", "api_key_env")
 _OF_AN_AGENT = ("agent", "model", "base_url")
 _OF_CALLS = ("timeout", "max_calls", "max_cost", "rpm")
 
 
-def unused_settings(plan: Plan) -> list[str]:
-    """A sentence for each."""
+def unused_settings(*plans: Plan) -> list[str]:
+    """A sentence for each. Of a suite's entries, those to which it applies are named."""
+    whose = defaultdict(list)
+    for plan in plans:
+        for note in _notes(plan):
+            whose[note].append(plan.entry)
+    return [
+        note if len(names) == len(plans) else f"for {first_few(names)}, {note}"
+        for note, names in whose.items()
+    ]
+
+
+def _notes(plan: Plan) -> list[str]:
     settings = plan.domain.settings
     given = {f.name for f in fields(settings) if getattr(settings, f.name) != f.default}
     given -= {*redeclared(type(settings)), *plan.suite.defaulted}  # a default is for many suites
@@ -39,7 +52,9 @@ def unused_settings(plan: Plan) -> list[str]:
 
 def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
     settings, kinds = plan.settings, {spec.kind for spec in plan.answerers.values()}
-    ignored = plan.domain.ignored_settings() - ({"seed"} if settings.early_stop else set())
+    ignored = plan.domain.ignored_settings() - (
+        {"seed"} if settings.early_stop or plan.races else set()
+    )
     ignored -= {"unsandboxed" for scorer in plan.scorers if scorer.runs_code}
     yield tuple(sorted(ignored)), f"{plan.domain.name} does not use it here"
     has_own_scorer = not all(scorer.is_built_in for scorer in plan.scorers)  # which has the timeout
@@ -73,6 +88,8 @@ def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
         yield (*_OF_A_MODEL, "explain", *cache), "the built-in LLM agent is not used"
     if plan.judge is None and not plan.is_marked:
         yield ("judge",), "no scorer asks it"
+    if not plan.entry:
+        yield ("race",), "there is only one agent"
     if settings.baseline is None:
         yield ("max_drop",), "there is no baseline"
     if not plan.is_gated:

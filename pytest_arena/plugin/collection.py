@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pytest
 
 from pytest_arena.domains import registry
-from pytest_arena.engine.plan import Plan, make_plan
+from pytest_arena.engine.plan import Plan, make_plans
 from pytest_arena.errors import ArenaError, MissingData, Unavailable
 from pytest_arena.files import relative
 from pytest_arena.importing import Scope
@@ -25,7 +25,7 @@ _NOT_INHERITED = ("min_score", "baseline", "max_drop", "gates", "early_stop")
 class SuiteReference(NamedTuple):
     """Where a run's settings are. An xdist controller collects nothing, so it is sent these."""
 
-    #: The run's name.
+    #: The suite's name, or the marked test's.
     name: str
     #: The suite file, relative to where pytest started. None stands for a domain's defaults.
     file: str | None
@@ -47,8 +47,8 @@ class SuiteReference(NamedTuple):
             return build_suite("", {}, overrides, defaults=defaults)
         return load_suite(home / self.file, overrides)
 
-    def plan(self, suite: Suite) -> Plan:
-        return make_plan(
+    def plans(self, suite: Suite) -> list[Plan]:
+        return make_plans(
             suite, test=self.name if self.test_file else "", asks_judge=self.asks_judge
         )
 
@@ -72,7 +72,7 @@ class Collection:
         #: The suites that cannot run, each with its fix and whether it is strict.
         self.skipped: dict[str, tuple[str, bool]] = {}
         self._names_seen: set[str] = set()
-        self._by_origin: dict[str, Plan | Unavailable | None] = {}
+        self._by_origin: dict[str, list[Plan] | Unavailable] = {}
 
     def selects(self, *names: str) -> bool:
         """Whether --domain lets a suite through that goes by these names."""
@@ -94,8 +94,8 @@ class Collection:
     def relative(self, path: Path) -> str:
         return relative(path, self.config.invocation_params.dir)
 
-    def add(self, origin: str, reference: SuiteReference, *, is_named: bool) -> Plan | None:
-        """Make a plan, once per `origin`. Raises `Unavailable` if it is to be skipped instead."""
+    def add(self, origin: str, reference: SuiteReference, *, is_named: bool) -> list[Plan]:
+        """Make its plans, once per `origin`. Raises `Unavailable` if it is to be skipped."""
         if origin not in self._by_origin:
             with self.scope:
                 self._by_origin[origin] = self._plan(reference, is_named)
@@ -106,9 +106,9 @@ class Collection:
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         """--lf passes over a file in which nothing failed, and we must know of its gate."""
         with suppress(Unavailable):
-            getattr(collector, "arena_plan", None)
+            getattr(collector, "arena_plans", None)
 
-    def _plan(self, reference: SuiteReference, is_named: bool) -> Plan | Unavailable | None:
+    def _plan(self, reference: SuiteReference, is_named: bool) -> list[Plan] | Unavailable:
         for name, other in self.references.items():
             if name.lower() == reference.name.lower():
                 self.problems.append(
@@ -116,12 +116,12 @@ class Collection:
                     f"both make a run called {name}, and resumes and baselines go by that name. "
                     "Rename one, or run them apart."
                 )
-                return None
+                return []
         settings = Settings(strict=bool(self.config.getoption("arena_strict")))
         try:
             suite = reference.load(self.config)
             settings = suite.settings
-            plan = reference.plan(suite)
+            plans = reference.plans(suite)
         except ArenaError as error:
             if isinstance(error, Unavailable) and self._may_skip(
                 reference, settings, error, is_named
@@ -130,9 +130,10 @@ class Collection:
                 return error
             where, said = reference.file or reference.name, str(error)
             self.problems.append(printable(said if where in said else f"{where}: {said}"))
-            return None
-        self.references[plan.name], self.plans[plan.name] = reference, plan
-        return plan
+            return []
+        self.references[plans[0].owner] = reference
+        self.plans |= {plan.name: plan for plan in plans}
+        return plans
 
     def _may_skip(
         self, reference: SuiteReference, settings: Settings, error: Unavailable, is_named: bool

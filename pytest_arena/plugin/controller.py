@@ -103,7 +103,7 @@ class Controller:
             return
         dispatcher = self.session.dispatcher
         if tag := tag_of(report):
-            self._first_ids.setdefault(tag.run, report.nodeid)
+            self._first_ids.setdefault(self._plans[tag.run].owner, report.nodeid)
             if self._plans[tag.run].is_gated and tag.outcome != "passed":
                 self._excused += self._pytest.testsfailed - counted
             # What only an item knows: a skip, or a marked test's verdict.
@@ -141,9 +141,7 @@ class Controller:
                 raise pytest.UsageError(printable(ending.problem))
             else:
                 report = ending.summary.report
-                self.terminal.add_summary(ending.summary, ending.folder, ending.run.notes)
-                self._junit.add_run(
-                    report, self._first_ids.get(name, name).rpartition("[")[0] or name
-                )
+                self.terminal.add_summary(name, ending)
+                self._junit.add_ending(ending, self._first_ids.get(name, name))
                 failed += not (report["gate"]["passed"] if "gate" in report else report["complete"])
         return failed

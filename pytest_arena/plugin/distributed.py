@@ -18,7 +18,7 @@ from pytest_arena.plugin.options import CHANNEL, SEARCH_PATH
 from pytest_arena.plugin.terminal import Statuses
 from pytest_arena.records import Json
 from pytest_arena.store.identity import changes
-from pytest_arena.text import printable
+from pytest_arena.text import first_few, printable
 
 _KEY = pytest.StashKey["Workers"]()
 
@@ -31,10 +31,11 @@ def greet_controller(collection: Collection, selection: Selection, worker: Worke
     if worker:
         worker.dispatcher = link = RemoteDispatcher(channel.send, worker, list(plans.values()))
         channel.setcallback(link.receive, endmarker=None)
+    owners = dict.fromkeys(plan.owner for plan in plans.values())
     greeting = {
         "problems": collection.problems,
         "makes_calls": worker is not None,
-        "references": [collection.references[name] for name in plans],
+        "references": [collection.references[name] for name in owners],
         "identities": {name: plan.identity() for name, plan in plans.items()},
         "selection": selection,
     }
@@ -60,9 +61,12 @@ class Workers:
         references = [SuiteReference(*each) for each in greeting["references"]]
         try:
             with Scope(config.stash[SEARCH_PATH]) as scope:
-                plans = {each.name: each.plan(each.load(config)) for each in references}
+                made = {p.name: p for each in references for p in each.plans(each.load(config))}
         except ArenaError as error:
             raise pytest.UsageError(f"On the controller: {printable(str(error))}") from None
+        if lacking := greeting["identities"].keys() - made.keys():
+            raise pytest.UsageError(f"On the controller: the suites have no {first_few(lacking)}.")
+        plans = {name: made[name] for name in greeting["identities"]}
         self._identities = json.loads(json.dumps({k: plan.identity() for k, plan in plans.items()}))
         jobs, on_request, left_out_by, absent = greeting["selection"]
         self._jobs = jobs

@@ -2,11 +2,13 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import pytest
 
 from pytest_arena.engine.plan import Plan
+from pytest_arena.engine.session import Ending
 from pytest_arena.plugin.tags import tag_of
 from pytest_arena.records import Json
 from pytest_arena.text import printable
@@ -23,10 +25,31 @@ class JUnit:
         if self._xml and (skips or any(plan.is_marked for plan in plans.values())):
             _show_as_tagged(self._xml, skips)
 
-    def add_run(self, report: Json, items_id: str) -> None:
-        """`items_id` is what the ids of the run's items start with."""
-        if self._xml is None:
+    def add_ending(self, ending: Ending, first_id: str) -> None:
+        """`first_id` is that of one of its items."""
+        if self._xml is None or ending.summary is None:
             return
+        ends = list(ending.entries.values()) or [ending]
+        plans = [self._plans[end.run.header["suite"]] for end in ends]
+        file, _, name = first_id.partition("::")
+        parent = f"{file}::{name.partition('[')[0]}" if name and plans[0].is_marked else file
+        for end, plan in zip(ends, plans, strict=True):
+            if end.summary:
+                self._add_properties(end.summary.report)
+                self._add_gates(end.summary.report, plan, parent)
+        if ending.entries:
+            report = ending.summary.report
+            for row in report["leaderboard"]:
+                name = f"{report['suite']}/{row['name']}.rank"
+                self._xml.add_global_property(name, "{} {}".format(*row["rank"]))
+            if gate := report.get("gate"):
+                self._add_case(f"{parent}::gate", gate)
+
+    def add_failure(self, nodeid: str, reason: str) -> None:
+        if self._xml is not None:
+            self._add_case(nodeid, {"passed": False, "reason": reason})
+
+    def _add_properties(self, report: Json) -> None:
         low, high = report["confidence_interval"]
         properties = {
             report["score_key"]: report[report["score_key"]],
@@ -43,28 +66,27 @@ class JUnit:
             properties["demo"] = report["dataset"].get("note", "demo data")
         for name, value in properties.items():
             self._xml.add_global_property(f"{report['suite']}.{name}", str(value))
-        if gate := report.get("gate"):
-            is_marked = self._plans[report["suite"]].is_marked
-            parent = items_id if is_marked else items_id.rpartition("::")[0] or items_id
-            cases = {"gate": gate}
-            if self._plans[report["suite"]].suite.gates:  # otherwise that one case says it all
-                cases |= {f"gate[{printable(each['name'])}]": each for each in report["gates"]}
-            for name, each in cases.items():
-                self._add_case(f"{parent}::{name}", None if each["passed"] else each["reason"])
 
-    def add_failure(self, nodeid: str, reason: str) -> None:
-        if self._xml is not None:
-            self._add_case(nodeid, reason)
+    def _add_gates(self, report: Json, plan: Plan, parent: str) -> None:
+        cases = {"gate": report["gate"]} if "gate" in report else {}
+        if plan.suite.gates:  # otherwise that one case says it all
+            cases |= {f"gate[{printable(each['name'])}]": each for each in report["gates"]}
+        for name, gate in cases.items():
+            self._add_case(f"{parent}::{name}" + f"[{plan.entry}]" * bool(plan.entry), gate)
 
-    def _add_case(self, nodeid: str, failure: str | None) -> None:
+    def _add_case(self, nodeid: str, gate: Json) -> None:
         """Only JUnit hears of it, so that the terminal's counts and --lf stay true."""
         location = (nodeid.partition("::")[0], 0, "gate")
-        for report in (
-            pytest.TestReport(
-                nodeid, location, {}, "failed" if failure else "passed", failure, "call"
-            ),
-            pytest.TestReport(nodeid, location, {}, "passed", None, "teardown"),
-        ):
+        case = partial(pytest.TestReport, nodeid, location, {})
+        if gate["passed"] is None:
+            result = case("skipped", (location[0], 1, gate["reason"]), "call")
+        else:
+            result = (
+                case("passed", None, "call")
+                if gate["passed"]
+                else case("failed", gate["reason"], "call")
+            )
+        for report in (result, case("passed", None, "teardown")):
             self._xml.pytest_runtest_logreport(report)
 
 

@@ -65,17 +65,21 @@ def parametrize_marked_test(metafunc: pytest.Metafunc, marker: pytest.Mark) -> N
     try:
         if not found.selects(*(names_of(file) if file else [suite])):
             raise Unavailable(f"--domain does not name {suite}")
-        plan = found.add(test.nodeid, reference, is_named=_is_named(test))
+        plans = found.add(test.nodeid, reference, is_named=_is_named(test))
     except Unavailable as error:
         skip = pytest.mark.skip(reason=printable(str(error)))
         metafunc.parametrize(FIXTURE, [pytest.param(None, marks=skip, id=suite)], indirect=True)
         return
-    if plan is not None:
+    if plans:
         questions = [
-            Question(Job(plan.name, index), plan.samples[trial.sample_id])
-            for index, trial in enumerate(plan.trials)
+            pytest.param(
+                Question(Job(plan.name, index), plan.samples[trial.sample_id]),
+                id=f"{trial.name}-{plan.entry}" if plan.entry else trial.name,
+            )
+            for index, trial in enumerate(plans[0].trials)
+            for plan in plans
         ]
-        metafunc.parametrize(FIXTURE, questions, ids=[t.name for t in plan.trials], indirect=True)
+        metafunc.parametrize(FIXTURE, questions, indirect=True)
 
 
 def _holds_code(value: object) -> bool:

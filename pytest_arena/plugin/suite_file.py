@@ -66,25 +66,30 @@ def _collect_garbage_less_often(config: pytest.Config) -> None:
 
 class SuiteFile(pytest.File):
     @property
-    def arena_plan(self) -> Plan | None:
+    def arena_plans(self) -> list[Plan]:
         found = collection_of(self.config)
         reference = SuiteReference(stem(self.path), found.relative(self.path))
         return found.add(str(self.path), reference, is_named=self.session.isinitpath(self.path))
 
     def collect(self) -> Iterator["SampleItem"]:
         try:
-            plan = self.arena_plan
+            plans = self.arena_plans
         except Unavailable as error:
             pytest.skip(printable(str(error)))
-        if plan is None:
-            return
-        if len(plan.trials) >= _MANY:
+        trials = plans[0].trials if plans else ()
+        if len(trials) * len(plans) >= _MANY:
             _collect_garbage_less_often(self.config)
-        for index, trial in enumerate(plan.trials):
-            name = f"{plan.domain.item_noun}[{safe_name(trial.sample_id)}]{trial.suffix}"
-            # Spelt out, or pytest 9.2's --lf does not take the stored id for this item's.
-            nodeid = f"{self.nodeid}::{name}"
-            yield SampleItem.from_parent(self, name=name, nodeid=nodeid, job=Job(plan.name, index))
+        for index, trial in enumerate(trials):
+            sample = f"{plans[0].domain.item_noun}[{safe_name(trial.sample_id)}]{trial.suffix}"
+            for plan in plans:
+                name, job = (
+                    f"{sample}[{plan.entry}]" if plan.entry else sample,
+                    Job(plan.name, index),
+                )
+                # Spelt out, or pytest 9.2's --lf does not take the stored id for this item's.
+                yield SampleItem.from_parent(
+                    self, name=name, nodeid=f"{self.nodeid}::{name}", job=job
+                )
 
     @cached_property
     def item_hooks(self) -> Any:

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_arena.engine.plan import Plan
+from pytest_arena.engine.plan import Plan, by_owner
+from pytest_arena.engine.session import Ending
 from pytest_arena.engine.unused import unused_settings
 from pytest_arena.files import display_path
 from pytest_arena.plugin.options import args_to_resume
 from pytest_arena.plugin.tags import tag_of
-from pytest_arena.records import Json
+from pytest_arena.records import MAIN, Json
 from pytest_arena.reports.publishing import HTML
-from pytest_arena.reports.summary import Line, Summary, two_columns
+from pytest_arena.reports.summary import Line, two_columns
 from pytest_arena.store.folders import REPORT
 from pytest_arena.text import count, printable
 
@@ -53,7 +54,8 @@ class Terminal:
         absent: Mapping[str, tuple[str, bool]],
         processes: int,
     ) -> None:
-        self._config, self._plans, self._sizes = config, plans, sizes
+        self._config, self._sizes = config, sizes
+        self._by_owner = by_owner(plans.values())
         self._absent, self._processes = absent, processes
         self._sections: dict[str, list[Line]] = {}
         self._can_resume = False
@@ -61,39 +63,46 @@ class Terminal:
 
     def header(self) -> list[str]:
         lines = []
-        for name, plan in self._plans.items():
+        for name, plans in self._by_owner.items():
+            plan = plans[0]
             source, in_flight = (
                 plan.domain.source(),
                 max(plan.settings.num_workers, self._processes),
             )
             data = "demo set" if source.demo else display_path(source.path or "built in")
-            items = count(self._sizes[name], plan.domain.item_noun)
+            items = count(max(self._sizes[each.name] for each in plans), plan.domain.item_noun)
             over = f" over {count(self._processes, 'xdist worker')}" if self._processes > 1 else ""
-            entries = [Line("data", f"{data} ({items})")]
-            entries += [Line("", source.note)] if source.note else []
+            told = [Line("data", f"{data} ({items})")]
+            told += [Line("", source.note)] if source.note else []
             if plan.domain.needs_agent:
-                entries += [Line(role, _agent(c.description)) for role, c in plan.answerers.items()]
-                entries.append(Line("workers", f"{count(in_flight, 'call')} in flight{over}"))
+                told += _agents(plans)
+                told.append(Line("workers", f"{count(in_flight, 'call')} in flight{over}"))
             if plan.scorers:
-                entries.append(Line("scorers", ", ".join(scorer.name for scorer in plan.scorers)))
+                told.append(Line("scorers", ", ".join(scorer.name for scorer in plan.scorers)))
             if plan.judge:
-                entries.append(Line("judge", _agent(plan.setup["judge"])))
-            entries += self._unused(plan)
-            lines += [f"arena: {name}", *(f"  {printable(two_columns(e))}" for e in entries)]
+                told.append(Line("judge", _agent(plan.setup["judge"])))
+            told += self._unused(plans)
+            lines += [f"arena: {name}", *(f"  {printable(two_columns(line))}" for line in told)]
         return lines
 
-    def add_summary(self, summary: Summary, folder: Path, notes: Sequence[str]) -> None:
-        report, plan = summary.report, self._plans[summary.report["suite"]]
-        told = [Line("journal", note, "warning") for note in notes]
+    def add_summary(self, name: str, ending: Ending) -> None:
+        """Each entry has a summary of its own too, which is shown with -v."""
+        assert ending.summary is not None
+        runs, plans = list(ending.entries.values()) or [ending], self._by_owner[name]
+        told = [Line("journal", note, "warning") for each in runs for note in each.run.notes]
         if self._config.get_verbosity() < 0:  # there was no header
-            source = plan.domain.source()
+            source = plans[0].domain.source()
             told += [Line("data", source.note)] if source.note and not source.demo else []
-            told += self._unused(plan)
-        place = Line("report", f"{display_path(folder / REPORT)} (and {HTML})")
-        self._sections[report["suite"]] = [*summary.lines(), *told, place]
-        unfinished = not report["complete"] and not report.get("stopped_early")
-        self._can_resume |= unfinished or report["counts"]["error"] > 0
-        self._can_resume |= any(found["errors"] for found in report["metrics"].values())
+            told += self._unused(plans)
+        for summary in filter(None, (each.summary for each in runs)):
+            report = summary.report
+            if ending.entries and self._config.get_verbosity() > 0:
+                self._sections[report["suite"]] = summary.lines()
+            unfinished = not report["complete"] and not report.get("stopped_early")
+            self._can_resume |= unfinished or report["counts"]["error"] > 0
+            self._can_resume |= any(found["errors"] for found in report["metrics"].values())
+        place = Line("report", f"{display_path(ending.folder / REPORT)} (and {HTML})")
+        self._sections[name] = [*ending.summary.lines(), *told, place]
 
     def add_failure(self, name: str, message: str) -> None:
         self._sections[name] = [Line("stopped", message, "bad")]
@@ -118,11 +127,9 @@ class Terminal:
                 stats["error"] = errors
             self._write_summaries(terminalreporter)
 
-    def _unused(self, plan: Plan) -> list[Line]:
-        notes = unused_settings(plan)
-        is_asked = (
-            plan.settings.junit_wrong == "skipped" and "junit_wrong" not in plan.suite.defaulted
-        )
+    def _unused(self, plans: Sequence[Plan]) -> list[Line]:
+        notes, suite = unused_settings(*plans), plans[0].suite
+        is_asked = suite.settings.junit_wrong == "skipped" and "junit_wrong" not in suite.defaulted
         if is_asked and not self._config.getoption("xmlpath", None):
             notes.append("junit_wrong has no effect: there is no --junitxml")
         return [Line("unused", note, "warning") for note in notes]
@@ -147,6 +154,15 @@ class Terminal:
             args = args_to_resume(self._config, display_path(self.resume_from))
             command = Line("resume", shlex.join(["pytest", *args]))
             terminal.write_line(two_columns(command), bold=True)
+
+
+def _agents(plans: Sequence[Plan]) -> list[Line]:
+    roles = {role: _agent(spec.description) for role, spec in plans[0].answerers.items()}
+    if not plans[0].entry:
+        return [Line(role, about) for role, about in roles.items()]
+    entries = [f"{plan.entry} ({_agent(plan.agents[MAIN].description)})" for plan in plans]
+    lines = [Line("" if position else "entries", text) for position, text in enumerate(entries)]
+    return lines + [Line(role, about) for role, about in roles.items() if role != MAIN]
 
 
 def _agent(description: Json) -> str:

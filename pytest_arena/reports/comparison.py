@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json, Record, Sample
+from pytest_arena.reports.early_stop import ended_by_its_data
 from pytest_arena.reports.metrics import (
     COST,
     EXPENSES,
@@ -20,6 +21,7 @@ from pytest_arena.reports.metrics import (
     sample_values,
     values_in,
 )
+from pytest_arena.reports.usage import expenses_of
 from pytest_arena.settings import Gate
 from pytest_arena.stats.comparison import compare, holm, verdict
 from pytest_arena.stats.intervals import case_of, mean, percentile
@@ -75,7 +77,14 @@ def compare_runs(old: Run, new: Run, names: str) -> Json:
     found = Comparison(as_baseline(old, new), header, samples, new.results(), clusters).to_json()
     if not found["paired"]:
         raise ArenaError(f"{names} have no finished sample in common. Resume them first.")
-    return found
+    unpaired = {*found["only_in_old"], *found["only_in_new"]}
+    for side, run in (("old", old), ("new", new)):
+        paired = [record for record in run.results() if record.sample_id not in unpaired]
+        # A report alone does not tell what each sample cost.
+        known = expenses_of(paired) | ({} if "suite" in run.header else {"cost": None})
+        for name, value in known.items():
+            found.setdefault(name, {})[side] = value
+    return found | {"stopped_early": ended_by_its_data(old) or ended_by_its_data(new)}
 
 
 class Comparison:

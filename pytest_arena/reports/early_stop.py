@@ -99,3 +99,9 @@ def early_stop_of(run: Run) -> EarlyStop | None:
     )
     test.advance(run.result)
     return test
+
+
+def ended_by_its_data(run: Run) -> bool:
+    """Whether a race or an early stop chose its end, which a fixed-size test does not allow for."""
+    is_decided = run.dropped or ((test := early_stop_of(run)) and test.verdict is not None)
+    return bool(is_decided) and not all(map(run.result, run.trials()))

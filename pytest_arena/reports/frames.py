@@ -2,12 +2,14 @@
 
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from pytest_arena.records import Record
 from pytest_arena.reports.metrics import breakdown, score_cells
+from pytest_arena.store.folders import entries_or_itself
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 
@@ -22,11 +24,19 @@ def load_run(path: str | os.PathLike[str]) -> pd.DataFrame:
     the dataset that shares its name with one of ours gets the suffix ` (dataset)`, except that
     it is the answer's `output`, `messages` and `tool_calls` that give way, with ` (answer)`.
     Each scorer has a column of values and one of reasons. `attrs` has `metrics` and `slices`.
+    Of a run with `agents` or `matrix`, the column `entry` says whose answer it is.
     """
-    run = open_run(Path(path))
-    for note in run.notes:
+    folders = entries_or_itself(Path(path))
+    runs = {folder.name: open_run(folder) for folder in folders}
+    for note in (note for run in runs.values() for note in run.notes):
         warnings.warn(note, stacklevel=2)
-    return frame_of(run)
+    return frame_of(*runs.values()) if folders == [Path(path)] else frame_of_entries(runs)
+
+
+def frame_of_entries(runs: Mapping[str, Run]) -> pd.DataFrame:
+    frames = {name: frame_of(run) for name, run in runs.items()}
+    joined = pd.concat(frames, names=["entry"]).rename(columns={"entry": "entry (dataset)"})
+    return joined.reset_index("entry").reset_index(drop=True)
 
 
 def frame_of(run: Run) -> pd.DataFrame:

@@ -21,8 +21,8 @@ from pytest_arena.text import count
 MIN_SCORE, BASELINE = "min_score", "baseline"
 ROUNDING = 1e-9
 
-#: Whether something holds, and a clause that says so.
-Finding = tuple[bool, str]
+#: Whether something holds, or None if that is undecided, and a clause that says so.
+Finding = tuple[bool | None, str]
 
 
 def gates_of(header: Json) -> list[Gate]:
@@ -38,7 +38,8 @@ def gates_of(header: Json) -> list[Gate]:
 
 def conjunction(findings: Sequence[Finding]) -> Json:
     """A failure names only what failed."""
-    passed = all(holds for holds, _ in findings)
+    found = {holds for holds, _ in findings}
+    passed = False if False in found else None if None in found else True
     reasons = dict.fromkeys(reason for holds, reason in findings if holds == passed)
     return {"passed": passed, "reason": "; ".join(reasons)}
 
@@ -52,7 +53,7 @@ class Results:
     records: Sequence[Record]
     comparison: Comparison | None
     not_run: int
-    #: What early stopping found, if it decided.
+    #: What early stopping found, if it decided, or that a race left the gates open.
     decided_early: Finding | None
 
     def findings(self, gate: Gate) -> list[Finding]:

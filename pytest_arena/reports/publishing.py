@@ -14,7 +14,7 @@ from pytest_arena.reports.html import write_index_page, write_run_page
 from pytest_arena.reports.metrics import score_cells
 from pytest_arena.reports.report import FORMAT_VERSION, LATER_KEYS, build_report
 from pytest_arena.reports.summary import Summary, build_summary
-from pytest_arena.store.folders import REPORT, holds_one_run, subruns
+from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns
 from pytest_arena.store.run import Run
 
 HTML = "report.html"
@@ -58,14 +58,14 @@ def publish(
 
 def publish_index(top: Path) -> None:
     """Where a folder holds several runs, its own reports list them."""
-    if holds_one_run(top):
+    if holds_one_run(top) or entries_in(top):
         return
     suites: Json = {}
     reports: dict[str, Json | None] = {}
-    pages = []
+    pages = {}
     for folder in subruns(top):
-        suites[folder.name] = {"score": None, "complete": False}
-        reports[folder.name] = None
+        name = folder.relative_to(top).as_posix()
+        suites[name], reports[name] = {"score": None, "complete": False}, None
         with suppress(OSError, ValueError, LookupError):
             report = json.loads((folder / REPORT).read_bytes())
             shared = (
@@ -77,19 +77,21 @@ def publish_index(top: Path) -> None:
                 "gate",
                 "selection",
                 "partial",
+                "dropped",
             )
-            suites[folder.name] = {
+            suites[name] = {
                 "score": report[report["score_key"]],
                 **{key: report[key] for key in shared if key in report},
-                "report": f"{folder.name}/{REPORT}",
+                "report": f"{name}/{REPORT}",
             }
-            reports[folder.name] = report
-            pages.append((folder / MARKDOWN).read_text(encoding="utf-8"))
-    complete = all(suite["complete"] for suite in suites.values())
+            reports[name] = report
+            own = top / name.partition("/")[0]  # a leaderboard speaks for its entries
+            pages[own] = (own / MARKDOWN).read_text(encoding="utf-8")
+    complete = all(suite["complete"] or "dropped" in suite for suite in suites.values())
     write_json(
         top / REPORT, {"format_version": FORMAT_VERSION, "complete": complete, "suites": suites}
     )
-    write_text(top / MARKDOWN, "\n".join(pages))
+    write_text(top / MARKDOWN, "\n".join(pages.values()))
     write_index_page(top / HTML, reports)
 
 

@@ -28,6 +28,7 @@ FORMAT_VERSION = 1
 LATER_KEYS = (
     *("run", "selection", "partial", "cautions", "exceptions", "metrics", "slices", "gates"),
     *("scorers", "judge", "judge_usage", "sample_metrics", "clusters", "versus", "calibration"),
+    "dropped",
 )
 
 
@@ -116,8 +117,12 @@ def _verdict(
     run: Run, domain: Domain, records: Sequence[Record], report: Json, comparison: Comparison | None
 ) -> Json:
     header, early, found = run.header, early_stop_of(run), Json()
-    decided = None if early is None or early.verdict is None else (early.verdict, early.reason)
-    if early:
+    decided: Finding | None = (
+        None if early is None or early.verdict is None else (early.verdict, early.reason)
+    )
+    if run.dropped:
+        found["dropped"], decided = run.dropped, (None, "undecided, since a race dropped it")
+    if early or run.dropped:
         found["stopped_early"] = decided is not None and not report["complete"]
     results = Results(
         header, run.samples, records, comparison, report["counts"]["not_run"], decided

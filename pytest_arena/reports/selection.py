@@ -16,9 +16,10 @@ def selection_of(run: Run) -> Json:
 
 def describe_part(run: Run, selection: Json) -> str:
     """Such as "10 of 20 samples (picked by --lf)". Empty for a run on all its data."""
-    reasons = accidents(run)
-    if selection["selected"] < selection["available"]:
-        size = f"{selection['selected']:,} of {count(selection['available'], 'sample')}"
+    reasons = accidents(run) + ["dropped from a race"] * bool(run.unraced)
+    ran = selection["selected"] - len({trial.sample_id for trial in run.unraced - run.skipped})
+    if ran < selection["available"]:
+        size = f"{ran:,} of {count(selection['available'], 'sample')}"
         reasons = [*run.header.get("selection", {}).get("limited_by", ()), *reasons]
     elif reasons:  # every sample is there, but not all its repeats
         planned = len(run.selected) + run.header.get("selection", {}).get("left_out", 0)

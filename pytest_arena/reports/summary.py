@@ -103,10 +103,17 @@ def build_summary(
         why = f": {report['stopped']}" if "stopped" in report else ""
         closing.append(Line("incomplete", f"{report['counts']['not_run']:,} not run{why}", "bad"))
     # What keeps all the gates from passing, such as errors, is said once.
-    for passed, reason in dict.fromkeys((g["passed"], g["reason"]) for g in report["gates"]):
-        word = "passed" if passed else "FAILED"
-        closing.append(Line("gate", f"{word}: {printable(reason)}", "good" if passed else "bad"))
+    closing += dict.fromkeys(map(gate_line, report["gates"]))
     return Summary(report, published, findings, tables_of(report), _examples(records), closing)
+
+
+def gate_line(gate: Json) -> Line:
+    reason = printable(gate["reason"])
+    if gate["passed"] is None:
+        return Line("gate", reason, "warning")
+    if gate["passed"]:
+        return Line("gate", f"passed: {reason}", "good")
+    return Line("gate", f"FAILED: {reason}", "bad")
 
 
 def comparison_lines(comparison: Json, scale: float = 1.0) -> list[Line]:
@@ -137,6 +144,10 @@ def comparison_lines(comparison: Json, scale: float = 1.0) -> list[Line]:
     for key, topic in topics.items():
         if ids := comparison[key]:
             lines.append(Line(topic, f"{len(ids):,}: {first_few(ids)}"))
+    lines += _expenses(comparison)
+    if comparison.get("stopped_early"):
+        text = "a run was stopped early, which makes a difference seem surer than it is"
+        lines.append(Line("caution", text, "warning"))
     old, new = comparison.get("old_errors", 0), comparison.get("new_errors", 0)
     if old or new:
         errors = f"{count(old, 'error')} in the old run, {new:,} in the new"
@@ -170,6 +181,16 @@ def calibration_lines(name: str, found: Json) -> list[Line]:
         *(Line("", text) for text in texts),
         *(Line("caution", printable(text), "warning") for text in found["cautions"]),
     ]
+
+
+def _expenses(comparison: Json) -> list[Line]:
+    lines = []
+    forms = (("cost", "cost", "${:.4f}", "in all"), ("latency", "latency_p95", "{:.2f} s", "p95"))
+    for topic, key, form, about in forms:
+        if sides := comparison.get(key):
+            old, new = ("unknown" if v is None else form.format(v) for v in sides.values())
+            lines.append(Line(topic, f"{old} -> {new} ({about})"))
+    return lines
 
 
 def _kind(record: Record) -> str:

@@ -1,5 +1,7 @@
 """The tables of a summary: metrics, slices and labels."""
 
+from collections.abc import Collection
+
 from pytest_arena.records import Json
 from pytest_arena.text import one_line
 
@@ -46,14 +48,22 @@ def _compared(name: str, found: Json, digits: int) -> tuple[str, ...]:
     return (one_line(name, _MAX_NAME), *scores, _change(found, digits), f"{found['p_value']:.3g}")
 
 
+def listed_metrics(names: Collection[str]) -> list[str]:
+    """Of pass@k and pass^k, only those for one try and for all."""
+    tries = {n: int(n[5:]) for n in names if n[:5] in ("pass@", "pass^") and n[5:].isdecimal()}
+    most = max(tries.values(), default=0)
+    return [name for name in names if name == "pass@1" or tries.get(name, most) == most]
+
+
+def without_empty_columns(table: Table) -> Table:
+    filled = [column for column in zip(*table, strict=True) if any(column[1:])]
+    return list(zip(*filled, strict=True))
+
+
 def _metrics(report: Json) -> Json:
-    repeats = report.get("repeats", {}).get("count")
-    listed: Json = {}
+    listed, wanted = Json(), listed_metrics(report["metrics"])
     for name, found in report["metrics"].items():
-        is_between = (
-            name[:5] in ("pass@", "pass^") and name[5:] != str(repeats) and name != "pass@1"
-        )
-        if name in report.get("scorers", ()) or not is_between:
+        if name in wanted:
             listed[name] = found
         fields = sorted(found.get("fields", {}).items(), key=lambda field: field[1]["score"])
         listed |= {f"{name}: {field}": each for field, each in fields[:_MAX_ROWS]}
@@ -75,8 +85,7 @@ def _measures(title: str, members: Json, changes: Json, scale: float) -> Table:
                 _change(changes[name], digits) if "delta" in changes.get(name, ()) else "",
             )
         )
-    filled = [column for column in zip(*table, strict=True) if any(column[1:])]
-    return list(zip(*filled, strict=True))
+    return without_empty_columns(table)
 
 
 def _change(found: Json, digits: int) -> str:

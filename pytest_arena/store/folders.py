@@ -1,11 +1,13 @@
 """Telling what a folder holds."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.store.journal import JOURNAL
+from pytest_arena.store.journal import JOURNAL, header_in
+from pytest_arena.text import safe_name
 
 REPORT = "report.json"
 
@@ -15,7 +17,43 @@ def holds_one_run(folder: Path) -> bool:
 
 
 def subruns(folder: Path) -> list[Path]:
-    return sorted(journal.parent for journal in folder.glob(f"*/{JOURNAL}"))
+    """The runs of suites and marked tests in a folder, and those of their entries."""
+    own = [journal.parent for journal in folder.glob(f"*/{JOURNAL}")]
+    deeper = (journal.parent for journal in folder.glob(f"*/*/{JOURNAL}"))
+    return sorted([*own, *(run for run in deeper if run.parent not in own)])
+
+
+def entries_in(folder: Path) -> dict[str, list[Path]]:
+    """The folders of entries right below this one, by the name of their suite or marked test."""
+    found: dict[str, list[Path]] = {}
+    for journal in sorted(folder.glob(f"*/{JOURNAL}")):
+        if entry := header_in(journal.parent).get("entry"):
+            found.setdefault(entry["of"], []).append(journal.parent)
+    return found
+
+
+def entries_or_itself(path: Path) -> list[Path]:
+    """A leaderboard's folder stands for its entries."""
+    owners = {} if holds_one_run(path) else entries_in(path)
+    return owners.popitem()[1] if len(owners) == 1 else [path]
+
+
+def run_name(owner: str, entry: str) -> str:
+    return f"{owner}/{entry}" if entry else owner
+
+
+def find_run(folder: Path, names: Iterable[str]) -> Path:
+    """The subfolder of the first of these runs that has one, or else the folder itself.
+
+    An entry is matched with its namesake, or with the run that its suite made without entries.
+    """
+    for name in names:
+        owner, _, entry = name.partition("/")
+        own = folder / safe_name(owner)
+        for place in (own / entry, folder / entry, own) if entry else (own,):
+            if (place / JOURNAL).exists():
+                return place
+    return folder
 
 
 def refuse_if_taken(folder: Path, otherwise: str) -> None:

@@ -89,6 +89,8 @@ def _apply(run: Run, event: Json, path: Path) -> None:
             run.select([Trial(*trial) for trial in event["trials"]])
         case "skip":
             run.skipped.add(Trial(*event["trial"]))
+        case "drop_out":
+            run.drop_out(event["cases"], event["beaten_by"], event["trials"])
         case "stop":
             run.stopped = event["reason"]
         case "draw":
@@ -182,6 +184,10 @@ class Journal:
     def add_labels(self, labels: Labels) -> None:
         self._write({"event": "labels"} | labels.to_json())
         self.run.labels[labels.scorer] = labels
+
+    def drop_out(self, cases: int, beaten_by: str, trials: int) -> None:
+        self._write({"event": "drop_out", "cases": cases, "beaten_by": beaten_by, "trials": trials})
+        self.run.drop_out(cases, beaten_by, trials)
 
     def stop(self, reason: str) -> None:
         self.run.stopped = reason

@@ -38,6 +38,10 @@ class Run:
     labels: dict[str, Labels] = field(default_factory=dict)
     #: Why the latest start ended before its last trial.
     stopped: str = ""
+    #: If a race dropped it: after how many `cases`, and which entry it was `beaten_by`.
+    dropped: Json | None = None
+    #: The trials past that point. Chance decided which of them were asked, so none counts.
+    unraced: set[Trial] = field(default_factory=set)
     #: What there is to say about the journal itself, such as a line that was cut short.
     notes: list[str] = field(default_factory=list, compare=False)
 
@@ -55,6 +59,7 @@ class Run:
             for trial in self.calls:
                 self._abandon(trial, lambda call: call.role in rescore)
         self.header, self.stopped = header, ""
+        self.dropped, self.unraced = None, set()
 
     def add_sample(self, sample: Sample, position: int, fingerprint: str) -> None:
         self.samples[sample.id] = sample
@@ -87,6 +92,11 @@ class Run:
             if trial in self.records and (failed or self.records[trial].outcome in _REDONE):
                 del self.records[trial]
 
+    def drop_out(self, cases: int, beaten_by: str, trials: int) -> None:
+        """`trials` is how many of its order the race had looked at."""
+        self.dropped = {"cases": cases, "beaten_by": beaten_by}
+        self.unraced = set(self.order[trials:])
+
     def add(self, trial: Trial, entry: Entry) -> None:
         match entry:
             case Call():
@@ -118,7 +128,7 @@ class Run:
 
     def result(self, trial: Trial) -> Record | None:
         """A trial's final record, if it has one yet."""
-        record = self.records.get(trial)
+        record = None if trial in self.unraced else self.records.get(trial)
         if record is None or (sample := self.samples.get(trial.sample_id)) is None:
             return None
         record.cluster, record.group = sample.cluster, sample.group  # a resume may regroup them

@@ -23,12 +23,12 @@ from pytest_arena.records import (
     Trial,
 )
 from pytest_arena.store.entries import Entry, Scored
-from pytest_arena.store.folders import REPORT, subruns
+from pytest_arena.store.folders import REPORT, find_run, subruns
 from pytest_arena.store.format_1 import split
 from pytest_arena.store.identity import describe
 from pytest_arena.store.journal import JOURNAL, read_journal
 from pytest_arena.store.run import Run
-from pytest_arena.text import first_few, fold, safe_name
+from pytest_arena.text import first_few, fold
 
 #: The keys under which reports list the ids that passed, and those that did not.
 _ID_LISTS = (
@@ -37,8 +37,8 @@ _ID_LISTS = (
 )
 
 
-def open_run(path: Path, domain: Domain | None = None, suite: str | None = None) -> Run:
-    """`path` is a run folder or its report. `suite` picks one out of a folder of several."""
+def open_run(path: Path, domain: Domain | None = None, *names: str) -> Run:
+    """`path` is a run folder or its report. `names` pick one out of a folder of several."""
     if not path.exists():
         raise ArenaError(
             f"There is no run at {display_path(path)}. Name a run folder or its {REPORT}."
@@ -46,8 +46,7 @@ def open_run(path: Path, domain: Domain | None = None, suite: str | None = None)
     folder = path if path.is_dir() else path.parent
     if path != folder and path.name not in (REPORT, JOURNAL, PREDICTIONS):
         return _from_report(path)
-    if suite and (folder / safe_name(suite) / JOURNAL).exists():
-        folder /= safe_name(suite)
+    folder = find_run(folder, names)
     if (folder / JOURNAL).exists() and (run := read_journal(folder / JOURNAL)).header:
         return run
     if (folder / PREDICTIONS).exists():
@@ -56,9 +55,11 @@ def open_run(path: Path, domain: Domain | None = None, suite: str | None = None)
         for name in _likely_domains(folder):
             with suppress(ArenaError):
                 return from_predictions(folder, registry.default_domain(name))
-    if names := [sub.name for sub in subruns(folder)]:
+    if held := [sub.relative_to(folder).as_posix() for sub in subruns(folder)]:
+        lacks = f", and none of {names[0]}" if names else ""
         raise ArenaError(
-            f"{display_path(folder)} holds several runs: {first_few(names)}. Name one's folder."
+            f"{display_path(folder)} holds several runs{lacks}: {first_few(held)}. "
+            "Name one's folder."
         )
     if (folder / REPORT).exists():
         return _from_report(folder / REPORT)

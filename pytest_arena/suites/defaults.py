@@ -11,7 +11,8 @@ from pytest_arena.domains.base import Domain
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, read_text
 from pytest_arena.importing import is_function
-from pytest_arena.settings import Settings
+from pytest_arena.records import Json
+from pytest_arena.settings import ANSWERERS, LISTS_OF_ENTRIES, Settings
 from pytest_arena.suites.forms import convert_settings
 from pytest_arena.suites.values import RawValue, convert, declared
 from pytest_arena.suites.yaml_file import read_suite_file
@@ -65,11 +66,13 @@ def known_to(
     return {key: raw for key, raw in defaults.items() if key in own}
 
 
-def out_of_place(defaulted: Collection[str], settings: Settings, domain: Domain) -> set[str]:
-    """The defaults that a suite would be refused or warned for, had it written them itself."""
+def out_of_place(defaulted: Collection[str], settings: Settings, domain: Domain) -> Json:
+    """The defaults that a suite would be refused or warned for, had it written them itself.
 
+    Each comes with the value that undoes it.
+    """
     if not defaulted:
-        return set()
+        return {}
 
     def has_own(*keys: str) -> bool:
         return any(getattr(settings, key) and key not in defaulted for key in keys)
@@ -79,6 +82,9 @@ def out_of_place(defaulted: Collection[str], settings: Settings, domain: Domain)
     reads_column = has_own("answer_column") or (
         settings.answer_column and not has_own("agent", "model")
     )
+    names_its_own = has_own(*ANSWERERS, *LISTS_OF_ENTRIES) or not domain.needs_agent
+    is_listed = any(getattr(settings, key) for key in LISTS_OF_ENTRIES)
+    has_entries = has_own(*LISTS_OF_ENTRIES) or (is_listed and not names_its_own)
     rules = {
         "agent": has_own("answer_column") or (has_own("model") and takes_no_model),
         "answer_column": has_own("agent", "model"),
@@ -87,9 +93,13 @@ def out_of_place(defaulted: Collection[str], settings: Settings, domain: Domain)
         "subset": has_own("split", "dataset"),
         "split": has_own("subset") or (has_own("dataset") and Path(str(dataset)).is_file()),
         "swap": not domain.sides or reads_column,
-        "early_stop": not settings.is_gated or settings.gates,
+        "early_stop": not settings.is_gated or settings.gates or has_entries,
+        "race": not has_entries,
+        **dict.fromkeys(LISTS_OF_ENTRIES, names_its_own),
     }
-    return {key for key, holds in rules.items() if holds and key in defaulted}
+    return {
+        key: getattr(Settings, key) for key, holds in rules.items() if holds and key in defaulted
+    }
 
 
 def _takes_no_model(agent: str) -> bool:

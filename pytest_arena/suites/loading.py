@@ -1,8 +1,9 @@
 """From a suite file and the command line's options to a configured domain."""
 
-from collections.abc import Collection, Mapping
+import copy
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_arena.data.tables import MissingColumns
@@ -15,6 +16,8 @@ from pytest_arena.importing import describe_failure, search_in
 from pytest_arena.records import Sample
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.settings import (
+    ENTRY_KEYS,
+    LISTS_OF_ENTRIES,
     Gate,
     JudgeSettings,
     Settings,
@@ -24,15 +27,15 @@ from pytest_arena.settings import (
 )
 from pytest_arena.store.run import Run
 from pytest_arena.suites.defaults import known_to, out_of_place, read_defaults
+from pytest_arena.suites.entries import read_entries
 from pytest_arena.suites.env_file import load_env_file
 from pytest_arena.suites.forms import convert_settings
 from pytest_arena.suites.scoring import read_gates, read_judge, read_scorers
-from pytest_arena.suites.values import RawValue, convert, declared
+from pytest_arena.suites.values import NESTED, RawValue, convert, declared
 from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.text import did_you_mean
 
 _ALTERNATIVES = ("subset", "split")
-_NESTED = ("scorers", "judge", "gates")
 
 
 @dataclass(frozen=True)
@@ -53,11 +56,34 @@ class Suite:
     overridden: Collection[str]
     #: The keys that `pyproject.toml` gave.
     defaulted: Collection[str]
+    #: Under `agents` or `matrix`: this suite as each entry has it, but for its `domain`.
+    entries: Mapping[str, "Suite"] = field(default_factory=dict)
+    #: The name of the entry that this is, if it is one, and the names of them all.
+    entry: str = ""
+    among: Sequence[str] = ()
+    #: The keys that its entry gave.
+    entry_keys: Collection[str] = ()
+
+    def each_entry(self) -> list["Suite"]:
+        """Each with a copy of the domain as it now is, so that the data is read only once."""
+        found = []
+        for entry in self.entries.values():
+            domain = copy.copy(self.domain)
+            own = {key: getattr(entry.settings, key) for key in ENTRY_KEYS}
+            ours = own.keys() - redeclared(type(domain.settings))
+            domain.settings = replace(domain.settings, **{key: own[key] for key in ours})
+            found.append(replace(entry, domain=domain, among=list(self.entries)))
+        return found or [self]
 
     @property
     def slices(self) -> list[str]:
         gated = (column for gate in self.gates for column in gate.slice or ())
         return list(dict.fromkeys([*self.settings.slices, *gated]))
+
+    @property
+    def answer_columns(self) -> list[str]:
+        columns = (each.settings.answer_column for each in (self, *self.entries.values()))
+        return list(dict.fromkeys(filter(None, columns)))
 
     def samples(self) -> list[Sample]:
         try:
@@ -164,11 +190,12 @@ def build_suite(
     except Exception as error:  # a user's own domain
         raise ArenaError(f"Loading {name} failed: {describe_failure(error)}") from None
     ours = replace(as_ours(domain.settings, Settings), **convert_settings(Settings, options))
-    if unset := {key: getattr(Settings, key) for key in out_of_place(defaults, ours, domain)}:
+    unfitted = ours
+    if unset := out_of_place(defaults, ours, domain):
         ours = replace(ours, **unset)
         domain.settings = replace(domain.settings, **{k: unset[k] for k in unset.keys() - theirs})
     label = getattr(getattr(domain, "columns", None), "label", None)
-    nested = {key: (given | options)[key] for key in _NESTED if getattr(ours, key) is not None}
+    nested = {key: (given | options)[key] for key in NESTED if getattr(ours, key) is not None}
     gates = read_gates(nested["gates"], ours.slices) if "gates" in nested else {}
     suite = Suite(
         name=name or domain.name,
@@ -185,9 +212,14 @@ def build_suite(
         defaulted=set(defaults),
         written_gates={name: raw for name, (_, raw) in gates.items()},
     )
+    if lists := [key for key in LISTS_OF_ENTRIES if getattr(ours, key) is not None]:
+        listed = read_entries({key: (given | options)[key] for key in lists}, overrides)
+        base = replace(
+            suite.settings, **{k: getattr(unfitted, k) for k in unset if k in ENTRY_KEYS}
+        )
+        suite = replace(suite, entries={n: _entry(suite, base, n, listed[n]) for n in listed})
     if isinstance(domain, TableDomain):
-        answers = [ours.answer_column] if ours.answer_column else []
-        asked = special_columns(ours)
+        answers, asked = suite.answer_columns, special_columns(ours)
         domain.also_read(
             [*answers, *asked, *suite.slices, *(name for s in suite.scorers for name in s.columns)],
             hidden=[*answers, *(name for s in suite.scorers for name in s.hidden_columns)],
@@ -206,6 +238,23 @@ def _load_environment(given: Mapping[str, RawValue], defaulted: Collection[str])
                 if "env_file" in redeclared(_domain_class(given["domain"]).settings_class):
                     return
             raise
+
+
+def _entry(suite: Suite, base: Settings, name: str, written: Mapping[str, RawValue]) -> Suite:
+    """What an entry writes wins over the suite's, and a null takes the suite's away."""
+    own = {key: getattr(Settings, key) for key in written} | convert_settings(Settings, written)
+    given, named = {**suite.written, **written}, {k: raw for k, raw in written.items() if own[k]}
+    settings, defaulted = replace(base, **own), set(suite.defaulted) - written.keys()
+    settings = replace(settings, **out_of_place(defaulted & {*ENTRY_KEYS}, settings, suite.domain))
+    settings = _with_one_answerer(settings, given, named)
+    return replace(
+        suite,
+        settings=settings,
+        written=given,
+        defaulted=defaulted,
+        entry=name,
+        entry_keys=set(named),
+    )
 
 
 def _with_one_answerer(

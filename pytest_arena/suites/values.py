@@ -29,6 +29,9 @@ _EXPECTED: dict[Any, str] = {
 _BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}
 _CONFIG = pydantic.ConfigDict(allow_inf_nan=False)
 
+#: The settings that have readers of their own. They may hold functions.
+NESTED = ("scorers", "judge", "gates", "agents", "matrix")
+
 #: The way down to a value within a nested setting.
 Keys = tuple[str | int, ...]
 
@@ -127,7 +130,7 @@ def convert(raw: RawValue, setting: Declared) -> object:
 def to_json(settings: Any, folder: Path) -> Json:
     """The settings that differ from their defaults, as a suite file in `folder` would give them."""
     found = {}
-    apart = {"scorers", "judge", "gates"} - redeclared(type(settings))  # they may hold functions
+    apart = set(NESTED) - redeclared(type(settings))
     for field in fields(settings):
         if (value := getattr(settings, field.name)) != field.default and field.name not in apart:
             is_reference = field.metadata.get("reference") and not isinstance(value, Inline)

@@ -32,10 +32,13 @@ def read_suite_file(path: Path) -> dict[str, RawValue]:
         )
     places: dict[Keys, str] = {}
     suite = RawValue(_value(root, (), places, display_path(path)), "", path.parent, places)
-    return {
-        key: raw._replace(value=None) if _is_null(raw.value) else raw
-        for key, raw in suite.members().items()
-    }
+    return {key: or_null(raw) for key, raw in suite.members().items()}
+
+
+def or_null(raw: RawValue) -> RawValue:
+    """With None for a value that YAML would read as null."""
+    is_null = isinstance(raw.value, Unquoted) and raw.value in _NULLS
+    return raw._replace(value=None) if is_null else raw
 
 
 def holds_rows(path: Path) -> bool:
@@ -99,7 +102,3 @@ def _value(node: yaml.Node, keys: Keys, places: dict[Keys, str], file: str) -> o
         places[*keys, key] = place
         found[key] = _value(value, (*keys, key), places, file)
     return list(found.values()) if is_list else found
-
-
-def _is_null(value: object) -> bool:
-    return isinstance(value, Unquoted) and value in _NULLS

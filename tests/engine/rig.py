@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from pytest_arena.engine.loading import load_runners
-from pytest_arena.engine.plan import make_plan
+from pytest_arena.engine.plan import make_plans
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.session import Session
 from pytest_arena.engine.wire import RemoteDispatcher, RemoteWorker
@@ -88,7 +88,7 @@ class Rig:
         for file in sorted(self.project.path.glob("evalsuites/*.yaml")):
             agent = RawValue(lambda inputs: self._ask(host, inputs), "the rig", file.parent)
             suite = load_suite(file, {} if "model" in file.read_text() else {"agent": agent})
-            plans.append(make_plan(suite))
+            plans += make_plans(suite)
         return plans
 
     def start(self, **options):

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_arena.agents.specs import choose_agents
 from pytest_arena.domains import registry
-from pytest_arena.engine.plan import Plan, make_plan
+from pytest_arena.engine.plan import Plan, make_plans
 from pytest_arena.engine.unused import unused_settings
 from pytest_arena.errors import ArenaError
 from pytest_arena.settings import Settings
@@ -31,6 +31,7 @@ OF_SOME_DOMAINS = {
     "explain": (True, (*LABELLED, "imo_proof", "balrog")),
     "grader": ("agent.py", ("imo_proof",)),
     "judge": ("m", ()),
+    "bare": (True, ("coding_continuation",)),
     "unsandboxed": (True, ("polyglot", "genesis")),
 }
 OF_THE_LLM_AGENT = {
@@ -58,6 +59,7 @@ OF_THE_ENGINE = {
     *("strict", "early_stop", "output_dir", "run_id", "resume_from", "junit_wrong"),
     *("scorers", "slices", "gates", "answer_column", "tools", "output_schema"),
     *("env_file", "messages_column", "turns_column", "image_columns"),
+    *("agents", "matrix", "models", "race"),
 }
 
 
@@ -75,7 +77,20 @@ def suite(project):
 def named(suite):
     """The plan has no samples, since most domains lack their data or their engine here."""
     agents = choose_agents(suite.domain, suite.settings, [], suite.scorers)
-    plan = Plan("", suite.domain, suite.settings, agents, {}, [], {}, suite.scorers, None, suite)
+    plan = Plan(
+        name="",
+        domain=suite.domain,
+        settings=suite.settings,
+        agents=agents,
+        suite=suite,
+        scorers=suite.scorers,
+        judge=None,
+        samples={},
+        fingerprints={},
+        trials=[],
+        setup={},
+        rivals={},
+    )
     return {note.split()[0] for note in unused_settings(plan)}
 
 
@@ -94,7 +109,7 @@ def test_data_that_is_not_there_is_refused_or_told_of(suite, project, domain, se
         built = suite(domain, model="m", **{setting: "_absent"})
         if setting in named(built):
             return
-        plan = make_plan(built)
+        plan = make_plans(built)[0]
         said = " ".join([plan.domain.source().note, *unused_settings(plan)]).replace("`", "")
     except ArenaError as error:
         said = str(error)

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 import yaml
 
-from pytest_arena.engine.plan import make_plan
+from pytest_arena.engine.plan import make_plans
 from pytest_arena.errors import ArenaError
 from pytest_arena.suites import load_suite
 from pytest_arena.suites.schema import json_schema
@@ -92,7 +92,7 @@ def test_a_suite_as_windows_saves_it(load, encoding):
 )
 def test_mistakes_are_named(load, text, said):
     with pytest.raises(ArenaError, match=said):
-        make_plan(load(text))
+        make_plans(load(text))
 
 
 @pytest.mark.parametrize(
@@ -110,12 +110,12 @@ def test_mistakes_are_named(load, text, said):
 )
 def test_bad_rows_are_named(load, rows, said):
     with pytest.raises(ArenaError, match=said):
-        make_plan(load(START + "id_column: id", rows))
+        make_plans(load(START + "id_column: id", rows))
 
 
 def test_a_row_keeps_its_id_without_an_id_column(load):
     def ids(rows):
-        samples = make_plan(load(START, "text,label\n" + rows)).samples
+        samples = make_plans(load(START, "text,label\n" + rows))[0].samples
         return {sample.inputs["text"]: key for key, sample in samples.items()}
 
     assert ids("a,yes\nb,no\nc,no\n").items() > ids("c,yes\na,yes\n").items()
@@ -154,4 +154,4 @@ def test_a_lone_table_says_that_it_has_no_parts(load, option):
 
 
 def test_an_empty_agent_option_gives_way_to_the_model(load):
-    assert make_plan(load(START, agent="", model="gpt-4o")).agents["agent"].kind == "llm"
+    assert make_plans(load(START, agent="", model="gpt-4o"))[0].agents["agent"].kind == "llm"

@@ -1,0 +1,117 @@
+"""The reports that stand above the folders of a suite's entries."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_arena.files import write_json, write_text
+from pytest_arena.records import Json
+from pytest_arena.reports.gates import Finding, conjunction
+from pytest_arena.reports.leaderboard import build_leaderboard
+from pytest_arena.reports.leaderboard_summary import closing_of, findings_of, table_of
+from pytest_arena.reports.publishing import MARKDOWN
+from pytest_arena.reports.report import FORMAT_VERSION
+from pytest_arena.reports.summary import Line, Summary
+from pytest_arena.store.folders import REPORT
+from pytest_arena.store.run import Run
+from pytest_arena.text import first_few
+
+_ERRORS = 3
+
+
+class Published(NamedTuple):
+    run: Run
+    summary: Summary
+
+
+def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summary:
+    """Entries that were last run on other data than the first are left out."""
+    header = next(iter(entries.values())).run.header
+    digests = {name: each.run.header["samples_sha256"] for name, each in entries.items()}
+    stale = [name for name in entries if digests[name] != header["samples_sha256"]]
+    entries = {name: entries[name] for name in sorted(entries) if name not in stale}
+    reports = {name: each.summary.report for name, each in entries.items()}
+    report = {
+        "format_version": FORMAT_VERSION,
+        "domain": header["domain"],
+        "suite": header["entry"]["of"],
+        "complete": all(each["complete"] or "dropped" in each for each in reports.values()),
+        **build_leaderboard({name: each.run for name, each in entries.items()}),
+        **{key: header[key] for key in ("dataset", "run")},
+    }
+    for row in report["leaderboard"]:
+        own = reports[row["name"]]
+        row |= {"gate": own["gate"]} if "gate" in own else {}
+        if not (own["complete"] or row["dropped"]):
+            row["stopped"] = own.get("stopped", "it did not finish")
+    report["cautions"] += _cautions(reports)
+    if stale:
+        report["cautions"].append(f"{first_few(stale)} ran on other data, and is left out")
+    if absent := [name for name in header["entry"]["among"] if name not in entries]:
+        listed = len(header["entry"]["among"])
+        report["partial"] = (
+            f"{listed - len(absent)} of {listed} entries, without {first_few(absent)}"
+        )
+    if any("gate" in each for each in reports.values()):
+        report["gate"] = _gate(reports, is_strict=header["gate"]["strict"])
+    summary = Summary(
+        report,
+        report,
+        findings_of(report),
+        [table_of(report)],
+        _errors(entries),
+        closing_of(report),
+    )
+    write_json(folder / REPORT, report)
+    write_text(folder / MARKDOWN, summary.markdown())
+    return summary
+
+
+def _gate(reports: Mapping[str, Json], *, is_strict: bool) -> Json:
+    """Gates hold for each entry. Those of a dropped one may be left open."""
+    gates = {name: report["gate"] for name, report in reports.items() if "gate" in report}
+    passed = [name for name, gate in gates.items() if gate["passed"]]
+    failed = {name: gate["reason"] for name, gate in gates.items() if gate["passed"] is False}
+    findings: list[Finding] = [(False, f"{name}: {reason}") for name, reason in failed.items()]
+    if passed:
+        findings.append((True, f"every gate holds for {first_few(passed, 8)}"))
+    if undecided := [name for name, gate in gates.items() if gate["passed"] is None]:
+        text = f"the race left those of {first_few(undecided, 8)} undecided"
+        if is_strict:
+            findings.append((False, f"a strict run must decide every gate, but {text}"))
+        else:
+            findings.append((True, text) if passed else (False, "no entry passed"))
+    return conjunction(findings)
+
+
+def _cautions(reports: Mapping[str, Json]) -> list[str]:
+    """The entries' own, each said once."""
+    whose = defaultdict(list)
+    for name, report in reports.items():
+        own = list(report.get("cautions", ()))
+        if changes := report["agent"].get("changed_on_resume"):
+            own.append(f"resumed after a change in the {first_few(changes)}")
+        if report["dataset"]["demo"]:
+            own.append(report["dataset"].get("note", "demo data"))
+        own += [
+            f"the scorer {scorer} failed at times, which scores 0"
+            for scorer in report.get("scorers", ())
+            if report["metrics"][scorer]["errors"] > report["counts"]["error"]
+        ]
+        for text in own:
+            whose[text].append(name)
+    return [
+        text if len(names) == len(reports) else f"{first_few(names)}: {text}"
+        for text, names in whose.items()
+    ]
+
+
+def _errors(entries: Mapping[str, Published]) -> list[Line]:
+    """The first error of a few entries."""
+    return [
+        line._replace(text=f"{name}: {line.text}")
+        for name, each in entries.items()
+        for line in each.summary.examples
+        if line.topic == "error"
+    ][:_ERRORS]
