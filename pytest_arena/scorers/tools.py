@@ -48,6 +48,8 @@ def tools(
         faults = _out_of_order(made, wanted, differences)
     said = first_faults(faults) or f"made the {count(len(wanted), 'call')} wanted"
     left_out = f" ({count(len(failures), 'failed call')} left out)" if failures else ""
+    if faults and not (seen or context.answer.messages or context.is_narrowed):
+        said += " (the answer came with no messages, so no call was seen)"
     return Score(float(not faults), not faults, said + left_out)
 
 
