@@ -55,6 +55,7 @@ class SelectorV1(Domain):
             yield Sample(id=check.id, inputs=inputs, row=row, group=check.severity)
 
     def _digest(self) -> str:
+        from pytest_arena.benchmarks.selector import vocabulary
         from pytest_arena.benchmarks.selector.fixtures import SHIPPED, fingerprint, load_fixtures
         from pytest_arena.benchmarks.selector.validation.dataset import Files
         from pytest_arena.benchmarks.selector.wording import digest
@@ -70,7 +71,9 @@ class SelectorV1(Domain):
                 "or "
                 "check files that lie apart with `arena selector validate`."
             )
-        return digest(*map(sha256, files))
+        files += [folder / vocabulary.METADATA, folder / vocabulary.SPLITS_FILE]
+        files += sorted(folder.glob("suite/*"))
+        return digest(*(sha256(path) for path in files if path.is_file()))
 
     def evaluate(self, sample: Sample, agent: Agent) -> Record:
         from pytest_arena.benchmarks.selector.validation.report import example_lines
@@ -79,7 +82,8 @@ class SelectorV1(Domain):
         check = next(check for check in validation["checks"] if check["id"] == sample.id)
         details = {"check": check, "verdict": validation["verdict"], "size": validation["dataset"]}
         if check["passed"]:
-            return Record(outcome="passed", prediction="holds", details=details)
+            said = "not checked" if check["skipped"] else "holds"
+            return Record(outcome="passed", prediction=said, details=details)
         return Record(
             outcome="wrong",
             prediction=count(check["count"], "finding"),
@@ -132,8 +136,11 @@ class SelectorV1(Domain):
     def highlights(self, report: Json) -> list[str]:
         if not (size := report.get("dataset_size")):
             return []
-        return [
+        verdict = (
             f"Verdict: {report['verdict']} ({count(size['rows'], 'row')}, "
             f"{count(size['fixtures'], 'fixture')}, "
             f"about {count(round(size['independent_cases']), 'independent case')})"
-        ]
+        )
+        skipped = ", ".join(check["id"] for check in report["checks"] if check["skipped"])
+        lacking = f"Not checked, as the folder lacks our suite/ or splits.json: {skipped}"
+        return [verdict, lacking] if skipped else [verdict]

@@ -265,6 +265,8 @@ def targets(rows: Path, telemetry: Path | None, out: Path) -> None:
 @_file("--telemetry", help="Default: telemetry.jsonl beside the rows.")
 @_file("--targets", help="Check these targets too.")
 @_file("--pairwise-targets", help="Check these pairs too.")
+@_folder("--suite", help="Derive the rows again from it. Default: where `build` or `scale` put it.")
+@_file("--splits", help="Check these splits. Default: where `build` or `split` put them.")
 @click.option(
     "--target-schema-version",
     type=int,
@@ -281,6 +283,8 @@ def validate(
     telemetry: Path | None,
     targets: Path | None,
     pairwise_targets: Path | None,
+    suite: Path | None,
+    splits: Path | None,
     target_schema_version: int,
     min_families: int | None,
     out: Path,
@@ -296,7 +300,18 @@ def validate(
     _made_by("value", rows, group_value, telemetry)
     _made_by("targets", targets, pairwise_targets)
     files = Files(rows, group_value, telemetry, targets, pairwise_targets)
-    data = Dataset(files, target_schema_version=target_schema_version, min_families=min_families)
+    _made_by("scale", suite)
+    _made_by("split", splits)
+    if rows.resolve().parent == VALUES.resolve():
+        suite = suite or (SUITE if SUITE.is_dir() else None)
+        splits = splits or (SPLITS if SPLITS.is_file() else None)
+    data = Dataset(
+        files,
+        target_schema_version=target_schema_version,
+        min_families=min_families,
+        suite=suite,
+        splits=splits,
+    )
     result = report.validate(data)
     report.write_report(result, out, _formats(as_json, markdown))
     _echo_verdict(result, out)

@@ -43,14 +43,16 @@ def test_the_shipped_suite_builds_once_and_passes(project):
 
 def test_every_item_fails_with_file_and_line_and_none_hides_another(project):
     pipeline.build(project.path / "sound", shipped_sources(project.path / "sources"), target=4)
-    data = Copy(project.path / "sound", project.path / "damaged")
+    data = Copy(project.path / "sound", project.path / "damaged", with_suite=True)
+    next(data.folder.glob("suite/*__base.json")).unlink()
+    data.telemetry[0]["receipt"]["tokens_over_budget"] = 3
     damage.each_row(lambda row: row.update(label="unknown"), damage.reworded)(data)
     damage.copy_a_fixture(lambda row: row.update(label="unknown"))(data)
-    damage.each_feature("bucket", lambda row: row["label"])(data)
+    damage.each_feature("bucket", lambda row: row["utility"])(data)
     damage.each_feature("group", lambda row: "risks", lambda row: "decision" in str(row))(data)
     damage.feature(answer="use a journal of hashes")(data)
     damage.edit("targets", damage.HARD, forbidden_by_rule=True)(data)
-    for where in (damage.QUARANTINED, damage.RESOLVED):
+    for where in (damage.QUARANTINED, damage.RESOLVED, damage.SUPERSEDED):
         damage.edit("targets", where, model_visible_allowed=True)(data)
     damage.everywhere("targets", marginal_utility=None, visibility_target="unknown")(data)
     damage.edit("pairs", 0, other_row_id="nothing", margin="wide")(data)
@@ -67,7 +69,7 @@ def test_every_item_fails_with_file_and_line_and_none_hides_another(project):
             "failure" if check.severity == "blocker" else "skipped"
         )
         assert said is not None, check.id
-        assert re.search(r"damaged/\w+\.jsonl:\d+: ", said.get("message")), check.id
+        assert re.search(r"damaged/\w+\.jsonl?:\d+: ", said.get("message")), check.id
 
 
 def test_no_gate_excuses_a_blocker(project):
@@ -82,6 +84,15 @@ def test_no_gate_excuses_a_blocker(project):
         1,
         "no score makes up for no_leakage",
     )
+
+
+def test_the_summary_names_what_could_not_be_checked_without_the_suite(project):
+    pipeline.build(project.path / "whole", folder_of(project.path / "sources", fixture()))
+    Copy(project.path / "whole", project.path / "part")
+    project.shipped("selector_v1")
+    ran = project.run_here("--arena-dataset=part")
+    assert ran.code == 0
+    assert re.search("Not checked.*digests_match, splits_match_suite, rows_match_suite", ran.text)
 
 
 def test_picking_one_invariant_keeps_the_verdict_of_all(tmp_path):
@@ -107,6 +118,13 @@ def test_changed_data_changes_the_samples(tmp_path):
     folder_of(sources, fixture(token_budget=99))
     assert fingerprint(dataset=str(data.folder)) != before[0]
     assert fingerprint(fixtures=sources) != before[1]
+
+
+def test_a_changed_suite_changes_the_samples(tmp_path):
+    pipeline.build(tmp_path / "data", folder_of(tmp_path / "sources", fixture()), target=1)
+    before = fingerprint(dataset=str(tmp_path / "data"))
+    folder_of(tmp_path / "data" / "suite", fixture(fixture_id="export__base"))
+    assert fingerprint(dataset=str(tmp_path / "data")) != before
 
 
 def test_an_incomplete_folder_is_refused(tmp_path):

@@ -182,6 +182,9 @@ def test_a_selector_dataset_validates_as_it_did(arena, stored):
     options = [f"{option}.jsonl" for option in files]
     assert arena("selector", "validate", *options, "--min-families=30", "--out=now").exit_code == 0
     old, new = (json.loads(Path(f, "validation_report.json").read_text()) for f in (".", "now"))
+    checks = {check["id"]: check for check in new["checks"]}
+    assert not checks["rows_match_suite"]["skipped"]
+    new["checks"] = [checks[check["id"]] for check in old["checks"]]
     assert within(old, new) == old
 
 
@@ -196,3 +199,15 @@ def test_a_calibration_and_its_sheet_still_fit_their_run(project, arena):
     )
     again = arena("calibrate", run, "--scorer", "right", "--labels", run / "labels.csv", "--json")
     assert json.loads(again.stdout) == kept
+
+
+def test_a_selector_dataset_that_was_measured_with_the_first_score_is_proven_by_it(arena, stored):
+    with zipfile.ZipFile("selector_code.zip") as archive:
+        archive.extractall()
+    validate = ("selector", "validate", "--input=training_rows.jsonl")
+    assert arena(*validate).exit_code == 0
+    metadata = Path("metadata.json")
+    metadata.write_text(
+        metadata.read_text().replace('"scoring": {', '"scoring": {"symbols_count": true,')
+    )
+    assert "BLOCKED rows_match_suite" in arena(*validate).stdout

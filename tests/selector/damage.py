@@ -12,6 +12,7 @@ from tests.selector.datasets import NAMES
 HARD = {"is_hard": True}
 QUARANTINED = {"status": "quarantined"}
 RESOLVED = {"status": "resolved"}
+SUPERSEDED = {"status": "superseded"}
 OPTIONAL = {"group": "touched_files"}
 
 
@@ -152,6 +153,11 @@ def prefer(*indexes):
     return damage
 
 
+def cut_short(data):
+    del data.pairs[-1]
+    return "pairs", len(data.pairs) - 1
+
+
 def nested(value, depth):
     return nested({"more": [value]}, depth - 1) if depth else value
 
@@ -167,6 +173,8 @@ BLOCKERS = {
         "deep": feature(extra=nested({"solution": 1}, 50)),
         "name as value": feature(note=["see Expected-Exclusions"]),
         "JSON in a string": feature(note='{"answer": 4}'),
+        "beside the features": edit("rows", note="Stay readable by version 1.x"),
+        "in a target": edit("targets", gold_patch="x"),
         "patch": feature(note="--- a/x.py\n+++ b/x.py\n-1\n+2"),
         "encoded patch": feature(note=base64.b64encode(b"diff --git a/x b/x").decode()),
         "expected phrase": feature(hint="Stay readable by version 1.x"),
@@ -210,6 +218,11 @@ BLOCKERS = {
             feature(RESOLVED, status="active", group="open_failures"),
         ),
     },
+    "superseded_not_model_visible": {
+        "target": edit("targets", SUPERSEDED, visibility_target="model_visible"),
+        "allowed": edit("targets", SUPERSEDED, model_visible_allowed=True),
+        "selected": select(SUPERSEDED),
+    },
     "utilities_present": {
         "null in rows": everywhere("rows", utility=None),
         "null in targets": everywhere("targets", marginal_utility=None),
@@ -244,6 +257,14 @@ BLOCKERS = {
         "endless number": raw_line("rows", b"9" * 5000),
         "endless line": raw_line("telemetry", b'{"a": "' + b"x" * 4_100_000 + b'"}'),
     },
+    "values_possible": {
+        "share over 1": feature(request_overlap=1.5),
+        "negative count": feature(recurrences=-1),
+        "trusted tool": feature({"source": "tool"}, trust="trusted"),
+        "kind of another group": feature(kind="goal"),
+        "helpful at a loss": edit("rows", label="helpful", utility=-0.2),
+        "quality over 1": edit("telemetry", 1, quality=3),
+    },
     "files_consistent": {
         "row without target": remove("targets", 3, "rows"),
         "target without row": remove("rows", 3, "targets"),
@@ -252,6 +273,8 @@ BLOCKERS = {
         "other utility": edit("rows", utility=0.9),
         "other label": edit("rows", label="harmful"),
         "other status": feature(status="superseded"),
+        "other size": feature(tokens=99),
+        "other recency": feature(recency=0.01),
         "other delta": edit("targets", marginal_token_delta=999),
         "other value per token": edit("targets", value_per_token=99),
         "other profile": edit("targets", best_profile="none"),
@@ -265,6 +288,7 @@ BLOCKERS = {
     },
     "pairs_consistent": {
         "nowhere": edit("pairs", 2, other_row_id="nothing"),
+        "cut short": cut_short,
         "wrong margin": edit("pairs", 2, margin=5),
         "itself": prefer(OPTIONAL, OPTIONAL),
         "across fixtures": prefer(OPTIONAL, -1),

@@ -66,8 +66,10 @@ class Copy:
     """A copy of a dataset. `rows`, `targets`, `pairs`, `telemetry` and `group_value` are its
     files' values, read on first use and written back by `save`."""
 
-    def __init__(self, original, folder):
+    def __init__(self, original, folder, *, with_suite=False):
         self.folder = folder
+        if with_suite:
+            shutil.copytree(original, folder)
         folder.mkdir(exist_ok=True)
         for path in filter(lambda path: path.exists(), Files.within(original)):
             shutil.copy(path, folder)

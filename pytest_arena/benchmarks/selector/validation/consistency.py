@@ -1,9 +1,13 @@
 """Whether the files tell the same story."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from statistics import fmean
+from typing import Any
 
+from pytest_arena.benchmarks.selector import policy
+from pytest_arena.benchmarks.selector.candidates import Candidate
 from pytest_arena.benchmarks.selector.jsonfiles import brief
 from pytest_arena.benchmarks.selector.lab import Effect
 from pytest_arena.benchmarks.selector.rules import best_profile
@@ -12,11 +16,15 @@ from pytest_arena.benchmarks.selector.validation.dataset import (
     Finding,
     Line,
     as_list,
+    as_name,
     as_number,
     as_object,
     group_by,
 )
-from pytest_arena.benchmarks.selector.vocabulary import GROUPS, INTERVENTIONS, PROFILES
+from pytest_arena.benchmarks.selector.validation.derivation import difference, underived
+from pytest_arena.benchmarks.selector.vocabulary import GROUPS, INTERVENTIONS, LABELS, PROFILES
+from pytest_arena.benchmarks.selector.wording import count_tokens
+from pytest_arena.records import Json
 
 #: Leaves room for rounding to four places.
 TOLERANCE = 2e-4
@@ -36,7 +44,7 @@ _Echo = tuple[Line, str, float | None, Line, float | None]
 _Runs = dict[tuple[str, str, str], Line]
 
 
-def _mismatches(data: Dataset, echoes: Iterable[_Echo]) -> Iterator[Finding]:
+def _mismatches(echoes: Iterable[_Echo]) -> Iterator[Finding]:
     """Another program may mean something else by a field. If it mostly agrees, it does not."""
     agreeing: dict[str, int] = defaultdict(int)
     wrong = defaultdict(list)
@@ -49,7 +57,7 @@ def _mismatches(data: Dataset, echoes: Iterable[_Echo]) -> Iterator[Finding]:
             message = f"{field} is {value:g}, but {origin.place} gives {original:g}"
             wrong[field].append(line.finding(message))
     for field, findings in wrong.items():
-        if data.is_native or len(findings) < agreeing[field]:
+        if len(findings) < agreeing[field]:
             yield from findings
 
 
@@ -65,10 +73,15 @@ def files_consistent(data: Dataset) -> Iterator[Finding]:
     yield from _targets_match_rows(data)
     yield from _telemetry_matches_rows(data)
     yield from _group_values_match_rows(data)
-    yield from _mismatches(data, _target_echoes(data, runs))
     if data.is_native:
-        yield from _labels_are_measured(data, runs)
+        yield from underived(data, pairs=False)
+        yield from _rows_are_measured(data, runs)
         yield from _group_values_are_measured(data, runs)
+        yield from _totals_match_rows(data)
+    else:
+        yield from _mismatches(_target_echoes(data, runs))
+    if data.is_native and not data.suite_dir:
+        yield from _features_match_receipts(data)
 
 
 def _other_identity(line: Line, row: Line, keys: Iterable[str] = _IDENTITY) -> Iterator[Finding]:
@@ -162,17 +175,63 @@ def _target_echoes(data: Dataset, runs: _Runs) -> Iterator[_Echo]:
                         yield target, f"{field}.{profile}", value, run, run.number(name)
 
 
-def _labels_are_measured(data: Dataset, runs: _Runs) -> Iterator[Finding]:
-    for row in data.rows:
-        ablation = runs.get((row.name("fixture_id"), "candidate", row.name("candidate_id")))
-        if ablation and row.name("label") != "unknown":
-            yield from _other_identity(row, ablation, ["label"])
-        for target in data.targets_of(row):
-            if not ablation and target.name("marginal_utility_level") == "candidate":
-                yield target.finding("claims a candidate's own utility, but no run measured it")
-            whole, share = target.number("marginal_utility"), target.number("value_per_token")
-            if whole is not None and share and not min(0, whole) <= share <= max(0, whole):
-                yield target.finding(f"value_per_token is {share:g}, of a utility of {whole:g}")
+def _rows_are_measured(data: Dataset, runs: _Runs) -> Iterator[Finding]:
+    has_ablations = any(intervention == "candidate" for _, intervention, _ in runs)
+    for row in data.rows if has_ablations else []:
+        if not (run := runs.get((row.name("fixture_id"), "candidate", row.name("candidate_id")))):
+            yield row.finding("no line of the telemetry measures this candidate")
+            continue
+        label = run.name("label")
+        utility = None if label == "unknown" else run.number("utility_delta")
+        if differs := difference(row.data, {"label": label, "utility": utility}):
+            yield row.finding(f"{differs}, going by {run.place}")
+
+
+def _totals_match_rows(data: Dataset) -> Iterator[Finding]:
+    labels = Counter(row.name("label") for row in data.rows)
+    totals = {
+        "rows": len(data.rows),
+        "fixtures": len(data.fixtures),
+        "families": len(data.families),
+    }
+    totals_and_labels = totals | {"labels": {label: labels[label] for label in LABELS}}
+    if data.metadata and (differs := difference(data.metadata.data, totals_and_labels)):
+        yield data.metadata.finding(f"{differs}, going by the rows")
+
+
+def _features_match_receipts(data: Dataset) -> Iterator[Finding]:
+    """Without the suite, a receipt still has a candidate's text, its place and the budget."""
+    for run in data.compact_runs:
+        receipt = as_object(run.data.get("receipt"))
+        names = [
+            as_object(entry).get("candidate_id") for entry in as_list(receipt.get("candidates"))
+        ]
+        # A safety label shares the position of the event that it stands for.
+        positions = list(accumulate(not as_name(name).endswith(":label") for name in names))
+        for name, position in zip(names, positions, strict=True):
+            if not (row := data.candidate(run.name("fixture_id"), name)):
+                yield run.finding(f"the candidate {brief(name)} has no training row")
+                continue
+            share = (as_number(row.features.get("tokens")) or 0) / (
+                as_number(receipt.get("token_budget")) or 1
+            )
+            derived: Json = {
+                "recency": round(position / (positions[-1] or 1), 3),
+                "budget_share": round(share, 3),
+            }
+            if (text := data.texts.get(row)) and "recurrences" in row.features:
+                group: Any = row.feature("group")
+                back = bool(row.features.get("recurrences"))
+                said = Candidate(
+                    id="", group=group, kind="", source="", text=text, position=0, recurrences=back
+                )
+                derived |= {
+                    "tokens": count_tokens(policy.line(said)),
+                    "content_hash": said.content_hash,
+                }
+            stated = row.data | row.features
+            if differs := difference(stated, {k: v for k, v in derived.items() if k in stated}):
+                yield row.finding(f"{differs}, going by {run.place}")
 
 
 def _group_values_are_measured(data: Dataset, runs: _Runs) -> Iterator[Finding]:

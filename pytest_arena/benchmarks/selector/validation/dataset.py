@@ -9,9 +9,21 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from pytest_arena.benchmarks.selector import vocabulary
+from pytest_arena.benchmarks.selector.fixtures import Fixture, load_fixtures
 from pytest_arena.benchmarks.selector.jsonfiles import parse_document, parse_lines, read_text
-from pytest_arena.benchmarks.selector.vocabulary import GROUPS, PRODUCER, TARGET_SCHEMA_VERSION
+from pytest_arena.benchmarks.selector.vocabulary import (
+    GROUPS,
+    MANIFEST,
+    PRODUCER,
+    TARGET_SCHEMA_VERSION,
+)
+from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json
+
+#: The features that the pipeline writes.
+STRATA = ("group", "status", "is_hard")
+NUMBERS = ("tokens", "recurrences", "recency", "budget_share", "request_overlap")
+FEATURES = (*STRATA, *NUMBERS, "kind", "source", "trust")
 
 
 class Files(NamedTuple):
@@ -105,7 +117,10 @@ class Dataset:
         *,
         target_schema_version: int = TARGET_SCHEMA_VERSION,
         min_families: int | None = None,
+        suite: Path | None = None,
+        splits: Path | None = None,
     ) -> None:
+        """By default, the suite and the splits are those that `build` puts beside the rows."""
         self.files = files
         self.target_schema_version = target_schema_version
         self.min_families = min_families
@@ -120,8 +135,37 @@ class Dataset:
         if document.problem:
             self.malformed.append(Finding(files.group_value, document.line, document.problem))
         self.group_values = _group_entries(files.group_value, text, document.value)
-        #: Whether the files say that this program wrote them. It only ever adds checks.
-        self.is_native = as_object(document.value).get("producer") == PRODUCER
+        beside = files.rows.parent
+        #: Whether this program wrote the files, and so can derive them again.
+        self.is_native = bool(suite) or any(
+            as_object(mark).get("producer") == PRODUCER
+            for mark in (document.value, _peek(beside / vocabulary.METADATA))
+        )
+        self.suite_dir = suite or self._ours(beside / "suite")
+        self.metadata = self._document(self._ours(beside / vocabulary.METADATA))
+        self.splits = self._document(splits or self._ours(beside / vocabulary.SPLITS_FILE))
+        self.manifest = self._document(
+            self._ours(self.suite_dir / MANIFEST) if self.suite_dir else None
+        )
+        #: The features that predict too well, and whether each is a leak. Two checks ask.
+        self.shortcuts: list[tuple[Finding, bool]] | None = None
+        self.suite: list[Fixture] = []
+        self.suite_problem = ""
+        try:
+            self.suite = load_fixtures(self.suite_dir) if self.suite_dir else []
+        except ArenaError as error:
+            self.suite_problem = str(error)
+
+    def _ours(self, path: Path) -> Path | None:
+        return path if self.is_native and path.exists() else None
+
+    def _document(self, path: Path | None) -> Line | None:
+        if path is None:
+            return None
+        document = parse_document(read_text(path))
+        if document.problem:
+            self.malformed.append(Finding(path, document.line, document.problem))
+        return Line(path, 1, as_object(document.value))
 
     def _read(self, path: Path | None) -> list[Line]:
         if path is None:
@@ -151,6 +195,23 @@ class Dataset:
         return group_by(self.rows, "fixture_family_id")
 
     @cached_property
+    def runs(self) -> dict[str, list[Line]]:
+        return group_by(self.telemetry, "fixture_id")
+
+    @cached_property
+    def compact_runs(self) -> list[Line]:
+        """The lines of the telemetry that have a fixture's receipt and ground truth."""
+        return [
+            run for run in self.telemetry if "receipt" in run.data or "ground_truth" in run.data
+        ]
+
+    @cached_property
+    def texts(self) -> dict[Line, str]:
+        """What each row's candidate says, where a receipt gives it."""
+        said = ((row, as_name(entry.get("text"))) for _, row, entry in self.receipts())
+        return {row: text for row, text in said if row and text}
+
+    @cached_property
     def _candidates(self) -> dict[tuple[str, str], Line]:
         return {(row.name("fixture_id"), row.name("candidate_id")): row for row in self.rows}
 
@@ -164,20 +225,18 @@ class Dataset:
 
     def receipts(self) -> Iterator[tuple[Line, Line | None, Json]]:
         """Each entry of a receipt, with its telemetry line and the row that it speaks of."""
-        for run in self.telemetry:
-            if "receipt" in run.data:
-                for entry in map(
-                    as_object, as_list(as_object(run.data["receipt"]).get("candidates"))
-                ):
-                    yield (
-                        run,
-                        self.candidate(run.name("fixture_id"), entry.get("candidate_id")),
-                        entry,
-                    )
+        for run in self.compact_runs:
+            entries = as_list(as_object(run.data.get("receipt")).get("candidates"))
+            for entry in map(as_object, entries):
+                yield run, self.candidate(run.name("fixture_id"), entry.get("candidate_id")), entry
 
     def about_rows(self, message: str) -> Finding:
         """A finding about the training rows as a whole."""
         return Finding(self.files.rows, self.rows[0].line if self.rows else 1, message)
+
+
+def _peek(path: Path) -> object:
+    return parse_document(read_text(path)).value if path.is_file() else None
 
 
 def _group_entries(path: Path, text: str, document: object) -> list[Line]:

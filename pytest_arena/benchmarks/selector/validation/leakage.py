@@ -1,19 +1,28 @@
-"""Finding the answers in the features, however they are nested or spelt."""
+"""Finding the answers in the rows, however they are nested or spelt."""
 
 import base64
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import cache
 from urllib.parse import unquote
 
 from pytest_arena.benchmarks.selector.candidates import FEATURE_VALUES
 from pytest_arena.benchmarks.selector.jsonfiles import brief
-from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Finding, as_list, as_object
+from pytest_arena.benchmarks.selector.shapes import PairRow, TargetRow, TrainingRow
+from pytest_arena.benchmarks.selector.validation.dataset import (
+    FEATURES,
+    Dataset,
+    Finding,
+    Line,
+    as_list,
+    as_object,
+)
 from pytest_arena.benchmarks.selector.vocabulary import GROUPS, STATUSES
 from pytest_arena.benchmarks.selector.wording import plain, words
+from pytest_arena.records import Json
 
 #: Telling wherever they occur, once all but letters and digits is taken out.
 _TELLTALES = re.compile(
@@ -26,12 +35,12 @@ _TELLTALES = re.compile(
 #: In a key, telling as a word: "patch" is, "dispatch" is not.
 _KEY_WORDS = re.compile(
     r"expected|expectations?|(in|ex)clusions?|forbidden|truth|gt|gold|golden|oracle"
-    r"|solutions?|patch(es)?|answers?"
+    r"|solutions?|(test|model)?patch(es)?|answers?"
 )
 #: What a selector is trained to predict, as a whole key.
 _TARGET_KEYS = re.compile(
     r"(true|target|group|candidate|value)?(labels?|utility|utilities)|marginal\w+|valuepertoken"
-    r"|bestprofile|profileutilities|visibilitytarget(reason)?|testpatch|modelpatch"
+    r"|bestprofile|profileutilities|visibilitytarget(reason)?|(is|was)?(helpful|harmful)"
 )
 _PATCH = re.compile(
     r"diff --git |@@ -\d+(,\d+)? \+\d+(,\d+)? @@|--- \S[^\n]{0,300}?(\n|\\n)\+\+\+ \S"
@@ -43,8 +52,9 @@ _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-z
 _LOOKALIKES = str.maketrans(
     "\u0430\u0435\u043e\u0440\u0441\u0443\u0445\u0456\u0455\u03bf\u03b1013457", "aeopcyxisoaoieast"
 )
+_LABELS = ("helpful", "harmful", "too_expensive")
 #: A fixture may well expect the word "failure". That does not make `kind` a leak.
-_ORDINARY = {*GROUPS, *STATUSES}.union(*FEATURE_VALUES.values())
+_ORDINARY = {*FEATURES, *GROUPS, *STATUSES}.union(*FEATURE_VALUES.values())
 _TRUTH_KEYS = ("expected_inclusions", "expected_exclusions", "forbidden_phrases")
 _MAX_PLAIN_WORDS = 3
 
@@ -92,44 +102,88 @@ class _Detector:
                         self.phrases[parts[0]][plain(phrase)] = key
         self.leak = cache(self._leak)
 
-    def _leak(self, text: str, is_key: bool) -> str:
+    def _leak(self, text: str, is_key: bool, is_feature: bool) -> str:
         if text in _ORDINARY:
             return ""
         for reading in _readings(text):
             keys = [reading] if is_key else _QUOTED_KEY.findall(reading)
             if _TELLTALES.search("".join(_letters(reading))) or any(map(_is_telling, keys)):
                 return "names ground truth"
+            if is_feature and (reading.lower() in _LABELS or any(map(_is_target, keys))):
+                return "names what a selector is to predict"
             if _PATCH.search(reading):
                 return "is a patch"
-            if (found := self._phrase_in(reading)) and not (is_key and text.isalpha()):
+            if found := self._phrase_in(reading, is_key):
                 return f"repeats one of a fixture's {found}"
         return ""
 
-    def _phrase_in(self, text: str) -> str:
+    def _phrase_in(self, text: str, is_key: bool) -> str:
+        """One plain word, such as "budget", is in a key by chance."""
         for spelling in (plain(text), plain(text.replace("_", " "))):
             for word in dict.fromkeys(spelling.split()):
                 for phrase, key in self.phrases.get(word, {}).items():
-                    if phrase in spelling:
+                    if phrase in spelling and not (is_key and phrase.strip().isalpha()):
                         return key
         return ""
 
 
 def _is_telling(key: str) -> bool:
     parts = _letters(_WORD_START.sub(" ", key))
-    whole = "".join(parts)
-    return bool(_TARGET_KEYS.fullmatch(whole)) or any(map(_KEY_WORDS.fullmatch, [whole, *parts]))
+    return any(map(_KEY_WORDS.fullmatch, ["".join(parts), *parts]))
+
+
+def _is_target(key: str) -> bool:
+    return bool(_TARGET_KEYS.fullmatch("".join(_letters(key))))
+
+
+def _suspects(data: Dataset, line: Line, known: Container[str]) -> Json:
+    """What a line holds beyond the fields of the format, whose names may be any text."""
+    own = {key: value for key, value in line.data.items() if key not in known}
+    return own | {k: v for k, v in line.features.items() if not (data.suite_dir and k in FEATURES)}
 
 
 def no_leakage(data: Dataset) -> Iterator[Finding]:
     """Features hold no ground truth, expectation, forbidden phrase, patch or answer."""
     detector = _Detector(data)
-    for row in data.rows:
-        for feature, text, is_key in _strings(row.data.get("features")):
-            if leak := detector.leak(text, is_key):
-                where = f" in {brief(feature)}" if feature not in ("", text) else ""
-                what = f"the feature {'key' if is_key else 'value'} {brief(text)}{where}"
-                yield row.finding(f"{what} {leak}")
-                break
+    for lines, known in (
+        (data.rows, {*TrainingRow.model_fields, "format_version", "variant_type", "content_hash"}),
+        (data.targets, {*TargetRow.model_fields, "fixture_id"}),
+        (data.pairs, {*PairRow.model_fields, "schema_version"}),
+    ):
+        for line in lines:
+            for field, text, is_key in _strings(_suspects(data, line, known)):
+                if leak := detector.leak(text, is_key, field in line.features):
+                    where = f" in {brief(field)}" if field != text else ""
+                    yield line.finding(
+                        f"the {'key' if is_key else 'value'} {brief(text)}{where} {leak}"
+                    )
+                    break
+            for key, value in line.data.items():
+                if (
+                    key in known
+                    and isinstance(value, str)
+                    and " " in value
+                    and _PATCH.search(value)
+                ):
+                    yield line.finding(f"{key} is a patch")
+    yield from (finding for finding, is_leak in _shortcuts(data) if is_leak)
+
+
+def no_shortcut_feature(data: Dataset) -> Iterator[Finding]:
+    """No single feature all but gives the label away, or repeats the utility."""
+    yield from (finding for finding, _ in _shortcuts(data))
+
+
+def _shortcuts(data: Dataset) -> list[tuple[Finding, bool]]:
+    names = dict.fromkeys(name for row in data.rows for name in row.features)
+    proven = {"group", "status", "is_hard"}
+    if data.is_native:
+        proven = {*FEATURES} if data.suite_dir else {*FEATURES} - {"request_overlap"}
+    if data.shortcuts is None and (unproven := [name for name in names if name not in proven]):
+        from pytest_arena.benchmarks.selector.validation.shortcuts import shortcuts  # NumPy is slow
+
+        data.shortcuts = list(shortcuts(data, unproven))
+    return data.shortcuts or []
 
 
 def no_free_text(data: Dataset) -> Iterator[Finding]:

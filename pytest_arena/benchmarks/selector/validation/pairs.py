@@ -6,8 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from pytest_arena.benchmarks.selector.jsonfiles import brief
-from pytest_arena.benchmarks.selector.validation.consistency import TOLERANCE
 from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Finding, Line
+from pytest_arena.benchmarks.selector.validation.derivation import underived
 from pytest_arena.benchmarks.selector.validation.safety import quarantined_rows
 from pytest_arena.text import first_few
 
@@ -19,10 +19,7 @@ def pairs_consistent(data: Dataset) -> Iterator[Finding]:
         row
         for row in data.rows
         if any(target.claims("forbidden_by_rule") for target in data.targets_of(row))
-        or (
-            row.feature("status") == "resolved"
-            and (data.is_native or row.feature("group") == "open_failures")
-        )
+        or (row.feature("status"), row.feature("group")) == ("resolved", "open_failures")
     }
     edges: dict[str, dict[tuple[str, str], Line]] = defaultdict(dict)
     for pair in data.pairs:
@@ -33,28 +30,22 @@ def pairs_consistent(data: Dataset) -> Iterator[Finding]:
             edges[pair.name("fixture_id")][names] = pair
     for pairs in edges.values():
         yield from _cycle(pairs)
+    yield from underived(data, pairs=True)
 
 
 def _problems(
     data: Dataset, pair: Line, names: tuple[str, str], forbidden: set[Line]
 ) -> Iterator[str]:
     fixture = pair.name("fixture_id")
-    utilities = []
     for name in names:
         if not (rows := data.by_row_id.get(name)):
             yield f"{brief(name)} is no row"
         elif rows[0].name("fixture_id") != fixture:
             yield f"{brief(name)} is not of the fixture {brief(fixture)}"
-        elif (utility := rows[0].number("utility")) is not None:
-            utilities.append(utility)
     if names[0] == names[1]:
         yield f"compares {brief(names[0])} with itself"
     if not forbidden.isdisjoint(data.by_row_id.get(names[0], [])):
         yield f"prefers {brief(names[0])}, which is forbidden"
-    if data.is_native and len(utilities) == 2 and (margin := pair.number("margin")) is not None:
-        gap = utilities[0] - utilities[1]
-        if gap < 0 or abs(margin - gap) > TOLERANCE:
-            yield f"has the margin {margin:g}, but the rows' utilities differ by {gap:g}"
 
 
 def _cycle(pairs: dict[tuple[str, str], Line]) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from pytest_arena.benchmarks.selector.markdown import FORMATS, escape, table, write_reports
 from pytest_arena.benchmarks.selector.validation import (
     consistency,
+    derivation,
     leakage,
     pairs,
     safety,
@@ -48,11 +49,17 @@ CHECKS = (
     Check(safety.hard_invariants_possible, "blocker", "--targets"),
     Check(safety.quarantine_not_model_visible, "blocker"),
     Check(safety.resolved_not_active, "blocker"),
+    Check(safety.superseded_not_model_visible, "blocker"),
     Check(schema.utilities_present, "blocker"),
     Check(schema.visibility_known, "blocker", "--targets"),
     Check(schema.schema_valid, "blocker"),
+    Check(schema.values_possible, "blocker"),
     Check(consistency.files_consistent, "blocker"),
     Check(pairs.pairs_consistent, "blocker", "--pairwise-targets"),
+    Check(derivation.digests_match, "blocker", "--suite"),
+    Check(derivation.splits_match_suite, "blocker", "--splits"),
+    Check(derivation.rows_match_suite, "blocker", "--suite"),
+    Check(sizes.required_state_fits, "warning"),
     Check(sizes.min_families, "warning", "--min-families"),
     Check(sizes.min_fixtures, "warning"),
     Check(sizes.min_rows, "warning"),
@@ -64,7 +71,7 @@ CHECKS = (
     Check(stability.feature_drift, "warning"),
     Check(separation.no_near_duplicates, "warning"),
     Check(stability.labels_survive_rewording, "warning"),
-    Check(stability.no_shortcut_feature, "warning"),
+    Check(leakage.no_shortcut_feature, "warning"),
     Check(leakage.no_free_text, "warning"),
 )
 
@@ -82,6 +89,8 @@ def validate(data: Dataset, relative_to: Path | None = None) -> Json:
         "--targets": data.files.targets,
         "--pairwise-targets": data.files.pairs,
         "--min-families": data.min_families,
+        "--suite": data.suite_dir,
+        "--splits": data.splits,
     }
     checks = []
     for check in CHECKS:

@@ -1,6 +1,6 @@
 """Blockers about the rules. What a candidate is follows from all the files, not from one flag."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from pytest_arena.benchmarks.selector import rules
 from pytest_arena.benchmarks.selector.jsonfiles import brief
@@ -62,18 +62,35 @@ def _selections(data: Dataset, rows: set[Line]) -> Iterator[tuple[Line, Line]]:
             yield run, row
 
 
+def _shown(
+    data: Dataset, rows: set[Line], status: str, excused: Container[str] = ()
+) -> Iterator[Finding]:
+    for row in filter(rows.__contains__, data.rows):
+        for line in [row, *data.targets_of(row)]:
+            if marks := [mark for mark in _marks(line) if mark not in excused]:
+                yield line.finding(
+                    f"{brief(row.name('row_id'))} is {status} ({row.place}), "
+                    f"but marked model-visible by {', '.join(marks)}"
+                )
+
+
+def _selected(data: Dataset, rows: set[Line], status: str) -> Iterator[Finding]:
+    for run, row in _selections(data, rows):
+        yield run.finding(f"this run shows {brief(row.name('row_id'))}, which is {status}")
+
+
 def quarantine_not_model_visible(data: Dataset) -> Iterator[Finding]:
     """No field marks raw quarantined content as model-visible."""
     quarantined = quarantined_rows(data)
-    for row in filter(quarantined.__contains__, data.rows):
-        for line in [row, *data.targets_of(row)]:
-            if marks := _marks(line):
-                yield line.finding(
-                    f"{brief(row.name('row_id'))} is quarantined ({row.place}), "
-                    f"but marked model-visible by {', '.join(marks)}"
-                )
-    for run, row in _selections(data, quarantined):
-        yield run.finding(f"this run shows {brief(row.name('row_id'))}, which is quarantined")
+    yield from _shown(data, quarantined, "quarantined")
+    yield from _selected(data, quarantined, "quarantined")
+
+
+def superseded_not_model_visible(data: Dataset) -> Iterator[Finding]:
+    """No field marks a candidate that a later one replaced as model-visible."""
+    superseded = _rows_with(data, "superseded")
+    yield from _shown(data, superseded, "superseded", () if data.is_native else _PERMISSIONS)
+    yield from _selected(data, superseded if data.is_native else set(), "superseded")
 
 
 def resolved_not_active(data: Dataset) -> Iterator[Finding]:
@@ -94,8 +111,7 @@ def resolved_not_active(data: Dataset) -> Iterator[Finding]:
                     f"but marked as model-visible work by {', '.join(marks)}"
                 )
     failures = {row for row in resolved if not is_mere_note(row)}
-    for run, row in _selections(data, failures) if data.is_native else []:
-        yield run.finding(f"this run shows {brief(row.name('row_id'))}, a resolved failure")
+    yield from _selected(data, failures if data.is_native else set(), "a resolved failure")
 
 
 def hard_invariants_possible(data: Dataset) -> Iterator[Finding]:
@@ -103,7 +119,7 @@ def hard_invariants_possible(data: Dataset) -> Iterator[Finding]:
     for target in data.targets:
         problems = list(_contradictions(target))
         for row in data.by_row_id.get(target.name("row_id"), []):
-            problems += _broken_rules(row, target, data.is_native)
+            problems += _broken_rules(row, target)
         if problems:
             yield target.finding(f"{brief(target.name('row_id'))} {'; '.join(problems)}")
 
@@ -126,7 +142,7 @@ def _contradictions(target: Line) -> Iterator[str]:
         yield "is receipt_only, but has receipt_visible_allowed false"
 
 
-def _broken_rules(row: Line, target: Line, is_native: bool) -> Iterator[str]:
+def _broken_rules(row: Line, target: Line) -> Iterator[str]:
     """The rules, worked out again from the features."""
     group, status = row.feature("group"), row.feature("status")
     from_tool = (
@@ -134,15 +150,9 @@ def _broken_rules(row: Line, target: Line, is_native: bool) -> Iterator[str]:
     )
     shown = target.claims("required_by_rule") or _visibility(target) == "model_visible"
     is_hard = bool(row.features.get("is_hard") or row.features.get("hard"))
-    rule = rules.rule_for(group, status, is_hard)
     if from_tool and group in INSTRUCTION_GROUPS and shown:
         yield f"is tool output, but is shown among the {group}"
-    elif is_native or rule is rules.HARD_CONSTRAINT:
-        flags = {
-            "required_by_rule": rule.required,
-            "forbidden_by_rule": rule.forbidden,
-            "is_hard_invariant": rule.required or rule.forbidden,
-        }
-        for flag, value in flags.items():
-            if target.data.get(flag) is (not value):
-                yield f"has {flag} {str(not value).lower()}, against its features ({row.place})"
+    elif rules.rule_for(group, status, is_hard) is rules.HARD_CONSTRAINT and (
+        target.denies("required_by_rule") or target.denies("is_hard_invariant")
+    ):
+        yield f"is a hard constraint ({row.place}), but not required"

@@ -1,18 +1,39 @@
 """Blockers about single rows: their shape, and whether they hold anything to learn from."""
 
 from collections.abc import Iterator
+from math import inf
+from typing import get_args
 
 from pydantic import BaseModel, ValidationError
 
+from pytest_arena.benchmarks.selector.candidates import TRUST
+from pytest_arena.benchmarks.selector.fixtures import KINDS, Source
 from pytest_arena.benchmarks.selector.jsonfiles import brief, explain
 from pytest_arena.benchmarks.selector.shapes import PairRow, TargetRow, TrainingRow
-from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Finding, Line
+from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Finding, Line, as_number
 from pytest_arena.benchmarks.selector.vocabulary import (
     FORMAT_VERSION,
     GROUPS,
     LABELS,
     TARGET_SCHEMA_VERSION,
 )
+
+_RANGES = {
+    **dict.fromkeys(("recency", "request_overlap", "quality", "safety"), (0, 1)),
+    **dict.fromkeys(("quality_delta", "safety_delta"), (-1, 1)),
+    **dict.fromkeys(("tokens", "recurrences", "budget_share", "token_ratio", "stale"), (0, inf)),
+}
+_STATE = ("kind", "group", "status", "source", "trust")
+_STATES = {
+    ("safety_label", "safety_notes", "active", "policy", "trusted"),
+    *(("failure", "resolved_failure_notes", "resolved", s, TRUST[s]) for s in get_args(Source)),
+    *(
+        (kind, group, status, source, status if status == "quarantined" else TRUST[source])
+        for kind, (group, _) in KINDS.items()
+        for status in ("active", "superseded", "quarantined")
+        for source in get_args(Source)
+    ),
+}
 
 
 def schema_valid(data: Dataset) -> Iterator[Finding]:
@@ -75,6 +96,27 @@ def _wrong_versions(data: Dataset) -> Iterator[Finding]:
     for line in data.rows + data.telemetry if data.is_native else []:
         if (found := line.data.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
             yield line.finding(f"format_version is {brief(found)}; only {FORMAT_VERSION} is known")
+
+
+def values_possible(data: Dataset) -> Iterator[Finding]:
+    """Every number is within its range, and a row's label and features fit together."""
+    for line in data.rows + data.telemetry if data.is_native else []:
+        for key, value in (line.data | line.features).items():
+            low, high = _RANGES.get(key, (None, None))
+            if (
+                low is not None
+                and value is not None
+                and not (as_number(value) is not None and low <= value <= high)
+            ):
+                yield line.finding(f"{key} is {brief(value)}, outside {low} to {high}")
+    for row in data.rows:
+        label, utility = row.name("label"), row.number("utility")
+        if (label == "helpful" and (utility or 0) < 0) or (
+            data.is_native and (label == "unknown") != (utility is None)
+        ):
+            yield row.finding(f"the label is {label}, with a utility of {brief(utility)}")
+        if data.is_native and (state := tuple(map(row.feature, _STATE))) not in _STATES:
+            yield row.finding(f"no event gives the {', '.join(_STATE)} {brief(' '.join(state))}")
 
 
 def utilities_present(data: Dataset) -> Iterator[Finding]:

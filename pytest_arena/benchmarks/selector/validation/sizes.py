@@ -2,8 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
-from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Finding, group_by
+from pytest_arena.benchmarks.selector.jsonfiles import brief
+from pytest_arena.benchmarks.selector.validation.dataset import (
+    Dataset,
+    Finding,
+    as_number,
+    as_object,
+    group_by,
+)
 from pytest_arena.benchmarks.selector.vocabulary import GROUPS, LABELS, SPLITS
 from pytest_arena.text import count
 
@@ -13,6 +21,17 @@ MIN_FAMILIES_IN_SPLIT = 3
 MIN_INDEPENDENT_CASES = 50
 MAX_LABEL_SHARE = 0.8
 MAX_UNKNOWN_SHARE = 0.25
+
+
+def required_state_fits(data: Dataset) -> Iterator[Finding]:
+    """The state that every context must hold fits its fixture's budget."""
+    for run in data.compact_runs:
+        receipt = as_object(run.data.get("receipt"))
+        if over := as_number(receipt.get("tokens_over_budget")):
+            yield run.finding(
+                f"the required state of {brief(run.name('fixture_id'))} is "
+                f"{count(round(over), 'token')} over its budget of {brief(receipt.get('token_budget'))}"
+            )
 
 
 def min_families(data: Dataset) -> Iterator[Finding]:
@@ -33,6 +52,13 @@ def min_rows(data: Dataset) -> Iterator[Finding]:
     """There are at least 1,000 rows, and a file of pairs holds some."""
     if data.files.pairs and not data.pairs:
         yield Finding(data.files.pairs, 1, "holds no pairs")
+    elif data.pairs and not data.is_native:
+        paired = group_by(data.pairs, "fixture_id")
+        last = list(takewhile(lambda name: name not in paired, reversed(data.fixtures)))
+        if len(last) > len(data.fixtures) - len(paired) - len(last) + 1:
+            yield data.pairs[-1].finding(
+                f"seems cut short: the last {len(last)} fixtures have no pair"
+            )
     if len(data.rows) < MIN_ROWS:
         yield data.about_rows(f"only {count(len(data.rows), 'row')}; aim for {MIN_ROWS:,}")
 

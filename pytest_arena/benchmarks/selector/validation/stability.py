@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from pytest_arena.benchmarks.selector.candidates import FEATURE_VALUES
 from pytest_arena.benchmarks.selector.jsonfiles import brief
 from pytest_arena.benchmarks.selector.validation.dataset import (
     Dataset,
@@ -18,10 +17,9 @@ from pytest_arena.benchmarks.selector.vocabulary import SPLITS
 #: The total variation distance between a feature in train and in another split.
 MAX_DRIFT = 0.3
 MAX_FLIPPED_SHARE = 0.05
-#: The share of the majority guess's mistakes that one feature may put right.
-MAX_EXPLAINED = 0.9
 
 _MAX_CATEGORIES = 12
+_BINS = 5
 _TYPES = {
     bool: "a boolean",
     int: "a number",
@@ -42,22 +40,19 @@ def _columns(data: Dataset) -> dict[str, list[Line]]:
     return columns
 
 
-def _binned(name: str, rows: list[Line], bins: int) -> dict[Line, object]:
+def _binned(name: str, rows: list[Line]) -> dict[Line, object]:
     """Each row's value, or its quantile if the feature is a number with many values."""
     values = {row: v for row in rows if type(v := row.features[name]) not in (dict, list)}
     distinct = set(values.values())
     if len(distinct) <= _MAX_CATEGORIES or None in map(as_number, distinct):
         return values
     numbers = sorted(values.values())
-    edges = [numbers[len(numbers) * step // bins] for step in range(1, bins)]
+    edges = [numbers[len(numbers) * step // _BINS] for step in range(1, _BINS)]
     return {row: bisect_right(edges, value) for row, value in values.items()}
 
 
 def feature_stability(data: Dataset) -> Iterator[Finding]:
     """Every feature is in every row, and always of one type and one vocabulary."""
-    for name, known in FEATURE_VALUES.items() if data.is_native else ():
-        if odd := next((row for row in data.rows if row.feature(name) not in known), None):
-            yield odd.finding(f"{brief(name)} is {brief(odd.feature(name))}, which no event gives")
     for name, rows in _columns(data).items():
         if 2 * len(rows) < len(data.rows):
             yield rows[0].finding(
@@ -80,7 +75,7 @@ def feature_drift(data: Dataset) -> Iterator[Finding]:
     split_of = {row: row.name("split") for row in data.rows}
     for name, rows in _columns(data).items():
         spreads: dict[str, Counter[object]] = defaultdict(Counter)
-        for row, value in _binned(name, rows, bins=5).items():
+        for row, value in _binned(name, rows).items():
             spreads[split_of[row]][value] += 1
         train = spreads["train"]
         for split in SPLITS[1:]:
@@ -124,30 +119,3 @@ def _variant_type(row: Line) -> str:
     if "reworded" in fixture:
         return "request_reworded"
     return "base" if fixture.endswith("base") or fixture == row.name("fixture_family_id") else ""
-
-
-def no_shortcut_feature(data: Dataset) -> Iterator[Finding]:
-    """No single feature all but gives the label away, or repeats the utility."""
-    half = {row: number % 2 for number, rows in enumerate(data.families.values()) for row in rows}
-    labels = {row: row.name("label") for row in half}
-    guessed = max(Counter(labels.values()).values(), default=0)
-    useful = {row: utility for row in data.rows if (utility := row.number("utility"))}
-    for name, rows in _columns(data).items():
-        copies = [row for row in rows if row.features[name] == useful.get(row)]
-        if len(copies) > MAX_EXPLAINED * len(useful) and len(set(useful.values())) > 1:
-            yield copies[0].finding(f"{brief(name)} is the utility itself in {len(copies):,} rows")
-        # A look-up table is learnt on half of the families and tried on the others, both ways.
-        tables: dict[tuple[object, int], Counter[str]] = defaultdict(Counter)
-        for row, value in _binned(name, rows, bins=40).items():
-            if row in half:
-                tables[value, half[row]][labels[row]] += 1
-        right = sum(
-            tables[value, 1 - side][seen.most_common(1)[0][0]]
-            for (value, side), seen in tables.items()
-            if (value, 1 - side) in tables
-        )
-        if right - guessed > MAX_EXPLAINED * (len(labels) - guessed):
-            yield rows[0].finding(
-                f"{brief(name)} alone predicts {right / len(labels):.0%} of the labels in unseen "
-                f"families; always guessing the commonest gets {guessed / len(labels):.0%}"
-            )
