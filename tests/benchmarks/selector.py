@@ -4,6 +4,7 @@ Exits with 1 if a target is missed. Every figure is that of a whole process.
 """
 
 import argparse
+import json
 import os
 import random
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import median
+from string import ascii_letters, ascii_lowercase
 from typing import NamedTuple
 
 from pytest_arena.benchmarks.selector.fixtures import SHIPPED, load_fixtures
@@ -41,20 +43,25 @@ def run(*words, hash_seed=0):
 
 
 def write_sources(folder, copies):
-    """Copies of the shipped fixtures. Each event gets its own tag, or they would be duplicates."""
+    """Copies of the shipped fixtures. Each has its own cipher, or they would tell one story."""
     draw = random.Random(0)
     folder.mkdir()
     for fixture in load_fixtures(SHIPPED):
         for copy in range(copies):
-            name = f"{fixture.fixture_id}_{copy}"
-            tags = (draw.randbytes(draw.randint(2, 6)).hex() for _ in fixture.events)
-            events = [
-                event.model_copy(update={"text": f"{event.text} {tag}"})
-                for event, tag in zip(fixture.events, tags, strict=True)
-            ]
-            changes = {"fixture_id": name, "events": events, "metadata": {}}
-            text = fixture.model_copy(update=changes).to_text()
-            (folder / f"{name}.json").write_text(text, encoding="utf-8")
+            letters = "".join(draw.sample(ascii_lowercase, 26))
+            cipher = str.maketrans(ascii_letters, letters + letters.upper())
+            fields = fixture.model_dump() | {
+                "fixture_id": f"{fixture.fixture_id}_{copy}",
+                "metadata": {},
+            }
+            fields["request"] = fixture.request.translate(cipher)
+            for event in fields["events"]:
+                event["text"] = (
+                    f"{event['text'].translate(cipher)} {draw.randbytes(draw.randint(2, 6)).hex()}"
+                )
+            for key in ("expected_inclusions", "expected_exclusions", "forbidden_phrases"):
+                fields[key] = [phrase.translate(cipher) for phrase in fields[key]]
+            (folder / f"{fields['fixture_id']}.json").write_text(json.dumps(fields))
     return folder
 
 
