@@ -264,6 +264,11 @@ class Record:
         return Trial(self.sample_id, self.repeat, self.swapped)
 
     @property
+    def kind(self) -> str:
+        """Its outcome as summaries count it: a failure that is advisory is a warning."""
+        return "warning" if self.advisory and self.outcome != "passed" else self.outcome
+
+    @property
     def answer(self) -> Answer:
         return answer_of(self.calls, self.prediction)
 

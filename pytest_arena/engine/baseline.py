@@ -9,7 +9,7 @@ from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import Json, Trial
-from pytest_arena.reports.comparison import as_baseline
+from pytest_arena.reports.comparison import as_baseline, old_trials
 from pytest_arena.reports.metrics import EXPENSES
 from pytest_arena.store.listing import ListedRun, list_runs
 from pytest_arena.store.pairing import require_same_data
@@ -47,7 +47,7 @@ def read_baseline(path: Path, plan: Plan, header: Json, trials: Sequence[Trial])
     )
     if kept["errors"] == len(baseline.results()):
         raise ArenaError(f"{name} has nothing but errors, so any agent would pass. Resume it.")
-    return {"path": display_path(path)} | kept
+    return {"path": display_path(path)} | kept | {"trials": old_trials(baseline)}
 
 
 def _latest(plan: Plan, now: str) -> Path:

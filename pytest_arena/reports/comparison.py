@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.records import Json, Record, Sample
+from pytest_arena.records import TEST, Json, Record, Sample
 from pytest_arena.reports.early_stop import ended_by_its_data
 from pytest_arena.reports.metrics import (
     COST,
@@ -28,6 +28,7 @@ from pytest_arena.stats.intervals import case_of, mean, percentile
 from pytest_arena.stats.macro_f1 import Guess, macro_f1, macro_f1_difference
 from pytest_arena.store.pairing import also_changed, require_same_data
 from pytest_arena.store.run import Run
+from pytest_arena.text import as_text
 
 
 class Subject(NamedTuple):
@@ -55,6 +56,24 @@ def as_baseline(old: Run, new: Run, further: Iterable[str] = ()) -> Json:
         "metrics": {name: values for name in names if (values := sample_values(name, records))},
         "also_changed": also_changed(old, new),
     }
+
+
+def old_trials(old: Run) -> dict[str, list[Json]]:
+    """What the page sets beside each sample's new answers. A report alone tells none of it."""
+    found = defaultdict(list)
+    for record in old.results() if "suite" in old.header else ():
+        scores = (record.scores or {}).items()
+        told = {
+            "repeat": record.repeat,
+            "swapped": record.swapped,
+            "answer": record.prediction,
+            "message": record.message,
+            "scores": [[name, s.outcome, s.value, s.reason] for name, s in scores if name != TEST],
+            "tool_calls": [[c.name, as_text(c.arguments)] for c in record.answer.tool_calls],
+        }
+        verdict = {"outcome": record.kind, "score": record.score}
+        found[record.sample_id].append(verdict | {k: v for k, v in told.items() if v})
+    return dict(found)
 
 
 def old_values(baseline: Json, metric: str) -> SampleValues:

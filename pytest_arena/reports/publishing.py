@@ -8,9 +8,16 @@ from pathlib import Path
 from pytest_arena.data.csv_writer import write_csv
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.files import write_json, write_text
+from pytest_arena.files import read_text, write_json, write_text
 from pytest_arena.records import Json, Trial
 from pytest_arena.reports.html import write_index_page, write_run_page
+from pytest_arena.reports.markdown import (
+    broken_samples,
+    comment,
+    comment_on_all,
+    is_green,
+    own_comment,
+)
 from pytest_arena.reports.metrics import score_cells
 from pytest_arena.reports.report import FORMAT_VERSION, LATER_KEYS, build_report
 from pytest_arena.reports.summary import Summary, build_summary
@@ -41,7 +48,8 @@ def publish(
         domain.export(folder, run.samples, records)
     highlights = domain.highlights(published)
     summary = build_summary(report, published, records, highlights, interval=domain.interval)
-    write_text(folder / MARKDOWN, summary.markdown())
+    broken = broken_samples(report, run.header, records)
+    write_text(folder / MARKDOWN, comment(summary, is_green(summary), broken))
     write_run_page(
         folder / HTML,
         summary,
@@ -58,11 +66,11 @@ def publish(
 
 def publish_index(top: Path) -> None:
     """Where a folder holds several runs, its own reports list them."""
+    _publish_comment(top)
     if holds_one_run(top) or entries_in(top):
         return
     suites: Json = {}
     reports: dict[str, Json | None] = {}
-    pages = {}
     for folder in subruns(top):
         name = folder.relative_to(top).as_posix()
         suites[name], reports[name] = {"score": None, "complete": False}, None
@@ -85,14 +93,34 @@ def publish_index(top: Path) -> None:
                 "report": f"{name}/{REPORT}",
             }
             reports[name] = report
-            own = top / name.partition("/")[0]  # a leaderboard speaks for its entries
-            pages[own] = (own / MARKDOWN).read_text(encoding="utf-8")
     complete = all(suite["complete"] or "dropped" in suite for suite in suites.values())
     write_json(
         top / REPORT, {"format_version": FORMAT_VERSION, "complete": complete, "suites": suites}
     )
-    write_text(top / MARKDOWN, "\n".join(pages.values()))
     write_index_page(top / HTML, reports)
+
+
+def _publish_comment(top: Path) -> None:
+    """A pull request gets one comment, so the top folder's must speak for all that is below it."""
+    entries = {folder for folders in entries_in(top).values() for folder in folders}
+    comments, skipped, own = {}, Json(), None
+    for folder in (top, *subruns(top)):
+        report = {}
+        with suppress(OSError, ValueError, TypeError):
+            report = dict(json.loads((folder / REPORT).read_bytes()))
+            skipped |= report.get("skipped_suites", {})
+        if folder == top and (holds_one_run(top) or entries):
+            own = str(report.get("suite", top.name))
+            comments[own] = own_comment(_comment_in(top))
+        elif folder != top and folder not in entries:
+            name = folder.relative_to(top).parts[0]  # a leaderboard speaks for its entries
+            comments[name] = _comment_in(top / name)
+    if len(comments) > 1 or skipped or own is None:
+        write_text(top / MARKDOWN, comment_on_all(comments, skipped, last=own))
+
+
+def _comment_in(folder: Path) -> str:
+    return read_text(folder / MARKDOWN) if (folder / MARKDOWN).exists() else ""
 
 
 def _write_predictions(run: Run, trials: list[Trial], path: Path) -> None:

@@ -1,6 +1,5 @@
-"""A report in a few lines, for the terminal and for a CI job's summary."""
+"""A report in a few lines, for the terminal and for summary.md."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from pytest_arena.text import count, first_few, one_line, printable
 
 _EXAMPLES = 3
 _FAILURES = ("wrong", "invalid", "error", "warning")
-_MARKDOWN_SYNTAX = re.compile(r"([\\`*\[\]<>|&~$@#]|(?<!\w)_|_(?!\w))")
 _ALSO_SPENT = {
     "abandoned": "attempts that erred or were stopped midway",
     "pending": "answers that are kept, and yet to be scored",
@@ -57,22 +55,6 @@ class Summary:
         parts = (self.findings, *map(aligned, self.tables), self.examples, self.closing)
         blocks = [block for block in parts if block]
         return [line for block in blocks for line in (Line("", ""), *block)][1:]
-
-    def markdown(self) -> str:
-        def bullets(lines: list[Line]) -> list[str]:
-            return [
-                f"- **{n.topic}** {_escaped(n.text)}" if n.topic else f"  - {_escaped(n.text)}"
-                for n in lines
-            ]
-
-        def grid(table: Table) -> list[str]:
-            heading, *rows = ("| " + " | ".join(map(_escaped, row)) + " |" for row in table)
-            return [heading, "|---|" + "---:|" * (len(table[0]) - 1), *rows]
-
-        title = [f"### {_escaped(self.report['suite'])}"]
-        verdict, tables = bullets(self.findings + self.closing), map(grid, self.tables)
-        blocks = (title, verdict, *tables, bullets(self.examples))
-        return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
 def build_summary(
@@ -319,7 +301,3 @@ def _usage(topic: str, usage: Json) -> list[Line]:
         f"median {usage['latency']['p50']:.2f} s a {'call' if topic == 'judge' else 'sample'}"
     )
     return [Line(topic, ", ".join(parts)), *lines]
-
-
-def _escaped(text: str) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\1", text)

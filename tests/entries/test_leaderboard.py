@@ -30,7 +30,7 @@ def test_entries_run_side_by_side_and_are_ranked(project, contest, options):
         assert row["latency_p95"] == own["usage"]["latency"]["p95"]
     for text in (ran.text, (ran.folder / "summary.md").read_text()):
         assert "no winner is shown: good and twin cannot be told apart" in text
-        assert re.search(r"cheapest\W+twin, at \W+10 for 1,000 samples", text)
+        assert re.search(r"cheapest\W+twin, at \W+10\W+for 1,000 samples", text)
     assert ran.code == 1
     assert "FAILED: poor: the score" in ran.text
     gates = {name: kind for name, kind in ran.cases.items() if "gate" in name}
