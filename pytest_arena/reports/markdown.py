@@ -70,6 +70,7 @@ def comment_on_all(comments: Mapping[str, str], skipped: Json, last: str | None 
     known = {name: text for name, text in comments.items() if text.startswith((_PASSED, _FAILED))}
     failed = [name for name in comments if not known.get(name, "").startswith(_PASSED)]
     order = [*failed, *(name for name in comments if name not in failed)]
+    skipped = {name: why for name, why in skipped.items() if name not in comments}
     strict = [name for name, why in skipped.items() if why["strict"]]
     total = count(len(comments) + len(strict), "suite")
     faults = len(failed) + len(strict)
@@ -80,8 +81,9 @@ def comment_on_all(comments: Mapping[str, str], skipped: Json, last: str | None 
 
     lines += [f"- ❌ {skip(name)}" for name in strict]
     for name in order:
-        about = known[name].split("\n")[2] if name in known else "no summary. Run `arena report`."
-        lines.append(f"- {'❌' if name in failed else '✅'} {prose(name)}: {about}")
+        about = known[name].split("\n")[2] if name in known else "`arena report` tells more."
+        mark, verdict = ("❌", "failed") if name in failed else ("✅", "passed")
+        lines.append(f"- {mark} {prose(name)} {verdict}. {about}")
     lines += [f"- {skip(name)}" for name in skipped if name not in strict]
     end = "" if last is None else _RULE + known.pop(last, "")
     text = _within("\n".join(lines) + "\n", MAX_BYTES - _MAX_SUITE_BYTES - 1_000)
@@ -146,7 +148,9 @@ def code(line: str) -> str:
 def _headline(summary: Summary) -> str:
     report = summary.report
     if "leaderboard" in report and "counts" not in report:
-        return prose(summary.findings[0].text if summary.findings else "one entry ran")
+        first = report["leaderboard"][0]
+        best = [line.text for line in summary.findings if line.topic == "best"]
+        return prose(f"Leaderboard: {best[0] if best else first['name']}.")
     if sum(report["counts"].values()) == report["counts"]["not_run"]:
         return "No sample finished."
     digits = digits_for(report["scale"])

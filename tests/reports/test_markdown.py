@@ -128,8 +128,8 @@ def test_many_suites_fit_with_the_failures_first(suites):
     ]
     assert texts(body, "ul/li")[:3] == [
         "❌ absent did not run: no @data",
-        "❌ bad: Score 0.",
-        "❌ killed: no summary. Run arena report.",
+        "❌ bad failed. Score 0.",
+        "❌ killed failed. arena report tells more.",
     ]
 
 
@@ -152,4 +152,7 @@ def test_a_leaderboard_has_a_verdict_too(project):
     agents = {"right": lambda inputs: "yes", "wrong": lambda inputs: "@no"}
     rows = [{"text": n, "label": "yes"} for n in range(8)]
     body = summary_of(evaluate(rows, scorers="exact", agents=agents))
-    assert texts(body, "*")[:2] == ["❌ Failed: scored", "right is better than the other"]
+    assert texts(body, "*")[:2] == [
+        "❌ Failed: scored",
+        "Leaderboard: right is better than the other.",
+    ]
