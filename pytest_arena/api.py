@@ -164,6 +164,7 @@ def _run(plans: Sequence[Plan], worker: Worker) -> Ending:
             total=len(jobs), unit=plans[0].domain.item_noun, leave=False, disable=not is_watched
         ) as bar:
             while not worker.wait_for(len(jobs), seconds=0.1):
+                bar.set_postfix_str(", ".join(session.dispatcher.progress.figures()), refresh=False)
                 bar.update(len(worker.results) - bar.n)
         if session.dispatcher.is_interrupted:
             raise KeyboardInterrupt

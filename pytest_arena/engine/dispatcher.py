@@ -13,11 +13,12 @@ from functools import partial
 
 from pytest_arena.engine.limits import Limits
 from pytest_arena.engine.plan import Plan
+from pytest_arena.engine.progress import Progress
 from pytest_arena.engine.protocol import Job, ToWorker
 from pytest_arena.engine.racing import Loser, Racing
 from pytest_arena.engine.sharing import answers_in, askers_first, is_unanswered, siblings_of
 from pytest_arena.files import display_path
-from pytest_arena.records import MAIN, Record, Trial
+from pytest_arena.records import MAIN, TEST, Call, Record, Trial
 from pytest_arena.reports.early_stop import EarlyStop
 from pytest_arena.store.entries import Caution, Entry, Scored
 from pytest_arena.store.journal import Journal
@@ -81,9 +82,11 @@ class Dispatcher:
         self._is_over = False
         #: A trial met Ctrl-C, or its debugger was quit.
         self.is_interrupted = False
+        self.progress = Progress()
         self._siblings = siblings_of({name: run.plan for name, run in runs.items()})
         for job in askers_first(jobs, self._siblings):
             self._admit(job)
+        self.progress.start()
         for name in runs:
             self._stop_if_decided(name)
 
@@ -104,6 +107,7 @@ class Dispatcher:
             queue = self._queue_of(job)
             if again and job in self._delivered:
                 del self._delivered[job]
+                self.progress.redo_error(self.runs[job.run].plan)
                 queue[job] = None
             elif not (job in self._delivered or job in queue or self._is_under_way(job)):
                 self._admit(job)
@@ -120,7 +124,10 @@ class Dispatcher:
             if isinstance(entry, Caution) and entry.text in self.runs[job.run].journal.run.cautions:
                 return
             self._write(job, lambda journal, trial: journal.add(trial, entry))
-            if isinstance(entry, Scored) and self.runs[job.run].plan.is_marked:
+            if isinstance(entry, Call):
+                self.progress.spend(entry.spent)
+            elif isinstance(entry, Scored) and entry.name == TEST:
+                self.progress.add_score(self.runs[job.run].plan, entry.score.value)
                 self._stop_if_decided(job.run)
                 self._dispatch()
 
@@ -128,6 +135,7 @@ class Dispatcher:
         """The trial's item was skipped, so it is not to be asked, or scored if it has been."""
         with self._lock:
             self._write(job, Journal.skip)
+            self.progress.total -= job in self._queue_of(job)
             self._withdraw(job)
             self._stop_if_decided(job.run)
             self._dispatch()
@@ -200,6 +208,7 @@ class Dispatcher:
 
     def _admit(self, job: Job) -> None:
         run = self.runs[job.run]
+        self.progress.total += 1
         if record := run.journal.run.records.get(run.plan.trials[job.trial_index]):
             run.begun += 1
             self._deliver(job, record)
@@ -236,6 +245,7 @@ class Dispatcher:
 
     def _deliver(self, job: Job, record: Record) -> None:
         self._delivered[job] = record
+        self.progress.add(self.runs[job.run].plan, record)
         if record.outcome not in ("passed", "not_run", "skipped") and not record.advisory:
             is_marked = self.runs[job.run].plan.is_marked
             self._failures_left -= record.outcome == "error" or not is_marked

@@ -15,7 +15,7 @@ from pytest_arena.store.run import Run
 class Loser(NamedTuple):
     run: str
     cases: int
-    beaten_by: str
+    beaten_by: list[str]
     #: How many trials of its order had been looked at.
     trials: int
 
@@ -67,9 +67,10 @@ class Racing:
             self._add(case)
             self._awaited = self._next_case()
             for name in (name for name in before if name not in self.alive):
-                winner = self.runs[self._race.dropped[name].beaten_by].header["entry"]["name"]
+                beaten_by = self._race.dropped[name].beaten_by
+                winners = sorted(self.runs[each].header["entry"]["name"] for each in beaten_by)
                 trials = self.runs[name].order.index(case[-1]) + 1
-                yield Loser(name, self._looked_at, winner, trials)
+                yield Loser(name, self._looked_at, winners, trials)
 
     def _next_case(self) -> list[tuple[Run, Trial]]:
         case = self._cases[self._looked_at] if self.is_on else ()

@@ -14,6 +14,7 @@ from pytest_arena.engine.worker import Worker
 from pytest_arena.errors import ArenaError
 from pytest_arena.importing import Scope
 from pytest_arena.plugin.junit import JUnit
+from pytest_arena.plugin.live import LiveLine, show_progress
 from pytest_arena.plugin.options import CONTROLLER
 from pytest_arena.plugin.tags import tag_of
 from pytest_arena.plugin.terminal import Statuses, Terminal
@@ -51,6 +52,7 @@ class Controller:
         self._plans, self._selection, self._scope = plans, selection, scope
         self._worker, self._processes = worker, processes
         self.session: Session | None = None
+        self._live_line: LiveLine | None = None
         #: How many of the failures that pytest counts are for a gate to weigh instead.
         self._excused = 0
         self._first_ids: dict[str, str] = {}
@@ -80,10 +82,13 @@ class Controller:
                 )
         except ArenaError as error:
             raise pytest.UsageError(printable(str(error))) from None
+        self._live_line = show_progress(self._config, self.session.dispatcher.progress)
         return self.session
 
     def after_loop(self, error: BaseException | None) -> None:
         """Only the count of failures is corrected, so pytest still works out the status itself."""
+        if self._live_line:
+            self._live_line.stop()
         failed = 0
         for name, (reason, is_strict) in self._selection.absent.items():
             if is_strict and not self._config.option.collectonly:

@@ -160,6 +160,7 @@ def _agents(plans: Sequence[Plan]) -> list[Line]:
     roles = {role: _agent(spec.description) for role, spec in plans[0].answerers.items()}
     if not plans[0].entry:
         return [Line(role, about) for role, about in roles.items()]
+    plans = sorted(plans, key=lambda plan: plan.suite.among.index(plan.entry))
     entries = [f"{plan.entry} ({_agent(plan.agents[MAIN].description)})" for plan in plans]
     lines = [Line("" if position else "entries", text) for position, text in enumerate(entries)]
     return lines + [Line(role, about) for role, about in roles.items() if role != MAIN]

@@ -11,6 +11,7 @@ from pytest_arena.reports.selection import describe_part, selection_of
 from pytest_arena.reports.usage import expenses_of
 from pytest_arena.stats.intervals import mean
 from pytest_arena.stats.pairwise import all_pairs
+from pytest_arena.stats.race import Drop, with_drops
 from pytest_arena.stats.ranks import ranks_from, significant_wins
 from pytest_arena.store.pairing import also_changed, require_same_data
 from pytest_arena.store.run import Run
@@ -49,17 +50,17 @@ def _wins(runs: Mapping[str, Run], records: Mapping[str, Sequence[Record]]) -> s
     scores = {
         name: {} if run.dropped else sample_scores(records[name]) for name, run in runs.items()
     }
-    wins = significant_wins(all_pairs(scores, clusters))
-    dropped = {name: run.dropped for name, run in runs.items() if run.dropped}
-    for name in sorted(dropped, key=lambda name: -dropped[name]["cases"]):
-        if (winner := dropped[name]["beaten_by"]) in runs and _raced(runs[name], runs[winner]):
-            wins |= {(winner, name), *((above, name) for above, below in wins if below == winner)}
-    return wins
+    drops = {
+        name: Drop(drop["cases"], [n for n in drop["beaten_by"] if _raced(run, runs.get(n))])
+        for name, run in runs.items()
+        if (drop := run.dropped)
+    }
+    return with_drops(significant_wins(all_pairs(scores, clusters)), drops)
 
 
-def _raced(one: Run, other: Run) -> bool:
+def _raced(one: Run, other: Run | None) -> bool:
     """False of a namesake from another race."""
-    return bool(one.header["run"]["id"] == other.header.get("run", {}).get("id"))
+    return other is not None and one.header["run"]["id"] == other.header.get("run", {}).get("id")
 
 
 def _score(records: Sequence[Record], scale: float) -> Json:

@@ -1,5 +1,6 @@
 """Dropping each entry once it is surely not the best, with a look after every case."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -14,10 +15,10 @@ _LEAST_WEALTH = 1e-200  # arithmetic is slow on the numbers next to 0
 
 
 class Drop(NamedTuple):
-    """After how many cases an entry was dropped, and the rival that beat it most surely."""
+    """After how many cases an entry was dropped, and the rivals that beat it."""
 
     cases: int
-    beaten_by: str
+    beaten_by: list[str]
 
 
 class Race:
@@ -35,7 +36,6 @@ class Race:
         self._names = list(names)
         self._enough = max(len(names) - 1, 1) / SIGNIFICANCE
         self._wealth = np.ones((len(_STAKES), len(names), len(names)))  # of those alive
-        self._betters: dict[str, set[str]] = {name: set() for name in names}
 
     def add(self, scores: Mapping[str, float], weight: float = 1.0) -> None:
         """Take one case's mean score for every entry that is alive. Cases come in random order.
@@ -54,23 +54,23 @@ class Race:
 
     def ranks(self) -> Ranks:
         """The ranks that are left open by the bets that were won."""
-        return ranks_from(
-            self._names,
-            ((better, name) for name, betters in self._betters.items() for better in betters),
-        )
+        return ranks_from(self._names, with_drops(set(), self.dropped))
 
     def _drop(self, evidence: np.ndarray) -> None:
         beats = evidence >= self._enough
-        for winner, loser in np.argwhere(beats).tolist():
-            self._put_above(self.alive[winner], self.alive[loser])
-            surest = self.alive[evidence[:, loser].argmax()]
-            self.dropped[self.alive[loser]] = Drop(self.cases, surest)
+        for loser in np.flatnonzero(beats.any(axis=0)):
+            winners = [self.alive[winner] for winner in np.flatnonzero(beats[:, loser])]
+            self.dropped[self.alive[loser]] = Drop(self.cases, winners)
         kept = np.flatnonzero(~beats.any(axis=0))
         self._wealth = np.ascontiguousarray(self._wealth[:, kept][:, :, kept])
         self.alive = [self.alive[index] for index in kept]
 
-    def _put_above(self, winner: str, loser: str) -> None:
-        """The winner and its betters are above the loser, and above all that the loser beat."""
-        for name, betters in self._betters.items():
-            if name == loser or loser in betters:
-                betters |= {winner, *self._betters[winner]}
+
+def with_drops(wins: set[tuple[str, str]], dropped: Mapping[str, Drop]) -> set[tuple[str, str]]:
+    """Each dropped entry is below those that beat it, and below all that are above those."""
+    wins = wins | {(winner, name) for name, drop in dropped.items() for winner in drop.beaten_by}
+    for middle in {winner for winner, _ in wins}:
+        above = [winner for winner, loser in wins if loser == middle]
+        below = [loser for winner, loser in wins if winner == middle and loser in dropped]
+        wins.update(itertools.product(above, below))
+    return wins

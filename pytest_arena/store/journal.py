@@ -185,7 +185,7 @@ class Journal:
         self._write({"event": "labels"} | labels.to_json())
         self.run.labels[labels.scorer] = labels
 
-    def drop_out(self, cases: int, beaten_by: str, trials: int) -> None:
+    def drop_out(self, cases: int, beaten_by: list[str], trials: int) -> None:
         self._write({"event": "drop_out", "cases": cases, "beaten_by": beaten_by, "trials": trials})
         self.run.drop_out(cases, beaten_by, trials)
 

@@ -38,7 +38,7 @@ class Run:
     labels: dict[str, Labels] = field(default_factory=dict)
     #: Why the latest start ended before its last trial.
     stopped: str = ""
-    #: If a race dropped it: after how many `cases`, and which entry it was `beaten_by`.
+    #: If a race dropped it: after how many `cases`, and which entries it was `beaten_by`.
     dropped: Json | None = None
     #: The trials past that point. Chance decided which of them were asked, so none counts.
     unraced: set[Trial] = field(default_factory=set)
@@ -92,7 +92,7 @@ class Run:
             if trial in self.records and (failed or self.records[trial].outcome in _REDONE):
                 del self.records[trial]
 
-    def drop_out(self, cases: int, beaten_by: str, trials: int) -> None:
+    def drop_out(self, cases: int, beaten_by: list[str], trials: int) -> None:
         """`trials` is how many of its order the race had looked at."""
         self.dropped = {"cases": cases, "beaten_by": beaten_by}
         self.unraced = set(self.order[trials:])

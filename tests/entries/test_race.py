@@ -24,11 +24,8 @@ def test_losers_are_dropped_and_no_winner_is_claimed(project, contest):
     asked = [name for name, _ in contest.take_calls()]
     assert asked.count("good") == 120
     assert rows["poor"]["n"] <= asked.count("poor") <= rows["poor"]["n"] + 5 < 20
-    assert (rows["good"]["rank"][0], rows["twin"]["rank"][0], rows["poor"]["rank"]) == (
-        1,
-        1,
-        [2, 4],
-    )
+    assert (rows["good"]["rank"][0], rows["twin"]["rank"][0], rows["poor"]["rank"][1]) == (1, 1, 4)
+    assert rows["poor"]["rank"][0] == 1 + len(rows["poor"]["beaten_by"])
     assert "no winner is shown" in ran.text
     assert "The survivors: good and twin" in ran.text
 

@@ -32,7 +32,7 @@ def test_rank_ranges_of_real_models_equal_the_reference(reference_data, step, ke
 
 def test_a_clear_loser_is_dropped_and_equals_stay():
     race = run_race(np.tile([1.0, 1.0, 0.0], (50, 1)))
-    assert (race.alive, race.dropped) == (["0", "1"], {"2": Drop(8, "0")})
+    assert (race.alive, race.dropped) == (["0", "1"], {"2": Drop(8, ["0", "1"])})
     assert race.ranks() == {"0": (1, 2), "1": (1, 2), "2": (3, 3)}
 
 
