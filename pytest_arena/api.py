@@ -23,6 +23,7 @@ from pytest_arena.files import display_path
 from pytest_arena.importing import Scope
 from pytest_arena.records import Json
 from pytest_arena.reports.comparison import compare_runs
+from pytest_arena.reports.report import has_passed
 from pytest_arena.reports.summary import Line, Summary, two_columns
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
@@ -126,12 +127,10 @@ def _evaluation(ending: Ending) -> Evaluation:
     report, rows = summary.report, summary.report["leaderboard"] if ending.entries else ()
     names = [row["name"] for row in rows if row["name"] in ending.entries]
     entries = {name: _evaluation(ending.entries[name]) for name in names}
-    if "gate" in report:
-        passed = bool(report["gate"]["passed"])
+    if entries and "gate" not in report:
+        passed = report["complete"] and all(entry.passed for entry in entries.values())
     else:
-        runs = (each.run for each in (ending, *ending.entries.values()))
-        records = (record for run in runs for record in run.results())
-        passed = report["complete"] and all(r.outcome == "passed" or r.advisory for r in records)
+        passed = has_passed(report)
     # An error may be all there is to see. Wrong answers are for the frame.
     errors = [line for line in summary.examples if line.tone == "bad"][:1]
     closing = [*summary.closing, Line("folder", display_path(ending.folder))]

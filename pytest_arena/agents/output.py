@@ -1,4 +1,4 @@
-"""Giving each trial what its own calls print and log.
+"""Giving each trial what its own calls print, log and warn of.
 
 Calls run beside pytest's items, and pytest's capture replaces `sys.stdout` several times for each
 item. So `sys` itself is made to put a router in front of whatever stream it is given.
@@ -6,6 +6,7 @@ item. So `sys` itself is made to put a router in front of whatever stream it is 
 
 import logging
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -83,6 +84,16 @@ class _RoutedLog(logging.Handler):
 
 
 _log = _RoutedLog()
+#: Python shows every warning through this, and pytest's capture of warnings leaves it in place.
+_show_warning = vars(warnings)["_showwarnmsg"]
+
+
+def _keep_warning(warning: warnings.WarningMessage) -> None:
+    context = current.get()
+    printed = context and context.printed.size
+    _show_warning(warning)
+    if context and context.printed.size == printed:  # pytest took it, for whichever item is up
+        context.printed.add(f"{warning.category.__name__}: {warning.message}\n")
 
 
 @contextmanager
@@ -92,6 +103,8 @@ def routed_output(*, live: bool) -> Iterator[None]:
         sys.__class__ = _RoutingSys
         sys.stdout, sys.stderr = vars(sys)["stdout"], vars(sys)["stderr"]
         logging.root.addHandler(_log)
+        # By default a warning is shown once, and so only the first trial would have it.
+        vars(warnings).update(_showwarnmsg=_keep_warning, defaultaction="always")
     _runs.append(live)
     try:
         yield
@@ -99,6 +112,7 @@ def routed_output(*, live: bool) -> Iterator[None]:
         _runs.remove(live)
         if not _runs:
             logging.root.removeHandler(_log)
+            vars(warnings).update(_showwarnmsg=_show_warning, defaultaction="default")
             sys.__class__ = ModuleType
             for name in _NAMES:
                 if isinstance(router := getattr(sys, name), _Router):

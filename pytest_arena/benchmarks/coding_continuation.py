@@ -14,10 +14,10 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import Json, Record, Sample
 from pytest_arena.stats.intervals import mean
-from pytest_arena.text import first_few
+from pytest_arena.text import as_text, first_few
 
 if TYPE_CHECKING:
-    from pytest_arena.benchmarks.selector.fixtures import Fixture
+    from pytest_arena.benchmarks.selector.fixtures import Event, Fixture
     from pytest_arena.benchmarks.selector.scoring import ContextMeter
 
 _INSTRUCTIONS = """\
@@ -98,6 +98,10 @@ class CodingContinuation(Domain):
                     "category": fixture.category,
                     "request": fixture.request,
                     "token_budget": str(fixture.token_budget),
+                    "expected_inclusions": "\n".join(fixture.expected_inclusions),
+                    "expected_exclusions": "\n".join(fixture.expected_exclusions),
+                    "forbidden_phrases": "\n".join(fixture.forbidden_phrases),
+                    "events": as_text(list(map(_as_message, fixture.events))),
                 },
                 cluster=fixture.family,
                 group=fixture.category,
@@ -175,6 +179,14 @@ class CodingContinuation(Domain):
                 f"{row['over_budget']:12}"
             )
         return lines + ["Each saw the events bare: their roles and texts alone."] * report["bare"]
+
+
+def _as_message(event: "Event") -> dict[str, str]:
+    """So that the page shows a history as it does a conversation."""
+    marks = [event.type.replace("_", " "), event.id, "quarantined" * event.quarantined]
+    links = ("replaces", "resolves", "reopens")
+    marks += [f"{link} {target}" for link in links if (target := getattr(event, link))]
+    return {"role": " · ".join(filter(None, marks)), "content": event.text}
 
 
 def _measure(meter: "ContextMeter", context: str, budget: int) -> tuple[Json, list[str]]:

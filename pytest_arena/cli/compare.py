@@ -4,8 +4,10 @@ from pathlib import Path
 import click
 
 from pytest_arena.cli.showing import open_noted, show
+from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.reports.comparison import compare_runs
+from pytest_arena.reports.html.comparing import write_comparison_page
 from pytest_arena.reports.summary import Line, aligned, comparison_lines
 from pytest_arena.reports.tables import comparison_tables
 
@@ -14,19 +16,35 @@ from pytest_arena.reports.tables import comparison_tables
 @click.argument("old", type=click.Path(path_type=Path))
 @click.argument("new", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print the whole comparison as JSON.")
-def command(old: Path, new: Path, as_json: bool) -> None:
+@click.option(
+    "--html",
+    "page",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write a page with each sample's old and new answer side by side.",
+)
+def command(old: Path, new: Path, as_json: bool, page: Path | None) -> None:
     """Say whether the run NEW is better than OLD, sample by sample.
 
     Each is a run folder or its report.json. Exits 1 if NEW's primary score is significantly
     worse. Metrics and slices are reported too, with Holm's correction.
     """
+    if page and page.suffix.lower() not in (".html", ".htm"):  # nor overwrite a run's own file
+        raise ArenaError(f"--html takes a name that ends in .html, not {display_path(page)}.")
     old_run, new_run = open_noted(old), open_noted(new)
     comparison = compare_runs(old_run, new_run, f"{display_path(old)} and {display_path(new)}")
+    if page:
+        try:
+            write_comparison_page(page, old_run, new_run, comparison, (old, new))
+        except OSError as error:
+            raise ArenaError(
+                f"Cannot write {display_path(page)}: {error.strerror}. Name another file."
+            ) from None
     if as_json:
         click.echo(json.dumps(comparison, indent=2, allow_nan=False))
     else:
         show(comparison_lines(comparison, scale := new_run.header["scale"]))
         for table in comparison_tables(comparison, scale):
             show([Line("", ""), *aligned(table)])
+        show([Line("page", display_path(page))] if page else [])
     if comparison["verdict"] == "worse":
         raise SystemExit(1)

@@ -32,6 +32,8 @@ class Opening:
         self._plan, self._trials, self._folder = plan, trials, folder
         self._header = header = plan.header(folder)
         header["run"], header["selection"]["left_out_by"] = about["run"], about["left_out_by"]
+        if skipped := about.get("skipped_suites"):
+            header["skipped_suites"] = skipped
         self.answers = None
         if (path := plan.settings.answers) and plan.domain.needs_agent:
             if folder.resolve().is_relative_to(path.resolve()):

@@ -17,7 +17,7 @@ from pytest_arena.engine.worker import Worker
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.importing import describe_failure
-from pytest_arena.records import Trial
+from pytest_arena.records import Json, Trial
 from pytest_arena.reports.early_stop import early_stop_of
 from pytest_arena.reports.entries import Published, publish_leaderboard
 from pytest_arena.reports.publishing import publish, publish_index
@@ -54,6 +54,7 @@ class Session:
         *,
         on_request: Container[Job] = (),
         left_out_by: str = "",
+        skipped_suites: Json | None = None,
         processes: int = 1,
         max_failures: int = 0,
     ) -> None:
@@ -70,7 +71,11 @@ class Session:
             self.folders = run_folders(self.top, listed)
         except OSError as error:
             raise ArenaError(f"The output folder cannot be used: {error}") from None
-        about = {"run": provenance(self.top.name, listed[0].suite.home), "left_out_by": left_out_by}
+        about: Json = {
+            "run": provenance(self.top.name, listed[0].suite.home),
+            "left_out_by": left_out_by,
+            "skipped_suites": skipped_suites,
+        }
         trials: dict[str, list[Trial]] = {name: [] for name in plans}
         for name, index in in_order:
             trials[name].append(plans[name].trials[index])

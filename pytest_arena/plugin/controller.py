@@ -77,6 +77,10 @@ class Controller:
                     self._selection.jobs,
                     on_request=set(self._selection.on_request),
                     left_out_by=self._selection.left_out_by,
+                    skipped_suites={
+                        name: {"reason": reason, "strict": is_strict}
+                        for name, (reason, is_strict) in self._selection.absent.items()
+                    },
                     processes=self._processes,
                     max_failures=self._config.getoption("maxfail"),
                 )

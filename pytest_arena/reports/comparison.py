@@ -58,10 +58,15 @@ def as_baseline(old: Run, new: Run, further: Iterable[str] = ()) -> Json:
     }
 
 
+def tells_answers(run: Run) -> bool:
+    """False of a run that was read from its report alone."""
+    return "suite" in run.header
+
+
 def old_trials(old: Run) -> dict[str, list[Json]]:
-    """What the page sets beside each sample's new answers. A report alone tells none of it."""
+    """What the page sets beside each sample's new answers."""
     found = defaultdict(list)
-    for record in old.results() if "suite" in old.header else ():
+    for record in old.results() if tells_answers(old) else ():
         scores = (record.scores or {}).items()
         told = {
             "repeat": record.repeat,

@@ -23,6 +23,7 @@ from pytest_arena.reports.report import FORMAT_VERSION, LATER_KEYS, build_report
 from pytest_arena.reports.summary import Summary, build_summary
 from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns
 from pytest_arena.store.run import Run
+from pytest_arena.text import safe_name
 
 HTML = "report.html"
 MARKDOWN = "summary.md"
@@ -60,6 +61,8 @@ def publish(
         highlights=highlights,
         interval=domain.interval,
         noun=domain.item_noun,
+        is_listed=_is_listed(folder.absolute(), report),
+        below=[subfolder.name for subfolder in subruns(folder)],
     )
     return summary
 
@@ -121,6 +124,15 @@ def _publish_comment(top: Path) -> None:
 
 def _comment_in(folder: Path) -> str:
     return read_text(folder / MARKDOWN) if (folder / MARKDOWN).exists() else ""
+
+
+def _is_listed(folder: Path, report: Json) -> bool:
+    """Whether the folder above has a page that lists this run, or is about to get one."""
+    is_below_its_top = folder.name != report["run"]["id"] or folder.name == safe_name(
+        report["suite"]
+    )
+    is_new = folder.parent.name == report["run"]["id"] and is_below_its_top
+    return is_new or (folder.parent / HTML).exists()
 
 
 def _write_predictions(run: Run, trials: list[Trial], path: Path) -> None:

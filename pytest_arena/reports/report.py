@@ -26,6 +26,7 @@ from pytest_arena.text import first_few
 FORMAT_VERSION = 1
 #: Keys that came after the first release, so that a user's domain may have its own of that name.
 LATER_KEYS = (
+    *("advisory_counts", "skipped_suites"),
     *("run", "selection", "partial", "cautions", "exceptions", "metrics", "slices", "gates"),
     *("scorers", "judge", "judge_usage", "sample_metrics", "clusters", "versus", "calibration"),
     "dropped",
@@ -71,6 +72,10 @@ def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: 
         "selection": selection_of(run),
     }
     report |= _by_option(run, records, report)
+    if warned := Counter(r.outcome for r in records if r.advisory and r.outcome != "passed"):
+        report["advisory_counts"] = dict(warned)
+    if skipped := header.get("skipped_suites"):
+        report["skipped_suites"] = skipped
     if comparison := _comparison(run, records):
         report["comparison"] = comparison.to_json()
         report["run"]["baseline"] = header["baseline"].get("path")
@@ -103,6 +108,20 @@ def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: 
         # So that the report alone can be a baseline.
         report["sample_metrics"] = {name: sample_values(name, records) for name in named}
     return report
+
+
+def counts_by_kind(report: Json) -> dict[str, int]:
+    """As the terminal counts: the failures that are advisory are warnings, and nothing else."""
+    advisory = report.get("advisory_counts", {})
+    counts = {outcome: n - advisory.get(outcome, 0) for outcome, n in report["counts"].items()}
+    return counts | {"warning": sum(advisory.values())}
+
+
+def has_passed(report: Json) -> bool:
+    """What pytest's exit status says of this run."""
+    if "gate" in report:
+        return bool(report["gate"]["passed"])
+    return not any(counts_by_kind(report)[kind] for kind in OUTCOMES if kind != "passed")
 
 
 def _comparison(run: Run, records: Sequence[Record]) -> Comparison | None:

@@ -1,7 +1,7 @@
 """How far answers hold when a question is asked again, or with its sides swapped."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pytest_arena.data.messages import answer_text
 from pytest_arena.records import Json, Record, Sample
@@ -23,10 +23,7 @@ def swap_metrics(
 ) -> Json:
     """Predictions name the dataset's sides, whichever way round the question was put."""
     first = next(iter(sides))
-    orders = defaultdict(list)
-    for record in records:
-        orders[record.sample_id, record.repeat].append(record)
-    pairs = [pair for pair in orders.values() if len(pair) == 2]
+    pairs = _in_both_orders(records)
     picks = [record for record in records if fold(record.prediction) in sides]
     first_position_rate = mean([(fold(r.prediction) == first) != r.swapped for r in picks])
 
@@ -47,6 +44,18 @@ def swap_metrics(
         ),
         "human_longer_rate": mean([fold(asked[key].label) == longer[key] for key in voted]),
     }
+
+
+def inconsistent_ids(records: Iterable[Record]) -> set[str]:
+    """The samples that lower `consistency`. An error or an invalid answer agrees with nothing."""
+    return {pair[0].sample_id for pair in _in_both_orders(records) if not _agree(*pair)}
+
+
+def _in_both_orders(records: Iterable[Record]) -> list[list[Record]]:
+    orders = defaultdict(list)
+    for record in records:
+        orders[record.sample_id, record.repeat].append(record)
+    return [pair for pair in orders.values() if len(pair) == 2]
 
 
 def _agree(one: Record, other: Record) -> bool:

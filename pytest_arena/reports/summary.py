@@ -175,10 +175,6 @@ def _expenses(comparison: Json) -> list[Line]:
     return lines
 
 
-def _kind(record: Record) -> str:
-    return "warning" if record.advisory and record.outcome != "passed" else record.outcome
-
-
 def _score(report: Json, interval: bool) -> Line:
     digits = digits_for(report["scale"])
     if sum(report["counts"].values()) == report["counts"]["not_run"]:
@@ -195,7 +191,7 @@ def _score(report: Json, interval: bool) -> Line:
 
 def _counts(report: Json, records: Sequence[Record]) -> Line:
     counts = report["counts"]
-    kinds = Counter(map(_kind, records)) + Counter({"not run": counts["not_run"]})
+    kinds = Counter(r.kind for r in records) + Counter({"not run": counts["not_run"]})
     parts = [
         count(kinds[kind], kind) if kind in ("error", "warning") else f"{kinds[kind]:,} {kind}"
         for kind in ("passed", *_FAILURES, "not run")
@@ -269,7 +265,7 @@ def _scorer_errors(report: Json, records: Sequence[Record]) -> list[Line]:
 def _examples(records: Sequence[Record]) -> list[Line]:
     lines = []
     for kind in _FAILURES:
-        found = [record for record in records if _kind(record) == kind]
+        found = [record for record in records if record.kind == kind]
         for position, record in enumerate(found[:_EXAMPLES]):
             reason = one_line(record.message.partition("\n")[0], 160)
             text = f"[{record.trial.name}] {reason}"

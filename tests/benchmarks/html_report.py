@@ -1,6 +1,6 @@
 """Measure report.html, or remake the README's picture of it.
 
-python -m tests.benchmarks.html_report [--picture]
+python -m tests.benchmarks.html_report [--million] [--picture]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 from statistics import median
 from unittest import mock
@@ -20,11 +21,10 @@ from playwright.sync_api import sync_playwright
 from pytest_arena import evaluate
 from pytest_arena.records import Record, Sample
 from pytest_arena.reports import publishing
+from tests.reports.conftest import QUIET, find_chromium
 from tests.reports.test_html import Labelled, publish_page
-from tests.reports.test_html_browser import QUIET, find_chromium
 
 ROOT = Path(__file__).parents[2]
-SIZES = (10, 10_000, 100_000)
 RUNS = 5
 IMPORT = """
 import time, pytest, pytest_arena.reports.summary, pytest_arena.reports.gates
@@ -34,11 +34,15 @@ import pytest_arena.reports.html
 print(time.process_time() - started)
 """
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+SEARCHED = """new Promise(function check(done) {
+  const isDone = document.querySelector("[role=status]").textContent === "Nothing matches.";
+  requestAnimationFrame(isDone ? done : () => check(done));
+})"""
 
 
-def pairs(size):
-    """Two conversations of 4 KB each, half of them judged wrongly."""
-    answer = 'A sentence that cites a "source" [1], in a café.\n' * 80
+def pairs(size, sentences):
+    """Two conversations, half of them judged wrongly. 80 sentences are 4 KB."""
+    answer = 'A sentence that cites a "source" [1], in a café.\n' * sentences
     cell = json.dumps(
         [{"role": "user", "content": "Why?"}, {"role": "assistant", "content": answer}]
     )
@@ -48,8 +52,8 @@ def pairs(size):
         yield sample, Record(outcome=outcome, prediction="a", message=message, seconds=1 + n % 97)
 
 
-def paired_page(folder, size):
-    return publish_page(folder, pairs(size), Labelled, sides={"a": "x", "b": "y"})
+def paired_page(folder, size, sentences):
+    return publish_page(folder, pairs(size, sentences), Labelled, sides={"a": "x", "b": "y"})
 
 
 def scored_page(folder, size):
@@ -83,28 +87,20 @@ def measure(browser, folder, make_page, size):
     tracemalloc.stop()
 
     page = browser.new_page()
-    tools = page.context.new_cdp_session(page)
-    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
-
-    def busy():
-        """Milliseconds of CPU that the page's thread has used, once it has drawn."""
-        page.evaluate(PAINTED)
-        metrics = tools.send("Performance.getMetrics")["metrics"]
-        return (
-            next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration") * 1000
-        )
-
+    started = time.perf_counter()
     page.goto(path.as_uri())
-    opened = busy()
-    page.keyboard.press("/")
-    page.keyboard.insert_text("absent")
-    searched = busy() - opened
-    extent = json.loads(page.text_content("#extent-data"))
+    page.wait_for_selector(".trials tbody tr")
+    page.evaluate(PAINTED)
+    opened = time.perf_counter()
+    page.fill("[type=search]", "absent")
+    page.evaluate(SEARCHED)
+    searched = time.perf_counter()
     page.close()
+    files = sum(file.stat().st_size for file in path.parent.glob("report_files/*"))
     print(
-        f"{size:>7,} samples: {median(seconds) * 1000:.0f} ms of CPU, {peak / 1e6:.1f} MB of "
-        f"memory, a file of {path.stat().st_size / 1e6:.1f} MB with {extent['listed']:,} rows, "
-        f"{extent['detailed']:,} in full; opens in {opened:.0f} ms, searches in {searched:.0f} ms"
+        f"{size:>9,} samples: {median(seconds):.3f} s of CPU, {peak / 1e6:.1f} MB of memory, "
+        f"a page of {path.stat().st_size / 1e6:.1f} MB and {files / 1e6:.0f} MB beside it; "
+        f"opens in {opened - started:.2f} s, is searched in {searched - opened:.2f} s"
     )
 
 
@@ -131,18 +127,23 @@ def picture(browser, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--picture", action="store_true", help="write docs/report.png")
-    wants_picture = parser.parse_args().picture
+    parser.add_argument("--million", action="store_true", help="also a million short samples")
+    options = parser.parse_args()
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET)
-        if wants_picture:
+        if options.picture:
             picture(browser, Path(folder))
             return
         cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
         command = [sys.executable, "-c", IMPORT]
         imports = [float(subprocess.check_output(command, env=cached)) for _ in range(RUNS)]
         print(f"import: {median(imports) * 1000:.1f} ms of CPU")
-        for size in SIZES:
-            measure(browser, Path(folder), paired_page, size)
+        print("pairs of 4 KB:")
+        for size in (10, 10_000):
+            measure(browser, Path(folder), partial(paired_page, sentences=80), size)
+        print("short pairs:")
+        for size in (100_000, *[1_000_000] * options.million):
+            measure(browser, Path(folder), partial(paired_page, sentences=1), size)
         print("with scorers and slices:")
         measure(browser, Path(folder, "outputs"), scored_page, 10_000)
 

@@ -14,7 +14,7 @@ from pytest_arena.domains.metrics import classification_metrics
 from pytest_arena.engine.plan import describe
 from pytest_arena.records import Record, Sample, Trial
 from pytest_arena.reports.html import listing
-from pytest_arena.reports.html.excerpts import Excerpter
+from pytest_arena.reports.html.excerpts import Excerpter, exact
 from pytest_arena.reports.html.page import encode
 from pytest_arena.reports.publishing import publish
 from pytest_arena.settings import Settings
@@ -70,8 +70,18 @@ def outcomes(*names, text=""):
 
 
 def blocks(page):
-    found = re.findall(r'json" id="(\w+)-data">(.*?)</script>', page.read_text(encoding="utf-8"))
-    return {name: json.loads(text) for name, text in found}
+    """The page's data, with the parts of its rows and details joined, wherever they lie."""
+    listed = re.findall(r'json" id="([\w-]+)-data">(.*?)</script>', page.read_text("utf-8"))
+    found = {name: json.loads(text) for name, text in listed}
+
+    def read(part):
+        if "block" in part:
+            return found[part["block"]]
+        script = (page.parent / found["parts"]["folder"] / part["file"]).read_text("utf-8")
+        return json.loads(script.split("`")[1])
+
+    kinds = ("rows", "details") if "parts" in found else ()
+    return found | {k: [item for part in found["parts"][k] for item in read(part)] for k in kinds}
 
 
 def tags(page):
@@ -102,54 +112,50 @@ def test_hostile_text_adds_no_element_and_comes_back_whole(tmp_path):
     assert blocks(page)["details"][0]["answer"] == HOSTILE
 
 
-def test_a_megabyte_in_every_field_is_shortened_and_the_page_says_so(tmp_path):
-    page = hostile_page(tmp_path, "start" + "x" * 1_000_000 + "end")
-    found = blocks(page)
-    assert page.stat().st_size < 3_000_000
-    assert re.fullmatch(
-        r"startx+ \[... 800,008 characters ...\] x+end", found["details"][0]["answer"]
-    )
-    assert (found["extent"]["detailed"], found["extent"]["shortened"]) == (2, 1)
+def test_a_megabyte_in_every_field_is_kept_whole_beside_the_page(tmp_path):
+    text = f"{HOSTILE} \\` {'x' * 1_000_000}"
+    page = hostile_page(tmp_path, text)
+    detail = blocks(page)["details"][0]
+    assert page.stat().st_size < 300_000
+    assert {detail[name] for name in ("id", "label", "answer", "message")} == {text}
+    assert detail["details"] == {text: [text], "steps": [{text: text}]}
 
 
-def test_a_small_run_keeps_everything_and_lists_what_was_not_run(tmp_path):
+def test_a_small_run_is_one_file_and_lists_what_was_not_run(tmp_path):
     paper = "word " * 32_000
     found = blocks(publish_page(tmp_path, outcomes("passed", None, "wrong", text=paper)))
-    assert sorted((row[0], row[4]) for row in found["rows"]) == [
+    assert [(row[0], row[4]) for row in found["rows"]] == [
+        (2, "wrong"),
         (0, "passed"),
         (1, "not_run"),
-        (2, "wrong"),
     ]
-    assert found["inputs"] == [[["text", paper]]] * 3
-    assert found["extent"]["shortened"] == 0
+    assert [detail["columns"] for detail in found["details"]] == [[["text", paper]]] * 3
+    assert not (tmp_path / "report_files").exists()
 
 
-def test_the_budget_goes_to_each_kind_of_failure_first(tmp_path):
+def test_the_page_s_own_room_goes_to_each_kind_of_failure_first(tmp_path):
     results = outcomes(*["passed"] * 300, *["error"] * 600, "wrong", "invalid", text="é" * 5_000)
     page = publish_page(tmp_path, results)
     found = blocks(page)
-    detailed = [row[4] for row in found["rows"][: len(found["details"])]]
-    assert set(detailed) == {"error", "wrong", "invalid"}
-    assert found["extent"]["undetailed"] == {"passed": 300, "error": 602 - len(detailed)}
-    assert 0.95 * listing.BUDGET < page.stat().st_size < 1.05 * listing.BUDGET
+    within = sum(part["size"] for part in found["parts"]["details"] if "block" in part)
+    assert {row[4] for row in found["rows"][:3]} == {"error", "wrong", "invalid"}
+    assert 300 < within < len(found["details"]) == len(found["rows"]) == 902
+    assert page.stat().st_size < 1.05 * listing.ROOM
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_ROWS", 200), ("ROWS_BUDGET", 15_000)])
-def test_rows_past_a_limit_are_counted(tmp_path, monkeypatch, limit, value):
-    monkeypatch.setattr(listing, limit, value)
-    found = blocks(publish_page(tmp_path, outcomes(*["passed"] * 450, None, *["wrong"] * 50)))
-    assert len(found["rows"]) == found["extent"]["listed"] == 200
-    assert found["extent"]["unlisted"] == {"passed": 300, "not_run": 1}
+def test_an_earlier_page_s_files_go_and_the_user_s_own_stay(tmp_path, little_room):
+    def files_after(size, text):
+        publish_page(tmp_path, outcomes(*["wrong"] * size, text=text))
+        return {path.name for path in tmp_path.glob("report_files/details*")}
 
-
-def test_an_endless_episode_keeps_its_first_steps_and_its_last(tmp_path):
-    steps = [{"number": n, "map": "." * 2_000} for n in range(1_000)]
-    record = Record(outcome="wrong", details={"steps": steps})
-    [detail] = blocks(publish_page(tmp_path, [(Sample(id="a"), record)], Game))["details"]
-    *first, gap, last = detail["steps"]
-    assert (first, last) == (steps[: len(first)], steps[-1])
-    assert gap == f"[... {999 - len(first)} more ...]"
-    assert (detail["step_count"], detail["cut"]) == (1_000, True)
+    first = files_after(200, "a" * 100)
+    assert first
+    assert not first & files_after(200, "b" * 100)
+    files_after(2, "c")
+    assert not (tmp_path / "report_files").exists()
+    files_after(200, "a" * 100)
+    (tmp_path / "report_files/details.js").touch()
+    assert files_after(2, "c") == {"details.js"}
 
 
 def test_a_matrix_of_many_labels_keeps_the_common_ones_and_their_totals(tmp_path):
@@ -231,6 +237,9 @@ def test_any_value_becomes_strict_json_without_markup(value):
     ids=["long", "wide", "nested", "deep"],
 )
 def test_an_excerpt_is_bounded_whatever_the_shape(value):
-    excerpt = Excerpter(100)
-    assert len(encode(excerpt(value, 1_000))) < 2_500
-    assert excerpt.cut
+    assert len(encode(Excerpter(100)(value, 1_000))) < 2_500
+
+
+def test_numbers_that_a_browser_would_change_become_text():
+    value = {"a": [2**53, 2**53 - 1, float("nan"), True]}
+    assert exact(value) == {"a": [str(2**53), 2**53 - 1, "nan", True]}

@@ -1,4 +1,4 @@
-"""report.html in headless Chromium. Every test also fails on a script error or a request."""
+"""report.html in headless Chromium."""
 
 import json
 import shutil
@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from pytest_arena.benchmarks.selector.fixtures import SHIPPED, load_fixtures
 from pytest_arena.records import Answer, Record, Sample, Usage
 from pytest_arena.reports.publishing import publish_index
 from tests.reports.test_html import (
     MARKUP,
     Game,
     Labelled,
+    Stored,
     hostile_page,
     outcomes,
     publish_page,
@@ -19,46 +21,6 @@ from tests.reports.test_html import (
 from tests.reports.test_html_scores import addresses, hostile_scores, page_of
 
 pytestmark = pytest.mark.engine
-
-QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-NAMES = ("chromium", "chromium-browser", "google-chrome")
-
-
-def find_chromium():
-    return next(filter(None, map(shutil.which, NAMES)), None)
-
-
-@pytest.fixture(scope="module")
-def browser(require):
-    from playwright.sync_api import sync_playwright
-
-    require(find_chromium(), "Chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    return browser.new_page()
-
-
-@pytest.fixture
-def visit(tab):
-    problems = []
-    tab.on("pageerror", lambda error: problems.append(error))
-    tab.on("console", lambda message: problems.append(message))  # such as what the policy blocked
-    tab.on("request", lambda request: request.is_navigation_request() or problems.append(request))
-
-    def visit(path, fragment="", width=1280, scheme="light"):
-        tab.set_viewport_size({"width": width, "height": 900})
-        tab.emulate_media(color_scheme=scheme)
-        tab.goto(path.as_uri() + fragment)
-        return tab
-
-    yield visit
-    assert not problems
 
 
 def chat(answer):
@@ -133,9 +95,9 @@ def test_a_pair_opens_side_by_side_from_the_keyboard(visit, pairs):
     assert "I prefer the first." in page.inner_text("dialog")
 
     page.keyboard.press("ArrowRight")
-    assert page.url.endswith("#trial-41")
+    assert page.url.endswith("#trial-41&search=north4")
     page.keyboard.press("Escape")
-    page.wait_for_url(pairs.as_uri())
+    page.wait_for_url(f"{pairs.as_uri()}#search=north4")
     assert page.inner_text(":focus") == "q40"
 
 
@@ -179,21 +141,6 @@ def test_a_narrow_dark_screen(visit, pairs):
     above, below = (side.bounding_box() for side in page.locator(".side").all())
     assert below["y"] > above["y"] + above["height"]
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(18, 20, 23)"
-
-
-def test_ten_thousand_samples_and_what_is_left_out(visit, tmp_path):
-    (tmp_path / "journal.jsonl").touch()
-    results = outcomes(*["passed"] * 9_999, "error", text="x" * 8_000)
-    page = visit(publish_page(tmp_path, results))
-    assert len(ids(page)) == 50
-    assert "have only their row" in page.inner_text(".extent")
-    page.fill("[type=search]", "9998")
-    page.click(".trials tbody tr")
-    assert "All of it is in journal.jsonl" in page.inner_text("dialog")
-    page.click("text=Close")
-    page.fill("[type=search]", "9999")
-    page.click(".trials tbody tr")
-    assert "x" * 8_000 in page.inner_text("dialog")
 
 
 def test_a_run_in_which_nothing_finished_has_no_score(visit, tmp_path):
@@ -317,14 +264,14 @@ def test_a_metric_filters_from_the_keyboard(visit, scored):
 
 def test_a_trial_shows_each_scorer_and_its_structured_answer(visit, scored):
     page = visit(scored.folder / "report.html", "#trial-2", width=360, scheme="dark")
-    _, capital, even = lines(page, ".scores li")
+    _, capital, even = lines(page, ".side + .side .scores li")
     assert capital == "capital passed 1.000 the judge says pass: I looked for the capital."
     assert even.startswith("even advisory error 0.000 KeyError: 'unit'")
-    assert page.inner_text(".pair pre") == '{\n  "city": "Oslo",\n  "zip": 1\n}'
+    assert page.inner_text(".side + .side pre") == '{\n  "city": "Oslo",\n  "zip": 1\n}'
     assert page.eval_on_selector(".body", "e => e.scrollWidth") == 360
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.keyboard.press("ArrowRight")
-    assert lines(page, ".scores li")[2] == "even advisory does not apply"
+    assert lines(page, ".scores li")[-1] == "even advisory does not apply"
     page.keyboard.press("ArrowRight")
     page.keyboard.press("ArrowRight")
     assert "ValueError: no answer" in page.inner_text(".message")
@@ -432,3 +379,73 @@ def test_each_tool_call_has_its_arguments_and_result_and_a_failed_one_is_marked(
     assert page.locator(".calls li:has(.pill) strong").all_inner_texts() == ["refund", "mail"]
     assert "missing refund(), which was called but failed" in page.inner_text(".scores")
     assert page.locator(".body").evaluate("body => body.scrollWidth <= body.clientWidth")
+
+
+def test_the_list_of_suites_says_which_failed_the_run_and_which_were_skipped(visit, project):
+    project.quiz(4, agent="return right if number else wrong", name="gated", min_score=0.5)
+    project.suite("ungated")
+    project.suite("left_out", strict=True)
+    ran = project.run_here("-k", "not left_out")
+    page = visit(ran.folder / "report.html")
+    why = "left_out: all its samples were left out by -k. A strict run fails for this."
+    assert why in ran.text
+    assert lines(page, ".notice") == [
+        "Failed The run failed because of ungated, left_out.",
+        f"Skipped suite {why}",
+    ]
+    assert lines(page, ".card .top") == ["ungated Failed the run", "gated"]
+    page.click("a >> text='gated'")
+    page.click("text=All suites")
+    assert page.inner_text("h1") == "2 suites, 1 skipped"
+
+
+def test_a_lone_suite_links_to_no_list_and_names_a_skipped_one(visit, project):
+    project.quiz(2)
+    project.suite("left_out", min_score=0.5)
+    page = visit(project.run_here("-k", "not left_out").folder / "report.html")
+    assert "Skipped suite left_out" in page.inner_text("main")
+    assert page.locator("nav").count() == 0
+
+
+def test_the_selector_s_verdict_leads_and_its_warnings_are_not_wrong(visit, tmp_path):
+    class Validator(Stored):
+        name = "selector_v1"
+
+        def summarize(self, records):
+            return super().summarize(records) | {"verdict": "not_ready"}
+
+    results = outcomes("passed", "wrong", "wrong", "wrong")
+    results[2][1].advisory = results[3][1].advisory = True
+    page = visit(publish_page(tmp_path / "one", results, Validator))
+    counts = ["1 passed", "1 wrong", "2 warnings"]
+    assert ", ".join(counts) in (tmp_path / "one/summary.md").read_text()
+    assert (lines(page, ".number"), lines(page, ".outcomes button")) == (["not_ready"], counts)
+    page.click("text=2 warnings")
+    assert ids(page) == ["2", "3"]
+    (tmp_path / "one/journal.jsonl").touch()
+    publish_index(tmp_path)
+    page = visit(tmp_path / "report.html")
+    assert lines(page, ".number, .card .note") == ["not_ready", ", ".join(counts)]
+
+
+def test_the_consistency_link_lists_the_pairs_that_erred(visit, project):
+    project.write("evalsuites/pairs.yaml", "domain: search_arena\nswap: true\nnum_samples: 2\n")
+    project.write("down.py", "def agent(inputs):\n    raise ValueError('down')\n")
+    page = visit(project.run_here("--arena-agent=down.py").folder / "report.html")
+    page.click(".ledger .link")
+    assert (len(ids(page)), lines(page, "[aria-pressed=true]")) == (4, ["Inconsistent 2"])
+
+
+def test_coding_continuation_has_its_table_and_each_fixture_s_events(visit, project):
+    project.write("evalsuites/state.yaml", "domain: coding_continuation\nnum_samples: 1\n")
+    ran = project.run_here()
+    page = visit(ran.folder / "report.html", "#trial-1")
+    table = page.inner_text(".padded").splitlines()
+    assert all(line in ran.text for line in table)
+    assert page.locator(".padded").bounding_box()["height"] < 22 * len(table)  # none is wrapped
+    fixtures = load_fixtures(SHIPPED)
+    [fixture] = (each for each in fixtures if ids(page)[0] == f"{each.fixture_id}__base")
+    assert page.locator(".turn .prose").all_inner_texts() == [e.text for e in fixture.events]
+    shown = page.inner_text("dialog")
+    assert "\n".join(fixture.expected_inclusions) in shown
+    assert "expectations " not in shown

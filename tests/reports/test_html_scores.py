@@ -1,12 +1,14 @@
 """What report.html holds of scorers, metrics and slices."""
 
 import json
+import shutil
+import warnings
 
 import pytest
 
 from pytest_arena import Answer, Score, evaluate
 from pytest_arena.records import Record, Sample
-from pytest_arena.reports.html import breakdown, listing
+from pytest_arena.reports.html import breakdown
 from pytest_arena.reports.publishing import publish_index
 from tests.reports.test_html import Stored, blocks, outcomes, publish_page, tags
 
@@ -149,14 +151,12 @@ def test_a_trial_that_only_an_advisory_scorer_failed_gets_room_early(run):
     assert "verdicts" not in detail_of(found, 5)  # its scorer gives the judge's reason
 
 
-def test_many_slices_and_metrics_stay_within_the_budget(tmp_path, monkeypatch):
-    monkeypatch.setattr(listing, "BUDGET", 300_000)
+def test_many_slices_keep_their_first_metrics(tmp_path, monkeypatch):
     monkeypatch.setattr(breakdown, "MAX_CELLS", 400)
-    rows = [{"id": n, "q": "x" * 2_000, "said": "a", "part": f"{n:0100}"} for n in range(200)]
+    rows = [{"id": n, "q": "?", "said": "a", "part": f"{n:0100}"} for n in range(200)]
     scorers = {name: {"type": "contains", "value": name} for name in "abc"}
     settings = {"answer_column": "said", "scorers": scorers, "slices": ["part"]}
     found = blocks(page_of(tmp_path, rows, **settings))
-    assert 290_000 < len(json.dumps(found, separators=(",", ":"), ensure_ascii=False)) < 301_000
     assert (found["run"]["slice_metrics"], found["run"]["more_slice_metrics"]) == (["a", "b"], 1)
     # Their names are the same once they are shortened.
     parts = found["run"]["slices"][0]["rows"]
@@ -198,3 +198,46 @@ def test_a_domain_s_own_keys_are_not_taken_for_ours(tmp_path, own):
     publish_index(tmp_path)
     [suite] = blocks(tmp_path / "report.html")["suites"]
     assert (suite["run"]["metrics"], suite["run"]["notices"]) == ([], [])
+
+
+def test_the_journal_keeps_the_baseline_s_answers_so_that_its_folder_may_go(tmp_path, arena):
+    old = addresses(tmp_path, "old", wrong_from=24)
+    new = addresses(tmp_path, "new", wrong_from=8, baseline=old.folder)
+    shutil.rmtree(old.folder)
+    assert arena("report", "--dname", new.folder).exit_code == 0
+    before = detail_of(blocks(new.folder / "report.html"), 8)["old"]
+    assert (before["outcome"], before["answer"]) == ("passed", '{"city": "Oslo", "zip": 8}')
+    assert before["scores"][2] == ["even", "passed", 1, "by parity"]
+
+
+def test_each_repeat_stands_beside_the_baseline_s_own(tmp_path):
+    rows, said = [{"id": 1, "q": "?", "label": "a"}], iter("abcde")
+    settings = {"agent": lambda inputs: next(said), "scorers": "exact", "num_workers": 1}
+    old = page_of(tmp_path, rows, repeats=2, run_id="old", **settings).parent
+    found = blocks(page_of(tmp_path, rows, repeats=3, baseline=old, min_score=0.1, **settings))
+    assert [detail_of(found, n)["old"]["answer"] for n in range(3)] == ["a", "b", "a"]
+    assert [detail["columns"] for detail in found["details"][1:]] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("page.json", "ends in .html"), ("a/b.html", "Cannot")]
+)
+def test_a_page_that_cannot_be_written_is_refused(run, arena, tmp_path, name, cause):
+    (tmp_path / "a").touch()
+    result = arena("compare", run.folder, run.folder, "--html", tmp_path / name)
+    assert (result.exit_code, cause in result.output) == (2, True)
+
+
+def test_each_sample_that_printed_or_warned_is_marked(project):
+    agent = """
+    import logging, warnings
+    if number == 0: print("hello")
+    if number == 1: logging.warning("slow")
+    if number in (2, 3, 4): warnings.warn("the same each time")
+    return right
+    """
+    project.quiz(6, agent=agent)
+    with warnings.catch_warnings(record=True):
+        found = blocks(project.run_here().folder / "report.html")
+    assert [row[11] for row in found["rows"]] == [["printed"], *[["warned"]] * 4, []]
+    assert found["details"][3]["output"] == "UserWarning: the same each time\n"

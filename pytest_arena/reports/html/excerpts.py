@@ -1,27 +1,37 @@
-"""Cutting values of any size down to what a page can hold, and marking each cut."""
+"""Cutting values of any size down to what an overview can hold, and marking each cut."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_arena.text import clip
 
+#: Characters in a table's cell.
+SHORT = 80
 _MAX_DEPTH = 12
 _MAX_KEY = 200
 _ITEM_COST = 8  # so that a million empty values are not free
 _EXACT_IN_JAVASCRIPT = 2**53
 
 
-def short(text: str, limit: int = 80) -> str:
+def short(text: str, limit: int = SHORT) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def exact(value: object) -> object:
+    """A JSON value whole, with the numbers that a browser would round or refuse as text."""
+    if isinstance(value, dict):
+        return {key: exact(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(exact, value))
+    is_inexact = isinstance(value, int | float) and not abs(value) < _EXACT_IN_JAVASCRIPT
+    return str(value) if is_inexact else value
+
+
 class Excerpter:
-    """Copies JSON values. A text keeps its start and its end, and so does a list."""
+    """Copies JSON values. A text keeps its start and its end, and a list its start."""
 
     def __init__(self, text_limit: int) -> None:
         self.text_limit = text_limit
-        #: Whether anything has been left out.
-        self.cut = False
         self._room = 0
 
     def __call__(self, value: object, room: int) -> Any:
@@ -34,7 +44,7 @@ class Excerpter:
         if isinstance(value, str):
             return self._text(value, self.text_limit)
         if isinstance(value, Mapping | list | tuple) and depth == _MAX_DEPTH:
-            return self._gap(len(value))
+            return _gap(len(value))
         if isinstance(value, Mapping):
             return self._mapping(value, depth + 1)
         if isinstance(value, list | tuple):
@@ -44,15 +54,14 @@ class Excerpter:
         return None if value is None else self._text(str(value), self.text_limit)
 
     def _text(self, text: str, limit: int) -> str:
-        self.cut |= len(text) > limit
         self._room -= min(len(text), limit)
         return clip(text, limit)
 
     def _mapping(self, values: Mapping[object, object], depth: int) -> dict[str, object]:
         kept: dict[str, object] = {}
         for position, (key, value) in enumerate(values.items()):
-            if self._room < -2 * self.text_limit:  # with some grace, to finish a message or a step
-                return kept | {"...": self._gap(len(values) - position)}
+            if self._room < -2 * self.text_limit:  # with some grace, to finish a small one
+                return kept | {"...": _gap(len(values) - position)}
             kept[self._text(str(key), _MAX_KEY)] = self._copy(value, depth)
         return kept
 
@@ -60,19 +69,10 @@ class Excerpter:
         kept: list[object] = []
         for position, value in enumerate(values):
             if self._room < 0:
-                return [*kept, *self._ending(values, position, depth)]
+                return [*kept, _gap(len(values) - position)]
             kept.append(self._copy(value, depth))
         return kept
 
-    def _ending(self, values: Sequence[object], position: int, depth: int) -> list[object]:
-        """An outermost list keeps its last item: the final answer, or how the episode ended."""
-        left = len(values) - position
-        if depth > 1:
-            return [self._gap(left)]
-        gap = [self._gap(left - 1)] if left > 1 else []
-        self._room = 2 * self.text_limit
-        return [*gap, self._copy(values[-1], depth)]
 
-    def _gap(self, items: int) -> str:
-        self.cut = True
-        return f"[... {items:,} more ...]"
+def _gap(items: int) -> str:
+    return f"[... {items:,} more ...]"

@@ -10,7 +10,7 @@ from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.records import Json, Record
 from pytest_arena.reports.html.breakdown import metric_row
 from pytest_arena.reports.html.excerpts import Excerpter, short
-from pytest_arena.reports.report import LATER_KEYS
+from pytest_arena.reports.report import LATER_KEYS, counts_by_kind, has_passed
 from pytest_arena.reports.summary import Summary
 from pytest_arena.stats.intervals import mean
 from pytest_arena.text import count, first_few
@@ -58,12 +58,20 @@ def suite_card(report: Json) -> Json:
         found["metrics"] = [metric_row(report, name) for name in report["metrics"]]
     columns = report.get("comparison", {}).get("slices", {}).values()
     found["worse"] = sum(part.get("verdict") == "worse" for c in columns for part in c.values())
-    return found
+    return found | {"passed": has_passed(report)}
+
+
+def skipped_suites(report: Json) -> Json:
+    """Why each did not run, and whether that failed the run."""
+    with suppress(LookupError, TypeError, AttributeError):
+        listed = report["skipped_suites"].items()
+        return {name: {"reason": why["reason"], "strict": why["strict"]} for name, why in listed}
+    return {}
 
 
 def _headline(report: Json) -> Json:
     """The score, the verdicts and what qualifies them."""
-    counts = report["counts"]
+    counts = counts_by_kind(report)
     scored = sum(counts.values()) > counts["not_run"]
     found = {
         "suite": short(report["suite"], 200),
@@ -73,12 +81,21 @@ def _headline(report: Json) -> Json:
         "counts": counts,
         "gate": report.get("gate"),
         "notices": _notices(report),
+        "verdict": _own_verdict(report),
     }
     if (comparison := report.get("comparison")) and comparison["paired"]:
         sizes = {k: len(comparison[k]) for k in ("fixed", "broken", "only_in_old", "only_in_new")}
         primary = {k: v for k, v in comparison.items() if k not in ("metrics", "slices")}
         found["comparison"] = primary | sizes
     return found
+
+
+def _own_verdict(report: Json) -> tuple[str, str] | None:
+    """A dataset is fit to train on or it is not, whatever share of the checks it passes."""
+    if report["domain"] != "selector_v1" or not (verdict := report.get("verdict")):
+        return None
+    tones = {"ready_for_training": "good", "not_ready": "bad"}
+    return verdict, tones.get(verdict, "warning")
 
 
 def overview(
@@ -91,7 +108,7 @@ def overview(
 ) -> Json:
     report, excerpt = summary.report, Excerpter(_TEXT_LIMIT)
     charted = {key: report[key] for key in _CHARTED if _is_table(report.get(key))}
-    shown = {*_SHOWN, *charted, report["score_key"]}
+    shown = {*_SHOWN, *charted, report["score_key"], *["verdict"] * bool(_own_verdict(report))}
     own = {
         key: value
         for key, value in summary.published.items()
@@ -106,6 +123,7 @@ def overview(
         "gates": report["gates"] if header.get("gates") else [],
         "scorers_decide": report["domain"] == ScoredTable.name and not header.get("marked"),
         "min_score": header["settings"].get("min_score"),
+        "skipped_suites": list(skipped_suites(report).items()),
         "baseline_path": header.get("baseline", {}).get("path"),
         "sides": list(header.get("sides", {}).items()),
         "highlights": excerpt(highlights, _ROOM),

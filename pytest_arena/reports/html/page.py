@@ -13,18 +13,16 @@ from pytest_arena.text import printable
 _ASSETS = Path(__file__).with_name("assets")
 _STYLES = ("base", "overview", "breakdown", "trials", "narrow")
 #: These are joined into one module, so they share their top-level names.
-_SCRIPTS = ("elements", "charts", "verdict", "breakdown", "figures", "trial", "table", "main")
+_SCRIPTS = (
+    *("elements", "charts", "verdict", "suites", "breakdown", "figures", "cells", "parts"),
+    *("changes", "trial", "dialog", "filters", "address", "table", "main"),
+)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 def encode(value: object) -> str:
     """JSON that cannot end the element which holds it."""
     return _ENCODER.encode(value).replace("<", "\\u003c")
-
-
-def size_of(text: str) -> int:
-    """In bytes, once it is written."""
-    return len(text) if text.isascii() else len(text.encode(errors="backslashreplace"))
 
 
 def write_page(path: Path, *, title: str, plain: str, blocks: Mapping[str, str]) -> None:

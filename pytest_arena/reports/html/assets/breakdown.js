@@ -22,10 +22,6 @@ function changeLabel({ change }, scale) {
   });
 }
 
-function metricFilter({ name, tag, scorer }) {
-  return tagged("metric", tag, scorer ? `Failed ${name}` : `Lowers ${name}`);
-}
-
 /** macro_f1 alone needs no card of its own: it goes under the confusion matrix. */
 function loneMetric({ metrics, matrix }) {
   return matrix && metrics.length === 1 && !metrics[0].scorer && metrics[0];
@@ -37,7 +33,7 @@ function metricLine(run, table) {
   const format = (value) => fixed(value, 1);
   return el(
     "p.figures",
-    table.link(metricFilter(metric), metric.name),
+    table.link(ofMetric(metric), metric.name),
     el("strong", format(metric.value)),
     el("span.note", `95% interval ${span(metric.interval, format)}`),
     changeLabel(metric, 1),
@@ -120,12 +116,12 @@ function metricsCard(run, table) {
   const rows = run.metrics.flatMap((metric) => [
     {
       ...metric,
-      filter: metricFilter(metric),
-      errorFilter: metric.scorer && tagged("metric", metric.error_tag, `Errors in ${metric.name}`),
+      filter: ofMetric(metric),
+      errorFilter: metric.scorer && ofErrors(metric),
     },
     ...(metric.fields ?? []).map((field, rank) => ({
       ...field,
-      filter: tagged("metric", field.tag, `Failed ${metric.name}: ${field.name}`),
+      filter: ofField(metric, field),
       isField: true,
       minor: rank >= FEW_FIELDS,
     })),
@@ -148,11 +144,11 @@ function slicesCard(run, table) {
     names.map((name) => el("option", name)),
   );
   const tables = el(".tables");
-  const sliceTable = ({ name: column, rows: parts }, position) => {
-    const rows = parts.map(({ name, tag, measures }) => ({
-      ...measures[choice.selectedIndex],
-      name,
-      filter: tagged(`slice ${position}`, tag, `${column}: ${name}`),
+  const sliceTable = (column) => {
+    const rows = column.rows.map((slice) => ({
+      ...slice.measures[choice.selectedIndex],
+      name: slice.name,
+      filter: ofSlice(column, slice),
     }));
     const isLong = rows.length > FEW;
     const need = (row) => (isLong ? (row.value ?? Infinity) : 0);
@@ -164,7 +160,7 @@ function slicesCard(run, table) {
     );
     rows.slice(FEW).forEach((row) => (row.minor = true));
     const order = rows.some(isWorse) ? ", worse and lowest first" : ", lowest first";
-    const title = [el("strong", column), isLong && order];
+    const title = [el("strong", column.name), isLong && order];
     return measureTable(title, rows, choice.selectedIndex ? 1 : run.scale, run, table);
   };
   const ungated =

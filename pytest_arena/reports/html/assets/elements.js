@@ -33,6 +33,9 @@ function fill(node, ...children) {
 
 const set = Object.assign;
 
+/** Lays a user's text out from the right, if its language is written so. */
+const directed = (node) => set(node, { dir: "auto" });
+
 function styled(node, properties) {
   for (const [name, value] of Object.entries(properties)) node.style.setProperty(name, value);
   return node;
@@ -75,7 +78,7 @@ function tally(counts) {
   return Object.entries(counts)
     .filter(([, number]) => number)
     .map(([outcome, n]) =>
-      outcome === "error" ? count(n, outcome) : `${whole(n)} ${words(outcome)}`,
+      ["error", "warning"].includes(outcome) ? count(n, outcome) : `${whole(n)} ${words(outcome)}`,
     )
     .join(", ");
 }
@@ -100,8 +103,29 @@ function definitions(classes, pairs) {
   const known = pairs.filter(([, value]) => value != null && value !== false);
   return el(
     `dl${classes}`,
-    known.map(([name, value]) => el("", el("dt", name), el("dd", value))),
+    known.map(([name, value]) => el("", el("dt", name), directed(el("dd", value)))),
   );
+}
+
+/** Whether it has several entries that each give a single figure for the same few keys. */
+function isTable(value) {
+  const rows = typeof value === "object" ? Object.values(value) : [];
+  const keys = (row) => Object.keys(row).join();
+  const isFigure = (cell) => typeof cell === "number" || typeof cell === "boolean";
+  const isRow = (row) => row?.constructor === Object && Object.values(row).every(isFigure);
+  return rows.length > 1 && rows.every(isRow) && new Set(rows.map(keys)).size === 1;
+}
+
+function tableOf(value) {
+  const line = (name, tag, cells) =>
+    el(
+      "tr",
+      el("th", name),
+      cells.map((cell) => el(tag, tree(cell))),
+    );
+  const rows = Object.entries(value).map(([name, row]) => line(name, "td", Object.values(row)));
+  const head = line("", "th", Object.keys(Object.values(value)[0]).map(words));
+  return scroller("", el("table.grid", el("thead", head), el("tbody", rows)));
 }
 
 /** Any JSON value. Several lines are taken for code or a map, and keep their columns. */
@@ -116,6 +140,7 @@ function tree(value) {
     );
   }
   if (value === null) return el("span.quiet", "none");
+  if (isTable(value)) return tableOf(value);
   if (typeof value === "object") {
     return definitions(
       ".tree",

@@ -172,7 +172,12 @@ function stabilityCard({ swap, repeats, independent_cases: cases, noun }, table)
     ],
   ];
   const ofSwap = swap && [
-    ["Same answer in both orders", marked("order-dependent", percent(swap.consistency))],
+    [
+      "Same answer in both orders",
+      swap.pairs > 0 && swap.consistency < 1
+        ? marked("inconsistent", percent(swap.consistency))
+        : percent(swap.consistency),
+    ],
     ["Right in both orders", percent(swap.right_in_both_orders)],
     ["Chose the first position", percent(swap.first_position_rate)],
     ["Agent chose the longer answer", percent(swap.judge_longer_rate)],

@@ -1,11 +1,16 @@
 // The page of one run, or the list of a folder's suites.
 
-function showRun(main, run) {
-  const table = new TrialTable(run);
+async function showRun(main, run) {
+  fill(document.getElementById("waiting"), "Loading…");
+  const trials = new Trials(data("parts"));
+  await trials.loadRows();
+  const table = new TrialTable(run, trials);
   fill(
     main,
+    otherPages(run),
     masthead(run.suite, run.run.version, runFacts(run)),
     notices(run),
+    !run.is_listed && skippedNotices(run.skipped_suites),
     verdict(run, table),
     metricsCard(run, table),
     slicesCard(run, table),
@@ -13,19 +18,14 @@ function showRun(main, run) {
     table.element,
     appendix(run),
   );
-  table.openLinked();
-  addEventListener("hashchange", () => table.openLinked());
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.closest("input, select, dialog")) return;
     event.preventDefault();
     table.search.focus();
   });
-}
-
-function showSuites(main, suites) {
-  fill(main, masthead(count(suites.length, "suite")), el(".cards", suites.map(suiteCard)));
+  await table.restore();
 }
 
 const suites = data("suites");
-if (suites) showSuites(document.querySelector("main"), suites);
+if (suites) showSuites(document.querySelector("main"), suites, data("skipped"));
 else showRun(document.querySelector("main"), data("run"));

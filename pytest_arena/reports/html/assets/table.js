@@ -1,73 +1,21 @@
 // The table of trials. Only one page of rows is ever in the document, which keeps it quick.
 
-const COLUMNS = [
-  "position",
-  "id",
-  "repeat",
-  "swapped",
-  "outcome",
-  "score",
-  "label",
-  "answer",
-  "message",
-  "seconds",
-  "group",
-  "marks",
-  "tags",
-];
 const PAGE = 50;
-const OUTCOMES = ["error", "invalid", "wrong", "passed", "not_run"];
-const MARKS = ["broken", "fixed", "unstable", "order-dependent", "advisory"];
 
-function readRows() {
-  const rows = data("rows").map((cells, rank) => {
-    const row = { rank };
-    COLUMNS.forEach((name, column) => (row[name] = cells[column]));
-    return row;
-  });
-  return rows.sort((one, other) => one.position - other.position);
-}
-
-function textsIn(value) {
-  if (typeof value === "string") return value;
-  return value && typeof value === "object" ? Object.values(value).map(textsIn).join("\n") : "";
-}
-
-/** The cell of the confusion matrix in which a row is counted. */
-function isInCell(row, [label, answer]) {
-  const given =
-    row.outcome === "error" || row.outcome === "invalid" ? `(${row.outcome})` : folded(row.answer);
-  return row.outcome !== "not_run" && folded(row.label) === label && given === answer;
-}
-
-// A filter takes the place of another of its facet, and combines with the rest.
-
-const filterOf = (facet, key, title, keeps) => ({ facet, key, title, keeps });
-const isSame = (one, other) => one?.facet === other.facet && one.key === other.key;
-const ofOutcome = (outcome) =>
-  filterOf("result", outcome, capital(words(outcome)), (row) => row.outcome === outcome);
-const ofMark = (mark) => filterOf("result", mark, capital(mark), (row) => row.marks.includes(mark));
-const ofCell = (...cell) =>
-  filterOf("result", JSON.stringify(cell), `Expected ${cell[0]}, answered ${cell[1]}`, (row) =>
-    isInCell(row, cell),
-  );
-const ofGroup = (group) => filterOf("group", group, `Group ${group}`, (row) => row.group === group);
-const tagged = (facet, tag, title) => filterOf(facet, tag, title, (row) => row.tags.includes(tag));
-
-/** `reason(row)` is what the scorer that the table is filtered by said, if that is known. */
-function tableColumns(run, rows, reason) {
+/** `why(row, message)` gives the cell of that name. */
+function tableColumns(run, rows, why) {
   const any = (name) => rows.some((row) => row[name]);
   const isGraded = run.scores !== null;
   const hasFailures = rows.some((row) => failedScorers(run, row).length);
   const saysMore = (row) =>
     row.message &&
     !(run.matrix && row.outcome === "wrong" && /^answered .*, expected /.test(row.message));
-  // Marks are about a sample, so its further trials do not repeat them.
+  // A sample's further trials do not repeat its marks.
   const result = (row, above) => [
     outcomeLabel(row.outcome),
-    above?.id !== row.id && markLabels(row),
+    markLabels(row.marks.filter((mark) => above?.id !== row.id || TRIAL_MARKS.includes(mark))),
   ];
-  const score = (row) => row.outcome !== "not_run" && fixed(row.score * run.scale, run.scale);
+  const score = (row) => row.outcome !== "not_run" && scoreOf(run, row.score);
   return [
     {
       name: "position",
@@ -76,9 +24,9 @@ function tableColumns(run, rows, reason) {
     },
     { name: "outcome", title: "Result", show: result, key: (row) => OUTCOMES.indexOf(row.outcome) },
     isGraded && { name: "score", title: "Score", show: score, descending: true },
-    any("group") && { name: "group", title: "Group" },
-    any("label") && { name: "label", title: "Expected" },
-    any("answer") && { name: "answer", title: "Answer" },
+    any("group") && { name: "group", title: "Group", isText: true },
+    any("label") && { name: "label", title: "Expected", isText: true },
+    any("answer") && { name: "answer", title: "Answer", isText: true },
     hasFailures &&
       scorersOf(run).length > 1 && {
         name: "failed",
@@ -90,7 +38,8 @@ function tableColumns(run, rows, reason) {
     (rows.some(saysMore) || hasFailures) && {
       name: "message",
       title: "Why",
-      show: (row) => reason(row) || (saysMore(row) && row.message),
+      isText: true,
+      show: (row) => why(row, saysMore(row) && row.message),
     },
     any("seconds") &&
       run.agent.kind !== "column" && {
@@ -102,23 +51,12 @@ function tableColumns(run, rows, reason) {
   ].filter(Boolean);
 }
 
-function extentNote(run, { total, listed, detailed, shortened, unlisted, undetailed }) {
-  const sentences = [
-    listed < total &&
-      `The table lists ${whole(listed)} of ${whole(total)}; it leaves out ${tally(unlisted)}.`,
-    detailed < listed &&
-      `Inputs and transcripts are here for ${whole(detailed)}, failures first. The other ${whole(listed - detailed)} ` +
-        `(${tally(undetailed)}) have only their row in the table, which is all that search sees of them.`,
-    shortened > 0 && `Long texts are shortened in ${whole(shortened)}; each cut is marked.`,
-  ].filter(Boolean);
-  return (
-    sentences.length > 0 &&
-    el(
-      "p.notice.neutral.extent",
-      el("strong", "Left out"),
-      ` ${sentences.join(" ")} ${wholeIn(run)}`,
-    )
-  );
+function missingTrial(trial, total) {
+  const isBeside = /^[1-9]\d*$/.test(trial) && trial <= total;
+  const why = isBeside
+    ? `Trial ${trial} is in a file that is missing.`
+    : `The address names trial ${trial}, and this report has ${count(total, "trial")}.`;
+  return el("p.notice.bad", el("strong", "No such trial"), " ", why);
 }
 
 class TrialTable {
@@ -126,24 +64,20 @@ class TrialTable {
   order = { name: "position", descending: false };
   page = 0;
 
-  constructor(run) {
-    this.rows = readRows();
-    this.details = data("details");
-    this.inputs = data("inputs");
-    this.columns = tableColumns(run, this.rows, (row) => this.reason(run, row));
-    this.dialog = trialDialog(run, this.details, this.inputs, (row) => this.follow(row));
+  constructor(run, trials) {
+    const { rows } = trials;
+    set(this, { run, trials, query: "", found: rows, matches: [] });
+    this.address = new Address(() => this.restore());
+    this.columns = tableColumns(run, rows, (row, message) => this.why(row, message));
+    this.dialog = trialDialog(run, trials, (row) => this.follow(row));
     this.search = set(el("input"), {
       type: "search",
       placeholder: "Search ids, inputs and answers",
       ariaLabel: "Search",
     });
-    this.search.oninput = () => this.refresh();
-    this.chips = [
-      filterOf("result", undefined, "All", () => true),
-      ...OUTCOMES.map(ofOutcome),
-      ...MARKS.map(ofMark),
-    ]
-      .filter(({ keeps }) => this.rows.some(keeps))
+    this.search.oninput = async () => (await this.find()) && this.refresh();
+    this.chips = [filterOf("result", undefined, "All", () => true), ...RESULTS]
+      .filter(({ keeps }) => rows.some(keeps))
       .map((filter) =>
         set(
           button(".chip", () => this.narrow(filter)),
@@ -158,6 +92,7 @@ class TrialTable {
       ),
     );
     this.body = el("tbody");
+    this.notices = set(el(".notices"), { role: "alert" });
     this.status = set(el("span"), { role: "status" });
     this.turners = [-1, 1].map((offset) =>
       button(".control", () => this.turn(offset), offset < 0 ? "Previous" : "Next"),
@@ -174,12 +109,11 @@ class TrialTable {
         this.search,
       ),
       el(".filters", el(".chips", this.chips), this.narrowed),
-      extentNote(run, data("extent")),
+      this.notices,
       el(".scroller", el("table", el("thead", el("tr", this.headings)), this.body)),
       el(".pager", this.status, this.turners),
       this.dialog.element,
     );
-    this.refresh();
   }
 
   link(filter, ...text) {
@@ -208,37 +142,70 @@ class TrialTable {
 
   clear() {
     this.search.value = "";
+    set(this, { query: "", found: this.trials.rows });
     this.widen(...this.filters.keys());
   }
 
-  /** Opens the trial that the address names, if it names one. */
-  openLinked() {
-    const row = this.rows.find((row) => location.hash === `#trial-${row.position + 1}`);
-    if (row) this.dialog.open(this.matches.includes(row) ? this.matches : this.rows, row);
+  /** Shows what the address names. */
+  async restore() {
+    const { trial, choices } = this.address.read();
+    const offered = everyFilter(this.run);
+    const filters = [...choices].flatMap(([facet, key]) =>
+      offered.filter((filter) => filter.facet === facet && String(filter.key) === key),
+    );
+    this.filters = new Map(filters.map((filter) => [filter.facet, filter]));
+    const sorted = this.columns.find(({ name }) => name === choices.get("sort"));
+    this.order = { name: sorted?.name ?? "position", descending: choices.has("descending") };
+    this.search.value = choices.get("search") ?? "";
+    if (!(await this.find())) return;
+
+    const { rows } = this.trials;
+    const row = trial && rows.find(({ position }) => String(position + 1) === trial);
+    this.missing = trial != null && !row && missingTrial(trial, this.trials.places.total);
+    this.select(Number.parseInt(choices.get("page")) - 1 || 0);
+    if (row) this.dialog.open(this.matches.includes(row) ? this.matches : rows, row);
+    else this.dialog.element.close();
+    if (this.missing) this.element.scrollIntoView();
   }
 
-  reason(run, row) {
+  /** Puts what is on view into the address. */
+  remember() {
+    const { name, descending } = this.order;
+    const choices = [
+      ...[...this.filters.values()].map(({ facet, key }) => key != null && [facet, key]),
+      this.search.value && ["search", this.search.value],
+      name !== "position" && ["sort", name],
+      descending && ["descending", 1],
+      this.page > 0 && ["page", this.page + 1],
+    ];
+    const trial = this.opened && this.opened.position + 1;
+    this.address.write({ trial, choices: new URLSearchParams(choices.filter(Boolean)) });
+  }
+
+  /** Searches, and says whether the words are still those in the box. */
+  async find() {
+    const query = this.search.value;
+    if (query === this.query) return true;
+    const isCurrent = () => query === this.search.value;
+    const found = await this.trials.search(query, (done) => {
+      if (isCurrent()) fill(this.status, `Searching… ${percent(done)}`);
+      return isCurrent();
+    });
+    if (found && isCurrent()) set(this, { query, found });
+    return Boolean(found) && isCurrent();
+  }
+
+  /** What the scorer that the table is filtered by said, or else the message. */
+  why(row, message) {
     const tag = this.filters.get("metric")?.key;
-    const position = scorersOf(run).findIndex(
+    const position = scorersOf(this.run).findIndex(
       (scorer) =>
         [scorer, ...scorer.fields].some((each) => each.tag === tag) || scorer.error_tag === tag,
     );
-    return this.details[row.rank]?.scores?.[position]?.[2].slice(0, 300);
-  }
-
-  textOf(row) {
-    const detail = this.details[row.rank];
-    const inputs = this.inputs[detail?.inputs]?.map(([, value]) => value);
-    row.text ??= textsIn([
-      row.id,
-      row.label,
-      row.answer,
-      row.message,
-      row.group,
-      detail,
-      inputs,
-    ]).toLowerCase();
-    return row.text;
+    const cell = el("span", message);
+    const show = (reason) => reason && fill(cell, reason.slice(0, 300));
+    if (position >= 0) this.trials.detail(row).then((all) => show(all?.scores?.[position]?.[2]));
+    return cell;
   }
 
   sortBy({ name, descending = false }) {
@@ -250,21 +217,22 @@ class TrialTable {
   }
 
   refresh() {
-    const terms = this.search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    this.missing = null;
+    this.select(0);
+    this.remember();
+  }
+
+  select(page) {
     const { name, descending } = this.order;
     const { key = (row) => row[name] } = this.columns.find((column) => column.name === name);
     const others = [...this.filters.values()].filter(({ facet }) => facet !== "result");
-    const found = this.rows.filter(
-      (row) =>
-        others.every(({ keeps }) => keeps(row)) &&
-        terms.every((term) => this.textOf(row).includes(term)),
-    );
+    const found = this.found.filter((row) => others.every(({ keeps }) => keeps(row)));
     this.matches = found
-      .filter((row) => this.filters.get("result")?.keeps(row) ?? true)
+      .filter(this.filters.get("result")?.keeps ?? Boolean)
       .sort(
         (one, other) => ((key(one) > key(other)) - (key(one) < key(other))) * (descending ? -1 : 1),
       );
-    this.page = 0;
+    this.page = Math.max(0, Math.min(page, Math.ceil(this.matches.length / PAGE) - 1));
     this.drawControls(found);
     this.drawRows();
   }
@@ -272,20 +240,21 @@ class TrialTable {
   turn(offset) {
     this.page += offset;
     this.drawRows();
+    this.remember();
     this.element.scrollIntoView();
     this.body.querySelector("button").focus({ preventScroll: true });
   }
 
   /** Keeps the address and the page in step with the dialog, and takes the focus back from it. */
   follow(row) {
-    const [address] = location.href.split("#");
-    history.replaceState(null, "", row ? `${address}#trial-${row.position + 1}` : address);
     const index = this.matches.indexOf(this.opened);
     this.opened = row;
-    if (row || index < 0) return;
-    this.page = Math.floor(index / PAGE);
-    this.drawRows();
-    this.body.rows[index % PAGE].querySelector("button").focus();
+    if (!row && index >= 0 && !this.missing) {
+      this.page = Math.floor(index / PAGE);
+      this.drawRows();
+      this.body.rows[index % PAGE].querySelector("button").focus();
+    }
+    this.remember();
   }
 
   /** Each chip counts the rows that it would leave of those `found` by the other filters. */
@@ -293,7 +262,9 @@ class TrialTable {
     for (const chip of this.chips) {
       const { key, title, keeps } = chip.filter;
       const rows = found.filter(keeps);
-      const size = MARKS.includes(key) ? new Set(rows.map((row) => row.id)).size : rows.length;
+      const size = SAMPLE_MARKS.includes(key)
+        ? new Set(rows.map(({ id }) => id)).size
+        : rows.length;
       fill(chip, title, el("span.quiet", ` ${whole(size)}`));
       chip.ariaPressed = key === this.filters.get("result")?.key;
     }
@@ -320,18 +291,25 @@ class TrialTable {
     const first = this.page * PAGE;
     const shown = this.matches.slice(first, first + PAGE);
     const lines = shown.map((row, line) => {
-      const cells = this.columns.map(({ name, show }) =>
-        el(`td.${name}-cell`, show ? show(row, shown[line - 1]) : row[name]),
-      );
+      const cells = this.columns.map(({ name, title, show, isText }) => {
+        const cell = el(`td.${name}-cell`, show ? show(row, shown[line - 1]) : row[name]);
+        cell.dataset.title = title; // for a narrow screen, which has no headings above the cells
+        return isText ? directed(cell) : cell;
+      });
       return set(el("tr", cells), { onclick: () => this.dialog.open(this.matches, row) });
     });
     fill(this.body, lines);
+    const lack = lackNotice(
+      this.trials,
+      this.run.swap || this.run.repeats ? "trial" : this.run.noun,
+    );
+    fill(this.notices, this.missing, lack);
     const total = this.matches.length;
     fill(
       this.status,
       total
         ? `${whole(first + 1)}–${whole(first + shown.length)} of ${whole(total)}`
-        : "Nothing matches.",
+        : `Nothing matches${lack ? " in what this page has" : ""}.`,
     );
     set(this.turners[0], { disabled: !first, hidden: total <= PAGE });
     set(this.turners[1], { disabled: first + PAGE >= total, hidden: total <= PAGE });

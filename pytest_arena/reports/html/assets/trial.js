@@ -1,13 +1,15 @@
-// One trial in full, in a dialog over the table.
+// One trial in full.
 
 const ARROWS = { ArrowLeft: -1, ArrowRight: 1 };
+const NO_OLD_ANSWER =
+  "The old answer is not here. arena compare OLD NEW --html FILE shows it, given both run folders.";
 const isBrief = (value) =>
   typeof value === "string" && value.length <= BRIEF && !value.includes("\n");
 const folded = (label) => label.trim().toLowerCase();
 const part = (title, ...content) => el("section.part", el("h3", title), content);
-const prose = (text) => set(el(".prose", text), { dir: "auto" });
-const code = (text) =>
-  scroller("pre.wrapped.bounded", /^(diff --git |--- .*\n\+\+\+ )/.test(text) ? patch(text) : text);
+const prose = (text) => directed(el(".prose", text));
+const block = (text) => directed(scroller("pre.wrapped.bounded", text));
+const code = (text) => block(/^(diff --git |--- .*\n\+\+\+ )/.test(text) ? patch(text) : text);
 
 function patch(text) {
   const tones = { "+": "span.good", "-": "span.bad", "@": "span.accent" };
@@ -21,7 +23,7 @@ function trialName({ id, repeat, swapped }) {
   return [el("bdi", id), variant && el("span.quiet", ` ${variant}`)];
 }
 
-const markLabels = (row) => row.marks.map((mark) => el(`span.pill.${mark}`, mark));
+const markLabels = (marks) => marks.map((mark) => el(`span.pill.${mark}`, mark));
 
 const scorersOf = (run) => run.metrics.filter((metric) => metric.scorer);
 const failedScorers = (run, row) =>
@@ -29,26 +31,14 @@ const failedScorers = (run, row) =>
     .filter(({ tag }) => row.tags.includes(tag))
     .map(({ name }) => name);
 
-function wholeIn({ files }) {
-  return files.length ? `All of it is in ${files.join(" and ")}, beside this page.` : "";
-}
-
-/** Among messages and steps, a string says how many were left out at that place. */
 function conversation(messages) {
   if (typeof messages === "string") return prose(messages);
-  return messages.map((message) =>
-    typeof message === "string"
-      ? note(message)
-      : el(
-          message.role === "assistant" ? ".turn" : ".turn.asked",
-          el("p.role", message.role),
-          prose(message.content),
-        ),
+  return messages.map(({ role, content }) =>
+    el(role === "assistant" ? ".turn" : ".turn.asked", el("p.role", role), prose(content)),
   );
 }
 
 function toolCall(call) {
-  if (typeof call === "string") return el("li", note(call));
   const shown = (text, absent) => (text ? code(text) : el("span.quiet", absent));
   return el(
     call.failed ? "li.failed" : "li",
@@ -81,7 +71,7 @@ function pair(run, row, columns) {
   return [row.swapped ? note(swapped) : null, el(".pair", sides)];
 }
 
-function stepper({ steps, step_count: total }) {
+function stepper(steps) {
   const view = el(".step");
   const place = set(el("output"), { ariaLive: "polite" });
   const slider = set(el("input"), {
@@ -94,12 +84,7 @@ function stepper({ steps, step_count: total }) {
   const go = (index) => {
     slider.value = index; // which keeps it in range
     const at = slider.valueAsNumber;
-    const isLast = at === steps.length - 1;
-    const isGap = steps.length !== total && at === steps.length - 2;
-    fill(
-      place,
-      isGap ? "Steps left out" : `Step ${whole(isLast ? total : at + 1)} of ${whole(total)}`,
-    );
+    fill(place, `Step ${whole(at + 1)} of ${whole(steps.length)}`);
     fill(view, stepView(steps[at]));
   };
   slider.oninput = () => go(slider.value);
@@ -136,15 +121,20 @@ function stepView(step) {
   ];
 }
 
+const scoreOf = ({ scale }, score) => fixed(score * scale, scale);
+
 function trialFacts(run, row, detail) {
   const [calls, tokensIn, tokensOut, cost] = detail.usage ?? [];
   const wasRun = row.outcome !== "not_run";
-  const { label = row.label, answer = row.answer } = detail;
+  const { label, answer, old, old_score: oldScore } = detail;
   return definitions(".facts", [
     ["Expected", label !== "" && isBrief(label) && label],
-    ["Answer", answer !== "" && isBrief(answer) && answer],
-    ["Score", wasRun && fixed(row.score * run.scale, run.scale)],
-    ["In the baseline", "baseline" in detail && fixed(detail.baseline * run.scale, run.scale)],
+    ["Answer", !old && answer !== "" && isBrief(answer) && answer],
+    ["Score", !old && wasRun && scoreOf(run, row.score)],
+    [
+      old ? "Mean in the baseline" : "In the baseline",
+      oldScore != null && oldScore !== old?.score && scoreOf(run, oldScore),
+    ],
     ["Failed", (!detail.scores && failedScorers(run, row).join(", ")) || null],
     ["Group", row.group || null],
     ["Cluster", detail.cluster],
@@ -155,24 +145,71 @@ function trialFacts(run, row, detail) {
   ]);
 }
 
+/** Each of `scores` is a scorer's name, outcome, value and reason. */
 function scoreList(run, scores) {
-  const rows = scorersOf(run).map((scorer, position) => {
-    const [outcome, value, reason] = scores[position] ?? [];
-    return el(
+  const rows = scores.map(([name, outcome, value, reason]) =>
+    el(
       "li",
-      el("span", el("strong", scorer.name), advisoryLabel(scorer)),
+      el(
+        "span",
+        el("strong", name),
+        advisoryLabel(scorersOf(run).find((scorer) => scorer.name === name) ?? {}),
+      ),
       outcome ? outcomeLabel(outcome) : el("span.quiet", "does not apply"),
       el("span.value", outcome && fixed(value, 1)),
       outcome === "error" ? code(reason) : prose(reason),
-    );
-  });
+    ),
+  );
   return el("ul.scores", rows);
 }
 
+/** Why a trial has its outcome. Where the scorers decide, the message only repeats their reasons. */
+function reasons(run, { outcome, message, scores }) {
+  return [
+    message &&
+      !(scores && run.scorers_decide) &&
+      directed(el(`pre.wrapped.message.${outcome}`, message)),
+    scores && scoreList(run, scores),
+  ];
+}
+
+/** The baseline's trial beside this run's. Their parts are the rows of a grid, so they line up. */
+function oldAndNew(run, old, now) {
+  const texts = (read) =>
+    read(old) && read(now) ? differences(read(old), read(now)) : { old: read(old), now: read(now) };
+  const answers = texts(({ answer = "" }) => (now.is_json ? indented(answer) : answer));
+  const calls = texts(({ tool_calls: calls = [] }) =>
+    calls.map(([name, given]) => `${name}(${given})`).join("\n"),
+  );
+  const side = (title, trial, which) =>
+    el(
+      "section.side",
+      el(
+        "h3",
+        title,
+        outcomeLabel(trial.outcome),
+        trial.outcome !== "not_run" && el("span.quiet", scoreOf(run, trial.score)),
+      ),
+      trial.answer ? block(answers[which]) : note("No answer."),
+      el(
+        "",
+        calls.old !== calls.now && [
+          note("Tool calls"),
+          trial.tool_calls?.length ? block(calls[which]) : note("None."),
+        ],
+      ),
+      el(".reasons", reasons(run, trial)),
+    );
+  return [
+    el(".pair.changes", side("Baseline", old, "old"), side("This run", now, "now")),
+    answers.remark && note(answers.remark),
+  ];
+}
+
 /** Side by side, where both are long. */
-function answerAndLabel({ answer, label }) {
+function answerAndLabel({ answer, label, old }) {
   const parts = [
-    ["Answer", answer],
+    ["Answer", !old && answer],
     ["Expected", label],
   ]
     .filter(([, text]) => text && !isBrief(text))
@@ -180,101 +217,50 @@ function answerAndLabel({ answer, label }) {
   return parts.length > 1 ? el(".pair.part", parts) : parts;
 }
 
-function trialBody(run, row, detail, inputs) {
-  // Where the scorers decide, the message only repeats their reasons.
-  const isRepeated = detail?.scores && run.scorers_decide;
-  const message = !isRepeated && (detail ? detail.message : row.message);
-  const top = [
-    trialFacts(run, row, detail ?? {}),
-    message && el(`pre.wrapped.message.${row.outcome}`, message),
-    detail?.scores && scoreList(run, detail.scores),
+function rowAlone(run, row, folder) {
+  return [
+    trialFacts(run, row, row),
+    reasons(run, row),
+    el("p.notice.warning", "The rest is in a file that is missing from ", el("code", folder), "."),
   ];
-  if (!detail)
-    return [
-      top,
-      el("p.notice.warning", "The rest was left out to keep this page small. ", wholeIn(run)),
-    ];
+}
 
-  const columns = new Map(inputs[detail.inputs]);
+function trialBody(run, row, stored) {
+  // A detail leaves out what its row has in full.
+  const { outcome, score, label, answer } = row;
+  const detail = { outcome, score, label, answer, ...stored };
+  detail.scores &&= scorersOf(run).map(({ name }, n) => [name, ...(stored.scores[n] ?? [])]);
+  if (detail.is_json)
+    set(detail, { label: indented(detail.label), answer: indented(detail.answer) });
+  const { old, tool_calls: calls } = detail;
+  const details = { ...detail.details };
+  const steps = Array.isArray(details.steps) && details.steps;
+  if (steps) delete details.steps;
+
+  const columns = new Map(detail.columns);
   const isPair = run.sides.length > 0 && run.sides.every(([, column]) => columns.has(column));
-  const others = [...columns].filter(
+  const others = detail.columns.filter(
     ([name]) => !isPair || !run.sides.some(([, column]) => column === name),
   );
   const long = others.filter(([, value]) => !isBrief(value));
   const brief = others.filter(([, value]) => isBrief(value) && value);
-  const hasMain = isPair || "steps" in detail;
+  const hasMain = isPair || steps.length > 0;
+  const called = calls?.map((call) => [call.name, call.arguments]);
   return [
-    top,
-    detail.cut &&
-      el("p.notice.warning", "Some of this is shortened, and each cut is marked. ", wholeIn(run)),
+    trialFacts(run, row, detail),
+    old ? oldAndNew(run, old, { ...detail, tool_calls: called }) : reasons(run, detail),
+    !old && "old_score" in detail && note(NO_OLD_ANSWER),
     isPair && pair(run, row, columns),
-    detail.steps && stepper(detail),
+    steps.length > 0 && stepper(steps),
     detail.verdicts && fold("What the judge said", true, prose(detail.verdicts)),
     answerAndLabel(detail),
-    detail.structure && fold("Output", true, code(detail.structure)),
-    detail.tool_calls && toolCalls(detail.tool_calls),
-    detail.details && fold("Details", true, tree(detail.details)),
+    detail.structure && fold("Output", true, code(indented(detail.structure))),
+    calls && toolCalls(calls),
+    detail.output && fold("Printed by the agent", true, code(detail.output)),
     long.map(([name, value]) => fold(name, !hasMain, scroller(".bounded", conversation(value)))),
     brief.length > 0 && fold("Columns", !hasMain, definitions(".tree", brief)),
-    detail.transcript && fold("Transcript", !detail.steps, conversation(detail.transcript)),
-    detail.output && fold("Printed by the agent", true, code(detail.output)),
+    Object.keys(details).length > 0 && fold("Details", true, tree(details)),
+    detail.transcript && fold("Transcript", !steps, conversation(detail.transcript)),
     detail.id && detail.id !== row.id && fold("Id", false, code(detail.id)),
   ];
-}
-
-/** `onMove(row)` hears of each row that is shown, and of null when the dialog closes. */
-function trialDialog(run, details, inputs, onMove) {
-  const title = set(el("h2"), { id: "trial-title" });
-  const place = el("span.quiet");
-  const body = set(el(".body"), { tabIndex: 0 });
-  let rows = [];
-  let index = 0;
-
-  function go(to) {
-    const row = rows[to];
-    if (!row) return;
-    index = to;
-    fill(title, trialName(row), outcomeLabel(row.outcome), markLabels(row));
-    fill(place, `${whole(index + 1)} of ${whole(rows.length)}`);
-    fill(body, trialBody(run, row, details[row.rank], inputs)).scrollTop = 0;
-    onMove(row);
-  }
-
-  const by = (offset, sign, ariaLabel) =>
-    set(
-      button(".control", () => go(index + offset), sign),
-      { ariaLabel },
-    );
-  const close = button(".control", () => dialog.close(), "Close");
-  const controls = el(
-    ".controls",
-    place,
-    by(-1, "←", `Previous ${run.noun}`),
-    by(1, "→", `Next ${run.noun}`),
-    close,
-  );
-  const dialog = el("dialog", el(".top", title, controls), body);
-  dialog.setAttribute("aria-labelledby", title.id);
-  dialog.onclose = () => dialog.open || onMove(null);
-  dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
-  dialog.onkeydown = (event) => {
-    const offset = ARROWS[event.key];
-    const isTaken =
-      event.target.closest(".stepper, .scroller") ||
-      event.altKey ||
-      event.metaKey ||
-      event.shiftKey;
-    if (!offset || isTaken) return;
-    body.focus(); // or the focus would go with the content that is replaced
-    go(index + offset);
-  };
-  return {
-    element: dialog,
-    open(among, row) {
-      rows = among;
-      if (!dialog.open) dialog.showModal();
-      body.focus();
-      go(rows.indexOf(row));
-    },
-  };
 }

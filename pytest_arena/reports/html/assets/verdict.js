@@ -88,11 +88,11 @@ function verdict(run, table) {
 
 /** Lines that were padded to line up in a terminal stay lined up. */
 function highlights({ highlights: lines }) {
-  const isPadded = lines.some((line) => line.includes("  "));
+  if (lines.some((line) => line.includes("  "))) return scroller("pre.padded", lines.join("\n"));
   return (
     lines.length > 0 &&
     el(
-      isPadded ? ".padded" : "",
+      "",
       lines.map((line) => el("p", line)),
     )
   );
@@ -103,8 +103,11 @@ function figure(value, interval, format) {
   return el("p.figure", el("span.number", format(value)), " ", range);
 }
 
+const ownVerdict = ({ verdict: [name, tone] }) => el(`span.number.toned.${tone}`, name);
+
 function scoreFigure(run) {
   const title = el("h2", capital(words(run.score_key)), run.scale !== 1 && `, out of ${run.scale}`);
+  if (run.verdict) return [el("h2", "Verdict"), el("p.figure", ownVerdict(run))];
   if (run.score === null)
     return [title, el("p.figure", el("span.number", "No score")), note("Nothing was scored.")];
   return [title, figure(run.score, run.interval, (value) => fixed(value, run.scale)), meaning(run)];
@@ -133,7 +136,12 @@ function scorePlot(run) {
   if (run.score === null) return null;
   const { comparison } = run;
   const rows = [
-    { name: "This run", value: run.score, interval: run.interval, tone: "accent" },
+    {
+      name: run.verdict ? capital(words(run.score_key)) : "This run",
+      value: run.score,
+      interval: run.interval,
+      tone: "accent",
+    },
     {
       name: comparison?.only_in_old || comparison?.only_in_new ? "Baseline, shared" : "Baseline",
       value: comparison?.old_score,
@@ -179,38 +187,5 @@ function changeHalf({ comparison, scale, noun }, table) {
       `${fixed(comparison.minimum_detectable_difference, scale)} or more.`,
       unpaired.length > 0 && ` Not compared: ${unpaired.join(", ")}.`,
     ),
-  );
-}
-
-/** A suite's card on the page of a folder that holds several. */
-function suiteCard({ folder, page, run }) {
-  if (!run)
-    return card(
-      folder,
-      el("p.notice.bad", el("strong", "No report"), " Its run did not come to an end."),
-    );
-  const link = set(el("a", run.suite), { href: `./${encodeURIComponent(folder)}/${page}` });
-  const [title, tone] = VERDICTS[run.comparison?.verdict] ?? [];
-  const tones = new Map(run.notices.map(([name, , kind]) => [name, kind]));
-  return card(
-    link,
-    el(
-      "p.figure",
-      el("span.number", run.score === null ? "No score" : fixed(run.score, run.scale)),
-      " ",
-      el("span.range", words(run.score_key)),
-    ),
-    outcomeBar(run.counts),
-    note(tally(run.counts)),
-    el(
-      "p.pills",
-      title && el(`strong.pill.${tone}`, title),
-      run.worse > 0 && el("strong.pill.bad", `Worse in ${count(run.worse, "slice")}`),
-      run.gate && gateLabel(run.gate),
-      [...tones].map(([name, kind]) => el(`strong.pill.${kind}`, name)),
-    ),
-    run.gate?.passed === false && el("p.gate", run.gate.reason),
-    run.notices.filter(([name]) => name === "Partial").map(([, text]) => el("p.gate", text)),
-    metricLedger(run),
   );
 }

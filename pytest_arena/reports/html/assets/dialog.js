@@ -1,0 +1,64 @@
+// The dialog in which a trial opens over the table.
+
+/** The arrow keys are taken where they change the step, or have something to scroll sideways. */
+function takesArrows(target) {
+  const region = target.closest(".scroller");
+  return target.closest(".stepper") || region?.scrollWidth > region?.clientWidth;
+}
+
+/** `onMove(row)` hears of each row that is shown, and of null when the dialog closes. */
+function trialDialog(run, trials, onMove) {
+  const title = set(el("h2"), { id: "trial-title" });
+  const place = el("span.quiet");
+  const body = set(el(".body"), { tabIndex: 0 });
+  let rows = [];
+  let index = 0;
+
+  async function go(to) {
+    const row = rows[to];
+    if (!row) return;
+    index = to;
+    fill(title, trialName(row), outcomeLabel(row.outcome), markLabels(row.marks));
+    fill(place, `${whole(index + 1)} of ${whole(rows.length)}`);
+    fill(body);
+    onMove(row);
+    const detail = await trials.detail(row);
+    if (row !== rows[index]) return;
+    const shown = detail ? trialBody(run, row, detail) : rowAlone(run, row, trials.places.folder);
+    fill(body, shown).scrollTop = 0;
+  }
+
+  const by = (offset, sign, ariaLabel) =>
+    set(
+      button(".control", () => go(index + offset), sign),
+      { ariaLabel },
+    );
+  const close = button(".control", () => dialog.close(), "Close");
+  const controls = el(
+    ".controls",
+    place,
+    by(-1, "←", `Previous ${run.noun}`),
+    by(1, "→", `Next ${run.noun}`),
+    close,
+  );
+  const dialog = el("dialog", el(".top", title, controls), body);
+  dialog.setAttribute("aria-labelledby", title.id);
+  dialog.onclose = () => dialog.open || onMove(null);
+  dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
+  dialog.onkeydown = (event) => {
+    const offset = ARROWS[event.key];
+    const isModified = event.altKey || event.metaKey || event.shiftKey;
+    if (!offset || isModified || takesArrows(event.target)) return;
+    body.focus(); // or the focus would go with the content that is replaced
+    go(index + offset);
+  };
+  return {
+    element: dialog,
+    open(among, row) {
+      rows = among;
+      if (!dialog.open) dialog.showModal();
+      body.focus();
+      go(rows.indexOf(row));
+    },
+  };
+}

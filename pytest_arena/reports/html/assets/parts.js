@@ -1,0 +1,144 @@
+// The rows and the details, which come in parts: within the page, or in files beside it.
+
+const PARTS_KEPT = 32;
+const TEXT_KEPT = 200_000_000; // characters, so that a second search need not read the files again
+
+/** A page that is opened from the disk may run a script beside it, but may not fetch a file. */
+function readFile(src) {
+  return new Promise((resolve) => {
+    const script = set(document.createElement("script"), { src, charset: "utf-8" });
+    script.onload = script.onerror = () => {
+      script.remove();
+      resolve(JSON.parse(script.json ?? "null"));
+    };
+    document.head.append(script);
+  });
+}
+
+/** `rank` is the row's place among the parts. `position` is its place in the dataset. */
+function rowOf(cells, rank) {
+  const [position, id, repeat, swapped, outcome, score, label, answer, message] = cells;
+  const [seconds, group, marks, tags] = cells.slice(9);
+  const trial = { rank, position, id, repeat, swapped, outcome, score };
+  return set(trial, { label, answer, message, seconds, group, marks, tags });
+}
+
+function textsIn(value) {
+  if (typeof value === "string") return value;
+  return value && typeof value === "object" ? Object.values(value).map(textsIn).join("\n") : "";
+}
+
+const searchable = (text) => text.toLowerCase().normalize();
+
+function detailAt(details, index) {
+  const { columns } = details[index];
+  const own = typeof columns === "number" ? details[columns].columns : columns;
+  return {
+    ...details[index],
+    columns: own.map(([name, cell]) => [name, messagesIn(cell) ?? cell]),
+  };
+}
+
+class Trials {
+  /** In the order of the dataset. */
+  rows = [];
+  #byRank = [];
+  #kept = new Map();
+  #textSize = 0;
+
+  constructor(places) {
+    this.places = places;
+  }
+
+  async loadRows() {
+    const { rows, details } = this.places;
+    const load = async (part) =>
+      (await this.#read(part))?.forEach((cells, index) => {
+        const row = rowOf(cells, part.start + index);
+        this.#byRank[row.rank] = row;
+      });
+    this.#byRank = new Array(this.places.total);
+    // One file tells whether the folder came along with the page.
+    const beside = details.filter((part) => part.file);
+    const last = beside.at(-1);
+    const [probe] = await Promise.all([last && this.#read(last), ...rows.map(load)]);
+    if (probe === null) for (const part of beside) await this.#read(part);
+    const placed = new Array(this.places.total);
+    this.#byRank.forEach((row) => (placed[row.position] = row));
+    this.rows = placed.filter(Boolean);
+  }
+
+  /** How many trials have no row, and how many more have nothing but their row. */
+  get lacking() {
+    const lost = this.places.details.filter((part) => part.isMissing);
+    return {
+      rows: this.places.total - this.rows.length,
+      details: lost.reduce((sum, part) => sum + this.#rowsOf(part).filter(Boolean).length, 0),
+    };
+  }
+
+  /** Null if its file is missing. */
+  async detail({ rank }) {
+    const part = this.places.details.findLast(({ start }) => start <= rank);
+    if (!this.#kept.has(part)) this.#kept.set(part, this.#read(part));
+    const reading = this.#kept.get(part);
+    if (this.#kept.size > PARTS_KEPT) this.#kept.delete(this.#kept.keys().next().value);
+    const details = await reading;
+    return details && detailAt(details, rank - part.start);
+  }
+
+  /** The rows that hold all the words. It ends early, with null, if `goesOn(share done)` says no. */
+  async search(query, goesOn) {
+    const terms = searchable(query).split(/\s+/).filter(Boolean);
+    if (!terms.length) return this.rows;
+    const isFound = new Uint8Array(this.places.total);
+    for (const part of this.places.details) {
+      const texts = await this.#textsOf(part);
+      if (!goesOn(part.start / this.places.total)) return null;
+      texts.forEach((text, index) => {
+        isFound[part.start + index] = terms.every((term) => text.includes(term));
+      });
+    }
+    return this.rows.filter((row) => isFound[row.rank]);
+  }
+
+  #rowsOf({ start, size }) {
+    return this.#byRank.slice(start, start + size);
+  }
+
+  async #textsOf(part) {
+    if (part.texts) return part.texts;
+    const details = await this.#read(part);
+    const texts = this.#rowsOf(part).map(({ id, label, answer, message, group }, index) => {
+      const detail = details && detailAt(details, index);
+      const rest = detail && { ...detail, columns: detail.columns.map(([, cell]) => cell) };
+      return searchable(`${id}\n${label}\n${answer}\n${message}\n${group}\n${textsIn(rest)}`);
+    });
+    if (details && !part.texts && this.#textSize < TEXT_KEPT) {
+      part.texts = texts;
+      texts.forEach((text) => (this.#textSize += text.length));
+    }
+    return texts;
+  }
+
+  async #read(part) {
+    if (part.block) return data(part.block);
+    const items = await readFile(`./${encodeURIComponent(this.places.folder)}/${part.file}`);
+    part.isMissing = !items;
+    return items;
+  }
+}
+
+function lackNotice(trials, noun) {
+  const { rows, details } = trials.lacking;
+  if (!rows && !details) return null;
+  const { folder, total } = trials.places;
+  return el(
+    "p.notice.warning.extent",
+    el("strong", "Files are missing"),
+    [" This page needs the folder ", el("code", folder), " beside it, whole. "],
+    rows > 0 && `The table lacks ${whole(rows)} of ${count(total, noun)}. `,
+    details > 0 && `For ${count(details, noun)} there is only the row to read and to search. `,
+    "The scores and charts cover the whole run.",
+  );
+}

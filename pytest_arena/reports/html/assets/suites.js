@@ -1,0 +1,76 @@
+// The page of a folder that holds several runs.
+
+const linkTo = (folder, page, text) =>
+  set(el("a", text), { href: `./${encodeURIComponent(folder)}/${page}` });
+
+/** From a run's page to those of the runs that were made with it. */
+function otherPages({ page, is_listed: isListed, below }) {
+  if (isListed) return el("nav", linkTo("..", page, "← All suites"));
+  const links = below.map((folder, n) => [n > 0 && ", ", linkTo(folder, page, folder)]);
+  return links.length > 0 && el("nav", el("span.quiet", "Also in this run: "), links);
+}
+
+function showSuites(main, suites, skipped) {
+  const hasFailed = ({ run }) => !run?.passed;
+  const failed = [
+    ...suites.filter(hasFailed).map(({ folder, run }) => run?.suite ?? folder),
+    ...skipped.filter(([, { strict }]) => strict).map(([name]) => name),
+  ];
+  const [tone, title, text] = failed.length
+    ? ["bad", "Failed", `The run failed because of ${failed.join(", ")}.`]
+    : ["good", "Passed", "Every suite that ran has passed."];
+  fill(
+    main,
+    masthead(count(suites.length, "suite") + (skipped.length ? `, ${skipped.length} skipped` : "")),
+    el(`p.notice.${tone}`, el("strong", title), " ", text),
+    skippedNotices(skipped),
+    el(".cards", suites.toSorted((one, other) => hasFailed(other) - hasFailed(one)).map(suiteCard)),
+  );
+}
+
+function skippedNotices(skipped) {
+  return skipped.map(([name, { reason, strict }]) =>
+    el(
+      strict ? "p.notice.bad" : "p.notice.warning",
+      el("strong", "Skipped suite"),
+      ` ${name}: ${reason}`,
+      strict && " A strict run fails for this.",
+    ),
+  );
+}
+
+function suiteCard({ folder, page, run }) {
+  const failure = !run?.passed && el("strong.pill.bad", "Failed the run");
+  const framed = (title, ...content) =>
+    el(`section.card${failure ? ".failing" : ""}`, el(".top", el("h2", title), failure), content);
+  if (!run)
+    return framed(
+      folder,
+      el("p.notice.bad", el("strong", "No report"), " Its run did not come to an end."),
+    );
+  const link = linkTo(folder, page, run.suite);
+  const [title, tone] = VERDICTS[run.comparison?.verdict] ?? [];
+  const tones = new Map(run.notices.map(([name, , kind]) => [name, kind]));
+  const score = run.score === null ? "No score" : fixed(run.score, run.scale);
+  return framed(
+    link,
+    el(
+      "p.figure",
+      run.verdict ? ownVerdict(run) : el("span.number", score),
+      " ",
+      el("span.range", words(run.score_key), run.verdict && ` ${score}`),
+    ),
+    outcomeBar(run.counts),
+    note(tally(run.counts)),
+    el(
+      "p.pills",
+      title && el(`strong.pill.${tone}`, title),
+      run.worse > 0 && el("strong.pill.bad", `Worse in ${count(run.worse, "slice")}`),
+      run.gate && gateLabel(run.gate),
+      [...tones].map(([name, kind]) => el(`strong.pill.${kind}`, name)),
+    ),
+    failure && el("p.gate", run.gate?.reason ?? "It has no gate, so every sample must pass."),
+    run.notices.filter(([name]) => name === "Partial").map(([, text]) => el("p.gate", text)),
+    metricLedger(run),
+  );
+}

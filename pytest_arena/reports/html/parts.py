@@ -1,0 +1,71 @@
+"""Long lists in parts: within the page while it is small, and then in files beside it."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from pytest_arena.files import replacing
+from pytest_arena.records import Json
+
+#: A part ends once it has this many bytes.
+PART_SIZE = 1_000_000
+_OUR_FILE = re.compile(r"[a-z]+-\d+-[0-9a-f]{8}\.js")
+
+
+def encode_item(value: object) -> bytes:
+    """All of a run's text passes through here, and this is twice as quick as `json`."""
+    try:
+        return to_json(value, inf_nan_mode="null")
+    except PydanticSerializationError:  # half a surrogate pair, which UTF-8 cannot hold
+        return json.dumps(value).encode()
+
+
+class Parts:
+    """Only one part that goes to a file is ever in memory."""
+
+    def __init__(self, page: Path) -> None:
+        self.folder = page.with_name(f"{page.stem}_files")
+        #: The parts that are within the page, by name.
+        self.blocks: dict[str, str] = {}
+        self._size = 0
+        self._files: set[str] = set()
+
+    def add(self, kind: str, parts: Iterable[list[bytes]], room: int) -> list[Json]:
+        """Says where each part is. The page takes them until all its parts fill `room` bytes."""
+        places, start = [], 0
+        for number, items in enumerate(parts):
+            name, content = f"{kind}-{number}", b"[%b]" % b",".join(items)
+            place: Json = {"start": start, "size": len(items)}
+            if self._size + len(content) <= room:
+                self._size += len(content)
+                self.blocks[name] = content.replace(b"<", rb"\u003c").decode()
+                places.append(place | {"block": name})
+            else:
+                places.append(place | {"file": self._write(name, content)})
+            start += len(items)
+        return places
+
+    def remove_stale(self) -> None:
+        """The files of an earlier page."""
+        for path in list(self.folder.glob("*.js")):
+            if _OUR_FILE.fullmatch(path.name) and path.name not in self._files:
+                path.unlink(missing_ok=True)
+        with suppress(OSError):  # it is not empty, or not there
+            self.folder.rmdir()
+
+    def _write(self, name: str, content: bytes) -> str:
+        """As a script, which is all that a page may read from the disk.
+
+        The checksum in its name keeps a page from ever taking another page's file for its own.
+        """
+        name = f"{name}-{zlib.crc32(content):08x}.js"
+        inert = content.replace(b"`", rb"\u0060").replace(b"$", rb"\u0024")
+        with replacing(self.folder / name) as file:
+            file.buffer.writelines((b"document.currentScript.json = String.raw`", inert, b"`;\n"))
+        self._files.add(name)
+        return name
