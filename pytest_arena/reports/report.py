@@ -121,7 +121,9 @@ def has_passed(report: Json) -> bool:
     """What pytest's exit status says of this run."""
     if "gate" in report:
         return bool(report["gate"]["passed"])
-    return not any(counts_by_kind(report)[kind] for kind in OUTCOMES if kind != "passed")
+    counts = counts_by_kind(report)
+    is_whole = report["complete"] or "dropped" in report
+    return is_whole and not (counts["wrong"] or counts["invalid"] or counts["error"])
 
 
 def _comparison(run: Run, records: Sequence[Record]) -> Comparison | None:
