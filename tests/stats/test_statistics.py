@@ -1,5 +1,6 @@
 """Each statistic against SciPy or statsmodels. The benchmark checks them by simulation."""
 
+import itertools
 import random
 
 import numpy as np
@@ -12,6 +13,7 @@ from statsmodels.stats.power import NormalIndPower
 
 from pytest_arena.domains.metrics import score_interval
 from pytest_arena.records import Record
+from pytest_arena.reports.metrics import observations
 from pytest_arena.stats.comparison import compare, holm, sign_flip_test
 from pytest_arena.stats.intervals import cases, mean_and_variance, percentile
 from pytest_arena.stats.sequential import BettingTest
@@ -132,6 +134,15 @@ def test_a_percentile_is_one_of_the_values(share):
         expected = np.quantile(values[:size], share, method="inverted_cdf")
         assert percentile(values[:size], share) == expected
     assert percentile([], share) == 0
+
+
+@pytest.mark.parametrize(("sign", "passes"), [("@", any), ("^", all)])
+def test_the_chance_of_k_tries_is_the_share_of_all_ways_to_pick_them(sign, passes):
+    for right, k in itertools.product(range(6), range(1, 6)):
+        tries = [Record(outcome="passed" if n < right else "wrong", repeat=n) for n in range(5)]
+        ways = [passes(r.score for r in picked) for picked in itertools.combinations(tries, k)]
+        [found] = observations(f"pass{sign}{k}", tries)
+        assert found.value == pytest.approx(np.mean(ways))
 
 
 def test_an_equal_agent_is_rarely_worse_in_any_metric_or_slice():
