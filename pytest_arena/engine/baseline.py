@@ -53,7 +53,8 @@ def read_baseline(path: Path, plan: Plan, header: Json, trials: Sequence[Trial])
 def _latest(plan: Plan, now: str) -> Path:
     """The suite's newest run that is finished and whole, and whose gates did not fail."""
     outputs, resumed, hint = plan.settings.output_dir, plan.settings.resume_from, ""
-    for run in (run for run in reversed(_runs_in(outputs, now)) if run.suite == plan.name):
+    names = (plan.name, plan.owner)  # an entry follows on from its suite's runs without entries
+    for run in (run for run in reversed(_runs_in(outputs, now)) if run.suite in names):
         # The first release did not record a selection, so its runs are told by their size.
         is_part = run.partial or (run.data == plan.data_digest and run.size < len(plan.samples))
         faults = {

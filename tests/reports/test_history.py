@@ -225,3 +225,19 @@ def test_each_suite_and_marked_test_has_its_own_history_and_latest(project, hist
         ("quiz", "run1", "worse"),
         ("test_it", "run1", "worse"),
     ]
+
+
+def test_each_entry_has_its_own_history_and_latest(history):
+    run("plain")
+    agents = {"good": lambda inputs: "yes", "bad": lambda inputs: "no"}
+    keys = {"domain": "exact_match", "id_column": "id", "input_columns": "text", "agents": agents}
+    evaluate(ROWS, run_id="first", baseline="latest", **keys)
+    entries = evaluate(ROWS, run_id="second", baseline="latest", **keys).entries
+    assert {name: each.report["run"]["baseline"] for name, each in entries.items()} == {
+        "good": "outputs/first/good",
+        "bad": "outputs/plain",
+    }
+    assert history("id", "suite", "against")[-2:] == [
+        ("second", "exact_match/bad", "first"),
+        ("second", "exact_match/good", "first"),
+    ]
