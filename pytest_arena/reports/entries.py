@@ -10,9 +10,9 @@ from pytest_arena.records import Json
 from pytest_arena.reports.gates import Finding, conjunction
 from pytest_arena.reports.leaderboard import build_leaderboard
 from pytest_arena.reports.leaderboard_summary import closing_of, findings_of, table_of
-from pytest_arena.reports.markdown import comment, is_green
+from pytest_arena.reports.markdown import comment
 from pytest_arena.reports.publishing import MARKDOWN
-from pytest_arena.reports.report import FORMAT_VERSION
+from pytest_arena.reports.report import FORMAT_VERSION, has_passed
 from pytest_arena.reports.summary import Line, Summary
 from pytest_arena.store.folders import REPORT
 from pytest_arena.store.run import Run
@@ -65,7 +65,7 @@ def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summa
         closing_of(report),
     )
     write_json(folder / REPORT, report)
-    each_passed = all(is_green(each.summary) for each in entries.values())
+    each_passed = all(map(has_passed, reports.values()))
     passed = report["gate"]["passed"] if "gate" in report else each_passed
     write_text(folder / MARKDOWN, comment(summary, passed))
     return summary

@@ -31,14 +31,6 @@ _INERT = re.compile(rf"(?!.*(?:{_LINKED}))(?:-{{0,2}}{_WORD}|{_NUMBER}|->|=)")
 _TOKEN = re.compile(r"""([("']{0,3})(?:`([^`]+)`|(\S+?))([)"',.;:?]{0,3})(?!\S)""")
 
 
-def is_green(summary: Summary) -> bool:
-    report = summary.report
-    if "gate" in report:
-        return bool(report["gate"]["passed"])
-    has_failures = any(line.topic in ("wrong", "invalid", "error") for line in summary.examples)
-    return (report["complete"] or "dropped" in report) and not has_failures
-
-
 def comment(summary: Summary, passed: bool, broken: Sequence[str] = ()) -> str:
     """`broken` is from `broken_samples`."""
     report, lines = summary.report, summary.findings + summary.closing

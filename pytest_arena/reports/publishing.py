@@ -11,15 +11,15 @@ from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.files import read_text, write_json, write_text
 from pytest_arena.records import Json, Trial
 from pytest_arena.reports.html import write_index_page, write_run_page
+from pytest_arena.reports.html.overview import skipped_suites
 from pytest_arena.reports.markdown import (
     broken_samples,
     comment,
     comment_on_all,
-    is_green,
     own_comment,
 )
 from pytest_arena.reports.metrics import score_cells
-from pytest_arena.reports.report import FORMAT_VERSION, LATER_KEYS, build_report
+from pytest_arena.reports.report import FORMAT_VERSION, LATER_KEYS, build_report, has_passed
 from pytest_arena.reports.summary import Summary, build_summary
 from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns
 from pytest_arena.store.run import Run
@@ -50,7 +50,7 @@ def publish(
     highlights = domain.highlights(published)
     summary = build_summary(report, published, records, highlights, interval=domain.interval)
     broken = broken_samples(report, run.header, records)
-    write_text(folder / MARKDOWN, comment(summary, is_green(summary), broken))
+    write_text(folder / MARKDOWN, comment(summary, has_passed(report), broken))
     write_run_page(
         folder / HTML,
         summary,
@@ -111,7 +111,7 @@ def _publish_comment(top: Path) -> None:
         report = {}
         with suppress(OSError, ValueError, TypeError):
             report = dict(json.loads((folder / REPORT).read_bytes()))
-            skipped |= report.get("skipped_suites", {})
+            skipped |= skipped_suites(report)
         if folder == top and (holds_one_run(top) or entries):
             own = str(report.get("suite", top.name))
             comments[own] = own_comment(_comment_in(top))

@@ -156,3 +156,16 @@ def test_a_leaderboard_has_a_verdict_too(project):
         "❌ Failed: scored",
         "Leaderboard: right is better than the other.",
     ]
+
+
+def test_a_skipped_suite_fails_the_comment_of_a_strict_run(project):
+    project.quiz(2)
+    project.suite("idle", agent=None, domain=None, scorers="exact")
+    for options, code, verdict in [
+        ([], 0, "✅ Passed: 1 suite"),
+        (["--arena-strict"], 1, "❌ Failed: 1 of 2 suites"),
+    ]:
+        ran = project.run_here(*options)
+        body = summary_of(ran)
+        assert (ran.code, texts(body, "h3")) == (code, [verdict, "✅ Passed: quiz"])
+        assert any("idle did not run: nobody answers" in line for line in texts(body, "ul/li"))
