@@ -122,6 +122,7 @@ class Settings(ModelSettings):
     answers: Path | None = setting(None, "Score this run's answers again, in a new run. The agent is not called.", option="RUN")
     env_file: Path | None = setting(None, "A file of NAME=value lines, such as .env, for the evaluation's environment. Variables that are already set win.", option="FILE")
     grader: str | None = setting(None, "The agent that grades proofs, in the same form. Default: the built-in LLM agent.", option="SPEC", reference=True, form="agent")
+    selector: Path | None = setting(None, "The selector that `arena selector train` wrote, in place of an agent.", option="FILE")
     bare: bool = setting(False, "Give a selector each event's role and text alone: no types, flags or links.", option="")
     system_prompt: str | None = setting(None, "Replaces the built-in LLM agent's instructions: text, or {file: path}. If empty, none are sent.", form="text")
     prompt: str | None = setting(None, "Replaces the built-in LLM agent's question: text, or {file: path}. {name} stands for that input.", form="text")

@@ -17,7 +17,7 @@ from pytest_arena.agents.user import FunctionAgent, load_user_agent
 from pytest_arena.domains.base import Domain, Inputs
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.files import display_path
+from pytest_arena.files import display_path, sha256
 from pytest_arena.importing import digests, is_function
 from pytest_arena.records import MAIN, Json, Sample
 from pytest_arena.scorers.scorer import Scorer, answer_form
@@ -56,7 +56,9 @@ class AgentSpec:
     @property
     def kind(
         self,
-    ) -> Literal["user", "http", "command", "llm", "baseline", "column", "stored", "none"]:
+    ) -> Literal[
+        "user", "http", "command", "llm", "baseline", "selector", "column", "stored", "none"
+    ]:
         return self.description["kind"]  # type: ignore[no-any-return]
 
 
@@ -112,6 +114,11 @@ def _main(
         description = {"kind": "column", "name": f"the column {column}", "column": column}
         description["answers_sha256"] = hashlib.sha256(cells).hexdigest()
         return AgentSpec(description, _own_code(settings), partial(ColumnAgent, column))
+    if settings.selector and domain.load_selector:
+        select = domain.load_selector(settings.selector)
+        description = {"kind": "selector", "name": display_path(settings.selector)}
+        description |= {"about": "a trained selector", "selector_sha256": sha256(settings.selector)}
+        return AgentSpec(description, _own_code(settings), partial(FunctionAgent, select, True))
     if settings.agent:
         return _users(settings.agent, domain, settings, MAIN)
     prompts = _prompts(domain, settings, scorers) if settings.model else None

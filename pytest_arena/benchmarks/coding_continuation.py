@@ -110,6 +110,11 @@ class CodingContinuation(Domain):
     def baseline(self) -> Callable[[Inputs], object]:
         return structured_policy
 
+    def load_selector(self, path: Path) -> Callable[[Inputs], object]:
+        from pytest_arena.benchmarks.selector.learning.model import load_selector
+
+        return load_selector(path)
+
     def consult(self, model: Model, inputs: Inputs) -> str:
         characters = inputs["token_budget"] * BYTES_PER_TOKEN
         return model.write(_INSTRUCTIONS.format(characters=characters), render_inputs(inputs))
@@ -164,6 +169,7 @@ class CodingContinuation(Domain):
     def ignored_settings(self) -> set[str]:
         return super().ignored_settings() - {
             "split",
+            "selector",
             "bare",
             "dataset" if self.settings.dataset else "seed",
         }

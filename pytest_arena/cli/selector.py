@@ -10,6 +10,7 @@ import click
 
 from pytest_arena.benchmarks.selector import vocabulary
 from pytest_arena.benchmarks.selector.markdown import FORMATS
+from pytest_arena.cli import selector_import, selector_train
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, write_json
 from pytest_arena.records import Json
@@ -70,10 +71,10 @@ class _Steps(click.Group):
 
 @click.group("selector", cls=_Steps, context_settings={"show_default": True})
 def command() -> None:
-    """Build and validate training data for a state selector.
+    """Build and validate training data for a state selector, and train one.
 
     `build` does it all. Or run scale, split, value, targets and validate in turn: by default, each
-    reads what the one before wrote.
+    reads what the one before wrote. `import` makes its sources from real traces.
     """
     # Rows hold no cycles, and looking for some among them takes a tenth of a build.
     gc.disable()
@@ -315,6 +316,10 @@ def validate(
     result = report.validate(data)
     report.write_report(result, out, _formats(as_json, markdown))
     _echo_verdict(result, out)
+
+
+command.add_command(selector_import.command)
+command.add_command(selector_train.command)
 
 
 def _echo_suite(report: Json, folder: Path) -> None:

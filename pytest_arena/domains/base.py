@@ -152,6 +152,7 @@ class Domain(Traits, ABC):
             "encoding",
             "seed",
             "grader",
+            "selector",
             "bare",
             "explain",
             "unsandboxed",

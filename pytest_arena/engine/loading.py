@@ -28,7 +28,7 @@ def load_runners(
     with scope:  # whose secrets are to be masked too
         runners = {plan.name: TrialRunner(plan, keep_errors=keep_errors) for plan in plans}
     # The built-in agents come first, so that they never take another suite's server for theirs.
-    for kinds in (("llm", "http", "command", "baseline", "column"), ("user",)):
+    for kinds in (("llm", "http", "command", "baseline", "selector", "column"), ("user",)):
         with scope:
             for name, runner in runners.items():
                 try:

@@ -66,9 +66,11 @@ def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
         )
     elif kinds == {"column"}:
         yield (*_OF_AN_AGENT, *of_calls), "the answers come from a column"
+    elif kinds == {"selector"}:
+        yield _OF_AN_AGENT, "the trained selector answers"
     elif settings.answers:
         # A suite names its agent for other runs too. An option is about this one.
-        asked_for = ("agent",) if "agent" in plan.suite.overridden else ()
+        asked_for = [key for key in ("agent", "selector") if key in plan.suite.overridden]
         yield ("answer_column", *asked_for), "the answers come from a run"
     if plan.agents[MAIN].kind not in ("llm", "stored"):
         yield (*ASKING_SETTINGS, "max_tool_rounds"), "the agent is not the built-in LLM agent"

@@ -15,6 +15,7 @@ _INCIDENTAL = ("name", "about", "base_url", "roles", "changed_on_resume")
 _NAMES = {"sha256": "code", "imports_sha256": "imported code", "answers_sha256": "data"}
 _NAMES |= {
     "tools_sha256": "tools' code",
+    "selector_sha256": "selector data",
     "images_sha256": "image data",
     "request_sha256": "request",
 }

@@ -86,9 +86,10 @@ def out_of_place(defaulted: Collection[str], settings: Settings, domain: Domain)
     is_listed = any(getattr(settings, key) for key in LISTS_OF_ENTRIES)
     has_entries = has_own(*LISTS_OF_ENTRIES) or (is_listed and not names_its_own)
     rules = {
-        "agent": has_own("answer_column") or (has_own("model") and takes_no_model),
+        "agent": has_own("answer_column", "selector") or (has_own("model") and takes_no_model),
         "answer_column": has_own("agent", "model"),
-        "model": reads_column or (takes_no_model and not domain.roles()),
+        "selector": has_own("agent", "model"),
+        "model": reads_column or has_own("selector") or (takes_no_model and not domain.roles()),
         "base_url": not (agent or settings.model),
         "subset": has_own("split", "dataset"),
         "split": has_own("subset") or (has_own("dataset") and Path(str(dataset)).is_file()),

@@ -201,7 +201,7 @@ def build_suite(
         name=name or domain.name,
         home=home,
         domain=domain,
-        settings=_with_one_answerer(ours, given, overrides),
+        settings=_with_one_answerer(ours, domain, given, overrides),
         scorers=read_scorers(nested["scorers"], label, ours.unsandboxed)
         if "scorers" in nested
         else [],
@@ -246,7 +246,7 @@ def _entry(suite: Suite, base: Settings, name: str, written: Mapping[str, RawVal
     given, named = {**suite.written, **written}, {k: raw for k, raw in written.items() if own[k]}
     settings, defaulted = replace(base, **own), set(suite.defaulted) - written.keys()
     settings = replace(settings, **out_of_place(defaulted & {*ENTRY_KEYS}, settings, suite.domain))
-    settings = _with_one_answerer(settings, given, named)
+    settings = _with_one_answerer(settings, suite.domain, given, named)
     return replace(
         suite,
         settings=settings,
@@ -258,18 +258,23 @@ def _entry(suite: Suite, base: Settings, name: str, written: Mapping[str, RawVal
 
 
 def _with_one_answerer(
-    settings: Settings, given: Mapping[str, RawValue], overrides: Mapping[str, RawValue]
+    settings: Settings,
+    domain: Domain,
+    given: Mapping[str, RawValue],
+    overrides: Mapping[str, RawValue],
 ) -> Settings:
     """An option that says who answers wins over a suite that says otherwise."""
     rivals = [key for key in ("agent", "model") if getattr(settings, key)]
-    if not (settings.answer_column and rivals):
+    selects = bool(settings.selector and domain.load_selector)
+    key = "selector" if selects else "answer_column"
+    if not (getattr(settings, key) and rivals):
         return settings
-    is_overridden = any(key in overrides for key in rivals)
-    if is_overridden == ("answer_column" in overrides):
-        raise given[rivals[0]].error(
-            f"both {rivals[0]} and answer_column say who answers. Keep one."
-        )
-    return replace(settings, answer_column=None) if is_overridden else settings
+    is_overridden = any(rival in overrides for rival in rivals)
+    if is_overridden == (key in overrides):
+        raise given[rivals[0]].error(f"both {rivals[0]} and {key} say who answers. Keep one.")
+    if not is_overridden:
+        return settings
+    return replace(settings, selector=None) if selects else replace(settings, answer_column=None)
 
 
 def _domain_class(named: RawValue) -> type[Domain]:

@@ -1,5 +1,6 @@
 """Time and memory of a Selector v1 build: `python -m tests.benchmarks.selector [--runs N]`.
 
+Where ARENA_REFERENCE_DATA is set, also those of importing, building and training on tau_airline.
 Exits with 1 if a target is missed. Every figure is that of a whole process.
 """
 
@@ -22,6 +23,8 @@ from tests.selector.datasets import contents
 MAX_SECONDS = 5
 MAX_MEGABYTES = 200
 MAX_GROWTH = 12
+MAX_TRAINING_SECONDS = 120
+MAX_TRAINING_MEGABYTES = 1000
 
 
 class Cost(NamedTuple):
@@ -81,6 +84,34 @@ def measure(folder, source, runs):
     return [Cost(*map(median, zip(*costs, strict=True))) for costs in (builds, checks)]
 
 
+def from_traces(folder, traces):
+    """The cost of each step from traces to `selector.json`, by its name."""
+    sources, dataset = folder / "sources", folder / "dataset"
+    return {
+        "import": run("import", *traces, "--out", sources),
+        "build": run("build", "--source", sources, "--out", dataset),
+        "train": run("train", "--dataset", dataset, "--out", folder / "selector.json"),
+    }
+
+
+def training_targets():
+    if not (data := os.environ.get("ARENA_REFERENCE_DATA")):
+        print("Training is not measured, since ARENA_REFERENCE_DATA is not set.")
+        return {}
+    with tempfile.TemporaryDirectory() as scratch:
+        costs = from_traces(Path(scratch), [Path(data, "tau_airline")])
+    for step, cost in costs.items():
+        print(
+            f"{step:9}{'tau_airline':>15}{cost.seconds:9.2f}{cost.cpu_seconds:9.2f}{cost.megabytes:7.0f}"
+        )
+    seconds = sum(cost.seconds for cost in costs.values())
+    peak = max(cost.megabytes for cost in costs.values())
+    return {
+        f"traces to a selector in {MAX_TRAINING_SECONDS} s": seconds <= MAX_TRAINING_SECONDS,
+        f"traces to a selector in {MAX_TRAINING_MEGABYTES} MB": peak <= MAX_TRAINING_MEGABYTES,
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="the median of so many; at least 2")
@@ -103,7 +134,7 @@ def main():
         f"build grows {growth[0]:.1f} times, of {MAX_GROWTH}": growth[0] <= MAX_GROWTH,
         f"validation grows {growth[1]:.1f} times, of {MAX_GROWTH}": growth[1] <= MAX_GROWTH,
         "the same bytes under another hash seed": same_bytes,
-    }
+    } | training_targets()
     for target, met in targets.items():
         print(f"{'met' if met else 'MISSED':8}{target}")
     return not all(targets.values())

@@ -15,6 +15,8 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, write_text
 
 SHIPPED = Path(__file__).with_name("scenarios")
+#: The `fixture_source` of a fixture that was cut from a real trace.
+FROM_A_TRACE = "trace"
 
 Source = Literal["user", "agent", "tool"]
 Kind = Literal[

@@ -1,6 +1,8 @@
 """The structured policy: required state first, then what ranks highest, within the budget."""
 
 from collections.abc import Collection, Iterable, Sequence
+from copy import copy
+from typing import Self
 
 from pytest_arena.benchmarks.selector.candidates import Candidate, replay
 from pytest_arena.benchmarks.selector.fixtures import Event
@@ -66,6 +68,12 @@ class Policy:
     def _priority(self, candidate: Candidate) -> float:
         _, priority = SECTIONS[candidate.group]
         return priority + self.overlap[candidate] + _RECENCY_WEIGHT * self.recency[candidate]
+
+    def ranked_by(self, scores: Iterable[float]) -> Self:
+        """The same rules, with optional state taken by these scores: one for each candidate."""
+        score, other = dict(zip(self.candidates, scores, strict=True)), copy(self)
+        other._ranked = sorted(self._ranked, key=score.__getitem__, reverse=True)
+        return other
 
     def select(
         self, budget: int, *, without: Collection[Candidate] = (), forced: Candidate | None = None

@@ -132,6 +132,7 @@ def measure(suite: list[Fixture], splits: Splits, out: Path, level: Level = "can
         "labels": {label: labels[label] for label in LABELS},
         "features": list(found.rows[0]["features"]),
         "scoring": {
+            "symbols_count": True,
             "required_weight": scoring.REQUIRED_WEIGHT,
             "stale_penalty": scoring.STALE_PENALTY,
             "token_price": scoring.TOKEN_PRICE,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from pytest_arena.benchmarks.selector.fixtures import Event, Fixture
+from pytest_arena.benchmarks.selector.fixtures import FROM_A_TRACE, Event, Fixture
 from pytest_arena.benchmarks.selector.policy import Policy, render
 from pytest_arena.benchmarks.selector.wording import count_tokens, digest, draw, plain
 from pytest_arena.records import Json
@@ -99,6 +99,8 @@ VARIANTS: dict[str, Callable[[Fixture, int], Json | None]] = {
 
 
 def make_variant(source: Fixture, variant_type: str, seed: int) -> Fixture | None:
+    if variant_type != "base" and source.metadata.get("fixture_source") == FROM_A_TRACE:
+        return None  # its family is its task's other cuts, and what is real stays real
     # Ids are fixed first, so that a candidate keeps its id when noise moves its event.
     base = source.model_copy(update={"events": _with_ids(source.events)})
     if (changes := VARIANTS[variant_type](base, seed)) is None:

@@ -21,6 +21,8 @@ _TERM = re.compile(
     rf"|({_SYMBOL})"
 )
 _EMPHASIS = re.compile(r"(?<![\w*])(\*{1,3})(?=[^\s*])([^*\n]+)(?<=\S)\1(?![\w*])")
+_TOKEN = re.compile(r"\w+(?:(?:[-./:]|/\./|/\.)\w+)*")
+_UNLIKE_A_WORD = re.compile(r"[\d_/]|\w\w\.\w|[a-z][A-Z]")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060-\u2064\ufeff]")
 
 
@@ -57,6 +59,11 @@ def spelling(text: str, *, symbols: bool = True) -> str:
 def plain(text: str) -> str:
     """The words between single spaces, so that `plain(a) in plain(b)` matches whole words."""
     return f" {' '.join(words(text))} "
+
+
+def names(text: str) -> list[str]:
+    """Identifiers, paths and numbers: what is not an ordinary word."""
+    return [token for token in _TOKEN.findall(text) if _UNLIKE_A_WORD.search(token)]
 
 
 def digest(*parts: object) -> str:

@@ -1,0 +1,1 @@
+"""From real traces to source fixtures: read, mask, split into passages, cut before a step."""

@@ -1,0 +1,1 @@
+"""A trained selector: its features, its file, and how it is fitted."""

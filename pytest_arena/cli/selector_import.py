@@ -1,0 +1,56 @@
+"""`arena selector import`: from real traces to source fixtures."""
+
+from pathlib import Path
+
+import click
+
+from pytest_arena.errors import ArenaError
+from pytest_arena.files import display_path, write_text
+from pytest_arena.text import count, printable
+
+
+@click.command("import")
+@click.argument(
+    "traces", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="TRACE..."
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="Where the source fixtures go.",
+)
+@click.option(
+    "--cuts",
+    type=click.IntRange(min=1),
+    default=12,
+    metavar="N",
+    help="The most fixtures to cut from the traces of one task.",
+)
+def command(traces: tuple[Path, ...], out: Path, cuts: int) -> None:
+    """Cut real traces into source fixtures.
+
+    A TRACE is a file of conversations in OpenAI's or Anthropic's form, a trajectory of SWE-agent or
+    mini-swe-agent, a run folder, or a folder of any of these.
+    """
+    from pytest_arena.benchmarks.selector.importing.cuts import fixtures_of
+    from pytest_arena.benchmarks.selector.importing.files import read_traces
+
+    read = [*read_traces(traces, lambda why: click.echo(printable(f"Skipped {why}."), err=True))]
+    if not read:
+        raise ArenaError("No trace was found. `arena selector import --help` says what it reads.")
+    made = {out / f"{fixture.fixture_id}.json": fixture for fixture in fixtures_of(read, cuts)}
+    if not made:
+        raise ArenaError(
+            f"In {count(len(read), 'trace')}, no step uses a value from earlier on that its task "
+            "does not give, so there is nothing to select. Import longer traces."
+        )
+    new = [path for path in made if not path.exists()]
+    for path in new:
+        write_text(path, made[path].to_text())
+    tasks = len({fixture.family for fixture in made.values()})
+    left = f" Left {len(made) - len(new)} as they were." if len(new) < len(made) else ""
+    click.echo(
+        f"Read {count(len(read), 'trace')}, and wrote {count(len(new), 'fixture')} of "
+        f"{count(tasks, 'task')} to {display_path(out)}.{left}\n"
+        "Their labels are derived by rule. Masking can miss a secret: look before you share them."
+    )
