@@ -17,7 +17,14 @@ from pytest_arena.plugin.options import OPTIONS, flag
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 #: These start many processes, or build the whole selector dataset.
-SLOW_PAGES = ("choosing.md", "comparing.md", "history.md", "selector.md", "selector-training.md", "trusting-a-judge.md")
+SLOW_PAGES = (
+    "choosing.md",
+    "comparing.md",
+    "history.md",
+    "selector.md",
+    "selector-training.md",
+    "trusting-a-judge.md",
+)
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
