@@ -9,23 +9,31 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
+import yaml
+from click.testing import CliRunner
 
 import pytest_arena
+from pytest_arena.cli import main
 from pytest_arena.domains import registry
 from pytest_arena.plugin.options import OPTIONS, flag
+from tests.agents.mock_server import completion
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 #: These start many processes, or build the whole selector dataset.
 SLOW_PAGES = (
     "choosing.md",
     "comparing.md",
+    "domains.md",
+    "gates.md",
     "history.md",
     "selector.md",
     "selector-training.md",
     "trusting-a-judge.md",
 )
-BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r'^```(\w*(?: fails| output)?)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL
+)
 
 
 def blocks(page):
@@ -42,14 +50,46 @@ def blocks(page):
     ],
 )
 def test_the_commands_run_as_written(project, monkeypatch, page):
-    """Those in `sh` blocks, that is: the others need a network, a key or an install."""
+    """A block with a title is saved, an `sh` block must pass, and an `sh fails` block must exit 1.
+
+    A `text output` block has lines that the last of those printed. `console` blocks are not run:
+    they need a network, a key or an install.
+    """
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for kind, title, text in blocks(page):
         if title:
             project.write(title, text)
-        elif kind == "sh":
+        elif kind in ("sh", "sh fails"):
             ran = subprocess.run(["sh", "-ec", text], capture_output=True, text=True, check=False)
-            assert ran.returncode == 0, f"{text}\n{ran.stdout}\n{ran.stderr}"
+            assert ran.returncode == (kind == "sh fails"), f"{text}\n{ran.stdout}\n{ran.stderr}"
+        elif kind == "text output":
+            printed = " ".join(ran.stdout.split())
+            lines = [" ".join(line.split()).removesuffix("...") for line in text.splitlines()]
+            assert [line for line in lines if line not in printed] == [], ran.stdout
+
+
+def test_the_readmes_suite_works_with_a_judge_and_as_a_leaderboard(project, server):
+    suite, matrix = [text for kind, _, text in blocks(ROOT / "README.md") if kind == "yaml"]
+    server.respond = lambda asked: completion('{"reason": "It is fine.", "verdict": "pass"}')
+    local = {"base_url": f"http://127.0.0.1:{server.server_port}/v1"}
+    judge = {"judge": yaml.safe_load(suite)["judge"] | local}
+    assert CliRunner().invoke(main, ["init", "demo"]).exit_code == 0
+    run = pytest_arena.evaluate(project.write("demo/evalsuites/judged.yaml", suite), **judge)
+    assert run.passed
+    assert run.report["judge_usage"]["calls"] == 2 * run.report["total"]
+
+    for prompt in ("terse", "careful"):
+        project.write(f"demo/evalsuites/{prompt}.md", f"Be {prompt}.")
+    models = project.write("demo/evalsuites/models.yaml", re.sub("agent: .*\n", matrix, suite))
+    assert len(pytest_arena.evaluate(models, num_samples=1, **judge, **local).entries) == 4
+
+
+def test_the_index_leads_to_every_page():
+    index = "".join(
+        (ROOT / "docs" / name).read_text("utf-8") for name in ("README.md", "domains.md")
+    )
+    pages = [page.relative_to(ROOT / "docs").as_posix() for page in PAGES[2:]]
+    assert [page for page in pages if f"({page})" not in index] == ["README.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -64,6 +104,14 @@ def test_links_and_options_exist(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_text_names_each_file_to_save(page):
+    """A block's title is not shown where Markdown is rendered."""
+    text = page.read_text(encoding="utf-8")
+    prose = BLOCK.sub("", text)
+    assert [title for _, title, _ in blocks(page) if title and f"`{title}`" not in prose] == []
 
 
 def missing_from(page, names):
