@@ -157,6 +157,7 @@ def _run(plans: Sequence[Plan], worker: Worker) -> Ending:
     jobs = [Job(plan.name, index) for index in range(len(plans[0].trials)) for plan in plans]
     session = Session({plan.name: plan for plan in plans}, jobs)
     session.attach(worker)
+    jobs = session.jobs
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     try:
         with tqdm(

@@ -10,7 +10,7 @@ _LATER_KEYS = {
     *("answers", "encoding", "strict", "answer_column", "columns", "rows", "env_file"),
     *("scorers", "judge", "slices", "gates", "provider", "output_schema", "tools"),
     *("max_tool_rounds", "messages_column", "turns_column", "image_columns"),
-    *("selector", "bare", "agents", "matrix", "models", "race"),
+    *("selector", "bare", "agents", "matrix", "models", "race", "shard"),
 }
 
 
@@ -113,6 +113,7 @@ class Settings(ModelSettings):
     encoding: str | None = setting(None, "The dataset's encoding, such as cp1251. Default: UTF-8, or else the one that fits.", option="NAME")
     num_samples: int = setting(-1, "Run only the first N samples; -1 runs all.", option="N", minimum=-1)
     staged: bool = setting(False, "Run only the domain's small staged set, and report the scaled score too.", option="")
+    shard: str | None = setting(None, "Run the Ith of N shares of the cases, and leave the gates to `arena merge`.", option="I/N")
     repeats: int = setting(1, "Ask every sample N times. A sample's repeats count as one case.", option="N", minimum=1)
     swap: bool = setting(False, "Ask pairwise questions in both orders, and report position bias.", option="")
     seed: int = setting(0, "Seeds the order of early stopping and of a race, and domains that draw their samples. Default: 0.", option="N", minimum=0)

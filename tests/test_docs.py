@@ -23,6 +23,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglo
 #: These start many processes, or build the whole selector dataset.
 SLOW_PAGES = (
     "choosing.md",
+    "ci.md",
     "comparing.md",
     "domains.md",
     "gates.md",

@@ -17,6 +17,7 @@ COMMANDS = (
     "curate",
     "audit",
     "report",
+    "merge",
     "compare",
     "label",
     "calibrate",

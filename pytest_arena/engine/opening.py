@@ -28,12 +28,19 @@ class Opening:
     """One run's start, in two steps, so that no run is written to until all have been checked."""
 
     def __init__(self, plan: Plan, trials: list[Trial], folder: Path, about: Json) -> None:
-        """`about` is what the header is to say of this start, beyond the plan."""
-        self._plan, self._trials, self._folder = plan, trials, folder
+        """`about` is what the header is to say of this start, beyond the plan.
+
+        A shard runs its share of `trials`, but is refused whatever the whole run would be.
+        """
+        self._plan, self._folder = plan, folder
+        self._trials = [trial for trial in trials if trial in plan.share]
         self._header = header = plan.header(folder)
         header["run"], header["selection"]["left_out_by"] = about["run"], about["left_out_by"]
         if skipped := about.get("skipped_suites"):
             header["skipped_suites"] = skipped
+        if plan.shard:
+            header["shard"] = plan.about_shard(trials, folder)
+            header["shard"] |= {"runs": about["runs"], "trials": len(self._trials)}
         self.answers = None
         if (path := plan.settings.answers) and plan.domain.needs_agent:
             if folder.resolve().is_relative_to(path.resolve()):
@@ -41,7 +48,7 @@ class Opening:
                     f"{display_path(path)} is to be left as it is, but the run that scores its "
                     "answers would be written there. Choose another --output_dir or --resume_from."
                 )
-            self.answers = read_answers(path, plan, header, trials)
+            self.answers = read_answers(path, plan, header, self._trials)
             header["agent"] = self.answers.agent
             header["run"] = header["run"] | {"answers": display_path(path)}
         if path := plan.settings.baseline:
@@ -108,6 +115,8 @@ class Opening:
                 f"{folder} is a run of {old['domain']}, not of {plan.domain.name}. "
                 f"Resume it with --domain {old['suite']}."
             )
+        if old:
+            self._check_shard(run)
         if self.answers and (others := self.answers.at_odds_with(run)):
             raise ArenaError(
                 f"{folder} holds other answers than {self.answers.source}, to "
@@ -148,6 +157,21 @@ class Opening:
                 "to keep the finished answers to unchanged rows all the same."
             )
 
+    def _check_shard(self, run: Run) -> None:
+        plan, folder, was = self._plan, display_path(self._folder), run.header.get("shard")
+        if plan.shard != (was and (was["index"], was["count"])):
+            option = was and "--arena-shard {index}/{count}".format_map(was)
+            raise ArenaError(
+                f"{folder} is a shard. Resume it with {option}."
+                if was
+                else f"{folder} is no shard. Resume it without --arena-shard."
+            )
+        if was and run.selected.intersection(plan.trials) - plan.share:
+            raise ArenaError(
+                f"The cases are now dealt out differently, so {folder} holds some of another "
+                "shard's. Restore the data and the options of its first run, or start anew."
+            )
+
     def _full_header(self, run: Run) -> Json:
         header, old = dict(self._header), run.header
         earlier = old.get("agent", {}).get("changed_on_resume", ())
@@ -155,7 +179,9 @@ class Opening:
             header["agent"] = header["agent"] | {"changed_on_resume": history}
         if old:
             header["run"] = header["run"] | {"started": old.get("run", {}).get("started")}
-        left_out = set(self._plan.trials).difference(self._trials, run.selected)
+        if "shard" in old and run.selected.issuperset(self._trials):  # as after --lf
+            header["shard"] = header["shard"] | {"picked_sha256": old["shard"]["picked_sha256"]}
+        left_out = self._plan.share.difference(self._trials, run.selected)
         header["selection"] = header["selection"] | {"left_out": len(left_out)}
         return header
 

@@ -16,8 +16,9 @@ from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.engine.checks import check_entries, check_samples, check_settings, check_templates
 from pytest_arena.engine.rivals import Rival, read_rival
+from pytest_arena.engine.sharding import Shard, shard_of
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, sha256
+from pytest_arena.files import display_path, relative, sha256
 from pytest_arena.importing import describe_failure, digests
 from pytest_arena.records import JUDGE, MAIN, Json, Sample, Trial
 from pytest_arena.scorers.scorer import Scorer
@@ -53,6 +54,10 @@ class Plan:
     suite: Suite
     #: True where a marked test's assertions, not the domain, decide what passes.
     is_marked: bool = False
+    #: The file of that test.
+    test_file: Path | None = None
+    #: Its `trials` are still those of the whole run.
+    shard: Shard | None = None
 
     @property
     def entry(self) -> str:
@@ -66,6 +71,14 @@ class Plan:
     @property
     def races(self) -> bool:
         return self.settings.race and bool(self.entry)
+
+    def is_due(self, trial_index: int) -> bool:
+        """False of a trial that is another shard's."""
+        return self.shard is None or self.trials[trial_index] in self.share
+
+    @cached_property
+    def share(self) -> set[Trial]:
+        return self.shard.share(self.samples, self.trials) if self.shard else set(self.trials)
 
     @property
     def is_gated(self) -> bool:
@@ -154,13 +167,29 @@ class Plan:
             header["staged"] = {"samples": staged, "fraction": fraction}
         return header
 
+    def about_shard(self, picked: Sequence[Trial], folder: Path) -> Json:
+        """What a merge needs, beyond the header. `picked` is what pytest left of the whole run."""
+        assert self.shard
+        cells = [(s.cluster, s.group, dict(s.row)) for s in self.samples.values()]
+        return {
+            "index": self.shard.number,
+            "count": self.shard.among,
+            "folder": relative(folder, Path.cwd()),
+            "cells_sha256": _digest(cells),
+            "trials_sha256": _digest(self.trials),
+            "picked_sha256": _digest(picked),
+            "test": self.test_file and digests(str(self.test_file)),
+        }
+
     def _input_columns(self) -> list[str]:
         """The journal keeps a sample's row, but not which of its cells were asked."""
         columns = self.domain.columns.inputs if isinstance(self.domain, TableDomain) else {}
         return [columns.get(name, name) for name in next(iter(self.samples.values())).inputs]
 
 
-def make_plans(suite: Suite, *, test: str = "", asks_judge: bool = False) -> list[Plan]:
+def make_plans(
+    suite: Suite, *, test: str = "", test_file: Path | None = None, asks_judge: bool = False
+) -> list[Plan]:
     """One for each entry, or else one alone.
 
     `test` names the marked test that they are for, if any, which may ask the judge itself.
@@ -169,7 +198,7 @@ def make_plans(suite: Suite, *, test: str = "", asks_judge: bool = False) -> lis
         # A marked test shares its suite's questions, but not its scorers.
         scorers = suite.scorers if not test or "scorers" in suite.overridden else []
         judge = check_settings(suite, scorers, is_marked=bool(test), asks_judge=asks_judge)
-        samples = _samples(suite)
+        shard, samples = shard_of(suite), _samples(suite)
         check_samples(suite, scorers, list(samples.values()))
         trials = list(_trials(suite, list(samples.values())))
         fingerprints = {key: sample.fingerprint() for key, sample in samples.items()}
@@ -197,6 +226,8 @@ def make_plans(suite: Suite, *, test: str = "", asks_judge: bool = False) -> lis
                 judge=judge,
                 suite=each,
                 is_marked=bool(test),
+                test_file=test_file,
+                shard=shard,
             )
             plans.append(plan)
         check_entries([(plan.suite, plan.setup) for plan in plans if plan.entry])

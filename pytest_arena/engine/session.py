@@ -24,7 +24,7 @@ from pytest_arena.reports.publishing import publish, publish_index
 from pytest_arena.reports.summary import Summary
 from pytest_arena.store.folders import entries_in
 from pytest_arena.store.journal import JOURNAL, read_journal
-from pytest_arena.store.run import Run
+from pytest_arena.store.run import Items, Run
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ class Session:
                 "--arena-race needs several agents. List them under `agents` or `matrix` in the "
                 "suite, or add --arena-models A,B."
             )
+        if len({plan.shard for plan in listed}) > 1:
+            raise ArenaError(
+                "Suites that run together are merged together, but these differ in `shard`. "
+                "Give it as --arena-shard, or run the suites apart."
+            )
         in_order = sorted(jobs, key=lambda job: (plans[job.run].owner, job.trial_index))
         try:
             self.top = top_folder(listed)
@@ -76,6 +81,7 @@ class Session:
             "left_out_by": left_out_by,
             "skipped_suites": skipped_suites,
         }
+        about["runs"] = sorted(plans)
         trials: dict[str, list[Trial]] = {name: [] for name in plans}
         for name, index in in_order:
             trials[name].append(plans[name].trials[index])
@@ -95,7 +101,9 @@ class Session:
                 runs[plan.name].race = race
         # A sequential test needs its plan's order, whatever order other plugins gave the items.
         ordered = in_order if any(run.keeps_order for run in runs.values()) else jobs
-        ahead = [job for job in ordered if job not in on_request]
+        #: Those that are this shard's, where it is one.
+        self.jobs = [job for job in ordered if plans[job.run].is_due(job.trial_index)]
+        ahead = [job for job in self.jobs if job not in on_request]
         self._workers: list[Worker] = []
         self.dispatcher = Dispatcher(runs, ahead, processes, max_failures)
 
@@ -104,17 +112,23 @@ class Session:
         worker.dispatcher, worker.folders = LocalLink(self.dispatcher, worker), self.folders
         self._workers.append(worker)
 
-    def finish(self, reason: str, reword: Callable[[str], str] = str) -> dict[str, Ending]:
+    def finish(
+        self, reason: str, reword: Callable[[str], str] = str, items: Mapping[str, Items] = {}
+    ) -> dict[str, Ending]:
         """Write every report. The endings go by the names of their suites and marked tests.
 
         `reason` says why any trial that is left was not run. `reword` puts our messages into
-        the terms of the shell, such as keywords for options.
+        the terms of the shell, such as keywords for options. A shard keeps each run's `items`.
         """
         for run in self.dispatcher.runs.values():
             run.stopped = reword(run.stopped)
         self.dispatcher.end(reason)
         for worker in self._workers:  # whose connections may hold the last file descriptors
             worker.shut_down()
+        for name, run in self.dispatcher.runs.items():
+            if run.plan.shard:
+                with suppress(OSError):  # a merge then takes it for unfinished
+                    run.journal.end_shard(items.get(name, Items()))
         endings = {name: _publish(run, reword) for name, run in self.dispatcher.runs.items()}
         ranked = (run.plan for run in self.dispatcher.runs.values() if run.plan.entry)
         for owner, plans in by_owner(ranked).items():

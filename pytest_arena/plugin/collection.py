@@ -47,10 +47,11 @@ class SuiteReference(NamedTuple):
             return build_suite("", {}, overrides, defaults=defaults)
         return load_suite(home / self.file, overrides)
 
-    def plans(self, suite: Suite) -> list[Plan]:
-        return make_plans(
-            suite, test=self.name if self.test_file else "", asks_judge=self.asks_judge
-        )
+    def plans(self, suite: Suite, config: pytest.Config) -> list[Plan]:
+        if not self.test_file:
+            return make_plans(suite)
+        file = config.invocation_params.dir / self.test_file
+        return make_plans(suite, test=self.name, test_file=file, asks_judge=self.asks_judge)
 
 
 def collection_of(config: pytest.Config) -> "Collection":
@@ -121,7 +122,7 @@ class Collection:
         try:
             suite = reference.load(self.config)
             settings = suite.settings
-            plans = reference.plans(suite)
+            plans = reference.plans(suite, self.config)
         except ArenaError as error:
             if isinstance(error, Unavailable) and self._may_skip(
                 reference, settings, error, is_named

@@ -19,7 +19,9 @@ from pytest_arena.plugin.options import CONTROLLER
 from pytest_arena.plugin.tags import tag_of
 from pytest_arena.plugin.terminal import Statuses, Terminal
 from pytest_arena.records import TEST, Score
+from pytest_arena.reports.junit import skipped_suite_case
 from pytest_arena.store.entries import Scored
+from pytest_arena.store.run import Items
 from pytest_arena.text import printable
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -56,7 +58,9 @@ class Controller:
         #: How many of the failures that pytest counts are for a gate to weigh instead.
         self._excused = 0
         self._first_ids: dict[str, str] = {}
-        sizes = Counter(job.run for job in selection.jobs)
+        self._others_failed: list[str] = []
+        self._items = {name: Items(others_failed=self._others_failed) for name in plans}
+        sizes = Counter(name for name, index in selection.jobs if plans[name].is_due(index))
         self.terminal = Terminal(self._config, plans, sizes, selection.absent, processes)
         self._junit = JUnit(self._config, plans)
         self._config.pluginmanager.register(Statuses(plans), "arena-status")
@@ -87,6 +91,7 @@ class Controller:
         except ArenaError as error:
             raise pytest.UsageError(printable(str(error))) from None
         self._live_line = show_progress(self._config, self.session.dispatcher.progress)
+        self._others_failed += ["collection"] * bool(self._pytest.testsfailed)
         return self.session
 
     def after_loop(self, error: BaseException | None) -> None:
@@ -96,7 +101,7 @@ class Controller:
         failed = 0
         for name, (reason, is_strict) in self._selection.absent.items():
             if is_strict and not self._config.option.collectonly:
-                self._junit.add_failure(f"{name}::gate", f"a strict run must run it: {reason}")
+                self._junit.add_cases(skipped_suite_case(name, reason))
                 failed += 1
         if self.session:
             failed += self._finish(self.session, error)
@@ -112,19 +117,26 @@ class Controller:
             return
         dispatcher = self.session.dispatcher
         if tag := tag_of(report):
-            self._first_ids.setdefault(self._plans[tag.run].owner, report.nodeid)
-            if self._plans[tag.run].is_gated and tag.outcome != "passed":
+            plan, items = self._plans[tag.run], self._items[tag.run]
+            items.first_id = self._first_ids.setdefault(plan.owner, report.nodeid)
+            if report.skipped and hasattr(report, "wasxfail"):
+                items.xfailed.append(plan.trials[tag.job.trial_index].name)
+            if plan.is_gated and tag.outcome != "passed":
                 self._excused += self._pytest.testsfailed - counted
             # What only an item knows: a skip, or a marked test's verdict.
             if tag.outcome == "skipped":
                 dispatcher.skip(tag.job)
             elif tag.score:
                 dispatcher.log(tag.job, Scored(TEST, Score.from_json(tag.score)))
+        if report.failed and (tag is None or tag.outcome == "passed"):
+            self._others_failed.append(report.nodeid)
         if report.failed and self._pytest.shouldfail:
             dispatcher.stop(str(self._pytest.shouldfail))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        if self.session and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+            session.exitstatus = pytest.ExitCode.OK  # a shard that was dealt nothing
         try:
             yield
         except OSError as error:  # JUnit's writer, say; its traceback would bury our summary
@@ -138,7 +150,7 @@ class Controller:
         cause = "interrupted" if isinstance(error, KeyboardInterrupt) else "pytest ended first"
         with self._scope:
             endings = session.finish(
-                str(self._pytest.shouldfail or self._pytest.shouldstop or cause)
+                str(self._pytest.shouldfail or self._pytest.shouldstop or cause), items=self._items
             )
         self.terminal.resume_from = session.top
         failed = 0

@@ -61,7 +61,9 @@ class Workers:
         references = [SuiteReference(*each) for each in greeting["references"]]
         try:
             with Scope(config.stash[SEARCH_PATH]) as scope:
-                made = {p.name: p for each in references for p in each.plans(each.load(config))}
+                made = {
+                    p.name: p for each in references for p in each.plans(each.load(config), config)
+                }
         except ArenaError as error:
             raise pytest.UsageError(f"On the controller: {printable(str(error))}") from None
         if lacking := greeting["identities"].keys() - made.keys():

@@ -12,6 +12,7 @@ import pytest
 
 from pytest_arena.plugin.suite_file import SampleItem
 from pytest_arena.records import Record
+from pytest_arena.reports.junit import failure_text
 
 _PHASE_HOOKS = (
     "pytest_runtest_protocol",
@@ -56,7 +57,7 @@ class Shortcut:
             location=item.location,
             keywords=item.parent.item_keywords,
             outcome="passed" if passed else "failed",
-            longrepr=None if passed else item.failure_text(record),
+            longrepr=None if passed else failure_text(record),
             when="call",
             duration=record.seconds,
             start=now - record.seconds,

@@ -19,6 +19,7 @@ def start(session: pytest.Session, collection: Collection) -> None:
     collection.check_domain_option()
     selection = _select(session, collection)
     plans = {job.run: collection.plans[job.run] for job in selection.jobs}
+    _keep_to_the_shard(session, collection)
     worker = None
     if plans and not (option.collectonly or option.setuponly or option.setupplan):
         try:
@@ -54,3 +55,15 @@ def _select(session: pytest.Session, collection: Collection) -> Selection:
             absent[name] = (f"all its samples were left out by {picker}.", plan.settings.strict)
     on_request = [job for job, item in items if may_be_skipped(item)]
     return Selection(jobs, on_request, picker, absent)
+
+
+def _keep_to_the_shard(session: pytest.Session, collection: Collection) -> None:
+    """It comes after the selection, which is thus that of the whole run in every shard."""
+    kept: list[pytest.Item] = []
+    others: list[pytest.Item] = []
+    for item in session.items:
+        is_due = (job := job_of(item)) is None or collection.plans[job.run].is_due(job.trial_index)
+        (kept if is_due else others).append(item)
+    if others:
+        session.items[:] = kept
+        session.config.hook.pytest_deselected(items=others)

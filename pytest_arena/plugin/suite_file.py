@@ -16,6 +16,7 @@ from pytest_arena.errors import ArenaError, Unavailable
 from pytest_arena.files import display_path
 from pytest_arena.plugin.collection import SuiteReference, collection_of
 from pytest_arena.records import Record
+from pytest_arena.reports.junit import failure_text
 from pytest_arena.suites.loading import stem
 from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.text import printable, safe_name
@@ -134,15 +135,11 @@ class SampleItem(pytest.Item):
     def ihook(self) -> Any:
         return self.parent.item_hooks
 
-    @staticmethod
-    def failure_text(record: Record) -> str:
-        return f"{record.outcome}: {printable(record.message)}".removesuffix(": ")
-
     def runtest(self) -> None:
         if self.record.outcome != "passed":
             if self.record.advisory:
                 pytest.xfail(printable(self.record.message))
-            raise WrongAnswer(self.failure_text(self.record))
+            raise WrongAnswer(failure_text(self.record))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, WrongAnswer):

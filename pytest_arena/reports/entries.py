@@ -54,6 +54,8 @@ def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summa
         report["partial"] = (
             f"{listed - len(absent)} of {listed} entries, without {first_few(absent)}"
         )
+    if shard := next(iter(reports.values())).get("shard"):
+        report["shard"] = shard
     if any("gate" in each for each in reports.values()):
         report["gate"] = _gate(reports, is_strict=header["gate"]["strict"])
     summary = Summary(

@@ -36,6 +36,11 @@ def gates_of(header: Json) -> list[Gate]:
     return implied + listed
 
 
+def leaves_gates(report: Json) -> bool:
+    """True of a shard whose gates are for the merge to decide."""
+    return isinstance(shard := report.get("shard"), dict) and bool(shard.get("gated"))
+
+
 def conjunction(findings: Sequence[Finding]) -> Json:
     """A failure names only what failed."""
     found = {holds for holds, _ in findings}

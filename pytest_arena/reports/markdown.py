@@ -6,6 +6,7 @@ from itertools import takewhile
 from operator import eq
 
 from pytest_arena.records import Json, Record
+from pytest_arena.reports.gates import leaves_gates
 from pytest_arena.reports.summary import Line, Summary
 from pytest_arena.reports.tables import Table, digits_for
 from pytest_arena.text import count, one_line
@@ -16,7 +17,7 @@ MAX_BYTES = 60_000
 _MAX_SUITE_BYTES = 40_000
 _MAX_BLOCK_LINES = 40
 _MAX_LINE, _MAX_ANSWER, _BROKEN = 600, 300, 5
-_PASSED, _FAILED = "### ✅ Passed: ", "### ❌ Failed: "
+_PASSED, _FAILED, _UNDECIDED = "### ✅ Passed: ", "### ❌ Failed: ", "### Undecided: "
 _RULE = "\n---\n\n"
 _CUT = "The rest does not fit here. `report.html` has it all."
 
@@ -39,7 +40,8 @@ def comment(summary: Summary, passed: bool, broken: Sequence[str] = ()) -> str:
     if not (verdicts or passed):
         verdicts = [Line("gate", "there is none, so every sample had to pass")]
     is_undecided = report.get("gate", {"passed": False})["passed"] is None  # a race dropped it
-    opening = "### Undecided: " if is_undecided else _PASSED if passed else _FAILED
+    is_undecided |= passed and leaves_gates(report)
+    opening = _UNDECIDED if is_undecided else _PASSED if passed else _FAILED
     blocks = [
         [opening + prose(one_line(report["suite"]))],
         [_headline(summary)],
@@ -59,14 +61,17 @@ def comment_on_all(comments: Mapping[str, str], skipped: Json, last: str | None 
 
     Each suite has its comment, or nothing. That of `last` is kept whole: see `own_comment`.
     """
-    known = {name: text for name, text in comments.items() if text.startswith((_PASSED, _FAILED))}
-    failed = [name for name in comments if not known.get(name, "").startswith(_PASSED)]
+    openings = (_PASSED, _FAILED, _UNDECIDED)
+    known = {name: text for name, text in comments.items() if text.startswith(openings)}
+    failed = [name for name in comments if known.get(name, _FAILED).startswith(_FAILED)]
+    undecided = [name for name in known if known[name].startswith(_UNDECIDED)]
     order = [*failed, *(name for name in comments if name not in failed)]
     skipped = {name: why for name, why in skipped.items() if name not in comments}
     strict = [name for name, why in skipped.items() if why["strict"]]
     total = count(len(comments) + len(strict), "suite")
     faults = len(failed) + len(strict)
-    lines = [f"{_FAILED}{faults:,} of {total}" if faults else f"{_PASSED}{total}", ""]
+    opening = _UNDECIDED if undecided else _PASSED
+    lines = [f"{_FAILED}{faults:,} of {total}" if faults else f"{opening}{total}", ""]
 
     def skip(name: str) -> str:
         return prose(f"{name} did not run: {skipped[name]['reason']}")
@@ -75,6 +80,7 @@ def comment_on_all(comments: Mapping[str, str], skipped: Json, last: str | None 
     for name in order:
         about = known[name].split("\n")[2] if name in known else "`arena report` tells more."
         mark, verdict = ("❌", "failed") if name in failed else ("✅", "passed")
+        mark, verdict = ("⏳", "is undecided") if name in undecided else (mark, verdict)
         lines.append(f"- {mark} {prose(name)} {verdict}. {about}")
     lines += [f"- {skip(name)}" for name in skipped if name not in strict]
     end = "" if last is None else _RULE + known.pop(last, "")

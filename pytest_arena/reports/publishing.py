@@ -89,6 +89,7 @@ def publish_index(top: Path) -> None:
                 "selection",
                 "partial",
                 "dropped",
+                "shard",
             )
             suites[name] = {
                 "score": report[report["score_key"]],

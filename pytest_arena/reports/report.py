@@ -12,7 +12,7 @@ from pytest_arena.reports.advice import advice
 from pytest_arena.reports.calibration import calibrations
 from pytest_arena.reports.comparison import Comparison, Subject
 from pytest_arena.reports.early_stop import early_stop_of
-from pytest_arena.reports.gates import Finding, Results, conjunction, gates_of
+from pytest_arena.reports.gates import Finding, Results, conjunction, gates_of, leaves_gates
 from pytest_arena.reports.metrics import breakdown, faults_of, sample_values
 from pytest_arena.reports.selection import accidents, describe_part, selection_of
 from pytest_arena.reports.stability import repeat_metrics, swap_metrics
@@ -29,7 +29,7 @@ LATER_KEYS = (
     *("advisory_counts", "skipped_suites"),
     *("run", "selection", "partial", "cautions", "exceptions", "metrics", "slices", "gates"),
     *("scorers", "judge", "judge_usage", "sample_metrics", "clusters", "versus", "calibration"),
-    "dropped",
+    *("dropped", "shard"),
 )
 
 
@@ -123,11 +123,12 @@ def has_passed(report: Json) -> bool:
         return bool(report["gate"]["passed"])
     counts = counts_by_kind(report)
     is_whole = report["complete"] or "dropped" in report
-    return is_whole and not (counts["wrong"] or counts["invalid"] or counts["error"])
+    has_failures = counts["wrong"] or counts["invalid"] or counts["error"]
+    return is_whole and (leaves_gates(report) or not has_failures)
 
 
 def _comparison(run: Run, records: Sequence[Record]) -> Comparison | None:
-    if not (baseline := run.header.get("baseline")):
+    if not (baseline := run.header.get("baseline")) or "shard" in run.header:
         return None
     clusters = {record.sample_id: record.cluster for record in records}
     gated = [Subject.of(gate) for gate in gates_of(run.header) if gate.needs_baseline]
@@ -148,11 +149,16 @@ def _verdict(
     results = Results(
         header, run.samples, records, comparison, report["counts"]["not_run"], decided
     )
-    gates: dict[str, list[Finding]] = {g.name: results.findings(g) for g in gates_of(header)}
+    due = gates_of(header)
+    if shard := header.get("shard"):  # it leaves them to the merge
+        found["shard"] = {"index": shard["index"], "count": shard["count"], "gated": bool(due)}
+    gates: dict[str, list[Finding]] = {g.name: results.findings(g) for g in due if not shard}
     blocking = [r.sample_id for r in records if r.outcome != "passed" and not r.advisory]
     if gates and domain.must_all_pass and blocking:
         gates["all must pass"] = [(False, f"no score makes up for {first_few(blocking)}")]
-    if not (gates or records) and any(r.outcome == "skipped" for r in run.records.values()):
+    if not (gates or records or shard) and any(
+        r.outcome == "skipped" for r in run.records.values()
+    ):
         gates["scored"] = [(False, "no sample was scored")]
     if header.get("gate", {}).get("strict") and accidents(run):
         gates["strict"] = [(False, "a strict run must leave nothing out")]
@@ -168,12 +174,12 @@ def _verdict(
     trials = run.trials()
     samples = [run.samples[key] for key in {trial.sample_id for trial in trials}]
     cautions = [
-        *gate_cautions(header, samples, len(trials)),
+        *(() if shard else gate_cautions(header, samples, len(trials))),
         *advice(header, records),
         *(
             f"the scorer {name} returned None each time. It should return True, False or a number"
             for name in header.get("scorers", ())
-            if not report["metrics"][name]["n"] and run.records
+            if not report["metrics"][name]["n"] and run.records and not shard
         ),
         *run.cautions,
     ]
@@ -183,7 +189,11 @@ def _verdict(
 def _by_option(run: Run, records: Sequence[Record], report: Json) -> Json:
     header, found = run.header, {}
     staged = header.get("staged")
-    if staged and staged["samples"] >= len({trial.sample_id for trial in run.selected}):
+    if (
+        staged
+        and "shard" not in header
+        and staged["samples"] >= len({trial.sample_id for trial in run.selected})
+    ):
         found["staged"] = staged | {
             "scaled_score": report[header["score_key"]] * staged["fraction"]
         }

@@ -17,6 +17,8 @@ def selection_of(run: Run) -> Json:
 def describe_part(run: Run, selection: Json) -> str:
     """Such as "10 of 20 samples (picked by --lf)". Empty for a run on all its data."""
     reasons = accidents(run) + ["dropped from a race"] * bool(run.unraced)
+    if shard := run.header.get("shard"):
+        reasons.insert(0, "shard {index}/{count}".format_map(shard))
     ran = selection["selected"] - len({trial.sample_id for trial in run.unraced - run.skipped})
     if ran < selection["available"]:
         size = f"{ran:,} of {count(selection['available'], 'sample')}"

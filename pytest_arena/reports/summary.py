@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pytest_arena.records import Json, Record
+from pytest_arena.reports.gates import leaves_gates
 from pytest_arena.reports.tables import Table, digits_for, tables_of
 from pytest_arena.text import count, first_few, one_line, printable
 
@@ -86,6 +87,8 @@ def build_summary(
         closing.append(Line("incomplete", f"{report['counts']['not_run']:,} not run{why}", "bad"))
     # What keeps all the gates from passing, such as errors, is said once.
     closing += dict.fromkeys(map(gate_line, report["gates"]))
+    if leaves_gates(report):
+        closing.append(Line("gate", "left to `arena merge`, since this is a shard", "warning"))
     return Summary(report, published, findings, tables_of(report), _examples(records), closing)
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.records import JUDGE, Call, Json, Record, Sample, Trial, known_fields
+from pytest_arena.records import JUDGE, Call, Json, Record, Sample, Trial, Usage, known_fields
 from pytest_arena.store import format_1
 from pytest_arena.store.entries import Entry, decode, encode
 from pytest_arena.store.labels import Draw, Labels
-from pytest_arena.store.run import Run
+from pytest_arena.store.run import Items, Run
 
 JOURNAL = "journal.jsonl"
 LOCK = ".journal.lock"
@@ -45,6 +45,18 @@ def read_journal(path: Path) -> Run:
                     ) from None
                 run.notes.append(f"{place} was cut short, as by a crash, and is passed over.")
     return run
+
+
+def bare_records(path: Path) -> dict[Trial, Record]:
+    """Each trial's last record as it was written, without what its calls add to it."""
+    found = {}
+    with path.open("rb") as file:
+        for line in file:
+            with suppress(ValueError):  # `read_journal` has said which lines are cut short
+                if b'"record"' in line and (event := json.loads(line))["event"] == "record":
+                    record = Record.from_json(event)
+                    found[record.trial] = record
+    return found
 
 
 def header_in(folder: Path) -> Json:
@@ -93,6 +105,10 @@ def _apply(run: Run, event: Json, path: Path) -> None:
             run.drop_out(event["cases"], event["beaten_by"], event["trials"])
         case "stop":
             run.stopped = event["reason"]
+        case "end_shard":
+            run.items = Items(**known_fields(Items, event))
+        case "write_off":
+            run.write_off(event["role"], Usage(**known_fields(Usage, event["usage"])))
         case "draw":
             run.draws.append(Draw(**known_fields(Draw, event)))
         case "labels":
@@ -188,6 +204,14 @@ class Journal:
     def drop_out(self, cases: int, beaten_by: list[str], trials: int) -> None:
         self._write({"event": "drop_out", "cases": cases, "beaten_by": beaten_by, "trials": trials})
         self.run.drop_out(cases, beaten_by, trials)
+
+    def end_shard(self, items: Items) -> None:
+        self._write({"event": "end_shard"} | asdict(items))
+        self.run.items = items
+
+    def write_off(self, role: str, usage: Usage) -> None:
+        self._write({"event": "write_off", "role": role, "usage": usage._asdict()})
+        self.run.write_off(role, usage)
 
     def stop(self, reason: str) -> None:
         self.run.stopped = reason

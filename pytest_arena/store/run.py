@@ -11,6 +11,18 @@ _REDONE = ("error", "skipped")
 
 
 @dataclass
+class Items:
+    """What only pytest knows of a shard, and a merge needs for its JUnit and its exit status."""
+
+    #: The id of one of the run's items.
+    first_id: str = ""
+    #: The names of the trials whose failure a mark expected.
+    xfailed: list[str] = field(default_factory=list)
+    #: The ids of whatever else failed beside the run, such as an ordinary test.
+    others_failed: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Run:
     #: The setup of the latest start.
     header: Json = field(default_factory=dict)
@@ -42,6 +54,8 @@ class Run:
     dropped: Json | None = None
     #: The trials past that point. Chance decided which of them were asked, so none counts.
     unraced: set[Trial] = field(default_factory=set)
+    #: In a shard, once its latest start has come to an end.
+    items: Items | None = None
     #: What there is to say about the journal itself, such as a line that was cut short.
     notes: list[str] = field(default_factory=list, compare=False)
 
@@ -58,7 +72,7 @@ class Run:
             self.scores.clear()
             for trial in self.calls:
                 self._abandon(trial, lambda call: call.role in rescore)
-        self.header, self.stopped = header, ""
+        self.header, self.stopped, self.items = header, "", None
         self.dropped, self.unraced = None, set()
 
     def add_sample(self, sample: Sample, position: int, fingerprint: str) -> None:

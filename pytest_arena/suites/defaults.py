@@ -94,8 +94,8 @@ def out_of_place(defaulted: Collection[str], settings: Settings, domain: Domain)
         "subset": has_own("split", "dataset"),
         "split": has_own("subset") or (has_own("dataset") and Path(str(dataset)).is_file()),
         "swap": not domain.sides or reads_column,
-        "early_stop": not settings.is_gated or settings.gates or has_entries,
-        "race": not has_entries,
+        "early_stop": not settings.is_gated or settings.gates or has_entries or settings.shard,
+        "race": not has_entries or settings.shard,
         **dict.fromkeys(LISTS_OF_ENTRIES, names_its_own),
     }
     return {

@@ -8,6 +8,7 @@ from math import log
 from pytest_arena.domains.metrics import score_interval
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.records import Json, Record
+from pytest_arena.reports.gates import leaves_gates
 from pytest_arena.reports.html.breakdown import metric_row
 from pytest_arena.reports.html.excerpts import Excerpter, short
 from pytest_arena.reports.report import LATER_KEYS, counts_by_kind, has_passed
@@ -58,7 +59,7 @@ def suite_card(report: Json) -> Json:
         found["metrics"] = [metric_row(report, name) for name in report["metrics"]]
     columns = report.get("comparison", {}).get("slices", {}).values()
     found["worse"] = sum(part.get("verdict") == "worse" for c in columns for part in c.values())
-    return found | {"passed": has_passed(report)}
+    return found | {"passed": has_passed(report), "undecided": leaves_gates(report)}
 
 
 def skipped_suites(report: Json) -> Json:

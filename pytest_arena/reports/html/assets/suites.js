@@ -18,7 +18,9 @@ function showSuites(main, suites, skipped) {
   ];
   const [tone, title, text] = failed.length
     ? ["bad", "Failed", `The run failed because of ${failed.join(", ")}.`]
-    : ["good", "Passed", "Every suite that ran has passed."];
+    : suites.some(({ run }) => run.undecided)
+      ? ["warning", "Undecided", "This is a shard, which leaves its gates to arena merge."]
+      : ["good", "Passed", "Every suite that ran has passed."];
   fill(
     main,
     masthead(count(suites.length, "suite") + (skipped.length ? `, ${skipped.length} skipped` : "")),
