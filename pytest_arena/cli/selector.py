@@ -303,15 +303,13 @@ def validate(
     files = Files(rows, group_value, telemetry, targets, pairwise_targets)
     _made_by("scale", suite)
     _made_by("split", splits)
-    if rows.resolve().parent == VALUES.resolve():
-        suite = suite or (SUITE if SUITE.is_dir() else None)
-        splits = splits or (SPLITS if SPLITS.is_file() else None)
     data = Dataset(
         files,
         target_schema_version=target_schema_version,
         min_families=min_families,
         suite=suite,
         splits=splits,
+        usual=(SUITE, SPLITS) if rows.resolve().parent == VALUES.resolve() else None,
     )
     result = report.validate(data)
     report.write_report(result, out, _formats(as_json, markdown))

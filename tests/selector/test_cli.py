@@ -44,6 +44,15 @@ def test_the_manuals_steps_lead_to_a_verdict(arena):
     assert written == {f"{n}_report.{x}" for n in ("dataset", "validation") for x in ("json", "md")}
 
 
+def test_the_steps_default_places_are_validated_against_each_other(arena):
+    folder_of(SOURCES, fixture())
+    for step in ("scale", "split", "value", "targets"):
+        arena("selector", step)
+    folder_of(SOURCES, fixture(token_budget=90))
+    arena("selector", "scale")
+    assert "BLOCKED digests_match" in arena("selector", "validate").stdout
+
+
 def test_the_manuals_fixture_gives_what_the_manual_shows(arena):
     path = Path(documented("show")[-1])
     path.parent.mkdir()

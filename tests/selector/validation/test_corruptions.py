@@ -174,6 +174,15 @@ WITHOUT_SUITE = {
         "the utility as text": add_feature(lambda r, d: str(r["utility"] + d.gauss(0, 0.001))),
         "the utility with noise": add_feature(lambda r, d: r["utility"] + d.gauss(0, 0.05)),
         "the utility in validation": add_feature(lambda r, d: r["utility"] * 9, "validation"),
+        "a few utilities": add_feature(
+            lambda r, d: r["utility"] if d.random() < 0.05 else d.random()
+        ),
+        "in a third of the rows": add_feature(
+            lambda r, d: 2 + r["helps"] if d.random() < 0.4 else 0
+        ),
+        "a phrase's words": add_feature(lambda r, d: r["expected"][0].split()),
+        "a phrase in hexadecimal": add_feature(lambda r, d: r["expected"][0].encode().hex()),
+        "a patch with no header": add_feature(lambda r, d: "-    x = 1\n+    x = 2"),
         "expected hits": add_feature(lambda r, d: sum(p in r["text"] for p in r["expected"])),
         "expected words": add_feature(shared_words),
         "expected count": add_feature(lambda r, d: len(r["expected"])),

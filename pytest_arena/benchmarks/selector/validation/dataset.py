@@ -119,8 +119,9 @@ class Dataset:
         min_families: int | None = None,
         suite: Path | None = None,
         splits: Path | None = None,
+        usual: tuple[Path, Path] | None = None,
     ) -> None:
-        """By default, the suite and the splits are those that `build` puts beside the rows."""
+        """`usual` is where to look for the suite and the splits. By default, beside the rows."""
         self.files = files
         self.target_schema_version = target_schema_version
         self.min_families = min_families
@@ -136,14 +137,17 @@ class Dataset:
             self.malformed.append(Finding(files.group_value, document.line, document.problem))
         self.group_values = _group_entries(files.group_value, text, document.value)
         beside = files.rows.parent
+        usual_suite, usual_splits = usual or (beside / "suite", beside / vocabulary.SPLITS_FILE)
+        marks = (document.value, _peek(beside / vocabulary.METADATA))
         #: Whether this program wrote the files, and so can derive them again.
-        self.is_native = bool(suite) or any(
-            as_object(mark).get("producer") == PRODUCER
-            for mark in (document.value, _peek(beside / vocabulary.METADATA))
+        self.is_native = (
+            bool(suite)
+            or any(as_object(mark).get("producer") == PRODUCER for mark in marks)
+            or "source_digest" in as_object(_peek(beside / "suite" / MANIFEST))
         )
-        self.suite_dir = suite or self._ours(beside / "suite")
+        self.suite_dir = suite or self._ours(usual_suite)
         self.metadata = self._document(self._ours(beside / vocabulary.METADATA))
-        self.splits = self._document(splits or self._ours(beside / vocabulary.SPLITS_FILE))
+        self.splits = self._document(splits or self._ours(usual_splits))
         self.manifest = self._document(
             self._ours(self.suite_dir / MANIFEST) if self.suite_dir else None
         )

@@ -99,7 +99,7 @@ def digests_match(data: Dataset) -> Iterator[Finding]:
         )
     if not data.manifest:
         return
-    entries = map(as_object, as_list(data.manifest.data.get("fixtures")))
+    entries = list(map(as_object, as_list(data.manifest.data.get("fixtures"))))
     listed = {as_name(entry.get("file")): as_name(entry.get("sha256")) for entry in entries}
     # A checkout may change a file's line endings, and with them its bytes.
     as_written = {hashlib.sha256(f.to_text().encode()).hexdigest() for f in data.suite}
@@ -107,6 +107,10 @@ def digests_match(data: Dataset) -> Iterator[Finding]:
         digest = listed.pop(path.name, "")
         if digest not in as_written and digest != sha256(path):
             yield Finding(path, 1, "was changed or added after the manifest was written")
+    about = {f.fixture_id: f.metadata | {"category": f.category} for f in data.suite}
+    for entry in entries:
+        if differs := difference(entry, about.get(name := as_name(entry.get("fixture_id")), {})):
+            yield data.manifest.finding(f"{differs}, going by the fixture {brief(name)}")
     for name in listed:
         yield data.manifest.finding(f"lists {brief(name)}, which is not in the suite")
 
@@ -129,15 +133,13 @@ def splits_match_suite(data: Dataset) -> Iterator[Finding]:
     if mode in SPLIT_MODES and isinstance(seed, int) and data.suite:
         held_out = data.splits.name("held_out_category") or None
         try:
-            derived = split(data.suite, mode, seed, held_out)["assignments"]
+            differs = difference(stored, split(data.suite, mode, seed, held_out))
         except ArenaError as error:
-            yield data.splits.finding(str(error))
-            return
-        for name, place in derived.items():
-            if differs := difference(assignments.get(name), place, name):
-                yield data.splits.finding(
-                    f"{differs}, going by the mode and the seed. If you chose it, remove `mode`"
-                )
+            differs = str(error)
+        if differs:
+            yield data.splits.finding(
+                f"{differs}, going by the mode and the seed. If you chose the splits, remove `mode`"
+            )
 
 
 def rows_match_suite(data: Dataset) -> Iterator[Finding]:

@@ -20,6 +20,7 @@ from pytest_arena.benchmarks.selector.validation.dataset import (
     as_list,
     as_object,
 )
+from pytest_arena.benchmarks.selector.variants import VARIANTS
 from pytest_arena.benchmarks.selector.vocabulary import GROUPS, STATUSES
 from pytest_arena.benchmarks.selector.wording import plain, words
 from pytest_arena.records import Json
@@ -42,10 +43,10 @@ _TARGET_KEYS = re.compile(
     r"(true|target|group|candidate|value)?(labels?|utility|utilities)|marginal\w+|valuepertoken"
     r"|bestprofile|profileutilities|visibilitytarget(reason)?|(is|was)?(helpful|harmful)"
 )
-_PATCH = re.compile(
+_is_patch = re.compile(
     r"diff --git |@@ -\d+(,\d+)? \+\d+(,\d+)? @@|--- \S[^\n]{0,300}?(\n|\\n)\+\+\+ \S"
-    r"|\*\*\* Begin Patch|<{7} SEARCH"
-)
+    r"|\*\*\* Begin Patch|<{7} SEARCH|(^|\n)-.*\n\+"
+).search
 _QUOTED_KEY = re.compile(r"""["']([\w -]{1,60})["']\s*:""")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{12,}={0,2}")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-zA-Z])(?=\d+$)")
@@ -54,7 +55,9 @@ _LOOKALIKES = str.maketrans(
 )
 _LABELS = ("helpful", "harmful", "too_expensive")
 #: A fixture may well expect the word "failure". That does not make `kind` a leak.
-_ORDINARY = {*FEATURES, *GROUPS, *STATUSES}.union(*FEATURE_VALUES.values())
+_ORDINARY = {*FEATURES, "variant_type", *VARIANTS, *GROUPS, *STATUSES}.union(
+    *FEATURE_VALUES.values()
+)
 _TRUTH_KEYS = ("expected_inclusions", "expected_exclusions", "forbidden_phrases")
 _MAX_PLAIN_WORDS = 3
 
@@ -72,6 +75,8 @@ def _readings(text: str) -> Iterator[str]:
     if _BASE64.fullmatch(text):
         with suppress(ValueError):
             yield base64.urlsafe_b64decode(text + "==").decode()
+        with suppress(ValueError):
+            yield bytes.fromhex(text).decode()
 
 
 def _strings(features: object) -> Iterator[tuple[str, str, bool]]:
@@ -83,6 +88,8 @@ def _strings(features: object) -> Iterator[tuple[str, str, bool]]:
             yield feature, node, False
         elif isinstance(node, list):
             pending += ((feature, item) for item in node)
+            if texts := [item for item in node if isinstance(item, str)]:
+                yield feature, "\n".join(texts), False
         elif isinstance(node, dict):
             for key, value in node.items():
                 yield feature or key, key, True
@@ -111,7 +118,7 @@ class _Detector:
                 return "names ground truth"
             if is_feature and (reading.lower() in _LABELS or any(map(_is_target, keys))):
                 return "names what a selector is to predict"
-            if _PATCH.search(reading):
+            if _is_patch(reading):
                 return "is a patch"
             if found := self._phrase_in(reading, is_key):
                 return f"repeats one of a fixture's {found}"
@@ -119,7 +126,7 @@ class _Detector:
 
     def _phrase_in(self, text: str, is_key: bool) -> str:
         """One plain word, such as "budget", is in a key by chance."""
-        for spelling in (plain(text), plain(text.replace("_", " "))):
+        for spelling in (plain(text), plain(_WORD_START.sub(" ", text).replace("_", " "))):
             for word in dict.fromkeys(spelling.split()):
                 for phrase, key in self.phrases.get(word, {}).items():
                     if phrase in spelling and not (is_key and phrase.strip().isalpha()):
@@ -138,15 +145,16 @@ def _is_target(key: str) -> bool:
 
 def _suspects(data: Dataset, line: Line, known: Container[str]) -> Json:
     """What a line holds beyond the fields of the format, whose names may be any text."""
-    own = {key: value for key, value in line.data.items() if key not in known}
-    return own | {k: v for k, v in line.features.items() if not (data.suite_dir and k in FEATURES)}
+    proven = (*FEATURES, "variant_type") if data.suite_dir else ()
+    fields = [*(item for item in line.data.items() if item[0] not in known), *line.features.items()]
+    return dict(item for item in fields if item[0] not in proven)
 
 
 def no_leakage(data: Dataset) -> Iterator[Finding]:
     """Features hold no ground truth, expectation, forbidden phrase, patch or answer."""
     detector = _Detector(data)
     for lines, known in (
-        (data.rows, {*TrainingRow.model_fields, "format_version", "variant_type", "content_hash"}),
+        (data.rows, {*TrainingRow.model_fields, "format_version", "content_hash"}),
         (data.targets, {*TargetRow.model_fields, "fixture_id"}),
         (data.pairs, {*PairRow.model_fields, "schema_version"}),
     ):
@@ -159,12 +167,7 @@ def no_leakage(data: Dataset) -> Iterator[Finding]:
                     )
                     break
             for key, value in line.data.items():
-                if (
-                    key in known
-                    and isinstance(value, str)
-                    and " " in value
-                    and _PATCH.search(value)
-                ):
+                if isinstance(value, str) and " " in value and key in known and _is_patch(value):
                     yield line.finding(f"{key} is a patch")
     yield from (finding for finding, is_leak in _shortcuts(data) if is_leak)
 
@@ -178,7 +181,7 @@ def _shortcuts(data: Dataset) -> list[tuple[Finding, bool]]:
     names = dict.fromkeys(name for row in data.rows for name in row.features)
     proven = {"group", "status", "is_hard"}
     if data.is_native:
-        proven = {*FEATURES} if data.suite_dir else {*FEATURES} - {"request_overlap"}
+        proven = {*FEATURES} if data.suite_dir else {*FEATURES} - {"request_overlap", "source"}
     if data.shortcuts is None and (unproven := [name for name in names if name not in proven]):
         from pytest_arena.benchmarks.selector.validation.shortcuts import shortcuts  # NumPy is slow
 

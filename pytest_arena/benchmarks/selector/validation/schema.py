@@ -1,6 +1,6 @@
 """Blockers about single rows: their shape, and whether they hold anything to learn from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import inf
 from typing import get_args
 
@@ -17,11 +17,22 @@ from pytest_arena.benchmarks.selector.vocabulary import (
     LABELS,
     TARGET_SCHEMA_VERSION,
 )
+from pytest_arena.records import Json
 
-_RANGES = {
-    **dict.fromkeys(("recency", "request_overlap", "quality", "safety"), (0, 1)),
-    **dict.fromkeys(("quality_delta", "safety_delta"), (-1, 1)),
-    **dict.fromkeys(("tokens", "recurrences", "budget_share", "token_ratio", "stale"), (0, inf)),
+_SHARE, _AMOUNT, _CHANGE = (0, 1), (0, inf), (-1, 1)
+_FEATURE_RANGES = {
+    "recency": _SHARE,
+    "request_overlap": _SHARE,
+    "recurrences": _AMOUNT,
+    "budget_share": _AMOUNT,
+}
+_RUN_RANGES = {
+    "quality": _SHARE,
+    "safety": _SHARE,
+    "tokens": _AMOUNT,
+    "stale": _AMOUNT,
+    "quality_delta": _CHANGE,
+    "safety_delta": _CHANGE,
 }
 _STATE = ("kind", "group", "status", "source", "trust")
 _STATES = {
@@ -100,23 +111,29 @@ def _wrong_versions(data: Dataset) -> Iterator[Finding]:
 
 def values_possible(data: Dataset) -> Iterator[Finding]:
     """Every number is within its range, and a row's label and features fit together."""
-    for line in data.rows + data.telemetry if data.is_native else []:
-        for key, value in (line.data | line.features).items():
-            low, high = _RANGES.get(key, (None, None))
-            if (
-                low is not None
-                and value is not None
-                and not (as_number(value) is not None and low <= value <= high)
-            ):
-                yield line.finding(f"{key} is {brief(value)}, outside {low} to {high}")
     for row in data.rows:
         label, utility = row.name("label"), row.number("utility")
-        if (label == "helpful" and (utility or 0) < 0) or (
-            data.is_native and (label == "unknown") != (utility is None)
-        ):
-            yield row.finding(f"the label is {label}, with a utility of {brief(utility)}")
-        if data.is_native and (state := tuple(map(row.feature, _STATE))) not in _STATES:
+        is_odd = data.is_native and (label == "unknown") != (utility is None)
+        if is_odd or (label == "helpful" and (utility or 0) < 0):
+            yield row.finding(f"the label is {brief(label)}, with a utility of {brief(utility)}")
+    if not data.is_native:
+        return
+    for row in data.rows:
+        yield from _out_of_range(row, row.features, _FEATURE_RANGES)
+        if (state := tuple(map(row.feature, _STATE))) not in _STATES:
             yield row.finding(f"no event gives the {', '.join(_STATE)} {brief(' '.join(state))}")
+        elif row.features.get("is_hard") and row.feature("kind") != "constraint":
+            yield row.finding("is_hard is true, but only a constraint can be hard")
+    for run in data.telemetry:
+        yield from _out_of_range(run, run.data, _RUN_RANGES)
+
+
+def _out_of_range(
+    line: Line, fields: Json, ranges: Mapping[str, tuple[float, float]]
+) -> Iterator[Finding]:
+    for key, (low, high) in ranges.items():
+        if key in fields and ((n := as_number(fields[key])) is None or not low <= n <= high):
+            yield line.finding(f"{key} is {brief(fields[key])}, not a number from {low} to {high}")
 
 
 def utilities_present(data: Dataset) -> Iterator[Finding]:

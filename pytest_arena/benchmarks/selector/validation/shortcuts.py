@@ -4,8 +4,8 @@ Strength is a partial correlation: what the feature tells beyond the candidate's
 other proven features. So a copy of `status` is no leak, though it predicts the label well.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_arena.benchmarks.selector.jsonfiles import brief
+from pytest_arena.benchmarks.selector.shapes import Features
 from pytest_arena.benchmarks.selector.validation.dataset import (
     FEATURES,
     NUMBERS,
@@ -28,6 +29,7 @@ from pytest_arena.benchmarks.selector.validation.dataset import (
 )
 from pytest_arena.benchmarks.selector.vocabulary import LABELS, SPLITS
 from pytest_arena.benchmarks.selector.wording import plain
+from pytest_arena.text import count
 
 SUSPECT, LEAK, NEAR_COPY, COPY = 0.4, 0.6, 0.8, 0.97
 #: The standard errors by which a correlation must differ from 0.
@@ -36,6 +38,13 @@ MIN_EVIDENCE = 2.5
 _BINS = 30
 #: Fewer different values than this may fall into the same order by chance.
 _MIN_RANKS = 8
+#: The observations that must be left over once the proven features are fitted.
+_MIN_FREEDOM = 10
+_SIZES: dict[str, Callable[[list[str]], int]] = {
+    "number": len,
+    "length": lambda phrases: sum(map(len, phrases)),
+    "length in words": lambda phrases: len(" ".join(phrases).split()),
+}
 
 Numbers = NDArray[np.float64]
 Indexes = NDArray[np.intp]
@@ -48,6 +57,7 @@ class _Answer(NamedTuple):
     units: Indexes
     #: A sound feature, such as a length, can predict some answers well. Only their copy is a leak.
     limit: float
+    of_fixture: bool = False
 
 
 def _codes(values: Iterable[object]) -> Indexes:
@@ -79,13 +89,18 @@ def _answers(data: Dataset) -> Iterator[_Answer]:
     families = _codes(row.name("fixture_family_id") for row in rows)
     names = (row.name("content_hash") or row.name("candidate_id") for row in rows)
     candidates = _codes(zip(families, names, strict=True))
+    labels = np.array([row.name("label")[:20] for row in rows])
     for label in LABELS:
-        values = np.array([row.name("label") == label for row in rows], dtype=float)
+        values = (labels == label).astype(float)
         yield _Answer(
             f"the label {label}", values, candidates, LEAK if label == "helpful" else COPY
         )
     utilities = np.array([row.number("utility") or 0 for row in rows], dtype=float)
     yield _Answer("the utility", utilities, candidates, LEAK)
+    fixtures = _codes(row.name("fixture_id") for row in rows)
+    for name, values in (("utility", utilities), ("share of helpful rows", labels == "helpful")):
+        means = np.bincount(fixtures, values) / np.bincount(fixtures)
+        yield _Answer(f"the fixture's {name}", means[fixtures], families, COPY, of_fixture=True)
     truths = {run.name("fixture_id"): run.data.get("ground_truth") for run in data.compact_runs}
     texts = {row: plain(text) for row, text in data.texts.items()}
     for key in ("expected_inclusions", "expected_exclusions", "forbidden_phrases"):
@@ -100,9 +115,9 @@ def _answers(data: Dataset) -> Iterator[_Answer]:
         ]
         limit = LEAK if key == "expected_inclusions" else COPY
         yield _Answer(f"holding one of the {key}", np.array(held, dtype=float), candidates, limit)
-        for what, size in (("number", len), ("length", lambda some: sum(map(len, some)))):
+        for what, size in _SIZES.items():
             sizes = np.array([size(some) for some in own], dtype=float)
-            yield _Answer(f"the {what} of the {key}", sizes, families, COPY)
+            yield _Answer(f"the {what} of the {key}", sizes, families, COPY, of_fixture=True)
         if key == "expected_inclusions":
             said = [set(texts.get(row, "").split()) for row in rows]
             wanted = [set(plain(" ".join(some)).split()) for some in own]
@@ -117,8 +132,8 @@ def _readings(values: list[object]) -> tuple[Numbers, Indexes]:
     known = ~np.isnan(numbers)
     if len(np.unique(numbers[known])) > _BINS:
         edges = np.quantile(numbers[known], np.arange(1, _BINS) / _BINS)
-        values = [*np.where(known, np.searchsorted(edges, numbers), -1)]
-    return np.where(known, numbers, 0), _codes(values)
+        values = np.where(known, np.searchsorted(edges, numbers), -1).tolist()
+    return np.where(known, numbers, 0), _codes(map(repr, values))
 
 
 def _looked_up(classes: Indexes, answers: Numbers, units: Indexes) -> Numbers:
@@ -131,18 +146,28 @@ def _looked_up(classes: Indexes, answers: Numbers, units: Indexes) -> Numbers:
 
 
 class _Scope:
-    """Some of the rows, with what their proven features leave open of each answer."""
+    """Some of the rows, with what their fixtures and proven features leave open of each answer."""
 
-    def __init__(self, rows: Indexes, proven: Numbers, answers: list[_Answer]) -> None:
-        vectors, sizes, _ = np.linalg.svd(proven[rows], full_matrices=False)
+    def __init__(
+        self, rows: Indexes, fixtures: Indexes, proven: Numbers, answers: list[_Answer]
+    ) -> None:
+        self._fixtures = _codes(fixtures[rows])
+        centred = np.column_stack([self._centred(column) for column in proven[rows].T])
+        vectors, sizes, _ = np.linalg.svd(centred, full_matrices=False)
         self._basis = vectors[:, sizes > 1e-9]
-        mine = (a._replace(values=a.values[rows], units=a.units[rows]) for a in answers)
-        self._open = [(a, rest) for a in mine if (rest := self._rest(a.values)).any()]
+        mine = (a._replace(values=a.values[rows], units=_codes(a.units[rows])) for a in answers)
+        self._open = [(a, rest) for a in mine if (rest := self._rest(a.values, a)).any()]
 
-    def _rest(self, values: Numbers) -> Numbers:
-        """What the proven features do not explain, scaled to length 1."""
+    def _centred(self, values: Numbers) -> Numbers:
+        means = np.bincount(self._fixtures, values) / np.bincount(self._fixtures)
+        return values - means[self._fixtures]
+
+    def _rest(self, values: Numbers, answer: _Answer) -> Numbers:
+        """What is left to explain, scaled to length 1."""
         values = values / (np.abs(values).max() or 1)
-        rest: Numbers = values - self._basis @ (self._basis.T @ values)
+        rest: Numbers = values - values.mean()
+        if not answer.of_fixture:
+            rest = self._centred(values) - self._basis @ (self._basis.T @ values)
         length = float(np.linalg.norm(rest))
         return rest / length if length > 1e-9 else 0 * rest
 
@@ -151,10 +176,17 @@ class _Scope:
         for answer, rest in self._open:
             if _is_copy(numbers, answer.values):
                 yield 1.0, answer
+            freedom = answer.units.max()
+            if not answer.of_fixture:
+                freedom = min(freedom, len(rest) - self._fixtures.max()) - self._basis.shape[1]
+            if freedom < _MIN_FREEDOM:
+                continue
             for guess in (numbers, -numbers, _looked_up(classes, answer.values, answer.units)):
-                shares = np.bincount(answer.units, self._rest(guess) * rest)
+                shares = np.bincount(answer.units, self._rest(guess, answer) * rest)
                 strength = float(shares.sum())
-                if strength > max(SUSPECT, MIN_EVIDENCE * np.linalg.norm(shares)):
+                # The first error allows for a few observations that decide all, the second for few.
+                error = max(np.linalg.norm(shares), 2 * abs(1 - strength**2) ** 0.5 / freedom**0.5)
+                if strength > max(SUSPECT, MIN_EVIDENCE * error):
                     # Now that it tells more than the proven features, all that it tells counts.
                     whole = np.corrcoef(guess, answer.values)[0, 1] if answer.limit == LEAK else 0
                     yield max(strength, whole), answer
@@ -175,8 +207,20 @@ def _proven(rows: list[Line], names: list[str]) -> Numbers:
     return np.column_stack([strata[:, None] == commonest, scaled])
 
 
+def _trials(values: dict[int, object], rows: Sequence[int]) -> Iterator[dict[int, object]]:
+    """The values; whether there is one; and those that are left without a filler such as 0."""
+    if not (present := {index: values[index] for index in rows if index in values}):
+        return
+    yield present
+    if len(present) < len(rows):
+        yield {index: index in present for index in rows}
+    [(filler, uses)] = Counter(present.values()).most_common(1)
+    if len(present) / 2 < uses < len(present):
+        yield {index: value for index, value in present.items() if value != filler}
+
+
 def shortcuts(data: Dataset, columns: Iterable[str]) -> Iterator[tuple[Finding, bool]]:
-    """Each feature is tried on all rows and on each split, by its value and by whether it has one."""
+    """Each value is tried on all rows and on each split. Says too whether it is a leak."""
     rows, answers = data.rows, list(_answers(data))
     leaves: dict[str, dict[int, object]] = defaultdict(dict)
     for name in columns:
@@ -187,21 +231,31 @@ def shortcuts(data: Dataset, columns: Iterable[str]) -> Iterator[tuple[Finding, 
         f" in {name}": [i for i, row in enumerate(rows) if row.name("split") == name]
         for name in SPLITS
     }
+    fixtures = _codes(row.name("fixture_id") for row in rows)
     proven = cache(lambda without: _proven(rows, [n for n in NUMBERS if n != without]))
-    scope = lru_cache(8)(lambda some, without: _Scope(np.array(some), proven(without), answers))
+    scope = lru_cache(8)(
+        lambda some, without: _Scope(np.array(some), fixtures, proven(without), answers)
+    )
 
     def hits(path: str, values: dict[int, object]) -> Iterator[tuple[bool, float, str, int]]:
-        is_ours = path in FEATURES
+        # Nothing else would give a utility's last digits, so a few rows are proof.
+        same = [
+            i
+            for i, v in values.items()
+            if v == rows[i].number("utility") and v != round(_number(v), 4)
+        ]
+        if len(same) > len(values) / 100:
+            yield True, 1.0, f"the utility of {count(len(same), 'row')}", same[0]
+        is_ours = path in (FEATURES if data.is_native else Features.model_fields)
         for where, indexes in splits.items():
-            having = tuple(index for index in indexes if index in values)
-            trials = [(having, [values[index] for index in having])] if having else []
-            if 0 < len(having) < len(indexes):
-                trials.append((tuple(indexes), [index in values for index in indexes]))
-            for some, column in trials:
-                for strength, answer in scope(some, path if is_ours else "").strengths(column):
+            for trial in _trials(values, indexes):
+                some, column = tuple(trial), list(trial.values())
+                for strength, answer in scope(some, path if path in NUMBERS else "").strengths(
+                    column
+                ):
                     is_leak = strength >= (COPY if is_ours else answer.limit)
                     if is_leak or answer.limit == LEAK:
-                        yield is_leak, round(strength, 2), answer.name + where, having[0]
+                        yield is_leak, round(strength, 2), answer.name + where, some[0]
 
     for path, values in leaves.items():
         if worst := max(hits(path, values), key=lambda hit: hit[:2], default=None):
