@@ -253,6 +253,7 @@ def test_a_corruption_is_blocked(data, check, corrupt):
     assert data.findings(check)
 
 
+@pytest.mark.engine
 @pytest.mark.parametrize(("check", "corrupt"), ways(WITHOUT_SUITE))
 def test_a_corruption_is_blocked_without_the_suite(data, check, corrupt):
     shutil.rmtree(data.folder / "suite")
@@ -322,6 +323,12 @@ def test_a_preamble_that_all_stories_share_is_no_story(tmp_path, shipped):
     )
     sources = [s.model_copy(update={"events": [preamble, *s.events]}) for s in shipped[:3]]
     assert not built(tmp_path, *sources).findings("families_within_one_split")
+
+
+def test_the_labels_copy_is_blocked_in_a_single_fixture_too(tmp_path, shipped):
+    data = built(tmp_path, shipped[0])
+    add_feature(lambda row, draw: 7 - 3 * row["helps"])(data, None)
+    assert "'x' alone predicts the label" in failed(data)["no_leakage"]
 
 
 def test_required_state_over_the_budget_is_a_warning(tmp_path):

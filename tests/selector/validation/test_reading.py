@@ -1,5 +1,6 @@
 import json
 import random
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -74,13 +75,19 @@ def test_no_value_in_any_place_raises(tmp_path, seed):
     def spoil(node):
         for key in list(node) if isinstance(node, dict) else range(len(node)):
             if draw.random() < 0.1:
-                node[key] = draw.choice(ODD)
+                node[key] = deepcopy(draw.choice(ODD))
             elif isinstance(node[key], dict | list):
                 spoil(node[key])
 
-    data = Copy(STORED, tmp_path)
+    data = Copy(STORED, tmp_path / "data", with_suite=seed % 2)
     for name in Files._fields:
         spoil(getattr(data, name))
+    for name in ("metadata.json", "splits.json", "suite/manifest.json") * (seed % 2):
+        spoil(content := json.loads((data.folder / name).read_text()))
+        (data.folder / name).write_text(json.dumps(content))
+    for row in data.rows:
+        if isinstance(row, dict) and isinstance(row.get("features"), dict):
+            row["features"]["own"] = draw.choice(ODD)
     report = validate(Dataset(data.save()))
     write_report(report, tmp_path)
     assert report["verdict"] == "not_ready"

@@ -232,6 +232,8 @@ def shortcuts(data: Dataset, columns: Iterable[str]) -> Iterator[tuple[Finding, 
         for name in SPLITS
     }
     fixtures = _codes(row.name("fixture_id") for row in rows)
+    names = [row.name("label") for row in rows]
+    labels = _codes(names), _codes(name == "helpful" for name in names)
     proven = cache(lambda without: _proven(rows, [n for n in NUMBERS if n != without]))
     scope = lru_cache(8)(
         lambda some, without: _Scope(np.array(some), fixtures, proven(without), answers)
@@ -247,6 +249,11 @@ def shortcuts(data: Dataset, columns: Iterable[str]) -> Iterator[tuple[Finding, 
         if len(same) > len(values) / 100:
             yield True, 1.0, f"the utility of {count(len(same), 'row')}", same[0]
         is_ours = path in (FEATURES if data.is_native else Features.model_fields)
+        # Among few rows the proven features can explain every label, and so excuse even its copy.
+        classes = _codes(repr(values.get(index)) for index in range(len(rows)))
+        is_telling = classes.any() and len(rows) > _MIN_FREEDOM and not is_ours
+        if is_telling and any((classes == each).all() for each in labels):
+            yield True, 1.0, "the label", 0
         for where, indexes in splits.items():
             for trial in _trials(values, indexes):
                 some, column = tuple(trial), list(trial.values())
