@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 
+from pytest_arena.benchmarks.selector.fixtures import FROM_A_TRACE
 from pytest_arena.benchmarks.selector.jsonfiles import brief
 from pytest_arena.benchmarks.selector.validation.dataset import (
     Dataset,
@@ -96,7 +97,7 @@ def _cuts(data: Dataset) -> dict[str, tuple[str | None, ...]]:
     return {
         fixture.fixture_id: (fixture.metadata.get("trace"), fixture.metadata.get("step"))
         for fixture in data.suite
-        if fixture.metadata.get("fixture_source") == "trace"
+        if fixture.metadata.get("fixture_source") == FROM_A_TRACE
     }
 
 
