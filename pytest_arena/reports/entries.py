@@ -8,10 +8,11 @@ from typing import NamedTuple
 from pytest_arena.files import write_json, write_text
 from pytest_arena.records import Json
 from pytest_arena.reports.gates import Finding, conjunction
+from pytest_arena.reports.html.leaderboard import write_leaderboard_page
 from pytest_arena.reports.leaderboard import build_leaderboard
 from pytest_arena.reports.leaderboard_summary import closing_of, findings_of, table_of
 from pytest_arena.reports.markdown import comment
-from pytest_arena.reports.publishing import MARKDOWN
+from pytest_arena.reports.publishing import HTML, MARKDOWN, links_of
 from pytest_arena.reports.report import FORMAT_VERSION, has_passed
 from pytest_arena.reports.summary import Line, Summary
 from pytest_arena.store.folders import REPORT
@@ -70,6 +71,8 @@ def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summa
     each_passed = all(map(has_passed, reports.values()))
     passed = report["gate"]["passed"] if "gate" in report else each_passed
     write_text(folder / MARKDOWN, comment(summary, passed))
+    runs = {name: each.run for name, each in entries.items()}
+    write_leaderboard_page(folder / HTML, summary, runs, links_of(folder, report))
     return summary
 
 

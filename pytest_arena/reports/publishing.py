@@ -12,6 +12,7 @@ from pytest_arena.files import read_text, write_json, write_text
 from pytest_arena.records import Json, Trial
 from pytest_arena.reports.html import write_index_page, write_run_page
 from pytest_arena.reports.html.overview import skipped_suites
+from pytest_arena.reports.html.page import Links
 from pytest_arena.reports.markdown import (
     broken_samples,
     comment,
@@ -61,8 +62,7 @@ def publish(
         highlights=highlights,
         interval=domain.interval,
         noun=domain.item_noun,
-        is_listed=_is_listed(folder.absolute(), report),
-        below=[subfolder.name for subfolder in subruns(folder)],
+        links=Links("Leaderboard") if "entry" in run.header else links_of(folder, report),
     )
     return summary
 
@@ -101,7 +101,11 @@ def publish_index(top: Path) -> None:
     write_json(
         top / REPORT, {"format_version": FORMAT_VERSION, "complete": complete, "suites": suites}
     )
-    write_index_page(top / HTML, reports)
+    leaderboards = {}
+    for name in {name.partition("/")[0] for name in reports if "/" in name}:
+        with suppress(OSError, ValueError):
+            leaderboards[name] = json.loads((top / name / REPORT).read_bytes())
+    write_index_page(top / HTML, reports, leaderboards)
 
 
 def _publish_comment(top: Path) -> None:
@@ -127,13 +131,14 @@ def _comment_in(folder: Path) -> str:
     return read_text(folder / MARKDOWN) if (folder / MARKDOWN).exists() else ""
 
 
-def _is_listed(folder: Path, report: Json) -> bool:
-    """Whether the folder above has a page that lists this run, or is about to get one."""
-    is_below_its_top = folder.name != report["run"]["id"] or folder.name == safe_name(
-        report["suite"]
-    )
-    is_new = folder.parent.name == report["run"]["id"] and is_below_its_top
-    return is_new or (folder.parent / HTML).exists()
+def links_of(folder: Path, report: Json) -> Links:
+    """The page above is written last, so it may not be there yet."""
+    folder, run_id = folder.absolute(), report["run"]["id"]
+    is_below_top = (folder.parent.name, folder.name) == (run_id, safe_name(report["suite"]))
+    entries = {entry for listed in entries_in(folder).values() for entry in listed}
+    below = (run.relative_to(folder).parts[0] for run in subruns(folder) if run not in entries)
+    is_listed = is_below_top or (folder.parent / HTML).exists()
+    return Links("All suites" if is_listed else "", list(dict.fromkeys(below)))
 
 
 def _write_predictions(run: Run, trials: list[Trial], path: Path) -> None:

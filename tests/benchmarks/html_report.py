@@ -1,4 +1,4 @@
-"""Measure report.html, or remake the README's picture of it.
+"""Measure report.html, or remake the pictures of it.
 
 python -m tests.benchmarks.html_report [--million] [--picture]
 """
@@ -6,6 +6,7 @@ python -m tests.benchmarks.html_report [--million] [--picture]
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ from tests.reports.conftest import QUIET, find_chromium
 from tests.reports.test_html import Labelled, publish_page
 
 ROOT = Path(__file__).parents[2]
-RUNS = 5
+RUNS, VISITS = 5, 3
 IMPORT = """
 import time, pytest, pytest_arena.reports.summary, pytest_arena.reports.gates
 import pytest_arena.domains.scored, pytest_arena.reports.report
@@ -34,9 +35,9 @@ import pytest_arena.reports.html
 print(time.process_time() - started)
 """
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
-SEARCHED = """new Promise(function check(done) {
-  const isDone = document.querySelector("[role=status]").textContent === "Nothing matches.";
-  requestAnimationFrame(isDone ? done : () => check(done));
+STATUS = """(start) => new Promise(function check(done) {
+  if (document.querySelector("[role=status]")?.textContent.startsWith(start)) done();
+  else setTimeout(check, 10, done);
 })"""
 
 
@@ -86,22 +87,41 @@ def measure(browser, folder, make_page, size):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
-    page = browser.new_page()
-    started = time.perf_counter()
-    page.goto(path.as_uri())
-    page.wait_for_selector(".trials tbody tr")
-    page.evaluate(PAINTED)
-    opened = time.perf_counter()
-    page.fill("[type=search]", "absent")
-    page.evaluate(SEARCHED)
-    searched = time.perf_counter()
-    page.close()
+    opened, searched = zip(*(browse(browser, path) for _ in range(VISITS)), strict=True)
     files = sum(file.stat().st_size for file in path.parent.glob("report_files/*"))
     print(
         f"{size:>9,} samples: {median(seconds):.3f} s of CPU, {peak / 1e6:.1f} MB of memory, "
         f"a page of {path.stat().st_size / 1e6:.1f} MB and {files / 1e6:.0f} MB beside it; "
-        f"opens in {opened - started:.2f} s, is searched in {searched - opened:.2f} s"
+        f"opens in {medians(opened)}, is searched in {medians(searched)}"
     )
+
+
+def medians(times):
+    waited, busy = map(median, zip(*times, strict=True))
+    return f"{waited:.2f} s ({busy:.2f} s of CPU)"
+
+
+def browse(browser, path):
+    """For opening and for the first search: the seconds waited, and those of the page's thread."""
+    page = browser.new_page()
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def clocks():
+        page.evaluate(PAINTED)
+        metrics = {m["name"]: m["value"] for m in tools.send("Performance.getMetrics")["metrics"]}
+        return time.perf_counter(), metrics["TaskDuration"]
+
+    started = time.perf_counter()
+    page.goto(path.as_uri())
+    page.evaluate(STATUS, "1\u2013")
+    opened, busy = clocks()
+    page.keyboard.press("/")
+    page.keyboard.insert_text("absent")
+    page.evaluate(STATUS, "Nothing matches.")
+    searched, busier = clocks()
+    page.close()
+    return (opened - started, busy), (searched - opened, busier - busy)
 
 
 def picture(browser, folder):
@@ -116,23 +136,38 @@ def picture(browser, folder):
     ):
         command = [sys.executable, "-m", "pytest", "evalsuites", *options]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    page = browser.new_page(viewport={"width": 1160, "height": 1200}, device_scale_factor=1.25)
-    page.goto((folder / "outputs/new/report.html").as_uri())
+    save(browser, folder / "outputs/new/report.html", "report.png", 1.25)
+
+
+def leaderboard_picture(browser, folder):
+    """The example of docs/choosing.md."""
+    text = (ROOT / "docs/choosing.md").read_text(encoding="utf-8")
+    for name, content in re.findall(r'```\w+ title="(.+?)"\n(.*?)```', text, re.DOTALL):
+        (folder / name).write_text(content, encoding="utf-8")
+    command = [sys.executable, "-m", "pytest", "sums.arena.yaml", "--arena-run-id=all"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    save(browser, folder / "outputs/all/report.html", "leaderboard.png", 1)
+
+
+def save(browser, path, name, sharpness):
+    """Down to the first rows of the table."""
+    size = {"width": 1160, "height": 1400}
+    page = browser.new_page(viewport=size, device_scale_factor=sharpness)
+    page.goto(path.as_uri())
     bottom = page.locator(".trials tbody tr").nth(3).bounding_box()["y"]
-    page.screenshot(
-        path=ROOT / "docs/report.png", clip={"x": 0, "y": 0, "width": 1160, "height": bottom}
-    )
+    page.screenshot(path=ROOT / "docs" / name, clip=size | {"x": 0, "y": 0, "height": bottom})
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--picture", action="store_true", help="write docs/report.png")
+    parser.add_argument("--picture", action="store_true", help="write the pictures in docs/")
     parser.add_argument("--million", action="store_true", help="also a million short samples")
     options = parser.parse_args()
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET)
         if options.picture:
             picture(browser, Path(folder))
+            leaderboard_picture(browser, Path(folder))
             return
         cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
         command = [sys.executable, "-c", IMPORT]

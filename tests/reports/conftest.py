@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from pytest_arena.reports.html import listing, parts
+from pytest_arena.reports.html import parts
 
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 NAMES = ("chromium", "chromium-browser", "google-chrome")
@@ -62,5 +62,5 @@ def visit(tab):
 def little_room(monkeypatch):
     """So that a few hundred samples need files beside the page."""
     monkeypatch.setattr(parts, "PART_SIZE", 2_000)
-    monkeypatch.setattr(listing, "ROOM_FOR_ROWS", 5_000)
-    monkeypatch.setattr(listing, "ROOM", 10_000)
+    monkeypatch.setattr(parts, "ROOM_FOR_ROWS", 5_000)
+    monkeypatch.setattr(parts, "ROOM", 10_000)

@@ -13,7 +13,7 @@ from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.metrics import classification_metrics
 from pytest_arena.engine.plan import describe
 from pytest_arena.records import Record, Sample, Trial
-from pytest_arena.reports.html import listing
+from pytest_arena.reports.html import parts
 from pytest_arena.reports.html.excerpts import Excerpter, exact
 from pytest_arena.reports.html.page import encode
 from pytest_arena.reports.publishing import publish
@@ -140,7 +140,7 @@ def test_the_page_s_own_room_goes_to_each_kind_of_failure_first(tmp_path):
     within = sum(part["size"] for part in found["parts"]["details"] if "block" in part)
     assert {row[4] for row in found["rows"][:3]} == {"error", "wrong", "invalid"}
     assert 300 < within < len(found["details"]) == len(found["rows"]) == 902
-    assert page.stat().st_size < 1.05 * listing.ROOM
+    assert page.stat().st_size < 1.05 * parts.ROOM
 
 
 def test_an_earlier_page_s_files_go_and_the_user_s_own_stay(tmp_path, little_room):

@@ -346,6 +346,15 @@ def test_a_marked_test_shows_its_exceptions_its_part_and_its_judge(visit, projec
     assert "What the judge said pass: It is kind." in lines(page, "dialog details")
 
 
+def test_a_lone_suite_and_the_marked_test_beside_it_link_to_each_other(visit, project):
+    project.quiz(2)
+    project.write("test_it.py", "import pytest\n@pytest.mark.arena('quiz')\ndef test_it(answer): ...")
+    page = visit(project.run_here("test_it.py").folder / "report.html")
+    page.click("nav >> text=test_it")
+    page.click("nav a")
+    assert page.inner_text("h1") == "quiz"
+
+
 @pytest.mark.parametrize("run", ["run", "runs/cut_short", "runs/marked/test_is_yes", "runs/proofs"])
 def test_a_run_of_the_first_release_has_its_page(visit, project, arena, run):
     shutil.copytree(Path(__file__).parents[1] / "formats/v1", project.path, dirs_exist_ok=True)

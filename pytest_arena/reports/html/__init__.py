@@ -5,9 +5,10 @@ from pathlib import Path
 
 from pytest_arena.records import Json, Record, Sample, Trial
 from pytest_arena.reports.html.breakdown import Breakdown
+from pytest_arena.reports.html.leaderboard import leaderboard_card
 from pytest_arena.reports.html.listing import Listing
 from pytest_arena.reports.html.overview import overview, skipped_suites, suite_card
-from pytest_arena.reports.html.page import encode, write_page
+from pytest_arena.reports.html.page import NO_LINKS, Links, encode, write_page
 from pytest_arena.reports.html.parts import Parts
 from pytest_arena.reports.summary import Summary, two_columns
 from pytest_arena.text import safe_name
@@ -24,43 +25,46 @@ def write_run_page(
     highlights: Sequence[str],
     interval: bool,
     noun: str,
-    is_listed: bool = False,
-    below: Sequence[str] = (),
+    links: Links = NO_LINKS,
 ) -> None:
-    """`result` gives each trial's record, or None if it was not run.
-
-    A run `is_listed` if the folder above its own has a page that links to it. `below` are the
-    subfolders to which this page links: those of the marked tests that ran beside a lone suite.
-    """
+    """`result` gives each trial's record, or None if it was not run."""
     records = [result(trial) for trial in trials]
     finished = [record for record in records if record]
     run = overview(summary, header, finished, highlights, interval=interval)
-    run |= {"noun": noun, "page": path.name, "is_listed": is_listed, "below": below}
+    run |= {"noun": noun, "page": path.name, **links._asdict()}
     breakdown = Breakdown(summary.report, finished)
     listing = Listing(summary.report, header, samples, trials, records, breakdown)
     parts = Parts(path)
-    places = listing.add_to(parts)
     write_page(
         path,
         title=run["suite"],
         plain="\n".join(map(two_columns, summary.lines())),
-        blocks={"run": encode(run | breakdown.shown), "parts": encode(places), **parts.blocks},
+        blocks={"run": encode(run | breakdown.shown), **listing.write(parts)},
     )
     parts.remove_stale()
 
 
-def write_index_page(path: Path, reports: Mapping[str, Json | None]) -> None:
-    """For a folder of several runs: each subfolder's name, with its report if it has one."""
-    suites = [
-        {"folder": name, "page": path.name, "run": report and suite_card(report)}
-        for name, report in reports.items()
-    ]
+def write_index_page(
+    path: Path, reports: Mapping[str, Json | None], leaderboards: Mapping[str, Json]
+) -> None:
+    """`reports` are by subfolder, which for an entry is `suite/entry`. One may be missing."""
+    cards: dict[str, Json] = {}
+    for name, report in reports.items():
+        folder, _, entry = name.partition("/")
+        if not entry:
+            cards[folder] = {"run": report and suite_card(report)}
+        elif folder not in cards:
+            board = leaderboards.get(folder)
+            rows = board["leaderboard"] if board else ()
+            own = [reports.get(f"{folder}/{row['name']}") for row in rows]
+            cards[folder] = {"run": board and leaderboard_card(board, own)}
     skipped = {
         name: why
         for report in filter(None, reports.values())
         for name, why in skipped_suites(report).items()
-        if safe_name(name) not in reports  # a resume may have run it since
+        if name not in reports and safe_name(name) not in cards  # a resume may have run it since
     }
-    plain = "\n".join(f"{name}/{path.name}" for name in reports)
+    suites = [{"folder": folder, "page": path.name} | card for folder, card in cards.items()]
+    plain = "\n".join(f"{folder}/{path.name}" for folder in cards)
     blocks = {"suites": encode(suites), "skipped": encode(list(skipped.items()))}
     write_page(path, title="All suites", plain=plain, blocks=blocks)

@@ -62,7 +62,7 @@ class Details:
     def columns_of(self, sample: Sample, record: Record) -> list[tuple[str, object]]:
         """Without the answer and a long label, each of which has its own place."""
         return [
-            (name, _cell(text))
+            (name, readable(text))
             for name, text in sample.row.items()
             if not (len(text) > _BRIEF and text == sample.label)
             and not (
@@ -82,7 +82,7 @@ class Details:
             found["verdicts"] = verdicts
 
 
-def _cell(text: str) -> object:
+def readable(text: str) -> object:
     """The browser reads a conversation that is in JSON. One in another form is read here."""
     if (text.startswith('[{"') and "\n" not in text) or "role" not in text:
         return text

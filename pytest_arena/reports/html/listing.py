@@ -12,8 +12,6 @@ from pytest_arena.reports.html.details import Details
 from pytest_arena.reports.html.excerpts import short
 from pytest_arena.reports.stability import inconsistent_ids
 
-#: Bytes within the page: for the rows, and for the rows and the details together.
-ROOM_FOR_ROWS, ROOM = 2_500_000, 5_000_000
 #: "faulted" is a trial that passed, although a scorer that does not decide failed it.
 _FAILURES = ("error", "broken", "invalid", "wrong", "faulted")
 #: As `logging` and `warnings` write one.
@@ -36,15 +34,9 @@ class Listing:
         self._details = Details(header, breakdown.scorers)
         self._marks = _marks(report, records)
 
-    def add_to(self, store: parts.Parts) -> Json:
-        """Says where the rows and the details are. The nth detail is the nth row's."""
+    def write(self, store: parts.Parts) -> dict[str, str]:
         order = self._most_urgent()
-        return {
-            "folder": store.folder.name,
-            "total": len(order),
-            "rows": store.add("rows", self._row_parts(order), ROOM_FOR_ROWS),
-            "details": store.add("details", self._detail_parts(order), ROOM),
-        }
+        return store.write(parts.in_parts(map(self._row, order)), self._detail_parts(order))
 
     def _most_urgent(self) -> list[int]:
         """The kinds of failure take turns, so that a flood of one does not hide the others."""
@@ -62,15 +54,6 @@ class Listing:
         turns = zip_longest(*(kinds.pop(kind, ()) for kind in _FAILURES))
         failures = (position for position in chain.from_iterable(turns) if position is not None)
         return list(chain(failures, kinds.pop("fixed", ()), *kinds.values()))
-
-    def _row_parts(self, order: list[int]) -> Iterator[list[bytes]]:
-        items, size = [], 0
-        for position in order:
-            items.append(item := parts.encode_item(self._row(position)))
-            if (size := size + len(item)) >= parts.PART_SIZE:
-                yield items
-                items, size = [], 0
-        yield from [items] * bool(items)
 
     def _row(self, position: int) -> list[object]:
         """In the order of `rowOf` in parts.js."""
@@ -111,7 +94,8 @@ class Listing:
             if (size := size + len(item)) >= parts.PART_SIZE:
                 yield items
                 items, size, first = [], 0, {}
-        yield from [items] * bool(items)
+        if items:
+            yield items
 
 
 def _objection(record: Record) -> str:

@@ -148,7 +148,10 @@ def _notices(report: Json) -> list[tuple[str, str, str]]:
     counts = report["counts"]
     total = sum(counts.values())
     finished = f"{total - counts['not_run']:,} of {total:,}"
-    if report.get("stopped_early"):
+    if isinstance(dropped := report.get("dropped"), dict) and "beaten_by" in dropped:
+        text = "A race dropped it at a bad moment, so its score tends to be too low."
+        notices.append(("Dropped", text, "warning"))
+    elif report.get("stopped_early"):
         text = f"The gate was decided after {finished}. The score covers only those."
         notices.append(("Stopped early", text, "warning"))
     elif not report["complete"]:

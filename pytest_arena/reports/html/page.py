@@ -3,21 +3,35 @@
 import hashlib
 import json
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 from pytest_arena.files import replacing
 from pytest_arena.text import printable
 
 _ASSETS = Path(__file__).with_name("assets")
-_STYLES = ("base", "overview", "breakdown", "trials", "narrow")
+_STYLES = ("base", "overview", "breakdown", "trials", "leaderboard", "narrow")
 #: These are joined into one module, so they share their top-level names.
 _SCRIPTS = (
     *("elements", "charts", "verdict", "suites", "breakdown", "figures", "cells", "parts"),
-    *("changes", "trial", "dialog", "filters", "address", "table", "main"),
+    *("changes", "trial", "dialog", "filters", "address", "table", "samples", "leaderboard"),
+    "main",
 )
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+class Links(NamedTuple):
+    """The other pages of a run."""
+
+    #: What to call the page in the folder above, if there is one.
+    above: str = ""
+    #: The subfolders of the marked tests that ran beside a lone suite.
+    below: Sequence[str] = ()
+
+
+NO_LINKS = Links()
 
 
 def encode(value: object) -> str:

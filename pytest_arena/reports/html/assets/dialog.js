@@ -7,7 +7,7 @@ function takesArrows(target) {
 }
 
 /** `onMove(row)` hears of each row that is shown, and of null when the dialog closes. */
-function trialDialog(run, trials, onMove) {
+function trialDialog(run, trials, view, onMove) {
   const title = set(el("h2"), { id: "trial-title" });
   const place = el("span.quiet");
   const body = set(el(".body"), { tabIndex: 0 });
@@ -24,7 +24,12 @@ function trialDialog(run, trials, onMove) {
     onMove(row);
     const detail = await trials.detail(row);
     if (row !== rows[index]) return;
-    const shown = detail ? trialBody(run, row, detail) : rowAlone(run, row, trials.places.folder);
+    const lost = [
+      "The rest is in a file that is missing from ",
+      el("code", trials.places.folder),
+      ".",
+    ];
+    const shown = detail ? view.body(row, detail) : [view.alone(row), el("p.notice.warning", lost)];
     fill(body, shown).scrollTop = 0;
   }
 

@@ -17,7 +17,8 @@ const filterOf = (facet, key, title, keeps) => ({ facet, key, title, keeps });
 const isSame = (one, other) => one?.facet === other.facet && one.key === other.key;
 const ofOutcome = (outcome) =>
   filterOf("result", outcome, capital(words(outcome)), (row) => row.outcome === outcome);
-const ofMark = (mark) => filterOf("result", mark, capital(mark), (row) => row.marks.includes(mark));
+const ofMark = (mark) =>
+  filterOf("result", mark, capital(words(mark)), (row) => row.marks.includes(mark));
 const ofCell = (...cell) =>
   filterOf("result", JSON.stringify(cell), `Expected ${cell[0]}, answered ${cell[1]}`, (row) =>
     isInCell(row, cell),

@@ -1,31 +1,30 @@
-// The page of one run, or the list of a folder's suites.
+// The page of one run, of a leaderboard, or of a folder's suites.
 
-async function showRun(main, run) {
+/** `top` and `bottom` make what stands above the table and below it. */
+async function showWithTable(main, run, makeView, top, bottom) {
   fill(document.getElementById("waiting"), "Loading…");
   const trials = new Trials(data("parts"));
   await trials.loadRows();
-  const table = new TrialTable(run, trials);
+  const table = new TrialTable(run, trials, makeView(run, trials));
   fill(
     main,
     otherPages(run),
     masthead(run.suite, run.run.version, runFacts(run)),
-    notices(run),
-    !run.is_listed && skippedNotices(run.skipped_suites),
-    verdict(run, table),
-    metricsCard(run, table),
-    slicesCard(run, table),
-    figures(run, table),
+    !run.above && skippedNotices(run.skipped_suites),
+    top.map((make) => make(run, table)),
     table.element,
-    appendix(run),
+    bottom.map((make) => make(run)),
   );
-  addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target.closest("input, select, dialog")) return;
-    event.preventDefault();
-    table.search.focus();
-  });
   await table.restore();
 }
 
-const suites = data("suites");
-if (suites) showSuites(document.querySelector("main"), suites, data("skipped"));
-else showRun(document.querySelector("main"), data("run"));
+const main = document.querySelector("main");
+const [shownRun, shownBoard] = [data("run"), data("leaderboard")];
+if (shownRun) {
+  const top = [notices, verdict, metricsCard, slicesCard, figures];
+  showWithTable(main, shownRun, runView, top, [appendix]);
+} else if (shownBoard) {
+  showWithTable(main, shownBoard, leaderboardView, [rankingCard, costCard], []);
+} else {
+  showSuites(main, data("suites"), data("skipped"));
+}

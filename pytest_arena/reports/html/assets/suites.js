@@ -4,8 +4,8 @@ const linkTo = (folder, page, text) =>
   set(el("a", text), { href: `./${encodeURIComponent(folder)}/${page}` });
 
 /** From a run's page to those of the runs that were made with it. */
-function otherPages({ page, is_listed: isListed, below }) {
-  if (isListed) return el("nav", linkTo("..", page, "← All suites"));
+function otherPages({ page, above, below }) {
+  if (above) return el("nav", linkTo("..", page, `← ${above}`));
   const links = below.map((folder, n) => [n > 0 && ", ", linkTo(folder, page, folder)]);
   return links.length > 0 && el("nav", el("span.quiet", "Also in this run: "), links);
 }
@@ -51,6 +51,15 @@ function suiteCard({ folder, page, run }) {
       el("p.notice.bad", el("strong", "No report"), " Its run did not come to an end."),
     );
   const link = linkTo(folder, page, run.suite);
+  const why =
+    failure && el("p.gate", run.gate?.reason ?? "It has no gate, so every sample must pass.");
+  if (run.entries)
+    return framed(
+      link,
+      entryPlot(run, folder, page),
+      el("p.pills", run.gate && gateLabel(run.gate)),
+      why,
+    );
   const [title, tone] = VERDICTS[run.comparison?.verdict] ?? [];
   const tones = new Map(run.notices.map(([name, , kind]) => [name, kind]));
   const score = run.score === null ? "No score" : fixed(run.score, run.scale);
@@ -71,7 +80,7 @@ function suiteCard({ folder, page, run }) {
       run.gate && gateLabel(run.gate),
       [...tones].map(([name, kind]) => el(`strong.pill.${kind}`, name)),
     ),
-    failure && el("p.gate", run.gate?.reason ?? "It has no gate, so every sample must pass."),
+    why,
     run.notices.filter(([name]) => name === "Partial").map(([, text]) => el("p.gate", text)),
     metricLedger(run),
   );

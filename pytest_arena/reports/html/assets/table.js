@@ -2,55 +2,6 @@
 
 const PAGE = 50;
 
-/** `why(row, message)` gives the cell of that name. */
-function tableColumns(run, rows, why) {
-  const any = (name) => rows.some((row) => row[name]);
-  const isGraded = run.scores !== null;
-  const hasFailures = rows.some((row) => failedScorers(run, row).length);
-  const saysMore = (row) =>
-    row.message &&
-    !(run.matrix && row.outcome === "wrong" && /^answered .*, expected /.test(row.message));
-  // A sample's further trials do not repeat its marks.
-  const result = (row, above) => [
-    outcomeLabel(row.outcome),
-    markLabels(row.marks.filter((mark) => above?.id !== row.id || TRIAL_MARKS.includes(mark))),
-  ];
-  const score = (row) => row.outcome !== "not_run" && scoreOf(run, row.score);
-  return [
-    {
-      name: "position",
-      title: capital(run.noun),
-      show: (row) => button(".link", null, trialName(row)),
-    },
-    { name: "outcome", title: "Result", show: result, key: (row) => OUTCOMES.indexOf(row.outcome) },
-    isGraded && { name: "score", title: "Score", show: score, descending: true },
-    any("group") && { name: "group", title: "Group", isText: true },
-    any("label") && { name: "label", title: "Expected", isText: true },
-    any("answer") && { name: "answer", title: "Answer", isText: true },
-    hasFailures &&
-      scorersOf(run).length > 1 && {
-        name: "failed",
-        title: "Failed",
-        show: (row) => failedScorers(run, row).join(", "),
-        key: (row) => failedScorers(run, row).length,
-        descending: true,
-      },
-    (rows.some(saysMore) || hasFailures) && {
-      name: "message",
-      title: "Why",
-      isText: true,
-      show: (row) => why(row, saysMore(row) && row.message),
-    },
-    any("seconds") &&
-      run.agent.kind !== "column" && {
-        name: "seconds",
-        title: "Time",
-        show: (row) => row.seconds > 0 && duration(row.seconds),
-        descending: true,
-      },
-  ].filter(Boolean);
-}
-
 function missingTrial(trial, total) {
   const isBeside = /^[1-9]\d*$/.test(trial) && trial <= total;
   const why = isBeside
@@ -64,19 +15,25 @@ class TrialTable {
   order = { name: "position", descending: false };
   page = 0;
 
-  constructor(run, trials) {
+  /** `view` has what differs between a run and a leaderboard: see `runView`. */
+  constructor(run, trials, view) {
     const { rows } = trials;
-    set(this, { run, trials, query: "", found: rows, matches: [] });
+    set(this, { run, trials, view, query: "", found: rows, matches: [] });
     this.address = new Address(() => this.restore());
-    this.columns = tableColumns(run, rows, (row, message) => this.why(row, message));
-    this.dialog = trialDialog(run, trials, (row) => this.follow(row));
+    this.columns = view.columns(() => this.filters);
+    this.dialog = trialDialog(run, trials, view, (row) => this.follow(row));
     this.search = set(el("input"), {
       type: "search",
       placeholder: "Search ids, inputs and answers",
       ariaLabel: "Search",
     });
+    addEventListener("keydown", (event) => {
+      if (event.key !== "/" || event.target.closest("input, select, dialog")) return;
+      event.preventDefault();
+      this.search.focus();
+    });
     this.search.oninput = async () => (await this.find()) && this.refresh();
-    this.chips = [filterOf("result", undefined, "All", () => true), ...RESULTS]
+    this.chips = [filterOf("result", undefined, "All", () => true), ...view.results]
       .filter(({ keeps }) => rows.some(keeps))
       .map((filter) =>
         set(
@@ -149,9 +106,8 @@ class TrialTable {
   /** Shows what the address names. */
   async restore() {
     const { trial, choices } = this.address.read();
-    const offered = everyFilter(this.run);
     const filters = [...choices].flatMap(([facet, key]) =>
-      offered.filter((filter) => filter.facet === facet && String(filter.key) === key),
+      this.view.filters.filter((filter) => filter.facet === facet && String(filter.key) === key),
     );
     this.filters = new Map(filters.map((filter) => [filter.facet, filter]));
     const sorted = this.columns.find(({ name }) => name === choices.get("sort"));
@@ -193,19 +149,6 @@ class TrialTable {
     });
     if (found && isCurrent()) set(this, { query, found });
     return Boolean(found) && isCurrent();
-  }
-
-  /** What the scorer that the table is filtered by said, or else the message. */
-  why(row, message) {
-    const tag = this.filters.get("metric")?.key;
-    const position = scorersOf(this.run).findIndex(
-      (scorer) =>
-        [scorer, ...scorer.fields].some((each) => each.tag === tag) || scorer.error_tag === tag,
-    );
-    const cell = el("span", message);
-    const show = (reason) => reason && fill(cell, reason.slice(0, 300));
-    if (position >= 0) this.trials.detail(row).then((all) => show(all?.scores?.[position]?.[2]));
-    return cell;
   }
 
   sortBy({ name, descending = false }) {

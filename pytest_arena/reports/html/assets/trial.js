@@ -23,7 +23,7 @@ function trialName({ id, repeat, swapped }) {
   return [el("bdi", id), variant && el("span.quiet", ` ${variant}`)];
 }
 
-const markLabels = (marks) => marks.map((mark) => el(`span.pill.${mark}`, mark));
+const markLabels = (marks) => marks.map((mark) => el(`span.pill.${mark}`, words(mark)));
 
 const scorersOf = (run) => run.metrics.filter((metric) => metric.scorer);
 const failedScorers = (run, row) =>
@@ -217,11 +217,22 @@ function answerAndLabel({ answer, label, old }) {
   return parts.length > 1 ? el(".pair.part", parts) : parts;
 }
 
-function rowAlone(run, row, folder) {
+/** A sample's columns: the two of a pair, if it is one, and the rest. */
+function inputsOf(run, row, columns, hasSteps) {
+  const named = new Map(columns);
+  const isPair = run.sides.length > 0 && run.sides.every(([, column]) => named.has(column));
+  const others = columns.filter(
+    ([name]) => !isPair || !run.sides.some(([, column]) => column === name),
+  );
+  const long = others.filter(([, value]) => !isBrief(value));
+  const brief = others.filter(([, value]) => isBrief(value) && value);
+  const isOpen = !isPair && !hasSteps;
   return [
-    trialFacts(run, row, row),
-    reasons(run, row),
-    el("p.notice.warning", "The rest is in a file that is missing from ", el("code", folder), "."),
+    isPair && pair(run, row, named),
+    [
+      long.map(([name, value]) => fold(name, isOpen, scroller(".bounded", conversation(value)))),
+      brief.length > 0 && fold("Columns", isOpen, definitions(".tree", brief)),
+    ],
   ];
 }
 
@@ -236,29 +247,20 @@ function trialBody(run, row, stored) {
   const details = { ...detail.details };
   const steps = Array.isArray(details.steps) && details.steps;
   if (steps) delete details.steps;
-
-  const columns = new Map(detail.columns);
-  const isPair = run.sides.length > 0 && run.sides.every(([, column]) => columns.has(column));
-  const others = detail.columns.filter(
-    ([name]) => !isPair || !run.sides.some(([, column]) => column === name),
-  );
-  const long = others.filter(([, value]) => !isBrief(value));
-  const brief = others.filter(([, value]) => isBrief(value) && value);
-  const hasMain = isPair || steps.length > 0;
+  const [sides, otherInputs] = inputsOf(run, row, detail.columns, steps.length > 0);
   const called = calls?.map((call) => [call.name, call.arguments]);
   return [
     trialFacts(run, row, detail),
     old ? oldAndNew(run, old, { ...detail, tool_calls: called }) : reasons(run, detail),
     !old && "old_score" in detail && note(NO_OLD_ANSWER),
-    isPair && pair(run, row, columns),
+    sides,
     steps.length > 0 && stepper(steps),
     detail.verdicts && fold("What the judge said", true, prose(detail.verdicts)),
     answerAndLabel(detail),
     detail.structure && fold("Output", true, code(indented(detail.structure))),
     calls && toolCalls(calls),
     detail.output && fold("Printed by the agent", true, code(detail.output)),
-    long.map(([name, value]) => fold(name, !hasMain, scroller(".bounded", conversation(value)))),
-    brief.length > 0 && fold("Columns", !hasMain, definitions(".tree", brief)),
+    otherInputs,
     Object.keys(details).length > 0 && fold("Details", true, tree(details)),
     detail.transcript && fold("Transcript", !steps, conversation(detail.transcript)),
     detail.id && detail.id !== row.id && fold("Id", false, code(detail.id)),

@@ -10,7 +10,7 @@ function masthead(title, version, facts) {
   return el("header", el("p.brand", "pytest-arena ", version), el("h1", title), facts);
 }
 
-function runFacts({ agent, dataset, judge, run: { started, commit, dirty } }) {
+function runFacts({ agent = {}, dataset, judge, run: { started, commit, dirty } }) {
   const name = agent.kind === "none" || agent.kind === "unknown" ? null : agent.name;
   const source = dataset.demo ? "demo set" : dataset.path;
   return definitions(".inline", [
@@ -29,18 +29,26 @@ function notices(run) {
   );
 }
 
-function gateLabel({ passed }, text = passed ? "Gate passed" : "Gate failed") {
-  return el(`strong.pill.${passed ? "good" : "bad"}`, text);
+/** A race may leave a gate undecided. */
+const GATE_STATES = new Map([
+  [false, ["failed", "bad"]],
+  [null, ["undecided", "warning"]],
+  [true, ["passed", "good"]],
+]);
+const gateState = ({ passed }) => GATE_STATES.get(passed)[0];
+
+function gateLabel(gate, text = `Gate ${gateState(gate)}`) {
+  return el(`strong.pill.${GATE_STATES.get(gate.passed)[1]}`, text);
 }
 
 /** Those that failed come first. */
 function gateList({ gates }) {
   const rows = gates
-    .toSorted((one, other) => one.passed - other.passed)
+    .toSorted((one, other) => (one.passed ?? 0.5) - (other.passed ?? 0.5))
     .map(({ name, passed, reason }) =>
       el(
         "li",
-        gateLabel({ passed }, passed ? "passed" : "failed"),
+        gateLabel({ passed }, gateState({ passed })),
         el("span", name),
         el("span.quiet", reason),
       ),
@@ -51,8 +59,12 @@ function gateList({ gates }) {
 function gateLine({ gate, gates }) {
   if (!gate) return null;
   if (gates.length < 2) return el("p.gate", gateLabel(gate), " ", !gates.length && gate.reason);
-  const failed = gates.filter(({ passed }) => !passed).length;
-  const text = failed ? `${failed} of ${gates.length} gates failed` : "All gates passed";
+  const failed = gates.filter(({ passed }) => passed === false).length;
+  const text = failed
+    ? `${failed} of ${gates.length} gates failed`
+    : gate.passed
+      ? "All gates passed"
+      : "Gates undecided";
   return el("p.gate", gateLabel(gate, text));
 }
 
