@@ -348,7 +348,9 @@ def test_a_marked_test_shows_its_exceptions_its_part_and_its_judge(visit, projec
 
 def test_a_lone_suite_and_the_marked_test_beside_it_link_to_each_other(visit, project):
     project.quiz(2)
-    project.write("test_it.py", "import pytest\n@pytest.mark.arena('quiz')\ndef test_it(answer): ...")
+    project.write(
+        "test_it.py", "import pytest\n@pytest.mark.arena('quiz')\ndef test_it(answer): ..."
+    )
     page = visit(project.run_here("test_it.py").folder / "report.html")
     page.click("nav >> text=test_it")
     page.click("nav a")
