@@ -180,7 +180,7 @@ MAX_ENTRIES = 64
 ENTRY_KEYS = (
     *("agent", "answer_column", "answers", *(field.name for field in fields(ModelSettings))),
     *("system_prompt", "prompt", "explain", "output_schema", "tools", "max_tool_rounds"),
-    *("cache", "timeout", "rpm"),
+    *("selector", "cache", "timeout", "rpm"),
 )
 
 
