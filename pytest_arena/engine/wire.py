@@ -48,6 +48,11 @@ class RemoteWorker(_End):
         self._say("folders", folders)
         self._link = LocalLink(dispatcher, self)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether its process is on items that have trials."""
+        return self._link.state.is_open
+
     def start(self, job: Job, kept: list[Entry]) -> None:
         self._say("start", job, list(map(encode, kept)))
 

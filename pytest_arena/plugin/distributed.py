@@ -1,7 +1,9 @@
 """Both ends of an xdist run. Each worker has a channel of its own to the controller."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pytest
@@ -20,6 +22,8 @@ from pytest_arena.records import Json
 from pytest_arena.store.identity import changes
 from pytest_arena.text import first_few, printable
 
+#: For each worker: how often a connection may be lost between calls before xdist blames an item.
+_IDLE_CUTS = 4
 _KEY = pytest.StashKey["Workers"]()
 
 
@@ -85,10 +89,15 @@ class Workers:
         self._latest: dict[Any, pytest.TestReport] = {}
         #: The items that began on a worker that then died, with that worker.
         self._begun_on: dict[str, Any] = {}
+        #: A worker of each host that has not been found to be gone.
+        self._hosts: dict[str, Any] = {}
+        self._idle_cuts_left = _IDLE_CUTS * count
+        self._xdist._clone_node = partial(self._replace, self._xdist._clone_node)
 
     def add(self, node: Any, channel: Any, greeting: Json) -> None:
         self._refuse_if_different(node, greeting)
         self._waiting[node] = channel
+        self._hosts[_address(node)] = node
         _ignore_broken_pipe(node)
         controller = self._controller
         if controller.session is None:
@@ -124,7 +133,12 @@ class Workers:
             return
         latest = self._latest.get(node)
         in_a_test = latest is not None and hasattr(latest, "arena_body_follows")
+        # Another host's connection may be cut while an item only waits for its result.
+        was_waiting = (remote.is_open or not latest) and not (in_a_test or node.gateway.spec.popen)
         had_calls = remote.lose(in_a_test=in_a_test)
+        if error is not None and was_waiting and not had_calls and self._idle_cuts_left:
+            self._idle_cuts_left -= 1
+            self._recover(node)
         # A marked test that a worker dies in twice is left to xdist, which fails it.
         is_second_time = in_a_test and latest is not None and latest.nodeid in self._begun_on
         if error is not None and had_calls and not is_second_time:
@@ -148,6 +162,23 @@ class Workers:
         limit = getattr(self._xdist, "_max_worker_restart", None)
         if limit is not None and self._config.getoption("maxworkerrestart") is None:
             self._xdist._max_worker_restart = limit + 1
+
+    def _replace(self, clone: Callable[[Any], Any], node: Any) -> Any:
+        """xdist starts a worker where one died, and would crash if that host is out of reach."""
+        from execnet import HostNotFound
+
+        for model in dict.fromkeys([node, *self._hosts.values()]):
+            try:
+                return clone(model)
+            except (HostNotFound, EOFError, OSError):
+                self._hosts.pop(_address(model), None)
+                self._xdist.report_line(f"{_address(model)} cannot be reached")
+        if any(not other.shutting_down for other in self._remote):  # it takes the items over
+            return None
+        reason = "no host can be reached"
+        if session := self._controller.session:
+            session.dispatcher.end(reason)
+        pytest.exit(reason, pytest.ExitCode.INTERRUPTED)
 
     def _refuse_if_different(self, node: Any, greeting: Json) -> None:
         found = [
@@ -184,5 +215,9 @@ def _ignore_broken_pipe(node: Any) -> None:
 
 
 def _host(node: Any) -> str:
+    return f"worker {node.gateway.id} ({_address(node)})"
+
+
+def _address(node: Any) -> str:
     spec = node.gateway.spec
-    return f"worker {node.gateway.id} ({spec.ssh or spec.socket or spec.chdir or 'local'})"
+    return str(spec.ssh or spec.socket or spec.chdir or "local")

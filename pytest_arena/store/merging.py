@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,6 +61,8 @@ def read_shards(paths: Sequence[Path]) -> dict[str, list[StoredShard]]:
         _require_apart(shards)
     if len(counts := {len(shards) for shards in runs.values()}) > 1:
         raise ArenaError(_of_several_counts(counts))
+    for name, shard in product(runs, chain(*runs.values())):  # a resume with -k left it out
+        shard.run.header.get("skipped_suites", {}).pop(name, None)
     return dict(sorted(runs.items()))
 
 
@@ -173,8 +176,7 @@ def _require_finished(shard: StoredShard) -> None:
     if left or run.items is None:
         why = f"{count(left, 'trial')} not run" if left else "it was killed, or is still running"
         raise ArenaError(
-            f"{shard} is unfinished: {why}. Continue it with "
-            f"--arena-shard {shard.about['index']}/{shard.about['count']} --resume_from {shard}."
+            f"{shard} is unfinished: {why}. Run that shard's command again, with --resume_from."
         )
 
 

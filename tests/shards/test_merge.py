@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -62,7 +63,7 @@ def test_scorers_a_judge_repeats_and_a_baseline_merge_into_the_unsharded_run(
     assert [gate["passed"] for gate in merged.report["gates"]] == [True, True, False]
 
 
-@pytest.mark.parametrize("beside", [False, True])
+@pytest.mark.parametrize("beside", [False, pytest.param(True, marks=pytest.mark.engine)])
 def test_suites_marked_tests_and_entries_merge_into_the_unsharded_run(
     project, shards, merge, outcome, beside
 ):
@@ -97,6 +98,8 @@ def test_a_suite_that_every_shard_skips_fails_a_strict_merge_alone(project, shar
     assert merge(*shards(2, "-k", "quiz")).code == 0
     merged = merge(*shards(2, "-k", "quiz", "--arena-strict"))
     assert (merged.code, merged.cases["gate"]) == (1, "failure")
+    (whole,) = shards(1, "--arena-strict")
+    assert merge(*shards(1, "-k", "quiz", "--arena-strict", resume=whole)).code == 0
 
 
 def test_an_empty_shard_passes_and_is_missed_if_it_is_missing(project, shards, merge, outcome):
@@ -227,3 +230,12 @@ def test_shards_from_other_machines_are_merged_where_they_were_downloaded(
     assert (merged.code, merged.report["counts"]["passed"]) == (0, 4)
     assert len(list(merged.folder.glob("samples/*/note.txt"))) == 4
     assert arena("report", "--dname", merged.folder).exit_code == 0
+
+
+def test_stored_shards_still_merge(merge):
+    merged = merge(Path(__file__).parents[1] / "formats" / "shards")
+    assert (merged.code, merged.report["question_ids_failed"]) == (1, ["c"])
+    assert merged.cases == {
+        **dict.fromkeys(("sample[a]", "sample[b]"), "passed"),
+        **dict.fromkeys(("sample[c]", "gate"), "failure"),
+    }
