@@ -30,6 +30,7 @@ SLOW_PAGES = (
     "history.md",
     "selector.md",
     "selector-training.md",
+    "selector-validation.md",
     "trusting-a-judge.md",
 )
 BLOCK = re.compile(
