@@ -12,20 +12,27 @@ function structureIn(text) {
   }
 }
 
-/** The conversation that a cell holds, or else null. As `parse_messages` in data/messages.py. */
-function messagesIn(cell) {
+const isMessage = (item) =>
+  typeof item?.role === "string" && ("content" in item || "tool_calls" in item);
+
+/** The messages that a cell holds, or else null. */
+function conversationIn(cell) {
   const list = structureIn(cell);
-  const isMessage = (item) =>
-    typeof item?.role === "string" && ("content" in item || "tool_calls" in item);
-  if (!Array.isArray(list) || !list.length || !list.every(isMessage)) return null;
-  const textOf = (part) => {
+  return Array.isArray(list) && list.length > 0 && list.every(isMessage) ? list : null;
+}
+
+/** The same, each as a role and a text, as `parse_messages` in data/messages.py gives them. */
+function messagesIn(cell) {
+  const list = conversationIn(cell);
+  if (!list) return null;
+  const partText = (part) => {
     const said = typeof part?.text === "string" ? part.text : (part ?? "");
     return typeof said === "string" ? said : JSON.stringify(said);
   };
   return list.map(({ role, content, tool_calls: calls }) => ({
     role: role.trim().toLowerCase(),
     content: [...[content].flat(), calls?.length ? calls : ""]
-      .map(textOf)
+      .map(partText)
       .filter(Boolean)
       .join("\n"),
   }));

@@ -23,20 +23,34 @@ function rowOf(cells, rank) {
   return set(trial, { label, answer, message, seconds, group, marks, tags });
 }
 
-function textsIn(value) {
-  if (typeof value === "string") return value;
-  return value && typeof value === "object" ? Object.values(value).map(textsIn).join("\n") : "";
+/** Adds each text within a value to `found`. */
+function gather(value, found) {
+  if (typeof value === "string") found.push(value);
+  else if (Array.isArray(value)) for (const item of value) gather(item, found);
+  else if (typeof value === "object") for (const key in value) gather(value[key], found);
 }
 
 const searchable = (text) => text.toLowerCase().normalize();
 
-function detailAt(details, index) {
+/** A number in place of the columns says which detail of the part has them. */
+function columnsAt(details, index) {
   const { columns } = details[index];
-  const own = typeof columns === "number" ? details[columns].columns : columns;
-  return {
-    ...details[index],
-    columns: own.map(([name, cell]) => [name, messagesIn(cell) ?? cell]),
-  };
+  return typeof columns === "number" ? details[columns].columns : columns;
+}
+
+function detailAt(details, index) {
+  const columns = columnsAt(details, index).map(([name, cell]) => [name, messagesIn(cell) ?? cell]);
+  return { ...details[index], columns };
+}
+
+/** All that search sees of a trial. */
+function textOf({ id, label, answer, message, group }, details, index) {
+  const found = [id, label, answer, message, group];
+  if (details) {
+    for (const key in details[index]) if (key !== "columns") gather(details[index][key], found);
+    for (const [, cell] of columnsAt(details, index)) gather(conversationIn(cell) ?? cell, found);
+  }
+  return searchable(found.join("\n"));
 }
 
 class Trials {
@@ -92,8 +106,12 @@ class Trials {
     const terms = searchable(query).split(/\s+/).filter(Boolean);
     if (!terms.length) return this.rows;
     const isFound = new Uint8Array(this.places.total);
-    for (const part of this.places.details) {
-      const texts = await this.#textsOf(part);
+    const { details } = this.places;
+    let ahead = details[0] && this.#textsOf(details[0]);
+    for (const [number, part] of details.entries()) {
+      const reading = ahead;
+      ahead = details[number + 1] && this.#textsOf(details[number + 1]); // the disk works meanwhile
+      const texts = await reading;
       if (!goesOn(part.start / this.places.total)) return null;
       texts.forEach((text, index) => {
         isFound[part.start + index] = terms.every((term) => text.includes(term));
@@ -109,11 +127,7 @@ class Trials {
   async #textsOf(part) {
     if (part.texts) return part.texts;
     const details = await this.#read(part);
-    const texts = this.#rowsOf(part).map(({ id, label, answer, message, group }, index) => {
-      const detail = details && detailAt(details, index);
-      const rest = detail && { ...detail, columns: detail.columns.map(([, cell]) => cell) };
-      return searchable(`${id}\n${label}\n${answer}\n${message}\n${group}\n${textsIn(rest)}`);
-    });
+    const texts = this.#rowsOf(part).map((row, index) => textOf(row, details, index));
     if (details && !part.texts && this.#textSize < TEXT_KEPT) {
       part.texts = texts;
       texts.forEach((text) => (this.#textSize += text.length));
