@@ -138,7 +138,7 @@ def _from_report(path: Path) -> Run:
             outcome: Outcome = "error" if key in errored else "passed" if score == 1 else "wrong"
             for name, values in report.get("sample_metrics", {}).items():
                 if key in values:
-                    run.add(Trial(key), Scored(name, Score(float(values[key]))))
+                    run.add(Trial(key), Scored(name, Score(float(values[key]), values[key] >= 1)))
             run.add(Trial(key), Record(outcome=outcome, score=float(score), sample_id=key))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise ArenaError(

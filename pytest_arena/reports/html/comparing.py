@@ -33,7 +33,9 @@ def write_comparison_page(
     old_name, new_name = map(display_path, places)
     # A report alone has no samples' columns, but the other run may.
     samples = {k: s if s.row else old.samples.get(k, s) for k, s in new.samples.items()}
-    header = _header(old, new, comparison) | {"suite": f"{new_name} against {old_name}"}
+    before, after = (place.name for place in places)
+    title = f"{new_name} against {old_name}" if before == after else f"{after} against {before}"
+    header = _header(old, new, comparison) | {"suite": title}
     run = replace(new, header=header, samples=samples)
     records = run.results()
     own_keys = classification_metrics(records) if header.get("classifies") else {}

@@ -101,7 +101,8 @@ class Listing:
 def _objection(record: Record) -> str:
     if not record.scores:
         return ""
-    return next((f"{name}: {each.reason}" for name, each in record.scores.items() if not each), "")
+    failed = (f"{name}: {each.reason}" for name, each in record.scores.items() if not each)
+    return next(failed, "").removesuffix(": ")
 
 
 def _marks(report: Json, records: Sequence[Record | None]) -> dict[str, tuple[str, ...]]:
