@@ -3,7 +3,7 @@ from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import match
 from inspect_ai.solver import solver
-from judge import IN_FLIGHT, async_agent, questions
+from picker import IN_FLIGHT, async_agent, questions
 
 
 @solver

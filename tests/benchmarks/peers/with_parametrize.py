@@ -1,5 +1,5 @@
 import pytest
-from judge import agent, questions
+from picker import agent, questions
 
 QUESTIONS = {key: (inputs, label) for key, inputs, label in questions()}
 

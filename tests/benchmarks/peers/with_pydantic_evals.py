@@ -1,4 +1,4 @@
-from judge import IN_FLIGHT, async_agent, questions
+from picker import IN_FLIGHT, async_agent, questions
 from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import EqualsExpected
 

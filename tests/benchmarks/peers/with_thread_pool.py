@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from judge import IN_FLIGHT, agent, questions
+from picker import IN_FLIGHT, agent, questions
 
 with ThreadPoolExecutor(IN_FLIGHT) as pool:
     right = list(pool.map(lambda question: agent(question[1]) == question[2], questions()))
