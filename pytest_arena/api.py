@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_arena.agents.debugger import breakpoints_for_trials
+from pytest_arena.engine.garbage import fewer_collections
 from pytest_arena.engine.loading import load_runners
 from pytest_arena.engine.plan import Plan, make_plans
 from pytest_arena.engine.protocol import Job
@@ -101,7 +102,7 @@ def evaluate(data: object = None, **settings: Any) -> Evaluation:
             source = plans[0].domain.source()
             _warn(*unused_settings(*plans), *([source.note] if source.note else []))
         worker = Worker(load_runners(plans, scope), scope)
-        with scope, breakpoints_for_trials():
+        with scope, breakpoints_for_trials(), fewer_collections(len(plans) * len(plans[0].trials)):
             ending = _run(plans, worker)
         if ending.summary is None or ending.problem:
             raise ArenaError(ending.problem)

@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+import pydantic_core
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
@@ -32,6 +34,14 @@ def write_text(path: Path, text: str) -> None:
 def write_json(path: Path, value: object) -> None:
     """Write strict JSON: NaN is an error."""
     write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def json_bytes(value: object) -> bytes:
+    """Compact JSON. All of a run's text takes this way, which is faster than `json`."""
+    try:
+        return pydantic_core.to_json(value, inf_nan_mode="null")
+    except (pydantic_core.PydanticSerializationError, ValueError):  # half a surrogate pair
+        return json.dumps(value, separators=(",", ":")).encode()
 
 
 def sha256(path: Path) -> str:

@@ -47,12 +47,7 @@ class Sample:
 
     def fingerprint(self) -> str:
         """A digest of the question and its answer, by which runs tell that their data agree."""
-        digest = hashlib.sha256(self.label.encode(errors="surrogatepass"))
-        for key in sorted(self.inputs):
-            value = self.inputs[key]
-            text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
-            digest.update(f"\0{key}\0{len(text)}\0{text}".encode(errors="surrogatepass"))
-        return digest.hexdigest()[:20]
+        return fingerprint(self.inputs, self.label)
 
 
 class Trial(NamedTuple):
@@ -81,6 +76,8 @@ class Usage(NamedTuple):
     cached_calls: int = 0
 
     def plus(self, other: "Usage") -> "Usage":
+        if NO_USAGE in (self, other):  # so that a million records can share one
+            return other if self == NO_USAGE else self
         return Usage(
             self.calls + other.calls,
             self.input_tokens + other.input_tokens,
@@ -88,6 +85,9 @@ class Usage(NamedTuple):
             None if self.cost is None or other.cost is None else self.cost + other.cost,
             self.cached_calls + other.cached_calls,
         )
+
+
+NO_USAGE = Usage()
 
 
 @dataclass(slots=True)
@@ -105,7 +105,7 @@ class Answer:
     text: str = ""
     #: Why it is no answer at all, such as that a filter withheld it. Its trial is then invalid.
     invalid: str = ""
-    usage: Usage = Usage()
+    usage: Usage = NO_USAGE
     seconds: float = 0.0
     #: The text and the tool calls, where they were not given but read from the rest.
     _read: tuple[str | None, tuple[ToolCall, ...]] = field(init=False, repr=False, compare=False)
@@ -163,7 +163,7 @@ class Call:
 
     @property
     def spent(self) -> Usage:
-        return _NOTHING if self.shared else self.answer.usage
+        return NO_USAGE if self.shared else self.answer.usage
 
     @property
     def is_checkpointed(self) -> bool:
@@ -174,6 +174,11 @@ class Call:
     def outlasts_its_row(self) -> bool:
         """False of a domain's own work, and of a grade that does not say what was graded."""
         return self.role == MAIN or self.role not in ("", self.key.removesuffix(":only"))
+
+    def is_just(self, text: str) -> bool:
+        """Whether the agent gave this text here, and nothing besides."""
+        answer, is_own = self.answer, self.role == MAIN and not self.shared
+        return is_own and answer.output == text and not (answer.messages or answer.tool_calls)
 
     def to_json(self) -> Json:
         return _changed(self, _BLANK_CALL) | self.answer.to_json()
@@ -245,7 +250,7 @@ class Record:
     cluster: str = ""
     group: str = ""
     seconds: float = 0.0
-    usage: Usage = Usage()
+    usage: Usage = NO_USAGE
     #: What the agent printed and logged.
     output: str = ""
     #: The conversation for people to read, as `{role, content}`. Left out, it is the answers'.
@@ -257,7 +262,7 @@ class Record:
 
     def __post_init__(self) -> None:
         if self.score is _BY_OUTCOME:
-            self.score = float(self.outcome == "passed")
+            self.score = 1.0 if self.outcome == "passed" else 0.0
 
     @property
     def trial(self) -> Trial:
@@ -272,6 +277,12 @@ class Record:
     def answer(self) -> Answer:
         return answer_of(self.calls, self.prediction)
 
+    @property
+    def answer_usage(self) -> Usage:
+        """What the answer took, whichever run paid for it."""
+        own = (call.answer.usage for call in self.calls if call.role != JUDGE)
+        return total(own) if self.calls else self.usage
+
     def assign(self, sample: Sample, trial: Trial) -> Self:
         """Say which trial this is the result of."""
         self.sample_id, self.repeat, self.swapped = trial
@@ -280,11 +291,14 @@ class Record:
 
     def attach(self, calls: Sequence[Call]) -> None:
         """Add what the trial's calls spent, printed and said, which the journal holds only once."""
-        self.calls = calls
-        own = [call for call in calls if call.role != JUDGE]
-        self.usage = total([self.usage, *(call.spent for call in own)])
-        self.output = clip("".join([call.printed for call in calls]) + self.output, MAX_OUTPUT)
-        if not self.transcript and (said := [m for call in own for m in call.answer.messages]):
+        self.calls, printed, said = calls, "", []
+        for call in calls:
+            printed += call.printed
+            if call.role != JUDGE:
+                self.usage = self.usage.plus(call.spent)
+                said += call.answer.messages
+        self.output = clip(printed + self.output, MAX_OUTPUT)
+        if said and not self.transcript:
             self.transcript = readable(said)
 
     def to_json(self) -> Json:
@@ -294,6 +308,14 @@ class Record:
     @classmethod
     def from_json(cls, fields: Json) -> Self:
         return cls(**known_fields(cls, fields))
+
+
+def fingerprint(inputs: Mapping[str, Any], label: str = "") -> str:
+    whole = label
+    for key in sorted(inputs):
+        text = value if isinstance(value := inputs[key], str) else json.dumps(value, sort_keys=True)
+        whole += f"\0{key}\0{len(text)}\0{text}"
+    return hashlib.sha256(whole.encode(errors="surrogatepass")).hexdigest()[:20]
 
 
 def answer_of(calls: Sequence[Call], prediction: str) -> Answer:
@@ -313,8 +335,7 @@ def answer_of(calls: Sequence[Call], prediction: str) -> Answer:
 
 
 def total(usages: Iterable[Usage]) -> Usage:
-    spent = [usage for usage in usages if usage != _NOTHING]
-    return reduce(Usage.plus, spent) if spent else _NOTHING
+    return reduce(Usage.plus, usages, NO_USAGE)
 
 
 def known_fields(cls: Any, fields: Json) -> Json:
@@ -337,7 +358,6 @@ def _blank(value: Any, *without: str) -> list[tuple[str, object]]:
     return [(name, getattr(value, name)) for name in value.__slots__ if name not in without]
 
 
-_NOTHING = Usage()
 _BLANK_ANSWER = _blank(Answer(), "_read")
 _BLANK_CALL = _blank(Call("", Answer()), "answer")
 _BLANK_SCORE = _blank(Score(-1))

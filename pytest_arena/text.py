@@ -39,11 +39,12 @@ def typed(value: object) -> Any:
 
 def as_text(answer: object) -> str:
     """The text of an agent's answer. None and NaN are no answer, so they are empty."""
+    if type(answer) is str and answer.isascii():
+        return answer
     if isinstance(answer, enum.Enum):
         return as_text(answer.value)
     if isinstance(answer, str):
-        text = str.__str__(answer)  # a subclass's own __str__ may decorate it
-        return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+        return _SURROGATE.sub("\ufffd", str.__str__(answer))  # a subclass's own may decorate it
     if answer is None or (isinstance(answer, float) and math.isnan(answer)):
         return ""
     if isinstance(answer, bytes | bytearray):
@@ -89,7 +90,7 @@ def _key(key: object) -> str:
 
 def fold(label: str) -> str:
     """Labels match after trimming and lower-casing, however their accents are encoded."""
-    return composed(label.strip().lower())
+    return label.strip().lower() if label.isascii() else composed(label.strip().lower())
 
 
 def composed(text: str) -> str:

@@ -16,7 +16,7 @@ from typing import Any
 
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.debugger import debugger
-from pytest_arena.agents.threads import AgentTimeout, HeldUp, ending_forks, start_thread
+from pytest_arena.agents.threads import AgentTimeout, EndingForks, HeldUp, start_thread
 
 # The default for `asyncio.to_thread` is a few more than the cores, which would cap the calls.
 _MAX_THREADS = 1024
@@ -45,7 +45,7 @@ class _Call:
     async def run(self) -> None:
         if self.claim.acquire(blocking=False):
             try:
-                with ending_forks():
+                with EndingForks():
                     result = await self.awaitable
                 self.result.set_result(result)
             except BaseException as error:  # SystemExit would end the loop, and every other call

@@ -3,7 +3,6 @@
 import inspect
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Protocol
 
 from pytest_arena.agents import spans
@@ -12,7 +11,7 @@ from pytest_arena.agents.threads import AgentTimeout, HeldUp, call_within
 from pytest_arena.agents.usage import report_usage_of, reported
 from pytest_arena.domains.base import Inputs
 from pytest_arena.errors import Crowded
-from pytest_arena.records import Answer, Usage, total
+from pytest_arena.records import NO_USAGE, Answer, Usage, total
 
 #: The cost of a request that was given up on. It may well be billed, but nobody says for how much.
 TIMED_OUT = -1.0
@@ -27,7 +26,7 @@ class Meter:
         self.context, self._endpoint = context, endpoint
         #: An earlier start of the run made this call in vain.
         self.erred_before = erred_before
-        self.usage = Usage()
+        self.usage = NO_USAGE
         #: OpenTelemetry's spans of the latest request.
         self.spans: spans.Spans = ()
 
@@ -43,8 +42,10 @@ class Meter:
         `pause_after` tells from an error whether the server has asked for fewer requests.
         """
         for _ in range(_SECOND_CHANCES):
-            with suppress(HeldUp):
+            try:
                 return self._attempt(send, is_retry, pause_after)
+            except HeldUp:
+                continue
         return self._attempt(send, is_retry, pause_after)
 
     def pause(self, seconds: float) -> None:
@@ -52,7 +53,7 @@ class Meter:
         self.context.waited += seconds
 
     def add(self, usage: Usage) -> None:
-        self.usage = _ONE_CALL if (new := self.usage.plus(usage)) == _ONE_CALL else new
+        self.usage = self.usage.plus(usage)
 
     def _attempt(
         self,
@@ -65,15 +66,15 @@ class Meter:
         context.waited += time.perf_counter() - asked
         spent: list[Usage] = []
         token, is_traced = reported.set(spent), spans.listen()
-        self.spans = started = list[Any]()
-        recording = spans.recorded.set(started)
+        started: list[Any] = []
+        self.spans, recording = started, spans.recorded.set(started)
         calls, pause = int(not is_retry), None
         # A request that fails has no chance to report, so its silence says nothing about prices.
         silent_cost: float | None = 0.0
         try:
             answer = finish(send, context)
             silent_cost = None
-            if not spent and isinstance(answer, Answer) and answer.usage != Usage():
+            if not spent and isinstance(answer, Answer) and answer.usage != NO_USAGE:
                 report_usage_of(answer)
             if not is_traced and spans.listen():
                 context.caution(spans.TOO_LATE)
@@ -91,15 +92,15 @@ class Meter:
             if started and not spent:
                 spans.report_usage_in(started)
             reported.reset(token)
-            used = total(spent) if spent else Usage(cost=None if silent_cost is None else 0.0)
-            self.add(Usage(calls, *used[1:]))
+            used = total(spent) if spent else _ONE_CALL if silent_cost is None else NO_USAGE
+            self.add(used if used.calls == calls else Usage(calls, *used[1:]))
             context.limiter.release(self._endpoint, used.cost if spent else silent_cost, pause)
 
 
 def finish(function: Callable[[], Any], context: TrialContext) -> Any:
     """Call the user's function, plain or async, and wait for it no longer than the timeout."""
     result = call_within(context.timeout, function)
-    if inspect.isawaitable(result):
+    if not isinstance(result, str) and inspect.isawaitable(result):
         from pytest_arena.agents.event_loop import await_within
 
         return await_within(result, context)

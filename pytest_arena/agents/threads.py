@@ -4,9 +4,9 @@ import contextvars
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import TypeVar
 
 from pytest_arena.agents.debugger import debugger
@@ -52,25 +52,22 @@ def call_within(seconds: float | None, function: Callable[[], T]) -> T:
 
 
 def in_this_process(function: Callable[[], T]) -> T:
-    with ending_forks():
+    with EndingForks():
         return function()
 
 
-@contextmanager
-def ending_forks() -> Iterator[None]:
+class EndingForks:
     """A child that is forked within the block ends where it leaves it, not with the run."""
-    parent, status = os.getpid(), 0
-    try:
-        yield
-    except BaseException as error:
-        code = error.code if isinstance(error, SystemExit) else 1
-        status = code if isinstance(code, int) else int(code is not None)
-        raise
-    finally:
-        if os.getpid() != parent:
+
+    def __enter__(self) -> None:
+        self._parent = os.getpid()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if os.getpid() != self._parent:
+            code = error.code if isinstance(error, SystemExit) else error
             with suppress(Exception):
                 sys.stdout.flush()
-            os._exit(status)
+            os._exit(code if isinstance(code, int) else int(code is not None))
 
 
 def release_hung_threads() -> None:

@@ -10,18 +10,21 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pytest_arena.engine.limits import Limits
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.progress import Progress
 from pytest_arena.engine.protocol import Job, ToWorker
-from pytest_arena.engine.racing import Loser, Racing
 from pytest_arena.engine.sharing import answers_in, askers_first, is_unanswered, siblings_of
 from pytest_arena.files import display_path
 from pytest_arena.records import MAIN, TEST, Call, Record, Trial
 from pytest_arena.reports.early_stop import EarlyStop
 from pytest_arena.store.entries import Caution, Entry, Scored
 from pytest_arena.store.journal import Journal
+
+if TYPE_CHECKING:
+    from pytest_arena.engine.racing import Loser, Racing
 
 
 @dataclass(eq=False)
@@ -42,7 +45,7 @@ class OpenRun:
     journal: Journal
     early_stop: EarlyStop | None
     #: All entries of a race have the same.
-    race: Racing | None = None
+    race: "Racing | None" = None
     #: Trials that have a result or are under way.
     begun: int = 0
     #: For a domain that keeps to one process: which.
@@ -74,6 +77,8 @@ class Dispatcher:
             run.endpoint: OrderedDict() for run in runs.values()
         }
         self._under_way: Counter[str] = Counter()
+        most = max(processes, *(run.plan.settings.num_workers for run in runs.values()))
+        self._room = most * len(self._queues)
         self._requested: list[Job] = []
         self._suspects: deque[Job] = deque()
         self._delivered: dict[Job, Record] = {}
@@ -198,6 +203,8 @@ class Dispatcher:
             self._is_over = True
             for state in self._workers:
                 state.worker.halt()
+            for queue in self._queues.values():
+                queue.clear()  # which frees its room for the reports
             for run in self.runs.values():
                 stored = run.journal.run
                 if not all(map(stored.result, stored.selected - stored.skipped)):
@@ -228,6 +235,8 @@ class Dispatcher:
         elif self._write(job, lambda journal, trial: journal.add(trial, record)):
             self._deliver(job, record)
             self._stop_if_decided(job.run)
+            if not ((run := self.runs[job.run]).plan.is_marked or job in self._siblings):
+                run.journal.run.compact(record.trial)
         else:
             self._give_up(job)
 
@@ -270,17 +279,20 @@ class Dispatcher:
         for loser in run.race.advance() if run.race else ():
             self._drop(loser)
 
-    def _drop(self, loser: Loser) -> None:
+    def _drop(self, loser: "Loser") -> None:
         if self._write(Job(loser.run, 0), lambda journal, _: journal.drop_out(*loser[1:])):
             self.stop("it was dropped from the race", [loser.run])
 
     def _dispatch(self) -> None:
-        while not self._is_over and any(map(self._start, self._candidates())):
+        while self._has_room() and any(map(self._start, self._candidates())):
             pass
         for state in self._workers:
             if state.is_draining and not state.jobs:
                 state.is_draining = False
                 state.worker.drained()
+
+    def _has_room(self) -> bool:
+        return not self._is_over and self._under_way.total() < self._room
 
     def _candidates(self) -> list[Job]:
         """The jobs that may start next, the most urgent first."""
@@ -310,7 +322,9 @@ class Dispatcher:
         if self._under_way[run.endpoint] >= max(run.plan.settings.num_workers, self._processes):
             return False
         siblings = self._siblings.get(job, ())
-        if any(sibling in state.jobs for sibling in siblings for state in self._workers):
+        if siblings and any(
+            sibling in state.jobs for sibling in siblings for state in self._workers
+        ):
             return False
         free = [state for state in self._workers if state.is_open and not state.tries_suspect]
         if run.home in free or (run.home and run.home.jobs):

@@ -91,7 +91,7 @@ class Opening:
         stale = set(self._outdated)
         imported = {s.id: record for s, record in self._imported if record and s.id not in stale}
         needed = {trial.sample_id for trial in self._trials} | run.samples.keys()
-        self._add_samples(journal, needed | relabelled | imported.keys())
+        journal.add_samples(self._new_samples(run, needed | relabelled | imported.keys()))
 
         if self._is_foreign:
             shutil.copyfile(self._folder / PREDICTIONS, self._folder / IMPORTED)
@@ -185,12 +185,11 @@ class Opening:
         header["selection"] = header["selection"] | {"left_out": len(left_out)}
         return header
 
-    def _add_samples(self, journal: Journal, needed: set[str]) -> None:
-        run = journal.run
+    def _new_samples(self, run: Run, needed: set[str]) -> Iterator[tuple[Sample, int, str]]:
         for position, (key, sample) in enumerate(self._plan.samples.items()):
             if key in needed:
                 known = run.samples.get(key)
                 if known and run.positions[key] == position and known == replace(sample, inputs={}):
                     run.samples[key] = sample  # rather than a second copy of its text
                 else:
-                    journal.add_sample(sample, position, self._plan.fingerprints[key])
+                    yield sample, position, self._plan.fingerprints[key]

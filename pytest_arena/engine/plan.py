@@ -23,7 +23,6 @@ from pytest_arena.importing import describe_failure, digests
 from pytest_arena.records import JUDGE, MAIN, Json, Sample, Trial
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.settings import JudgeSettings, Settings
-from pytest_arena.stats.intervals import case_of
 from pytest_arena.store.folders import run_name
 from pytest_arena.store.identity import asking, describe, judging, scoring
 from pytest_arena.suites import Suite
@@ -315,10 +314,11 @@ def _trials(suite: Suite, samples: list[Sample]) -> Iterator[Trial]:
             samples = list(domain.first(samples, limit))
     if settings.early_stop or (settings.race and suite.entries):
         # A cluster stays together, since it is looked at as one case.
-        cases = sorted({case_of(sample.id, sample.cluster) for sample in samples})
+        case = {s.id: (s.cluster, "" if s.cluster else s.id) for s in samples}
+        cases = sorted(set(case.values()))
         random.Random(settings.seed).shuffle(cases)
-        rank = {case: position for position, case in enumerate(cases)}
-        samples = sorted(samples, key=lambda sample: rank[case_of(sample.id, sample.cluster)])
+        rank = {each: position for position, each in enumerate(cases)}
+        samples = sorted(samples, key=lambda sample: rank[case[sample.id]])
     for sample in samples:
         for repeat in range(settings.repeats):
             yield Trial(sample.id, repeat)

@@ -6,7 +6,6 @@ Resuming, scoring a run again and a domain's checkpoints are all this one device
 import copy
 import time
 import uuid
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from pytest_arena.agents.meter import Ask, LoadedAgent, Meter
 from pytest_arena.domains.base import Inputs
 from pytest_arena.engine.failures import describe_error
 from pytest_arena.errors import Crowded, RunStopped
-from pytest_arena.records import CHECKPOINT, MAIN, ONLY_CALL, Answer, Call, Sample, Usage
+from pytest_arena.records import CHECKPOINT, MAIN, ONLY_CALL, Answer, Call, Usage, fingerprint
 from pytest_arena.text import as_json, one_line
 
 T = TypeVar("T")
@@ -50,7 +49,7 @@ class Calls:
         self.used: dict[str, Call] = {}
         #: How long the replayed ones took when they were made.
         self.replayed_seconds = 0.0
-        self._times_asked: Counter[str] = Counter()
+        self._times_asked: dict[str, int] = {}
         self._replayed_roles: set[str] = set()
         #: The key of the checkpoint that is being computed.
         self._checkpoint = ""
@@ -68,7 +67,7 @@ class Calls:
             return stored.answer
         if found is None or (found[0].has_memory and role in self._replayed_roles):
             raise self.lacking(role)
-        erred_before = any(call.error for call in self._kept.values())
+        erred_before = bool(self._kept) and any(call.error for call in self._kept.values())
         meter, timer = Meter(self.context, found[1], erred_before=erred_before), self._timer()
         try:
             answer = send(found[0], meter)
@@ -99,7 +98,8 @@ class Calls:
         redact, answer = self.context.redact, call.answer
         call.printed, call.error = self.context.printed.take(redact), redact(call.error)
         answer.invalid = redact(answer.invalid)
-        said = [answer.output, answer.messages, answer.text, as_json(answer.tool_calls)]
+        tools = answer.tool_calls and as_json(answer.tool_calls)
+        said = [answer.output, answer.messages, answer.text, tools]
         if (masked := redact(said)) != said:
             output, messages, text, tool_calls = masked
             call.answer = replace(
@@ -121,10 +121,12 @@ class Calls:
     def _key(self, role: str, inputs: Inputs) -> str:
         # A checkpoint's calls may work through side effects, so only the whole is replayed.
         name = f"{self._checkpoint}/{role}" if self._checkpoint else f"{role}:{_digest(inputs)}"
-        self._times_asked[name] += 1
-        return f"{name}:{self._times_asked[name]}"
+        times = self._times_asked[name] = self._times_asked.get(name, 0) + 1
+        return f"{name}:{times}"
 
     def _stored(self, role: str, key: str, *, failures_too: bool) -> Call | None:
+        if not self._kept:
+            return None
         call = self._kept.get(key)
         if call is None and not any(call.role == role for call in self.used.values()):
             call = self._kept.get(ONLY_CALL.format(role=role))
@@ -174,6 +176,6 @@ class TrialAgent:
 
 def _digest(inputs: Inputs) -> str:
     try:
-        return Sample(id="", inputs=inputs).fingerprint()[:12]
+        return fingerprint(inputs)[:12]
     except (TypeError, ValueError):  # a live object, which the agent may act on: never replayed
         return uuid.uuid4().hex

@@ -11,7 +11,6 @@ from pytest_arena.engine.opening import Opening
 from pytest_arena.engine.plan import Plan, by_owner
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.provenance import provenance
-from pytest_arena.engine.racing import Racing
 from pytest_arena.engine.rescoring import require_one_agent_each
 from pytest_arena.engine.worker import Worker
 from pytest_arena.errors import ArenaError
@@ -19,7 +18,6 @@ from pytest_arena.files import display_path
 from pytest_arena.importing import describe_failure
 from pytest_arena.records import Json, Trial
 from pytest_arena.reports.early_stop import early_stop_of
-from pytest_arena.reports.entries import Published, publish_leaderboard
 from pytest_arena.reports.publishing import publish, publish_index
 from pytest_arena.reports.summary import Summary
 from pytest_arena.store.folders import entries_in
@@ -96,6 +94,8 @@ class Session:
             for name, journal in journals.items()
         }
         for entries in by_owner(plan for plan in listed if plan.races).values():
+            from pytest_arena.engine.racing import Racing  # which loads NumPy
+
             race = Racing(entries[0], {plan.name: journals[plan.name].run for plan in entries})
             for plan in entries:
                 runs[plan.name].race = race
@@ -158,6 +158,8 @@ def _publish(run: OpenRun, reword: Callable[[str], str]) -> Ending:
 
 def _rank(plan: Plan, entries: Mapping[str, Ending]) -> Ending:
     """`plan` is that of any of them. Those that only an earlier start ran are ranked too."""
+    from pytest_arena.reports.entries import Published, publish_leaderboard  # which loads NumPy
+
     folder = entries[plan.entry].folder.parent
     problem = next((ending.problem for ending in entries.values() if ending.problem), "")
     published = {n: Published(end.run, end.summary) for n, end in entries.items() if end.summary}

@@ -1,6 +1,7 @@
 """Running one trial. Whatever the agent or the domain does, the result is a Record."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Container
 from dataclasses import replace
@@ -242,7 +243,8 @@ class TrialRunner:
         redact = self.redact
         if context.hint and record.outcome != "passed":
             record.message = f"{context.hint}; {record.message}"
-        record.message = clip(as_text(redact(record.message)), MAX_MESSAGE)
+        # Wrong labels share a few messages.
+        record.message = sys.intern(clip(as_text(redact(record.message)), MAX_MESSAGE))
         record.output = context.printed.take(redact)
         record.details, record.transcript = redact(record.details), redact(record.transcript)
         return record

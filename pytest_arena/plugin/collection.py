@@ -1,12 +1,13 @@
 """The plans that collection turns up."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pytest
 
 from pytest_arena.domains import registry
+from pytest_arena.engine.garbage import fewer_collections
 from pytest_arena.engine.plan import Plan, make_plans
 from pytest_arena.errors import ArenaError, MissingData, Unavailable
 from pytest_arena.files import relative
@@ -132,6 +133,8 @@ class Collection:
             where, said = reference.file or reference.name, str(error)
             self.problems.append(printable(said if where in said else f"{where}: {said}"))
             return []
+        self.config.add_cleanup((until_the_end := ExitStack()).close)
+        until_the_end.enter_context(fewer_collections(len(plans) * len(plans[0].trials)))
         self.references[plans[0].owner] = reference
         self.plans |= {plan.name: plan for plan in plans}
         return plans

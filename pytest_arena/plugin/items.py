@@ -72,7 +72,7 @@ class ItemRunner:
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> bool | None:
         if isinstance(item, SampleItem) and self._shortcut.is_open_to(item, nextitem):
-            return self._shortcut.report(item, self._wait(item.job)) or None
+            return self._shortcut.report(item, nextitem, self._wait(item.job)) or None
         return None
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:

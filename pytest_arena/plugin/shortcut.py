@@ -16,6 +16,7 @@ from pytest_arena.reports.junit import failure_text
 
 _PHASE_HOOKS = (
     "pytest_runtest_protocol",
+    "pytest_runtest_logstart",
     "pytest_runtest_setup",
     "pytest_runtest_call",
     "pytest_runtest_teardown",
@@ -32,6 +33,9 @@ _HUB_TOKEN = re.compile("hf_|api_org_")
 class Shortcut:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
+        #: The item after the last one that was reported here.
+        self._follower: pytest.Item | None = None
+        self._is_verbose = config.get_verbosity(pytest.Config.VERBOSITY_TEST_CASES) > 0
         #: One for all items: it says nothing, and the terminal would keep every copy.
         self._teardown = pytest.TestReport("", ("", 0, ""), {}, "passed", None, "teardown")
 
@@ -45,7 +49,7 @@ class Shortcut:
             and not item.user_properties
         )
 
-    def report(self, item: SampleItem, record: Record) -> bool:
+    def report(self, item: SampleItem, nextitem: pytest.Item | None, record: Record) -> bool:
         """Returns False, having done nothing, if the record needs more than the one report."""
         if record.outcome in ("error", "not_run", "skipped") or record.advisory or record.output:
             return False
@@ -65,7 +69,9 @@ class Shortcut:
             arena=(*item.job, record.outcome),
         )
         hooks = item.ihook
-        hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        if item is not self._follower or self._is_verbose:  # it would only name the file again
+            hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        self._follower = nextitem
         hooks.pytest_runtest_logreport(report=call)
         if not passed:  # JUnit keeps a failure on a list, which it searches, until its teardown
             self._teardown.nodeid, self._teardown.location = item.nodeid, item.location

@@ -1,6 +1,5 @@
 """A suite file as a collector, and each of its trials as an item."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -21,7 +20,6 @@ from pytest_arena.suites.loading import stem
 from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.text import printable, safe_name
 
-_MANY = 1_000
 # pytest's own per-test services that a sample has no use for: its calls are made on other
 # threads, at other times, and keep their own output. Every other plugin's hooks run as usual.
 _NOT_FOR_SAMPLES = (
@@ -57,14 +55,6 @@ def object_if_misnamed(path: Path, config: pytest.Config) -> None:
         )
 
 
-def _collect_garbage_less_often(config: pytest.Config) -> None:
-    """Items, records and reports all live to the end, so looking through them is time lost."""
-    before = gc.get_threshold()
-    if before[0]:
-        gc.set_threshold(max(before[0], 50_000), *before[1:])
-        config.add_cleanup(lambda: gc.set_threshold(*before))
-
-
 class SuiteFile(pytest.File):
     @property
     def arena_plans(self) -> list[Plan]:
@@ -78,8 +68,6 @@ class SuiteFile(pytest.File):
         except Unavailable as error:
             pytest.skip(printable(str(error)))
         trials = plans[0].trials if plans else ()
-        if len(trials) * len(plans) >= _MANY:
-            _collect_garbage_less_often(self.config)
         for index, trial in enumerate(trials):
             sample = f"{plans[0].domain.item_noun}[{safe_name(trial.sample_id)}]{trial.suffix}"
             for plan in plans:

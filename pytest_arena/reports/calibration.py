@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from pytest_arena.records import Json, Record, Score
 from pytest_arena.reports.metrics import observations
@@ -88,7 +88,7 @@ def _calibration(labels: Labels, run: Run, records: Sequence[Record]) -> Json:
     }
 
 
-def _case(record: Record) -> tuple[str, str]:
+def _case(record: Record) -> Hashable:
     return case_of(record.sample_id, record.cluster)
 
 

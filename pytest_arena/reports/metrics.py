@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from math import comb
 from typing import Any, NamedTuple
 
-from pytest_arena.records import JUDGE, Json, Record, Sample, total
+from pytest_arena.records import Json, Record, Sample
 from pytest_arena.scorers.context import accepted
 from pytest_arena.stats.intervals import case_of, mean, mean_interval, percentile
 from pytest_arena.stats.macro_f1 import Guess, macro_f1, macro_f1_interval
@@ -16,6 +17,8 @@ SCORE, MACRO_F1, LATENCY, COST = "score", "macro_f1", "latency_p95", "cost_per_s
 EXPENSES = (LATENCY, COST)
 EMPTY = "(empty)"
 _EVERY_K_UP_TO = 20
+#: The outcomes of an answer that is a label.
+_READ = ("passed", "wrong")
 
 #: Columns, each with the value that a sample must have there.
 Slice = tuple[tuple[str, str], ...]
@@ -52,7 +55,12 @@ def observations(metric: str, records: Sequence[Record]) -> list[Observation]:
     if metric == SCORE:
         return [Observation(r, r.score, r.outcome == "error") for r in records]
     if metric == MACRO_F1:
-        return [Observation(r, _guess(r), r.outcome == "error") for r in records]
+        return [
+            Observation(
+                r, _guess(r.label, r.prediction * (r.outcome in _READ)), r.outcome == "error"
+            )
+            for r in records
+        ]
     if metric in EXPENSES:
         return list(_expenses(metric, records))
     if metric[:5] in ("pass@", "pass^") and metric[5:].isdecimal():
@@ -135,9 +143,9 @@ def _measure(metric: str, found: Sequence[Observation], scale: float = 1.0) -> J
     }
 
 
-def _guess(record: Record) -> Guess:
-    is_label = record.outcome in ("passed", "wrong")
-    return Guess(fold(record.label), fold(record.prediction) if is_label else "")
+@lru_cache(maxsize=2**12)
+def _guess(label: str, prediction: str) -> Guess:
+    return Guess(fold(label), fold(prediction))
 
 
 def _scores(scorer: str, records: Sequence[Record]) -> Iterator[Observation]:
@@ -173,7 +181,7 @@ def _chances(records: Sequence[Record], k: int, *, of_all: bool) -> Iterator[Obs
 
 def _expenses(metric: str, records: Sequence[Record]) -> Iterator[Observation]:
     for record in records:
-        # What the answer took, whichever run paid for it. One from the cache does not tell.
-        used = total(call.answer.usage for call in record.calls if call.role != JUDGE)
-        if record.calls and not used.cached_calls:
+        used = record.answer_usage
+        # An answer from the cache or from a column does not tell.
+        if (used.calls or used.cost) and not used.cached_calls:
             yield Observation(record, record.seconds if metric == LATENCY else used.cost)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import fsum
 
-from pytest_arena.records import JUDGE, Call, Json, Record, Usage, total
+from pytest_arena.records import JUDGE, Json, Record, Usage, total
 from pytest_arena.reports.metrics import EXPENSES, observations, value_of
 from pytest_arena.stats.intervals import mean, percentile
 from pytest_arena.store.run import Run
@@ -19,9 +19,7 @@ def usage_of(run: Run, records: Sequence[Record]) -> Json:
 
 def expenses_of(records: Sequence[Record]) -> Json:
     """What the agent cost in all, and what a sample takes. None where that is not known."""
-    # An answer from a column took no call.
-    asked = [record for record in records if any(map(_was_asked, record.calls))]
-    found = {name: [each.value for each in observations(name, asked)] for name in EXPENSES}
+    found = {name: [each.value for each in observations(name, records)] for name in EXPENSES}
     cost = _sum([record.usage for record in records])["cost"]
     return {"cost": cost} | {name: value_of(name, values) for name, values in found.items()}
 
@@ -34,10 +32,6 @@ def judge_usage_of(run: Run, records: Sequence[Record]) -> Json:
         | _latency([call.answer.seconds for call in paid])
         | _besides(run, records, of_judge=True)
     )
-
-
-def _was_asked(call: Call) -> bool:
-    return call.role != JUDGE and call.answer.usage.calls > 0
 
 
 def _latency(seconds: Sequence[float]) -> Json:

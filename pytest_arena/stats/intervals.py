@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 from math import ceil, fsum, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
@@ -27,15 +28,16 @@ def percentile(values: Iterable[float], share: float) -> float:
     return ordered[max(ceil(share * len(ordered)) - 1, 0)]
 
 
-def case_of(sample_id: str, cluster: str) -> tuple[str, str]:
-    return (cluster, "") if cluster else ("", sample_id)
+def case_of(sample_id: str, cluster: str) -> Hashable:
+    return (cluster,) if cluster else sample_id
 
 
 def cases(values: Iterable[tuple[Hashable, float]]) -> list[Case]:
     grouped = defaultdict(list)
     for case, value in values:
         grouped[case].append(value)
-    return [Case(fsum(group), len(group)) for group in grouped.values()]
+    alike = cache(Case)  # there may be a million, of few kinds
+    return [alike(fsum(group), len(group)) for group in grouped.values()]
 
 
 def mean_and_variance(sample: Sequence[Case]) -> tuple[float, float]:

@@ -56,7 +56,9 @@ def macro_f1_interval(guesses: Sequence[tuple[Hashable, Guess]]) -> tuple[float,
     grouped = defaultdict(list)
     for case, guess in guesses:
         grouped[case].append(guess)
-    cases = [tuple(case) for case in grouped.values()]
+    alike: dict[tuple[Guess, ...], tuple[Guess, ...]] = {}  # there may be a million, of few kinds
+    cases = [alike.setdefault(case, case) for case in map(tuple, grouped.values())]
+    grouped.clear()
     share, left_out = _leaving_out(cases)
     bias, variance = _jackknife(share, left_out)
     true = Counter(guess.label for _, guess in guesses)

@@ -3,13 +3,14 @@
 import json
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import islice, starmap
 from pathlib import Path
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
+from pytest_arena.files import display_path, json_bytes
 from pytest_arena.records import JUDGE, Call, Json, Record, Sample, Trial, Usage, known_fields
 from pytest_arena.store import format_1
 from pytest_arena.store.entries import Entry, decode, encode
@@ -24,8 +25,7 @@ FORMAT_VERSION = 2
 _WORTH_SYNCING = 1.0
 #: The longest start of a JSON token that a parser stumbles on, such as `\u00e`.
 _LONGEST_STUMP = 6
-
-_to_line = json.JSONEncoder(separators=(",", ":")).encode
+_SAMPLES_A_WRITE = 32
 
 
 def read_journal(path: Path) -> Run:
@@ -122,8 +122,10 @@ def _apply(run: Run, event: Json, path: Path) -> None:
 
 def _last_text(run: Run, trial: Trial) -> str:
     """What a record's prediction mostly is, and is then not written twice."""
-    calls = (call for call in reversed(run.calls.get(trial, ())) if call.role != JUDGE)
-    return next((call.answer.text for call in calls), "")
+    for call in reversed(run.calls.get(trial, ())):
+        if call.role != JUDGE:
+            return call.answer.text
+    return ""
 
 
 class Journal:
@@ -159,11 +161,14 @@ class Journal:
         self.run.start(header, rescore)
 
     def add_sample(self, sample: Sample, position: int, fingerprint: str) -> None:
-        event = {"event": "sample", "id": sample.id, "position": position}
-        about = {"label": sample.label, "cluster": sample.cluster, "group": sample.group}
-        event |= {"fingerprint": fingerprint} | {k: v for k, v in about.items() if v}
-        self._write(event | {"row": dict(sample.row)})
-        self.run.add_sample(sample, position, fingerprint)
+        self.add_samples([(sample, position, fingerprint)])
+
+    def add_samples(self, samples: Iterable[tuple[Sample, int, str]]) -> None:
+        waiting = iter(samples)
+        while batch := list(islice(waiting, _SAMPLES_A_WRITE)):
+            self._write(*starmap(_sample_event, batch))
+            for each in batch:
+                self.run.add_sample(*each)
 
     def drop_samples(self, ids: list[str], *, keep_answers: bool = False) -> None:
         if ids:
@@ -181,12 +186,12 @@ class Journal:
     def add(self, trial: Trial, entry: Entry) -> None:
         name, fields = encode(entry)
         if not isinstance(entry, Record):
-            fields = {"trial": trial} | fields
-        elif entry.prediction == _last_text(self.run, trial):
-            fields.pop("prediction", None)
+            event = {"event": name, "trial": trial, **fields}
         else:
-            fields["prediction"] = entry.prediction
-        self._write({"event": name} | fields)
+            event = {"event": name, **fields, "prediction": entry.prediction}
+            if entry.prediction == _last_text(self.run, trial):
+                del event["prediction"]
+        self._write(event)
         self.run.add(trial, entry)
         is_costly = isinstance(entry, Call) and entry.answer.seconds > _WORTH_SYNCING
         if is_costly and time.monotonic() > self._synced + _WORTH_SYNCING:
@@ -222,12 +227,24 @@ class Journal:
         self._file.close()
         self._lock.release()
 
-    def _write(self, event: Json) -> None:
-        line = ("\n" * self._mid_line + _to_line(event) + "\n").encode()
+    def _write(self, *events: Json) -> None:
+        line = b"\n" * self._mid_line + b"".join(map(_line, events))
         self._mid_line = True
         while line:
             line = line[self._file.write(line) :]
         self._mid_line = False
+
+
+def _line(event: Json) -> bytes:
+    """In ASCII, so that a line which is cut short is still text."""
+    line = json_bytes(event)
+    return (line if line.isascii() else json.dumps(event, separators=(",", ":")).encode()) + b"\n"
+
+
+def _sample_event(sample: Sample, position: int, fingerprint: str) -> Json:
+    event = {"event": "sample", "id": sample.id, "position": position, "fingerprint": fingerprint}
+    about = {"label": sample.label, "cluster": sample.cluster, "group": sample.group}
+    return event | {k: v for k, v in about.items() if v} | {"row": dict(sample.row)}
 
 
 def _ends_mid_line(path: Path) -> bool:

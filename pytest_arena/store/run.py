@@ -114,7 +114,8 @@ class Run:
     def add(self, trial: Trial, entry: Entry) -> None:
         match entry:
             case Call():
-                self._abandon(trial, lambda call: call.key == entry.key)
+                if trial in self.calls:
+                    self._abandon(trial, lambda call: call.key == entry.key)
                 self.calls.setdefault(trial, []).append(entry)
                 if entry.role == MAIN:  # they were of another answer
                     self.scores.pop(trial, None)
@@ -135,8 +136,17 @@ class Run:
             case Caution() if entry.text not in self.cautions:
                 self.cautions.append(entry.text)
 
+    def compact(self, trial: Trial) -> None:
+        """Let go of a trial's only call if its record tells as much. The journal keeps it."""
+        record, calls = self.records[trial], self.calls.get(trial, ())
+        if len(calls) == 1 and record.outcome != "error" and calls[0].is_just(record.prediction):
+            del self.calls[trial]
+            record.calls = ()
+
     def kept(self, trial: Trial) -> list[Entry]:
         """What a further attempt at a trial need not do again."""
+        if trial not in self.calls and trial not in self.scores:
+            return []
         scores = self.scores.get(trial, {}).items()
         return [*self.calls.get(trial, ()), *(Scored(k, v) for k, v in scores if not v.error)]
 

@@ -24,7 +24,8 @@ pipeline.build = build
 """
 
 
-def test_the_shipped_suite_builds_once_and_passes(project):
+def test_the_shipped_suite_builds_once_and_passes(project, monkeypatch):
+    monkeypatch.setattr(pipeline, "build", pipeline.build)  # to undo the conftest's
     project.shipped("selector_v1")
     project.write("conftest.py", CONFTEST)
     ran = project.run_here("--domain", "selector_v1", "-n", 2)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 
+from pytest_arena.files import json_bytes
 from pytest_arena.records import Json, Record, Sample, Trial
 from pytest_arena.reports.html import parts
 from pytest_arena.reports.html.breakdown import Breakdown
@@ -90,7 +91,7 @@ class Listing:
                 detail["columns"] = self._details.columns_of(sample, record)
             else:
                 detail["columns"] = index
-            items.append(item := parts.encode_item(detail))
+            items.append(item := json_bytes(detail))
             if (size := size + len(item)) >= parts.PART_SIZE:
                 yield items
                 items, size, first = [], 0, {}

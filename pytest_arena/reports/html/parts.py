@@ -1,15 +1,12 @@
 """Long lists in parts: within the page while it is small, and then in files beside it."""
 
-import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic_core import PydanticSerializationError, to_json
-
-from pytest_arena.files import replacing
+from pytest_arena.files import json_bytes, replacing
 from pytest_arena.records import Json
 from pytest_arena.reports.html.page import encode
 
@@ -20,18 +17,10 @@ ROOM_FOR_ROWS, ROOM = 2_500_000, 5_000_000
 _OUR_FILE = re.compile(r"[a-z]+-\d+-[0-9a-f]{8}\.js")
 
 
-def encode_item(value: object) -> bytes:
-    """All of a run's text passes through here, and this is twice as quick as `json`."""
-    try:
-        return to_json(value, inf_nan_mode="null")
-    except PydanticSerializationError:  # half a surrogate pair, which UTF-8 cannot hold
-        return json.dumps(value).encode()
-
-
 def in_parts(values: Iterable[object]) -> Iterator[list[bytes]]:
     items, size = [], 0
     for value in values:
-        items.append(item := encode_item(value))
+        items.append(item := json_bytes(value))
         if (size := size + len(item)) >= PART_SIZE:
             yield items
             items, size = [], 0

@@ -1,0 +1,19 @@
+"""Sparing a large run most of the garbage collector's passes."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_MANY = 1_000
+
+
+@contextmanager
+def fewer_collections(trials: int) -> Iterator[None]:
+    """Samples, records and items all live to the end, so looking through them is time lost."""
+    before = gc.get_threshold()
+    if before[0] and trials >= _MANY:
+        gc.set_threshold(max(before[0], 50_000), *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
