@@ -19,6 +19,8 @@ MAX_REPLY_BYTES = 16 * 2**20
 _FIRST_BACKOFF, _MAX_BACKOFF = 0.5, 30.0
 #: With the usual five retries, a rate limit is waited on for two of its minutes.
 _PATIENCE_PER_RETRY = 24.0
+#: While others get through, a call's turn will come, so it waits this many times as long.
+_IN_LINE = 10
 # Asked to wait longer than this, it is better to stop and resume.
 _MAX_RETRY_AFTER = 300.0
 #: So many rows that are refused alike stop the suite: at its start, and once it has had an answer.
@@ -87,11 +89,12 @@ class Retries:
                 if cause := self._diagnose(fault) or _asks_too_much(fault):
                     raise self._stop(cause, fault) from None
                 is_limit = fault.status == 429
-                patient = (
-                    waited < _PATIENCE_PER_RETRY * self._most if is_limit else retries < self._most
-                )
-                if self._has_given_up or not (fault.may_pass and patient):
-                    raise self._final(fault, meter, attempts, self._answers > answers) from None
+                others_passed = self._answers > answers
+                is_in_line = others_passed and not _ABOUT_THE_ROW.search(str(fault))
+                patience = _PATIENCE_PER_RETRY * self._most * (_IN_LINE if is_in_line else 1)
+                is_patient = waited < patience if is_limit else retries < self._most
+                if self._has_given_up or not (fault.may_pass and is_patient):
+                    raise self._final(fault, meter, attempts, others_passed) from None
                 pause = self._pause(fault, attempts)
                 meter.pause(pause)
                 waited, retries = waited + pause, retries + (not is_limit)

@@ -131,8 +131,8 @@ def test_a_limit_of_a_minute_is_waited_out_however_it_is_worded(run, server, pau
 
 
 def test_a_delay_in_the_body_is_kept_to(ask, server, pauses):
-    server.answers((429, [{"error": {"details": [{"retryDelay": "41s"}]}}], {}))
-    assert (ask().outcome, pauses) == ("passed", [41])
+    server.answers((429, [{"error": {"details": [{"retryDelay": "0.041s"}]}}], {}))
+    assert (ask().outcome, pauses) == ("passed", [0.041])
 
 
 def test_a_limit_that_does_not_lift_stops_the_run(run, server):

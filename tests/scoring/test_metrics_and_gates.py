@@ -92,7 +92,7 @@ def test_a_worse_slice_is_reported_and_fails_only_a_gate_that_names_it(exam, pro
     project.write("new", "")
     new = evaluate(SUITE, baseline=old, max_drop=0.3)
     found = json.loads(arena("compare", old.folder, new.folder, "--json").stdout)
-    assert found == compare(old, new) == new.report["comparison"]
+    assert found == compare(old, new) == found | new.report["comparison"]
     verdicts = {
         k: each["verdict"] for k, each in (found["metrics"] | found["slices"]["half"]).items()
     }

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pytest_arena.records import Answer, Call, Record, Sample, Score
+from pytest_arena.records import Answer, Call, Record, Sample, Score, Usage
 from pytest_arena.reports.comparison import Comparison, Subject
 from pytest_arena.reports.metrics import LATENCY, SCORE, metrics_of, sample_values
 from pytest_arena.stats.macro_f1 import Guess, macro_f1_difference, macro_f1_interval
@@ -86,7 +86,7 @@ def false_alarms(generator, table, runs):
 def latency_verdict(generator, size, slowdown=1.0):
     """Times are log-normal, and half of their logarithm's variance is the sample's own."""
     samples, own = {str(n): Sample(id=str(n)) for n in range(size)}, generator.normal(size=size)
-    calls, subject = [Call("key", Answer())], Subject(LATENCY)
+    calls, subject = [Call("key", Answer(usage=Usage(calls=1)))], Subject(LATENCY)
     old, new = (
         [
             Record(outcome="passed", sample_id=str(n), seconds=seconds * factor, calls=calls)
