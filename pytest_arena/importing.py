@@ -81,10 +81,10 @@ def scoped_variables() -> list[str]:
 
 
 def search_in(folder: Path, *, first: bool = True) -> None:
-    if (entry := str(folder)) not in sys.path:
-        sys.path.insert(0 if first else len(sys.path), entry)
+    if (place := str(folder)) not in sys.path:
+        sys.path.insert(0 if first else len(sys.path), place)
         for scope in _scopes[-1:]:
-            (scope.first if first else scope.last).insert(0, entry)
+            (scope.first if first else scope.last).insert(0, place)
 
 
 def load_module(spec: str) -> ModuleType:

@@ -65,9 +65,9 @@ def source_file(spec: str) -> Path:
 
 def home_of(spec: str) -> Path:
     """The folder that a spec's imports start from."""
-    target, entry = split_spec(spec)[0], source_file(spec)
-    depth = 0 if is_path(target) else target.count(".") + (entry.name == "__init__.py")
-    return entry.parents[depth]
+    target, file = split_spec(spec)[0], source_file(spec)
+    depth = 0 if is_path(target) else target.count(".") + (file.name == "__init__.py")
+    return file.parents[depth]
 
 
 def neighbours(spec: str) -> dict[Path, bytes]:
@@ -153,10 +153,10 @@ def _is_installed(path: Path | str) -> bool:
     return str(path).startswith((*_INSTALLED, "<frozen"))
 
 
-def _reachable(entry: Path, roots: list[Path], *, packages: bool) -> dict[Path, bytes]:
+def _reachable(start: Path, roots: list[Path], *, packages: bool) -> dict[Path, bytes]:
     """With `packages`, the `__init__.py` files on the way to each module count too."""
     sources: dict[Path, bytes] = {}
-    waiting = [entry]
+    waiting = [start]
     while waiting:
         file = waiting.pop()
         if file in sources or not file.is_file():

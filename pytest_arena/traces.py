@@ -44,11 +44,11 @@ class ToolCall:
 
 def messages_in(history: object) -> list[Message]:
     """An agent's history as JSON messages, whatever objects it keeps them in."""
-    entries = as_json(history or [])
+    items = as_json(history or [])
     return [
         message
-        for entry in (entries if isinstance(entries, list) else [entries])
-        for message in _unwrapped(entry)
+        for item in (items if isinstance(items, list) else [items])
+        for message in _unwrapped(item)
     ]
 
 
@@ -127,16 +127,16 @@ def text_of(message: Message) -> str:
     return "\n".join(filter(None, said))
 
 
-def _unwrapped(entry: Any) -> list[Message]:
+def _unwrapped(item: Any) -> list[Message]:
     """A provider's whole response stands for the messages in it."""
-    match entry:
+    match item:
         case {"choices": [{"message": dict(message)}, *_]}:
             return [message]
         case {"object": "response", "output": list(items)}:
             return _mappings(items)
         case dict():
-            return [entry]
-    return [{"role": "agent", "content": entry}]
+            return [item]
+    return [{"role": "agent", "content": item}]
 
 
 def _requests(message: Message) -> list[Message]:

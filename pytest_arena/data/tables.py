@@ -94,7 +94,7 @@ def is_hub_id(source: str, base: Path = Path()) -> bool:
     parts = re.fullmatch(_HUB_ID, source, re.ASCII)
     if not parts or re.search(r"\.[A-Za-z]\w*$", parts["name"]):
         return False
-    folders = [entry for entry in _entries(base) if os.path.isdir(base / entry)]  # noqa: PTH112
+    folders = [name for name in _names_in(base) if os.path.isdir(base / name)]  # noqa: PTH112
     return not (
         difflib.get_close_matches(parts["owner"].lower(), [*map(str.lower, folders)], cutoff=0.75)
         or parts["owner"].lower() in _USUAL_FOLDERS
@@ -102,9 +102,9 @@ def is_hub_id(source: str, base: Path = Path()) -> bool:
     )
 
 
-def _entries(folder: Path) -> list[str]:
+def _names_in(folder: Path) -> list[str]:
     with suppress(OSError, ValueError):
-        return [entry.name for entry in folder.iterdir()]
+        return [path.name for path in folder.iterdir()]
     return []
 
 
@@ -114,7 +114,7 @@ def _not_found(path: Path, source: str) -> ArenaError:
             f"{source} is an address. Download the file and name it, "
             "or name a hub dataset as hf:owner/name."
         )
-    nearest = difflib.get_close_matches(path.name, _entries(path.parent), n=1)
+    nearest = difflib.get_close_matches(path.name, _names_in(path.parent), n=1)
     fix = (
         f"Did you mean {display_path(path.parent / nearest[0])}?" if nearest else "Check the path."
     )

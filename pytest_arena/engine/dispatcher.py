@@ -20,7 +20,7 @@ from pytest_arena.engine.sharing import answers_in, askers_first, is_unanswered,
 from pytest_arena.files import display_path
 from pytest_arena.records import MAIN, TEST, Call, Record, Trial
 from pytest_arena.reports.early_stop import EarlyStop
-from pytest_arena.store.entries import Caution, Entry, Scored
+from pytest_arena.store.events import Caution, Event, Scored
 from pytest_arena.store.journal import Journal
 
 if TYPE_CHECKING:
@@ -124,15 +124,15 @@ class Dispatcher:
                     queue.move_to_end(job, last=False)
                 self._dispatch()
 
-    def log(self, job: Job, entry: Entry) -> None:
+    def log(self, job: Job, event: Event) -> None:
         with self._lock:
-            if isinstance(entry, Caution) and entry.text in self.runs[job.run].journal.run.cautions:
+            if isinstance(event, Caution) and event.text in self.runs[job.run].journal.run.cautions:
                 return
-            self._write(job, lambda journal, trial: journal.add(trial, entry))
-            if isinstance(entry, Call):
-                self.progress.spend(entry.spent)
-            elif isinstance(entry, Scored) and entry.name == TEST:
-                self.progress.add_score(self.runs[job.run].plan, entry.score.value)
+            self._write(job, lambda journal, trial: journal.add(trial, event))
+            if isinstance(event, Call):
+                self.progress.spend(event.spent)
+            elif isinstance(event, Scored) and event.name == TEST:
+                self.progress.add_score(self.runs[job.run].plan, event.score.value)
                 self._stop_if_decided(job.run)
                 self._dispatch()
 
@@ -360,7 +360,7 @@ class Dispatcher:
                 return True
         offers = (answers_in(self.runs[other.run].journal.run, trial) for other in others)
         for call in max(offers, key=len, default=()):
-            self._write(job, partial(Journal.add, entry=call))
+            self._write(job, partial(Journal.add, event=call))
         return False
 
 

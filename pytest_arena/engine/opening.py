@@ -18,7 +18,7 @@ from pytest_arena.store.format_1 import UNKNOWN_CALLS
 from pytest_arena.store.identity import asking, changed_roles, changes, scoring
 from pytest_arena.store.journal import LOCK, Journal
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import changed_samples, entries_of
+from pytest_arena.store.stored import changed_samples, events_of
 from pytest_arena.text import count, first_few
 
 IMPORTED = "predictions.imported.csv"
@@ -96,8 +96,8 @@ class Opening:
         if self._is_foreign:
             shutil.copyfile(self._folder / PREDICTIONS, self._folder / IMPORTED)
         for key, record in imported.items():
-            for entry in entries_of(record, plan.samples[key], plan.domain):
-                journal.add(Trial(key), entry)
+            for event in events_of(record, plan.samples[key], plan.domain):
+                journal.add(Trial(key), event)
         if self.answers:
             run.notes += self.answers.notes
             for trial, call in self.answers.missing_from(run):

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 from pytest_arena.agents.context import Limiter
 from pytest_arena.records import Record
-from pytest_arena.store.entries import Entry
+from pytest_arena.store.events import Event
 
 
 class Job(NamedTuple):
@@ -15,7 +15,7 @@ class Job(NamedTuple):
 
 
 class ToWorker(Protocol):
-    def start(self, job: Job, kept: list[Entry]) -> None:
+    def start(self, job: Job, kept: list[Event]) -> None:
         """Run this trial. `kept` is what the journal has of it from earlier attempts."""
 
     def deliver(self, job: Job, record: Record) -> None:
@@ -38,7 +38,7 @@ class ToDispatcher(Limiter, Protocol):
     def request(self, job: Job, again: bool) -> None:
         """An item waits for this trial. `again` asks to redo it after an error."""
 
-    def log(self, job: Job, entry: Entry) -> None:
+    def log(self, job: Job, event: Event) -> None:
         """Journal this now, so that it outlives the worker."""
 
     def finish(self, job: Job, record: Record) -> None: ...

@@ -37,7 +37,7 @@ from pytest_arena.records import (
     total,
 )
 from pytest_arena.scorers.context import Judge
-from pytest_arena.store.entries import Caution, Discard, Entry, Scored
+from pytest_arena.store.events import Caution, Discard, Event, Scored
 from pytest_arena.text import as_json, as_text, clip, fold
 from pytest_arena.traces import messages_in, readable
 
@@ -69,8 +69,8 @@ class TrialRunner:
         trial: Trial,
         folder: Path,
         limiter: Limiter,
-        kept: list[Entry],
-        log: Callable[[Entry], None],
+        kept: list[Event],
+        log: Callable[[Event], None],
         timeout: float | None = None,
     ) -> Record:
         """Whatever is journalled goes to `log`. `timeout` holds where the suite has none.
@@ -90,10 +90,10 @@ class TrialRunner:
         return self._masked(record, context).assign(context.sample, trial)
 
     def judge_of(
-        self, record: Record, folder: Path, limiter: Limiter, log: Callable[[Entry], None]
+        self, record: Record, folder: Path, limiter: Limiter, log: Callable[[Event], None]
     ) -> Judge:
         """For a marked test, which asks once its trial has ended."""
-        kept: list[Entry] = [call for call in record.calls if call.role == JUDGE]
+        kept: list[Event] = [call for call in record.calls if call.role == JUDGE]
         context = self._context(record.trial, folder, limiter, log, None)
         judge = self._judge(context, record.answer, kept, _keeping(kept, log))
 
@@ -115,7 +115,7 @@ class TrialRunner:
         trial: Trial,
         folder: Path,
         limiter: Limiter,
-        log: Callable[[Entry], None],
+        log: Callable[[Event], None],
         timeout: float | None,
     ) -> TrialContext:
         return TrialContext(
@@ -134,7 +134,7 @@ class TrialRunner:
         return (self._agents[role], spec.endpoint) if spec.load else None
 
     def _attempt(
-        self, context: TrialContext, kept: list[Entry], save: Callable[[Entry], None]
+        self, context: TrialContext, kept: list[Event], save: Callable[[Event], None]
     ) -> tuple[Record, Calls]:
         afresh: set[str] = set()
         while True:
@@ -164,7 +164,7 @@ class TrialRunner:
         return record, calls
 
     def _scored(
-        self, record: Record, calls: Calls, kept: list[Entry], save: Callable[[Entry], None]
+        self, record: Record, calls: Calls, kept: list[Event], save: Callable[[Event], None]
     ) -> Record:
         context, used, scores = calls.context, list(calls.used.values()), _scores_in(kept)
         if why := _why_invalid(used):
@@ -196,8 +196,8 @@ class TrialRunner:
         self,
         context: TrialContext,
         answer: Answer,
-        kept: list[Entry],
-        save: Callable[[Entry], None],
+        kept: list[Event],
+        save: Callable[[Event], None],
     ) -> Judge:
         def calls() -> Calls:
             return Calls(context, self._find_agent, _calls_in(kept), save)
@@ -250,24 +250,24 @@ class TrialRunner:
         return record
 
 
-def _keeping(kept: list[Entry], log: Callable[[Entry], None]) -> Callable[[Entry], None]:
-    def save(entry: Entry) -> None:
-        kept.append(entry)
-        log(entry)
+def _keeping(kept: list[Event], log: Callable[[Event], None]) -> Callable[[Event], None]:
+    def save(event: Event) -> None:
+        kept.append(event)
+        log(event)
 
     return save
 
 
-def _calls_in(kept: list[Entry]) -> dict[str, Call]:
-    return {entry.key: entry for entry in kept if isinstance(entry, Call)}
+def _calls_in(kept: list[Event]) -> dict[str, Call]:
+    return {event.key: event for event in kept if isinstance(event, Call)}
 
 
-def _scores_in(kept: list[Entry]) -> dict[str, Score]:
+def _scores_in(kept: list[Event]) -> dict[str, Score]:
     scores = {}
-    for entry in kept:
-        if isinstance(entry, Scored):
-            scores[entry.name] = entry.score
-        elif isinstance(entry, Call) and entry.role == MAIN:  # they were of another answer
+    for event in kept:
+        if isinstance(event, Scored):
+            scores[event.name] = event.score
+        elif isinstance(event, Call) and event.role == MAIN:  # they were of another answer
             scores.clear()
     return scores
 

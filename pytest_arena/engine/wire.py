@@ -21,7 +21,7 @@ from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.worker import Worker
 from pytest_arena.errors import Crowded, RunStopped
 from pytest_arena.records import Call, Json, Record
-from pytest_arena.store.entries import Entry, decode, encode
+from pytest_arena.store.events import Event, decode, encode
 
 
 class _End:
@@ -53,7 +53,7 @@ class RemoteWorker(_End):
         """Whether its process is on items that have trials."""
         return self._link.state.is_open
 
-    def start(self, job: Job, kept: list[Entry]) -> None:
+    def start(self, job: Job, kept: list[Event]) -> None:
         self._say("start", job, list(map(encode, kept)))
 
     def deliver(self, job: Job, record: Record) -> None:
@@ -70,8 +70,8 @@ class RemoteWorker(_End):
 
     def receive(self, text: str) -> None:
         match json.loads(text):
-            case ["log", job, entry]:
-                self._link.log(Job(*job), *_decoded([entry]))
+            case ["log", job, event]:
+                self._link.log(Job(*job), *_decoded([event]))
             case ["finish", job, record]:
                 self._link.finish(Job(*job), Record.from_json(record))
             case ["request", job, again]:
@@ -135,8 +135,8 @@ class RemoteDispatcher(_End):
     def request(self, job: Job, again: bool) -> None:
         self._say("request", job, again)
 
-    def log(self, job: Job, entry: Entry) -> None:
-        self._say("log", job, encode(entry))
+    def log(self, job: Job, event: Event) -> None:
+        self._say("log", job, encode(event))
 
     def finish(self, job: Job, record: Record) -> None:
         self._say("finish", job, record.to_json())
@@ -170,5 +170,5 @@ class RemoteDispatcher(_End):
                 self._worker.halt()
 
 
-def _decoded(entries: list[tuple[str, Json]]) -> list[Entry]:
-    return [entry for each in entries if (entry := decode(*each)) is not None]
+def _decoded(events: list[tuple[str, Json]]) -> list[Event]:
+    return [event for each in events if (event := decode(*each)) is not None]

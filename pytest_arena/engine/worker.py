@@ -16,7 +16,7 @@ from pytest_arena.errors import Crowded
 from pytest_arena.importing import Scope
 from pytest_arena.records import Record
 from pytest_arena.scorers.context import Judge
-from pytest_arena.store.entries import Caution, Entry
+from pytest_arena.store.events import Caution, Event
 
 # On Windows only a wait with a timeout lets Ctrl-C through.
 _POLL = 1.0
@@ -41,7 +41,7 @@ class Worker:
         self._scope, self._live_output = scope, live_output
         #: What is in force while trials may be under way.
         self._while_open: ExitStack | None = None
-        self._inbox: queue.SimpleQueue[tuple[Job, list[Entry]] | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[tuple[Job, list[Event]] | None] = queue.SimpleQueue()
         self._changed = threading.Condition()
         #: The job, or the number of results, that the main thread waits for.
         self._awaited: Job | int | None = None
@@ -103,7 +103,7 @@ class Worker:
             self._awaited = results
             return self._changed.wait_for(lambda: len(self.results) >= results, seconds)
 
-    def start(self, job: Job, kept: list[Entry]) -> None:
+    def start(self, job: Job, kept: list[Event]) -> None:
         with self._changed:
             self._busy += 1
             needs_thread = self._threads < min(self._busy, self._most_threads)
@@ -157,7 +157,7 @@ class Worker:
                     self._threads -= 1
                     return
 
-    def _run(self, job: Job, kept: list[Entry]) -> Record:
+    def _run(self, job: Job, kept: list[Event]) -> Record:
         runner, log = self.runners[job.run], partial(self.dispatcher.log, job)
         trial, timeout = runner.plan.trials[job.trial_index], self.timeouts.get(job)
         try:

@@ -20,7 +20,7 @@ from pytest_arena.plugin.tags import tag_of
 from pytest_arena.plugin.terminal import Statuses, Terminal
 from pytest_arena.records import TEST, Score
 from pytest_arena.reports.junit import skipped_suite_case
-from pytest_arena.store.entries import Scored
+from pytest_arena.store.events import Scored
 from pytest_arena.store.run import Items
 from pytest_arena.text import printable
 

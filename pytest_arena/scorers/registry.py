@@ -1,4 +1,4 @@
-"""From a suite's entry under `scorers` to a Scorer."""
+"""From an item of a suite's `scorers` to a Scorer."""
 
 import hashlib
 import inspect

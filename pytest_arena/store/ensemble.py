@@ -85,8 +85,8 @@ def write_ensemble(
             winner, votes = elect(ballots), [ballot.prediction for ballot in ballots]
             spent = total(ballot.usage for ballot in ballots)
             verdict = replace(winner, usage=spent, details={"votes": votes}, calls=())
-            for entry in split(verdict, [], header):
-                journal.add(trial, entry)
+            for event in split(verdict, [], header):
+                journal.add(trial, event)
 
 
 def elect(records: Sequence[Record]) -> Record:

@@ -17,7 +17,7 @@ from pytest_arena.records import (
     known_fields,
     total,
 )
-from pytest_arena.store.entries import Scored
+from pytest_arena.store.events import Scored
 from pytest_arena.store.run import Run
 from pytest_arena.text import fold
 
@@ -37,26 +37,26 @@ def migrate_header(header: Json) -> Json:
     }
 
 
-def apply(run: Run, name: str, event: Json) -> bool:
+def apply(run: Run, name: str, fields: Json) -> bool:
     """Returns False for an event that means in format 1 what it means today."""
-    trial = Trial(*event.get("trial", [""]))
+    trial = Trial(*fields.get("trial", [""]))
     saved = [call for call in run.calls.get(trial, ()) if call.is_checkpointed]
     match name:
         case "record":
-            record = Record.from_json(event)
-            for entry in split(record, run.calls.get(record.trial, []), run.header):
-                run.add(record.trial, entry)
+            record = Record.from_json(fields)
+            for event in split(record, run.calls.get(record.trial, []), run.header):
+                run.add(record.trial, event)
         case "checkpoint":
-            state = event["state"]  # its usage and transcript are of the whole trial so far
+            state = fields["state"]  # its usage and transcript are of the whole trial so far
             usage = _less(Usage(*state.get("usage", ())), saved)
             answer = Answer(state["value"], _rest(state.get("transcript"), saved), usage=usage)
             role = MAIN if usage.calls or usage.cached_calls or not saved else ""
-            run.add(trial, Call(CHECKPOINT + event["name"], answer, role))
+            run.add(trial, Call(CHECKPOINT + fields["name"], answer, role))
         case "judgement":
-            passed = event["failure"] is None
-            run.add(trial, Scored(TEST, Score(float(passed), passed, event["failure"] or "")))
+            passed = fields["failure"] is None
+            run.add(trial, Scored(TEST, Score(float(passed), passed, fields["failure"] or "")))
         case "abandon":
-            run.write_off(MAIN, _less(Usage(**known_fields(Usage, event["usage"])), saved))
+            run.write_off(MAIN, _less(Usage(**known_fields(Usage, fields["usage"])), saved))
         case "reopen":
             for trial, calls in run.calls.items():
                 if any(call.is_checkpointed for call in calls):

@@ -13,7 +13,7 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, json_bytes
 from pytest_arena.records import JUDGE, Call, Json, Record, Sample, Trial, Usage, known_fields
 from pytest_arena.store import format_1
-from pytest_arena.store.entries import Entry, decode, encode
+from pytest_arena.store.events import Event, decode, encode
 from pytest_arena.store.labels import Draw, Labels
 from pytest_arena.store.run import Items, Run
 
@@ -53,8 +53,8 @@ def bare_records(path: Path) -> dict[Trial, Record]:
     with path.open("rb") as file:
         for line in file:
             with suppress(ValueError):  # `read_journal` has said which lines are cut short
-                if b'"record"' in line and (event := json.loads(line))["event"] == "record":
-                    record = Record.from_json(event)
+                if b'"record"' in line and (fields := json.loads(line))["event"] == "record":
+                    record = Record.from_json(fields)
                     found[record.trial] = record
     return found
 
@@ -79,45 +79,45 @@ def _is_cut_short(line: bytes) -> bool:
     return False
 
 
-def _apply(run: Run, event: Json, path: Path) -> None:
-    name = event["event"]
-    if run.header.get("format") == 1 and format_1.apply(run, name, event):
+def _apply(run: Run, fields: Json, path: Path) -> None:
+    name = fields["event"]
+    if run.header.get("format") == 1 and format_1.apply(run, name, fields):
         return
     match name:
         case "start":
-            if (version := event["format_version"]) > FORMAT_VERSION:
+            if (version := fields["format_version"]) > FORMAT_VERSION:
                 raise ArenaError(
                     f"{display_path(path)} has format {version}, from a later pytest-arena. "
                     f"This one reads up to format {FORMAT_VERSION}. Upgrade it."
                 )
-            header = format_1.migrate_header(event["header"]) if version == 1 else event["header"]
-            run.start(header, event.get("rescore"))
+            header = format_1.migrate_header(fields["header"]) if version == 1 else fields["header"]
+            run.start(header, fields.get("rescore"))
         case "sample":
-            sample = Sample(**known_fields(Sample, event))
-            run.add_sample(sample, event["position"], event["fingerprint"])
+            sample = Sample(**known_fields(Sample, fields))
+            run.add_sample(sample, fields["position"], fields["fingerprint"])
         case "drop":
-            run.drop_samples(event["ids"], keep_answers=event.get("keep_answers", False))
+            run.drop_samples(fields["ids"], keep_answers=fields.get("keep_answers", False))
         case "select":
-            run.select([Trial(*trial) for trial in event["trials"]])
+            run.select([Trial(*trial) for trial in fields["trials"]])
         case "skip":
-            run.skipped.add(Trial(*event["trial"]))
+            run.skipped.add(Trial(*fields["trial"]))
         case "drop_out":
-            run.drop_out(event["cases"], event["beaten_by"], event["trials"])
+            run.drop_out(fields["cases"], fields["beaten_by"], fields["trials"])
         case "stop":
-            run.stopped = event["reason"]
+            run.stopped = fields["reason"]
         case "end_shard":
-            run.items = Items(**known_fields(Items, event))
+            run.items = Items(**known_fields(Items, fields))
         case "write_off":
-            run.write_off(event["role"], Usage(**known_fields(Usage, event["usage"])))
+            run.write_off(fields["role"], Usage(**known_fields(Usage, fields["usage"])))
         case "draw":
-            run.draws.append(Draw(**known_fields(Draw, event)))
+            run.draws.append(Draw(**known_fields(Draw, fields)))
         case "labels":
-            run.labels[event["scorer"]] = Labels.from_json(event)
-        case _ if (entry := decode(name, event)) is not None:
-            trial = entry.trial if isinstance(entry, Record) else Trial(*event["trial"])
-            if isinstance(entry, Record) and "prediction" not in event:
-                entry.prediction = _last_text(run, trial)
-            run.add(trial, entry)
+            run.labels[fields["scorer"]] = Labels.from_json(fields)
+        case _ if (event := decode(name, fields)) is not None:
+            trial = event.trial if isinstance(event, Record) else Trial(*fields["trial"])
+            if isinstance(event, Record) and "prediction" not in fields:
+                event.prediction = _last_text(run, trial)
+            run.add(trial, event)
 
 
 def _last_text(run: Run, trial: Trial) -> str:
@@ -183,17 +183,17 @@ class Journal:
         self._write({"event": "skip", "trial": trial})
         self.run.skipped.add(trial)
 
-    def add(self, trial: Trial, entry: Entry) -> None:
-        name, fields = encode(entry)
-        if not isinstance(entry, Record):
-            event = {"event": name, "trial": trial, **fields}
+    def add(self, trial: Trial, event: Event) -> None:
+        name, fields = encode(event)
+        if not isinstance(event, Record):
+            written = {"event": name, "trial": trial, **fields}
         else:
-            event = {"event": name, **fields, "prediction": entry.prediction}
-            if entry.prediction == _last_text(self.run, trial):
-                del event["prediction"]
-        self._write(event)
-        self.run.add(trial, entry)
-        is_costly = isinstance(entry, Call) and entry.answer.seconds > _WORTH_SYNCING
+            written = {"event": name, **fields, "prediction": event.prediction}
+            if event.prediction == _last_text(self.run, trial):
+                del written["prediction"]
+        self._write(written)
+        self.run.add(trial, event)
+        is_costly = isinstance(event, Call) and event.answer.seconds > _WORTH_SYNCING
         if is_costly and time.monotonic() > self._synced + _WORTH_SYNCING:
             self._synced = time.monotonic()
             os.fsync(self._file.fileno())

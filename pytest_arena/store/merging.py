@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import Json
-from pytest_arena.store.entries import Caution, Scored
+from pytest_arena.store.events import Caution, Scored
 from pytest_arena.store.folders import subruns
 from pytest_arena.store.identity import asking, changes, judging, scoring
 from pytest_arena.store.journal import JOURNAL, LOCK, Journal, bare_records, read_journal

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from pytest_arena.records import MAIN, TEST, Call, Json, Record, Sample, Score, Trial, Usage
-from pytest_arena.store.entries import Caution, Discard, Entry, Scored
+from pytest_arena.store.events import Caution, Discard, Event, Scored
 from pytest_arena.store.labels import Draw, Labels
 
 _REDONE = ("error", "skipped")
@@ -111,30 +111,30 @@ class Run:
         self.dropped = {"cases": cases, "beaten_by": beaten_by}
         self.unraced = set(self.order[trials:])
 
-    def add(self, trial: Trial, entry: Entry) -> None:
-        match entry:
+    def add(self, trial: Trial, event: Event) -> None:
+        match event:
             case Call():
                 if trial in self.calls:
-                    self._abandon(trial, lambda call: call.key == entry.key)
-                self.calls.setdefault(trial, []).append(entry)
-                if entry.role == MAIN:  # they were of another answer
+                    self._abandon(trial, lambda call: call.key == event.key)
+                self.calls.setdefault(trial, []).append(event)
+                if event.role == MAIN:  # they were of another answer
                     self.scores.pop(trial, None)
             case Scored():
-                self.scores.setdefault(trial, {})[entry.name] = entry.score
+                self.scores.setdefault(trial, {})[event.name] = event.score
             case Record():
-                if entry.outcome != "error":  # an error stands for all that its attempt cost
+                if event.outcome != "error":  # an error stands for all that its attempt cost
                     self._abandon(trial, lambda call: call.discarded)
-                entry.attach(self.calls.get(trial, ()))
-                entry.scores = self.scores.get(trial)
+                event.attach(self.calls.get(trial, ()))
+                event.scores = self.scores.get(trial)
                 self.selected.add(trial)
-                self.records[trial] = entry
-                if entry.outcome == "skipped":
+                self.records[trial] = event
+                if event.outcome == "skipped":
                     self.skipped.add(trial)
             case Discard():
                 for call in self.calls.get(trial, ()):
-                    call.discarded |= call.key in entry.keys
-            case Caution() if entry.text not in self.cautions:
-                self.cautions.append(entry.text)
+                    call.discarded |= call.key in event.keys
+            case Caution() if event.text not in self.cautions:
+                self.cautions.append(event.text)
 
     def compact(self, trial: Trial) -> None:
         """Let go of a trial's only call if its record tells as much. The journal keeps it."""
@@ -143,7 +143,7 @@ class Run:
             del self.calls[trial]
             record.calls = ()
 
-    def kept(self, trial: Trial) -> list[Entry]:
+    def kept(self, trial: Trial) -> list[Event]:
         """What a further attempt at a trial need not do again."""
         if trial not in self.calls and trial not in self.scores:
             return []

@@ -22,7 +22,7 @@ from pytest_arena.records import (
     Score,
     Trial,
 )
-from pytest_arena.store.entries import Entry, Scored
+from pytest_arena.store.events import Event, Scored
 from pytest_arena.store.folders import REPORT, find_run, subruns
 from pytest_arena.store.format_1 import split
 from pytest_arena.store.identity import describe
@@ -80,12 +80,12 @@ def from_predictions(folder: Path, domain: Domain) -> Run:
         run.add_sample(sample, position, sample.fingerprint() if sample.inputs else "")
         run.selected.add(Trial(sample.id))
         record = record or Record(outcome="invalid", message="answered nothing")
-        for entry in entries_of(record, sample, domain):
-            run.add(Trial(sample.id), entry)
+        for event in events_of(record, sample, domain):
+            run.add(Trial(sample.id), event)
     return run
 
 
-def entries_of(record: Record, sample: Sample, domain: Domain) -> list[Entry]:
+def events_of(record: Record, sample: Sample, domain: Domain) -> list[Event]:
     """What a journal would have held of a record that `Domain.restore` gave."""
     kept = []
     if domain.answer_checkpoint and record.prediction:

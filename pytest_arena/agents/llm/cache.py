@@ -25,17 +25,17 @@ class Cache:
 
     def get(self, key: object) -> Reply | None:
         try:
-            entry = json.loads(self._file(key).read_bytes())
-            calls, state = list(entry.get("tool_calls", ())), dict(entry.get("state", ()))
-            reply = Reply(str(entry["text"]), str(entry["finish_reason"]), calls, state)
+            stored = json.loads(self._file(key).read_bytes())
+            calls, state = list(stored.get("tool_calls", ())), dict(stored.get("state", ()))
+            reply = Reply(str(stored["text"]), str(stored["finish_reason"]), calls, state)
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None  # absent or damaged: ask again
         return None if reply.is_fault else reply  # which earlier releases kept
 
     def put(self, key: object, reply: Reply) -> None:
-        entry = {k: v for k, v in reply._asdict().items() if v or isinstance(v, str)}
+        stored = {k: v for k, v in reply._asdict().items() if v or isinstance(v, str)}
         with suppress(OSError):  # the reply is paid for, and must still reach the journal
-            write_json(self._file(key), {"format_version": FORMAT_VERSION} | entry)
+            write_json(self._file(key), {"format_version": FORMAT_VERSION} | stored)
 
     def _file(self, key: object) -> Path:
         digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()

@@ -11,7 +11,7 @@ from pytest_arena.benchmarks.selector.fixtures import FROM_A_TRACE, Fixture
 from pytest_arena.benchmarks.selector.importing.conversation import Trace, Turn
 from pytest_arena.benchmarks.selector.importing.history import (
     COMMAND_KEYS,
-    Entry,
+    Moment,
     Step,
     Timeline,
     command_line,
@@ -72,24 +72,24 @@ def _cuts(family: str, traces: list[Trace]) -> Iterator[Fixture]:
         steps += [(digest(key, s.number), trace, timeline, s) for s in acting or timeline.steps]
     seen = set()
     for _, trace, timeline, step in sorted(steps, key=lambda each: each[0]):
-        fixture = _cut(family, trace, timeline.entries[: step.position], step)
+        fixture = _cut(family, trace, timeline.moments[: step.position], step)
         if fixture and fixture.fixture_id not in seen:
             seen.add(fixture.fixture_id)
             yield fixture
 
 
-def _cut(family: str, trace: Trace, entries: list[Entry], step: Step) -> Fixture | None:
+def _cut(family: str, trace: Trace, moments: list[Moment], step: Step) -> Fixture | None:
     """None if the step needed nothing from before it, or more than fits."""
-    first = len(entries) - MAX_EVENTS
+    first = len(moments) - MAX_EVENTS
     linked = ("failure", "resolution")
-    entries = [e for n, e in enumerate(entries) if n >= first or e.event.type in linked]
-    events = [entry.event for entry in entries]
+    moments = [m for n, m in enumerate(moments) if n >= first or m.event.type in linked]
+    events = [moment.event for moment in moments]
     candidates = replay(events)
     current = [
         passage
-        for entry, candidate in zip(entries, candidates, strict=True)
+        for moment, candidate in zip(moments, candidates, strict=True)
         if candidate.status == "active"
-        for passage in entry.passages
+        for passage in moment.passages
     ]
     values = (v for v in dict.fromkeys(_used_by(step.turn)) if not _gives(trace.given, v))
     needed = {spelling(p): p for value in values if (p := _holder(current, value))}

@@ -22,7 +22,7 @@ _CAUSES = (
 _MAX_COMMAND = 80
 
 
-class Entry(NamedTuple):
+class Moment(NamedTuple):
     event: Event
     passages: list[str]
 
@@ -31,27 +31,27 @@ class Step(NamedTuple):
     #: From 1, among the agent's turns.
     number: int
     turn: Turn
-    #: How many entries came before it.
+    #: How many moments came before it.
     position: int
 
 
 class Timeline:
     def __init__(self, turns: list[Turn]) -> None:
-        self.entries: list[Entry] = []
+        self.moments: list[Moment] = []
         self.steps: list[Step] = []
         #: For each command that ever failed, its latest failure, and whether that is still open.
         self._failures: dict[str, tuple[str, bool]] = {}
         for turn in turns:
             if turn.role == "agent":
-                self.steps.append(Step(len(self.steps) + 1, turn, len(self.entries)))
+                self.steps.append(Step(len(self.steps) + 1, turn, len(self.moments)))
             for run in runs_of(turn.text, ""):
                 self._add(run, **BY_ROLE[turn.role])
             for call in turn.calls:
                 self._add_call(call)
 
     def _add(self, passages: list[str], opening: str = "", **fields: Any) -> str:
-        name, text = f"e{len(self.entries) + 1}", opening + joined(passages)
-        self.entries.append(Entry(Event(id=name, text=text, **fields), passages))
+        name, text = f"e{len(self.moments) + 1}", opening + joined(passages)
+        self.moments.append(Moment(Event(id=name, text=text, **fields), passages))
         return name
 
     def _add_call(self, call: ToolCall) -> None:

@@ -22,23 +22,23 @@ class Caution(NamedTuple):
     text: str
 
 
-Entry = Call | Scored | Record | Discard | Caution
+Event = Call | Scored | Record | Discard | Caution
 
 
-def encode(entry: Entry) -> tuple[str, Json]:
+def encode(event: Event) -> tuple[str, Json]:
     """The event's name, and its fields."""
-    match entry:
-        case Call():
-            return "answer", entry.to_json()
-        case Scored():
-            return "score", {"name": entry.name} | entry.score.to_json()
-        case Record():
-            return "record", entry.to_json()
-    return type(entry).__name__.lower(), entry._asdict()
-
-
-def decode(event: str, fields: Json) -> Entry | None:
     match event:
+        case Call():
+            return "answer", event.to_json()
+        case Scored():
+            return "score", {"name": event.name} | event.score.to_json()
+        case Record():
+            return "record", event.to_json()
+    return type(event).__name__.lower(), event._asdict()
+
+
+def decode(name: str, fields: Json) -> Event | None:
+    match name:
         case "answer":
             return Call.from_json(fields)
         case "score":
