@@ -23,8 +23,8 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.importing import Scope
 from pytest_arena.records import Json
-from pytest_arena.reports.comparison import compare_runs
 from pytest_arena.reports.report import has_passed
+from pytest_arena.reports.sections.comparison import compare_runs
 from pytest_arena.reports.summary import Line, Summary, two_columns
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run

@@ -6,8 +6,8 @@ import click
 from pytest_arena.cli.showing import open_noted, show
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.reports.comparison import compare_runs
 from pytest_arena.reports.html.comparing import write_comparison_page
+from pytest_arena.reports.sections.comparison import compare_runs
 from pytest_arena.reports.summary import Line, aligned, comparison_lines
 from pytest_arena.reports.tables import comparison_tables
 

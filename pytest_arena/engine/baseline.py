@@ -9,8 +9,8 @@ from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import Json, Trial
-from pytest_arena.reports.comparison import as_baseline, old_trials
-from pytest_arena.reports.metrics import EXPENSES
+from pytest_arena.reports.sections.comparison import as_baseline, old_trials
+from pytest_arena.reports.sections.metrics import EXPENSES
 from pytest_arena.store.listing import ListedRun, list_runs
 from pytest_arena.store.pairing import require_same_data
 from pytest_arena.store.run import Run

@@ -8,7 +8,7 @@ from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json, Sample
-from pytest_arena.reports.metrics import values_in
+from pytest_arena.reports.sections.metrics import values_in
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.settings import JudgeSettings
 from pytest_arena.store.identity import changes, scoring

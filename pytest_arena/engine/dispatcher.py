@@ -19,7 +19,7 @@ from pytest_arena.engine.protocol import Job, ToWorker
 from pytest_arena.engine.sharing import answers_in, askers_first, is_unanswered, siblings_of
 from pytest_arena.files import display_path
 from pytest_arena.records import MAIN, TEST, Call, Record, Trial
-from pytest_arena.reports.early_stop import EarlyStop
+from pytest_arena.reports.sections.early_stop import EarlyStop
 from pytest_arena.store.events import Caution, Event, Scored
 from pytest_arena.store.journal import Journal
 

@@ -5,9 +5,16 @@ from collections.abc import Sequence
 from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json, Sample
-from pytest_arena.reports.comparison import Subject, old_values
-from pytest_arena.reports.metrics import EXPENSES, SCORE, faults_of, is_in, metric_names, values_in
-from pytest_arena.reports.weak_gates import weaknesses
+from pytest_arena.reports.sections.comparison import Subject, old_values
+from pytest_arena.reports.sections.metrics import (
+    EXPENSES,
+    SCORE,
+    faults_of,
+    is_in,
+    metric_names,
+    values_in,
+)
+from pytest_arena.reports.sections.weak_gates import weaknesses
 from pytest_arena.settings import Gate
 from pytest_arena.text import did_you_mean, first_few, one_line
 

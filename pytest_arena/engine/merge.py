@@ -10,9 +10,9 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import Json, Record, Trial
 from pytest_arena.reports import junit
-from pytest_arena.reports.entries import Published, publish_leaderboard
 from pytest_arena.reports.junit import Case
 from pytest_arena.reports.publishing import publish, publish_index
+from pytest_arena.reports.ranking.publishing import Published, publish_leaderboard
 from pytest_arena.reports.summary import Summary
 from pytest_arena.settings import redeclared
 from pytest_arena.store.folders import refuse_if_taken

@@ -17,8 +17,8 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.importing import describe_failure
 from pytest_arena.records import Json, Trial
-from pytest_arena.reports.early_stop import early_stop_of
 from pytest_arena.reports.publishing import publish, publish_index
+from pytest_arena.reports.sections.early_stop import early_stop_of
 from pytest_arena.reports.summary import Summary
 from pytest_arena.store.folders import entries_in
 from pytest_arena.store.journal import JOURNAL, read_journal
@@ -158,7 +158,8 @@ def _publish(run: OpenRun, reword: Callable[[str], str]) -> Ending:
 
 def _rank(plan: Plan, entries: Mapping[str, Ending]) -> Ending:
     """`plan` is that of any of them. Those that only an earlier start ran are ranked too."""
-    from pytest_arena.reports.entries import Published, publish_leaderboard  # which loads NumPy
+    # This loads NumPy.
+    from pytest_arena.reports.ranking.publishing import Published, publish_leaderboard
 
     folder = entries[plan.entry].folder.parent
     problem = next((ending.problem for ending in entries.values() if ending.problem), "")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from pytest_arena.records import Record
-from pytest_arena.reports.metrics import breakdown, score_cells
+from pytest_arena.reports.sections.metrics import breakdown, score_cells
 from pytest_arena.store.folders import entries_or_itself
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run

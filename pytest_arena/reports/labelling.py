@@ -12,7 +12,7 @@ from pytest_arena.data.sheets import is_same, may_be, number_in
 from pytest_arena.data.tables import read_table
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Record, Trial
-from pytest_arena.reports.calibration import basis_of, inputs_of, scored_by, sheet_id
+from pytest_arena.reports.sections.calibration import basis_of, inputs_of, scored_by, sheet_id
 from pytest_arena.store.labels import Draw, Labels
 from pytest_arena.store.run import Run
 from pytest_arena.text import count, did_you_mean, first_few, one_line

@@ -6,7 +6,7 @@ from itertools import takewhile
 from operator import eq
 
 from pytest_arena.records import Json, Record
-from pytest_arena.reports.gates import leaves_gates
+from pytest_arena.reports.sections.gates import leaves_gates
 from pytest_arena.reports.summary import Line, Summary
 from pytest_arena.reports.tables import Table, digits_for
 from pytest_arena.text import count, one_line

@@ -19,8 +19,8 @@ from pytest_arena.reports.markdown import (
     comment_on_all,
     own_comment,
 )
-from pytest_arena.reports.metrics import score_cells
 from pytest_arena.reports.report import FORMAT_VERSION, LATER_KEYS, build_report, has_passed
+from pytest_arena.reports.sections.metrics import score_cells
 from pytest_arena.reports.summary import Summary, build_summary
 from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns
 from pytest_arena.store.run import Run

@@ -8,17 +8,23 @@ from pytest_arena.domains.base import Domain
 from pytest_arena.domains.metrics import ids_by_result, sample_scores, score_interval
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import OUTCOMES, TEST, Json, Record
-from pytest_arena.reports.advice import advice
-from pytest_arena.reports.calibration import calibrations
-from pytest_arena.reports.comparison import Comparison, Subject
-from pytest_arena.reports.early_stop import early_stop_of
-from pytest_arena.reports.gates import Finding, Results, conjunction, gates_of, leaves_gates
-from pytest_arena.reports.metrics import breakdown, faults_of, sample_values
-from pytest_arena.reports.selection import accidents, describe_part, selection_of
-from pytest_arena.reports.stability import repeat_metrics, swap_metrics
-from pytest_arena.reports.usage import judge_usage_of, usage_of
-from pytest_arena.reports.versus import versus_of
-from pytest_arena.reports.weak_gates import gate_cautions
+from pytest_arena.reports.sections.advice import advice
+from pytest_arena.reports.sections.calibration import calibrations
+from pytest_arena.reports.sections.comparison import Comparison, Subject
+from pytest_arena.reports.sections.early_stop import early_stop_of
+from pytest_arena.reports.sections.gates import (
+    Finding,
+    Results,
+    conjunction,
+    gates_of,
+    leaves_gates,
+)
+from pytest_arena.reports.sections.metrics import breakdown, faults_of, sample_values
+from pytest_arena.reports.sections.selection import accidents, describe_part, selection_of
+from pytest_arena.reports.sections.stability import repeat_metrics, swap_metrics
+from pytest_arena.reports.sections.usage import judge_usage_of, usage_of
+from pytest_arena.reports.sections.versus import versus_of
+from pytest_arena.reports.sections.weak_gates import gate_cautions
 from pytest_arena.stats.intervals import case_of, mean
 from pytest_arena.store.run import Run
 from pytest_arena.text import first_few

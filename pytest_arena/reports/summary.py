@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pytest_arena.records import Json, Record
-from pytest_arena.reports.gates import leaves_gates
+from pytest_arena.reports.sections.gates import leaves_gates
 from pytest_arena.reports.tables import Table, digits_for, tables_of
 from pytest_arena.text import count, first_few, one_line, printable
 

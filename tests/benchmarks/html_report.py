@@ -28,7 +28,7 @@ from tests.reports.test_html import Labelled, publish_page
 ROOT = Path(__file__).parents[2]
 RUNS, VISITS = 5, 3
 IMPORT = """
-import time, pytest, pytest_arena.reports.summary, pytest_arena.reports.gates
+import time, pytest, pytest_arena.reports.summary, pytest_arena.reports.sections.gates
 import pytest_arena.domains.scored, pytest_arena.reports.report
 started = time.process_time()
 import pytest_arena.reports.html

@@ -7,7 +7,7 @@ import numpy as np
 
 from pytest_arena.domains.metrics import score_interval
 from pytest_arena.records import Record, Sample, Trial
-from pytest_arena.reports.early_stop import EarlyStop
+from pytest_arena.reports.sections.early_stop import EarlyStop
 from pytest_arena.stats.comparison import compare
 from tests.stats.judged import Judge, coverage_and_width
 from tests.stats.simulated import WEAK_SLICE, Classifier, Table, false_alarms, latency_verdict

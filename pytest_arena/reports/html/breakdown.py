@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_arena.records import Json, Record, Sample
 from pytest_arena.reports.html.excerpts import short
-from pytest_arena.reports.metrics import values_in
+from pytest_arena.reports.sections.metrics import values_in
 
 MAX_FIELDS = 100
 #: Slices times metrics. Beyond it, the slices keep their score and their first metrics.

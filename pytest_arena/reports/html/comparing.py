@@ -8,10 +8,10 @@ from pytest_arena.domains.base import Agent, Domain
 from pytest_arena.domains.metrics import classification_metrics
 from pytest_arena.files import display_path
 from pytest_arena.records import Json, Sample
-from pytest_arena.reports.comparison import old_trials, tells_answers
 from pytest_arena.reports.html import write_run_page
-from pytest_arena.reports.metrics import SCORE, sample_values
 from pytest_arena.reports.report import build_report
+from pytest_arena.reports.sections.comparison import old_trials, tells_answers
+from pytest_arena.reports.sections.metrics import SCORE, sample_values
 from pytest_arena.reports.summary import build_summary
 from pytest_arena.settings import Settings
 from pytest_arena.store.run import Run

@@ -11,7 +11,7 @@ from pytest_arena.reports.html import parts
 from pytest_arena.reports.html.breakdown import Breakdown
 from pytest_arena.reports.html.details import Details
 from pytest_arena.reports.html.excerpts import short
-from pytest_arena.reports.stability import inconsistent_ids
+from pytest_arena.reports.sections.stability import inconsistent_ids
 
 #: "faulted" is a trial that passed, although a scorer that does not decide failed it.
 _FAILURES = ("error", "broken", "invalid", "wrong", "faulted")

@@ -8,10 +8,10 @@ from math import log
 from pytest_arena.domains.metrics import score_interval
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.records import Json, Record
-from pytest_arena.reports.gates import leaves_gates
 from pytest_arena.reports.html.breakdown import metric_row
 from pytest_arena.reports.html.excerpts import Excerpter, short
 from pytest_arena.reports.report import LATER_KEYS, counts_by_kind, has_passed
+from pytest_arena.reports.sections.gates import leaves_gates
 from pytest_arena.reports.summary import Summary
 from pytest_arena.stats.intervals import mean
 from pytest_arena.text import count, first_few

@@ -5,7 +5,7 @@ import json
 from collections.abc import Hashable, Sequence
 
 from pytest_arena.records import Json, Record, Score
-from pytest_arena.reports.metrics import observations
+from pytest_arena.reports.sections.metrics import observations
 from pytest_arena.stats.calibration import Estimate, Judged, agreement, correct
 from pytest_arena.stats.intervals import case_of, mean, mean_interval
 from pytest_arena.store.labels import Labels

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from pytest_arena.files import write_json, write_text
 from pytest_arena.records import Json
-from pytest_arena.reports.gates import Finding, conjunction
 from pytest_arena.reports.html.leaderboard import write_leaderboard_page
-from pytest_arena.reports.leaderboard import build_leaderboard
-from pytest_arena.reports.leaderboard_summary import closing_of, findings_of, table_of
 from pytest_arena.reports.markdown import comment
 from pytest_arena.reports.publishing import HTML, MARKDOWN, links_of
+from pytest_arena.reports.ranking.leaderboard import build_leaderboard
+from pytest_arena.reports.ranking.summary import closing_of, findings_of, table_of
 from pytest_arena.reports.report import FORMAT_VERSION, has_passed
+from pytest_arena.reports.sections.gates import Finding, conjunction
 from pytest_arena.reports.summary import Line, Summary
 from pytest_arena.store.folders import REPORT
 from pytest_arena.store.run import Run

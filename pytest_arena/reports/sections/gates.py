@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_arena.records import Json, Record, Sample, known_fields
-from pytest_arena.reports.comparison import Comparison, Subject
-from pytest_arena.reports.metrics import (
+from pytest_arena.reports.sections.comparison import Comparison, Subject
+from pytest_arena.reports.sections.metrics import (
     COST,
     EXPENSES,
     SCORE,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import fsum
 
 from pytest_arena.records import JUDGE, Json, Record, Usage, total
-from pytest_arena.reports.metrics import EXPENSES, observations, value_of
+from pytest_arena.reports.sections.metrics import EXPENSES, observations, value_of
 from pytest_arena.stats.intervals import mean, percentile
 from pytest_arena.store.run import Run
 

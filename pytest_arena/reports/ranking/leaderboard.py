@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_arena.domains.metrics import sample_scores, score_interval
 from pytest_arena.records import Json, Record
-from pytest_arena.reports.early_stop import ended_by_its_data
-from pytest_arena.reports.metrics import breakdown
-from pytest_arena.reports.selection import describe_part, selection_of
-from pytest_arena.reports.usage import expenses_of
+from pytest_arena.reports.sections.early_stop import ended_by_its_data
+from pytest_arena.reports.sections.metrics import breakdown
+from pytest_arena.reports.sections.selection import describe_part, selection_of
+from pytest_arena.reports.sections.usage import expenses_of
 from pytest_arena.stats.intervals import mean
 from pytest_arena.stats.pairwise import all_pairs
 from pytest_arena.stats.race import Drop, with_drops

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import TEST, Json, Record, Sample
-from pytest_arena.reports.early_stop import ended_by_its_data
-from pytest_arena.reports.metrics import (
+from pytest_arena.reports.sections.early_stop import ended_by_its_data
+from pytest_arena.reports.sections.metrics import (
     COST,
     EXPENSES,
     LATENCY,
@@ -21,7 +21,7 @@ from pytest_arena.reports.metrics import (
     sample_values,
     values_in,
 )
-from pytest_arena.reports.usage import expenses_of
+from pytest_arena.reports.sections.usage import expenses_of
 from pytest_arena.settings import Gate
 from pytest_arena.stats.comparison import compare, holm, verdict
 from pytest_arena.stats.intervals import case_of, mean, percentile

@@ -5,9 +5,16 @@ from typing import Any
 
 from pytest_arena.domains.registry import SCORED
 from pytest_arena.records import Json, Sample
-from pytest_arena.reports.comparison import Subject, old_values
-from pytest_arena.reports.gates import BASELINE, MIN_SCORE, ROUNDING, gates_of
-from pytest_arena.reports.metrics import EXPENSES, LATENCY, MACRO_F1, SCORE, faults_of, is_in
+from pytest_arena.reports.sections.comparison import Subject, old_values
+from pytest_arena.reports.sections.gates import BASELINE, MIN_SCORE, ROUNDING, gates_of
+from pytest_arena.reports.sections.metrics import (
+    EXPENSES,
+    LATENCY,
+    MACRO_F1,
+    SCORE,
+    faults_of,
+    is_in,
+)
 from pytest_arena.settings import Gate
 from pytest_arena.stats.comparison import FEWEST_CASES
 from pytest_arena.stats.intervals import case_of, mean
