@@ -42,6 +42,10 @@ def render_input(value: object) -> str:
     return value if isinstance(value, str) else _json(value)
 
 
+def may_be_messages(text: str) -> bool:
+    return bool(_LIST_START.match(text)) and "role" in text
+
+
 def _decode(text: str) -> object:
     return value_in(text) if _LIST_START.match(text) else None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from pytest_arena.data.messages import parse_messages
+from pytest_arena.data.messages import may_be_messages, parse_messages
 from pytest_arena.records import JUDGE, Answer, Json, Record, Sample, Score, Trial
 from pytest_arena.reports.html.excerpts import SHORT, exact
 from pytest_arena.text import as_text
@@ -84,7 +84,7 @@ class Details:
 
 def readable(text: str) -> object:
     """The browser reads a conversation that is in JSON. One in another form is read here."""
-    if (text.startswith('[{"') and "\n" not in text) or "role" not in text:
+    if not may_be_messages(text) or (text.startswith('[{"') and "\n" not in text):
         return text
     messages = parse_messages(text)
     return text if not messages or messages[0]["content"] is text else messages
