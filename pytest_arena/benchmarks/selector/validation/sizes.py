@@ -28,9 +28,10 @@ def required_state_fits(data: Dataset) -> Iterator[Finding]:
     for run in data.compact_runs:
         receipt = as_object(run.data.get("receipt"))
         if over := as_number(receipt.get("tokens_over_budget")):
+            fixture, budget = brief(run.name("fixture_id")), brief(receipt.get("token_budget"))
             yield run.finding(
-                f"the required state of {brief(run.name('fixture_id'))} is "
-                f"{count(round(over), 'token')} over its budget of {brief(receipt.get('token_budget'))}"
+                f"the required state of {fixture} is "
+                f"{count(round(over), 'token')} over its budget of {budget}"
             )
 
 
