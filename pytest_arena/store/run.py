@@ -3,7 +3,19 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 
-from pytest_arena.records import MAIN, TEST, Call, Json, Record, Sample, Score, Trial, Usage
+from pytest_arena.records import (
+    MAIN,
+    ONLY_CALL,
+    TEST,
+    Answer,
+    Call,
+    Json,
+    Record,
+    Sample,
+    Score,
+    Trial,
+    Usage,
+)
 from pytest_arena.store.events import Caution, Discard, Event, Scored
 from pytest_arena.store.labels import Draw, Labels
 
@@ -142,6 +154,12 @@ class Run:
         if len(calls) == 1 and record.outcome != "error" and calls[0].is_just(record.prediction):
             del self.calls[trial]
             record.calls = ()
+
+    def calls_of(self, trial: Trial) -> list[Call]:
+        """With one that stands for the call that `compact` let go of."""
+        if trial in self.calls or (record := self.records.get(trial)) is None:
+            return self.calls.get(trial, [])
+        return [Call(ONLY_CALL.format(role=MAIN), Answer(record.prediction, usage=record.usage))]
 
     def kept(self, trial: Trial) -> list[Event]:
         """What a further attempt at a trial need not do again."""

@@ -42,6 +42,21 @@ def test_losers_are_dropped_and_no_winner_is_claimed(project, contest):
     assert not any(row["dropped"] for row in whole.report["leaderboard"])
 
 
+def test_answers_that_came_after_an_entry_was_dropped_are_paid_for(project, contest):
+    contest.write(size=60, race=True)
+    whole = evaluate(SUITE, race=False)
+    contest.take_calls()
+    raced = evaluate(SUITE, resume_from=whole.folder)
+    usage = contest.report(raced.folder / "poor")["usage"]
+    assert usage["calls"] + usage["pending"]["calls"] == 60
+
+    contest.take_calls()
+    raced = evaluate(SUITE, num_workers=32)
+    usage = contest.report(raced.folder / "poor")["usage"]
+    asked = [name for name, _ in contest.take_calls()]
+    assert usage["calls"] + usage.get("pending", {"calls": 0})["calls"] == asked.count("poor")
+
+
 def test_undecided_gates_fail_only_a_strict_run_or_one_that_nobody_passes(project, contest):
     contest.write("fair poor", race=True)
     assert evaluate(SUITE, min_score=0.3).passed

@@ -60,6 +60,13 @@ def test_samples_that_a_test_then_skips_are_paid_for(project):
     assert "7 calls, $0.0700 on samples that were then skipped" in ran.text
 
 
+def test_answers_that_no_scorer_applies_to_are_paid_for(project):
+    project.write("rules.py", "def odd(sample, answer): return int(sample.id) % 2 == 1 or None")
+    project.quiz(agent=A_CENT, domain=None, scorers={"odd": "../rules.py:odd"})
+    usage = project.run_here().report["usage"]
+    assert (usage["calls"], usage["skipped"]["calls"]) == (5, 5)
+
+
 def test_a_call_that_fails_is_paid_for(project):
     project.quiz(agent=A_CENT.replace("return right", "raise OSError"))
     assert project.run_here().report["usage"]["cost"] == pytest.approx(0.1)

@@ -58,8 +58,8 @@ def _besides(run: Run, records: Sequence[Record], *, of_judge: bool) -> Json:
     """Every call that no reported result rests on."""
     written_off = [used for role, used in run.abandoned.items() if (role == JUDGE) == of_judge]
     spent = {"abandoned": written_off, "pending": [], "skipped": []}
-    for trial in run.calls.keys() - {record.trial for record in records}:
-        for call in run.calls[trial]:
+    for trial in {*run.calls, *run.skipped, *run.unraced} - {record.trial for record in records}:
+        for call in run.calls_of(trial):
             kind = "abandoned" if call.error or call.discarded else "pending"
             if (call.role == JUDGE) == of_judge:
                 spent["skipped" if trial in run.skipped else kind].append(call.spent)
