@@ -71,8 +71,8 @@ def ssh_config(project, tmp_path, require):
         subprocess.run(["ssh-keygen", "-q", "-ted25519", "-N", "", "-f", home / key], check=True)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    passed_on = ("PYTHONPATH", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
-    environment = " ".join(f'"{name}={os.environ[name]}"' for name in passed_on)
+    passed_on = {"PYTHONPATH", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD"}
+    environment = " ".join(f'"{name}={os.environ[name]}"' for name in passed_on & set(os.environ))
     (home / "server").write_text(SERVER.format(port=port, home=home, environment=environment))
     (home / "client").write_text(CLIENT.format(port=port, home=home))
     (home / "known_hosts").write_text(f"[127.0.0.1]:{port} {(home / 'host.pub').read_text()}")

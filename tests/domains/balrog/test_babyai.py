@@ -123,9 +123,9 @@ def test_a_run_stopped_within_an_episode_resumes_on_two_workers_to_the_same_repo
     project.shipped("balrog_babyai")
     whole = project.run("--arena-staged")
     stopped = project.run("--arena-staged", "--arena-max-calls=100", "--arena-num-workers=1")
-    cut_short = 100 - stopped.report["usage"]["calls"]
+    usage = stopped.report["usage"]
+    assert usage["calls"] + usage["pending"]["calls"] == 100
     assert 0 < stopped.report["counts"]["not_run"] < 5
     resumed = project.run("--arena-staged", "-n2", resume=stopped).report
-    assert resumed["usage"].pop("abandoned")["calls"] == cut_short > 0
     assert without_timings(resumed) == without_timings(whole.report)
     assert whole.report["staged"]["fraction"] == 0.1
