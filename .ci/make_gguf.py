@@ -48,8 +48,10 @@ for name, tensor in deserialize(Path(hf_hub_download(model, "model.safetensors")
         weights = (
             weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
         )
-    kind = np.float16 if weights.ndim == 2 else np.float32
-    writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weights.astype(kind))
+    # Eight bits a weight are three times as quick on a CPU as sixteen.
+    kind = gguf.GGMLQuantizationType["Q8_0" if weights.ndim == 2 else "F32"]
+    stored_as = names.get_name(name, try_suffixes=(".weight",))
+    writer.add_tensor(stored_as, gguf.quantize(weights, kind), raw_dtype=kind)
 
 writer.write_header_to_file()
 writer.write_kv_data_to_file()

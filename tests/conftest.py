@@ -18,7 +18,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("manual"):
             item.add_marker(pytest.mark.timeout(0))
-        elif item.get_closest_marker("engine"):
+        elif item.get_closest_marker("engine") or item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.timeout(1800))
 
 

@@ -20,19 +20,6 @@ from tests.agents.mock_server import completion
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-#: These start many processes, or build the whole selector dataset.
-SLOW_PAGES = (
-    "choosing.md",
-    "ci.md",
-    "comparing.md",
-    "domains.md",
-    "gates.md",
-    "history.md",
-    "selector.md",
-    "selector-training.md",
-    "selector-validation.md",
-    "trusting-a-judge.md",
-)
 BLOCK = re.compile(
     r'^```(\w*(?: fails| output)?)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL
 )
@@ -46,7 +33,7 @@ def blocks(page):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.engine] * (page.name in SLOW_PAGES))
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page != PAGES[0]))
         for page in PAGES
         if any(kind == "sh" for kind, *_ in blocks(page))
     ],

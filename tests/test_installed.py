@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.engine
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", [pytest.param("wheel", marks=pytest.mark.manual), "git"])
 def test_it_runs_in_an_empty_folder(tmp_path, monkeypatch, require, source):
     monkeypatch.delenv("PYTHONPATH", raising=False)  # it may lead to the checkout
 

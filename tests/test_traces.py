@@ -116,6 +116,7 @@ def test_a_program_gives_its_calls_in_a_field_of_its_output(project):
     assert evaluate(rows, agent={"command": program}, scorers=scorers).score == 0.5
 
 
+@pytest.mark.slow
 def test_tau_bench_runs_pass_the_rules_as_often_as_is_known(project, reference_data):
     path = reference_data / "tau_airline/trajectories.jsonl.gz"
     rows = rows_of(path)

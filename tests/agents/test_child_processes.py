@@ -8,6 +8,7 @@ import pytest
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 
 
+@pytest.mark.slow
 def test_a_process_pool_that_outlives_a_kill_does_not_hold_the_journal(project):
     project.quiz(
         size=4,
@@ -29,6 +30,7 @@ def test_a_process_pool_that_outlives_a_kill_does_not_hold_the_journal(project):
     assert (killed.code, resumed.code, project.take_calls()) == (-9, 0, [0, 1, 2, 2, 3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first_line", "timeout"),
     [("", None), ("", 30), ("await asyncio.sleep(0)", None)],

@@ -125,7 +125,7 @@ def test_a_run_that_stops_early_leaves_no_process(project, stop):
     assert_all_end(project)
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_however_pytest_ends_no_process_is_left_and_the_run_resumes(project, how, workers):

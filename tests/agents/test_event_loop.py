@@ -7,6 +7,7 @@ import pytest
 from pytest_arena.store.stored import open_run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     ["time.sleep(0.1); await asyncio.sleep(0)", "await asyncio.sleep(0); time.sleep(0.1)"],

@@ -12,6 +12,7 @@ from tests.agents.mock_server import completion, failure, right_answer
 KEY = "sk-test-0123456789abcdef"
 
 
+@pytest.mark.slow
 def test_a_bad_key_stops_quickly_resumes_and_is_stored_nowhere(project, server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     project.quiz(size=100)
@@ -36,7 +37,8 @@ def test_a_bad_key_stops_quickly_resumes_and_is_stored_nowhere(project, server, 
     assert [path for path in files if KEY.encode() in path.read_bytes()] == []
 
 
-@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.engine)])
+@pytest.mark.slow
+@pytest.mark.parametrize("workers", [0, 2])
 def test_a_server_that_takes_four_calls_at_once_gets_every_sample(project, server, workers):
     seats = threading.Semaphore(4)
 

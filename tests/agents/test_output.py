@@ -20,6 +20,7 @@ def outputs(folder):
     return [record.output for record in open_run(folder).results()]
 
 
+@pytest.mark.slow
 def test_under_a_marked_test_every_line_stays_with_its_sample(project):
     project.quiz(
         size=30,
@@ -37,6 +38,7 @@ def test_under_a_marked_test_every_line_stays_with_its_sample(project):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timeout", [None, 0.3], ids=["a call", "a call that was given up on"])
 def test_replacing_the_streams_in_the_middle_of_a_print_does_not_crash(
     project, monkeypatch, timeout

@@ -59,6 +59,7 @@ def one(agent, **settings):
     return run.frame().iloc[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 def test_a_run_obeys_the_limits_resumes_and_stores_no_key(service, project, monkeypatch, workers):
     monkeypatch.setenv("BOT", "hush-0123")

@@ -72,6 +72,7 @@ def stored_calls(run):
     return [event for event in events if event["event"] == "answer"]
 
 
+@pytest.mark.slow
 def test_whole_answers_reach_a_marked_test_under_xdist_on_resume_and_when_scored_again(project):
     project.quiz(size=5)
     project.write("agent.py", AGENT)

@@ -213,7 +213,7 @@ def test_compare_refuses_what_it_cannot_pair():
         (ROWS, {"label_column": "team"}, "team"),
         (ROWS, {"dataset": "quiz.csv"}, "both data and dataset"),
         (ROWS, {"resume_from": "gone"}, "resume_from"),
-        (ROWS, {"answers": "gone"}, "no run at gone"),
+        (ROWS, {"answers": "gone", "agent": None}, "no run at gone"),
         (ROWS, {"baseline": "gone"}, "no run at gone"),
         ([], {}, "no (rows|samples)"),
         (["yes", "no"], {}, "dict|object"),

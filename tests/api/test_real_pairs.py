@@ -6,7 +6,7 @@ from pytest_arena import evaluate
 from tests.project import without_timings
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 def test_the_real_pairs_give_one_report_whichever_way_they_are_run(project, reference_data):
     dataset = reference_data / "search_arena/dataset.csv"
     suite = project.write(

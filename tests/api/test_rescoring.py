@@ -250,7 +250,7 @@ def test_a_suite_does_not_inherit_the_verdicts_of_a_marked_test(project, first):
     assert (lenient.code, run.report["question_ids_failed"]) == (0, ["3", "4"])
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 def test_a_marked_test_judges_each_stored_repeat_under_xdist(project):
     project.quiz(size=2)
     replies = iter(["yes", "no", "no", "no"])

@@ -82,7 +82,7 @@ def test_a_suite_that_is_refused_leaves_the_other_running(project, server, refus
     assert [asked["model"] for asked in server.requests] == ["barred"] * 6
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 def test_calls_that_await_their_turn_do_not_sit_out_a_pause_that_stopped_the_run(project, server):
     project.quiz(size=2)
     project.suite(agent=None, model="barred", base_url=server.url, rpm=60)

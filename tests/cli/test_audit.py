@@ -18,6 +18,7 @@ def save(subset, *rows):
     write_csv(Path(f"data/search_arena/dataset{subset}.csv"), COLUMNS, records)
 
 
+@pytest.mark.slow
 def test_it_finds_the_leak_in_the_reference_papers(arena, reference_data):
     result = arena("audit", "paper_review", "--data-dir", reference_data, "--json")
     leaks = [one for one in json.loads(result.stdout)["findings"] if one["severity"] == "leak"]

@@ -270,7 +270,7 @@ def test_an_agents_error_stays_in_the_score_and_a_judges_is_no_verdict(label, ca
     assert "failed on every labelled answer" in calibrate(run, [{"id": 0, "human": 1}])
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 def test_real_verdicts_give_the_published_figures(reference_data, calibrate):
     rows = rows_of(reference_data / "nq_judged/judged.jsonl.gz")
     scorers = {"good": lambda sample, answer: sample.row["gpt4"] == "1"}

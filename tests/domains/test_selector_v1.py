@@ -24,6 +24,7 @@ pipeline.build = build
 """
 
 
+@pytest.mark.slow
 def test_the_shipped_suite_builds_once_and_passes(project, monkeypatch):
     monkeypatch.setattr(pipeline, "build", pipeline.build)  # to undo the conftest's
     project.shipped("selector_v1")
@@ -42,6 +43,7 @@ def test_the_shipped_suite_builds_once_and_passes(project, monkeypatch):
     assert (ran.folder / "dataset" / "targets_v2.jsonl").is_file()
 
 
+@pytest.mark.slow
 def test_every_item_fails_with_file_and_line_and_none_hides_another(project):
     pipeline.build(project.path / "sound", shipped_sources(project.path / "sources"), target=4)
     data = Copy(project.path / "sound", project.path / "damaged", with_suite=True)
@@ -73,6 +75,7 @@ def test_every_item_fails_with_file_and_line_and_none_hides_another(project):
         assert re.search(r"damaged/\w+\.jsonl?:\d+: ", said.get("message")), check.id
 
 
+@pytest.mark.slow
 def test_no_gate_excuses_a_blocker(project):
     pipeline.build(project.path / "sound", shipped_sources(project.path / "sources"), target=4)
     data = Copy(project.path / "sound", project.path / "damaged")

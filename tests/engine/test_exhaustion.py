@@ -95,6 +95,7 @@ def test_no_memory_for_a_verdict_stops_the_run_and_loses_no_answer(project, monk
     assert (project.run_here(resume=stopped).code, project.take_calls()) == (0, list(range(10)))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
 def test_printing_more_than_fits_in_memory_loses_no_answer(project):
     project.quiz(

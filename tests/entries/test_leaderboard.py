@@ -15,6 +15,7 @@ SUITE = "evalsuites/quiz.yaml"
 RANKS = {"good": [[1, 2]], "twin": [[1, 2]], "fair": [[3, 3]], "poor": [[4, 4]]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["-n", "2"]])
 def test_entries_run_side_by_side_and_are_ranked(project, contest, options):
     contest.write(min_score=0.4)
@@ -39,6 +40,7 @@ def test_entries_run_side_by_side_and_are_ranked(project, contest, options):
     assert ran.cases["sample[0][good]"] == "passed"
 
 
+@pytest.mark.slow
 def test_an_entry_is_picked_by_name_and_the_rest_join_on_a_resume(project, contest):
     contest.write(min_score=0.01)
     first = project.run_here("-k", "fair")
@@ -53,6 +55,7 @@ def test_an_entry_is_picked_by_name_and_the_rest_join_on_a_resume(project, conte
     assert (contest.rows(second.report, "rank"), "partial" in second.report) == (RANKS, False)
 
 
+@pytest.mark.slow
 def test_a_limit_holds_for_all_and_a_resume_pays_for_the_rest(project, contest):
     contest.write(min_score=0.01)
     first = project.run_here("--arena-max-calls", 50)
@@ -64,6 +67,7 @@ def test_a_limit_holds_for_all_and_a_resume_pays_for_the_rest(project, contest):
     assert len(contest.take_calls()) == 190
 
 
+@pytest.mark.slow
 def test_each_entry_meets_its_namesake_in_a_stored_run(project, contest, arena):
     contest.write("good fair")
     old = project.run_here()
@@ -208,6 +212,7 @@ def test_pairs_get_the_test_of_compare(one, other, clusters):
     assert p_value == pytest.approx(found(other, one, clusters)["p_value"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [40, pytest.param(1, marks=pytest.mark.manual)])
 def test_real_models_get_the_reference_ranks(project, reference_data, step):
     table = pd.read_csv(reference_data / "mmlu_pro/letters.csv.gz", dtype=str, na_filter=False)

@@ -77,6 +77,7 @@ def test_an_entry_that_is_dropped_for_its_errors_fails_and_may_come_back(contest
     assert mended.report["leaderboard"][0]["rank"] == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_race_ends_alike_however_it_is_run(project, contest, monkeypatch):
     contest.write(race=True, cluster_column="topic", size=90, repeats=2)
     unbroken = contest.rows(evaluate(SUITE, num_workers=1).report, *OUTCOME)
@@ -119,7 +120,7 @@ def test_marked_tests_race_too(project, contest):
     assert len(contest.take_calls()) < 85
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 def test_a_race_of_real_models_takes_a_fifth_of_the_calls(project, reference_data):
     table = pd.read_csv(reference_data / "mmlu_pro/letters.csv.gz", dtype=str, na_filter=False)
     table, calls = table.sample(1000, random_state=0).set_index("question_id", drop=False), []

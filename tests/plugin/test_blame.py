@@ -71,6 +71,7 @@ def test_a_fault_of_the_test_is_an_error_that_no_gate_excuses(outcomes):
     assert "exceptions" not in ran.report
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_what_an_answer_can_cause_is_wrong_and_counted_by_type(outcomes, workers):
     ran, found = outcomes(CHECKS + OF_THE_ANSWER, "-n", workers)

@@ -20,6 +20,7 @@ def shown(result):
     return sorted(re.findall(r"\(Pdb\) [^(]*?\b(424\d)\n(?=[^(]*\(Pdb\))", str(result.stdout)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "first_line"),
     [
@@ -44,6 +45,7 @@ def test_quitting_the_debugger_ends_the_run_and_blames_no_sample(project):
     result.stdout.fnmatch_lines(["samples*2 passed, 8 not run"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["evalsuites", "test_it.py"])
 def test_pdb_opens_in_the_agents_frame(project, target):
     project.quiz(size=2, agent="mine = 4240 + number\nreturn right if number else 1 / 0")
@@ -76,6 +78,7 @@ def test_tracebacks_keep_causes_and_groups_however_long_the_message(project):
     assert ran.text.count("KeyError: 'the cause'") >= 3
 
 
+@pytest.mark.slow
 def test_a_call_that_breaks_just_as_another_continues_has_the_terminal(project):
     """For that moment pytest has turned its capture on again."""
     project.write(

@@ -126,6 +126,7 @@ def test_a_staged_run_is_scaled_and_resuming_runs_only_the_rest(project):
     assert (full["total"], "staged" in full) == (40, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("min_score", "code", "workers"), [(0.6, 0, 0), (0.98, 1, 1)])
 def test_early_stopping_decides_the_gate_on_a_few_samples(project, min_score, code, workers):
     project.quiz(size=1000, agent=EIGHT_OF_TEN, min_score=min_score)

@@ -38,6 +38,7 @@ def start_host(project, tmp_path):
         server.communicate()
 
 
+@pytest.mark.slow
 def test_hosts_that_share_no_disk_give_the_same_report(project, start_host):
     project.quiz(size=40, agent="time.sleep(0.05); return wrong if number % 3 else right")
     (north, to_north), (south, to_south) = start_host("north"), start_host("south")
@@ -52,6 +53,7 @@ def test_hosts_that_share_no_disk_give_the_same_report(project, start_host):
     assert spread.cases == local.cases
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "named"),
     [

@@ -50,6 +50,7 @@ def interrupt_when_held(project, workers, how, *, whole_group=True):
     return process.returncode, Ran(None, project.path / "outputs/broken", None)
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("workers", [0, 2])
 def test_after_kill_9_resume_repeats_only_the_calls_in_flight(project, workers):
@@ -74,6 +75,7 @@ def test_after_kill_9_resume_repeats_only_the_calls_in_flight(project, workers):
     assert resumed.code == 0
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(("workers", "whole_group"), [(0, True), (2, True), (2, False)])
 def test_ctrl_c_leaves_an_incomplete_report_and_a_resume_command(project, workers, whole_group):
@@ -92,6 +94,7 @@ def test_ctrl_c_leaves_an_incomplete_report_and_a_resume_command(project, worker
     assert broken.report["complete"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "hang",
     [
@@ -116,11 +119,12 @@ def test_an_async_agent_that_exits_costs_one_error(project):
     assert (report["question_ids_errored"], report["total_correct"]) == (["3"], 9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "killers"),
     [
         (["-n", 2], [7]),
-        pytest.param(["-n", 1], [2, 11, 23], marks=pytest.mark.engine),  # seven workers in turn
+        (["-n", 1], [2, 11, 23]),  # seven workers in turn
         (["-n", 1, "--dist", "loadfile"], [7]),
     ],
     ids=["load", "more-than-xdist-would-restart", "loadfile"],
@@ -136,6 +140,7 @@ def test_a_sample_that_kills_its_worker_costs_one_error(project, options, killer
     assert ran.code == 1
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_full_disk_stops_the_run_and_the_journal_resumes(project):
     project.quiz(size=200, agent="print('x' * 400); return right", min_score=0.5)

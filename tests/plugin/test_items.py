@@ -17,6 +17,7 @@ return right.upper() + " "
 """
 
 
+@pytest.mark.slow
 def test_report_junit_and_terminal_agree_with_and_without_xdist(project):
     project.quiz(agent=MIXED)
     reports = []
@@ -78,6 +79,7 @@ def test_lf_reruns_wrong_answers_and_errors_but_not_the_gate(project):
     assert project.take_calls() == [1, 2, 3, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 def test_x_stops_the_calls_too(project, workers):
     project.quiz(size=300, agent="time.sleep(0.02); return wrong if number == 3 else right")
@@ -116,6 +118,7 @@ def test_a_sample_that_a_hook_skips_is_not_scored(project):
     assert (ran.code, ran.report["total"], ran.report["complete"]) == (0, 3, True)
 
 
+@pytest.mark.slow
 def test_each_sample_keeps_its_own_output_and_time(project):
     project.quiz(
         size=6,
@@ -136,6 +139,7 @@ def test_each_sample_keeps_its_own_output_and_time(project):
         assert float(case.get("time")) >= 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_odd_answers_and_hostile_text(project, workers):
     ids = ["a b", "x(1)#", "../x", "a::b", "i" * 40_000, "\x1b[31m<script>]]>", "007", "7", "7.0"]
@@ -181,6 +185,7 @@ def test_predictions_are_the_datasets_columns_and_the_answer(project):
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "body"),
     [

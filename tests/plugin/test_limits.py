@@ -19,6 +19,7 @@ def test_max_calls_is_exact_and_the_run_resumes(project):
     assert project.run_here("--arena-max-calls", 33, resume=stopped).code == 0
 
 
+@pytest.mark.slow
 def test_max_cost_overshoots_by_the_calls_in_flight_at_most(project):
     project.quiz(size=60, agent=REPORTS_A_CENT)
     usage = project.run_here("-n", 2, "--arena-max-cost", 0.1, "--num_workers", 4).report["usage"]

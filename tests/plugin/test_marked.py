@@ -99,6 +99,7 @@ def test_a_gated_test_with_subtests_hides_no_ordinary_failure(project):
     assert (ran.code, report_of(ran)["overall_accuracy"]) == (1, 0.75)
 
 
+@pytest.mark.slow
 def test_a_body_that_kills_its_worker_is_not_blamed_on_the_agent(project, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", secret := "tok-0123456789abcdefghij")
     project.quiz(size=6, agent="time.sleep(0.3 * bool(number)); return right")

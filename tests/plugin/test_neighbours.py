@@ -59,6 +59,7 @@ def test_the_rootdir_does_not_matter(project, tmp_path):
     assert project.run_here("--agent_path", tmp_path / "far.py").report["overall_accuracy"] == 0.5
 
 
+@pytest.mark.slow
 def test_it_runs_without_xdist_and_stays_light(project, monkeypatch):
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_arena.plugin")
     project.quiz(min_score=0.5)
@@ -93,6 +94,7 @@ def test_other_plugins_hooks_see_every_sample(project):
     assert project.run_here(target=".").result.stdout.lines[-1] == str(2 * (4 + 3 + 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_junit_is_the_same_with_the_phases_left_out(project, request, workers):
     def run():
@@ -131,6 +133,7 @@ def test_the_plugin_that_comes_with_datasets_still_masks_its_tokens(project):
     assert "hf_xxx" not in ran.junit_file.read_text()
 
 
+@pytest.mark.slow
 def test_pytest_randomly_changes_the_order_and_nothing_else(project, monkeypatch):
     monkeypatch.delenv("PYTEST_PLUGINS")  # it looks for xdist under its installed name
     project.quiz(size=30)
@@ -140,6 +143,7 @@ def test_pytest_randomly_changes_the_order_and_nothing_else(project, monkeypatch
     assert project.take_calls() == list(range(30))
 
 
+@pytest.mark.slow
 def test_pytest_timeout_limits_each_call(project):
     project.quiz(agent="time.sleep(1000 if number == 3 else 0); return right")
     ran = project.run("-p", "pytest_timeout", "--timeout", 1)

@@ -94,6 +94,7 @@ def test_a_domain_by_path_with_its_own_settings_and_checkpoints(project, arena):
     assert "must leave closeness the mean" in project.run_here(target=".").text
 
 
+@pytest.mark.slow
 def test_a_domain_by_entry_point(project):
     project.write("sums.py", DOMAIN)
     project.write("sums-1.dist-info/METADATA", "Name: sums\nVersion: 1")

@@ -56,6 +56,7 @@ def terminal():
         each.process.wait()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["-v"], ["-n", "2"]], ids=str)
 def test_one_line_counts_answers_behind_a_slow_one_and_leaves_no_trace(project, terminal, options):
     project.quiz(agent=AGENT)
@@ -69,6 +70,7 @@ def test_one_line_counts_answers_behind_a_slow_one_and_leaves_no_trace(project, 
     assert not shown.shows(r" done|\d s left")
 
 
+@pytest.mark.slow
 def test_it_gives_way_to_the_debugger(project, terminal):
     project.quiz(
         size=2, num_workers=1, agent="time.sleep(0.6)\nnumber and breakpoint()\nreturn right"

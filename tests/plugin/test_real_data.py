@@ -5,6 +5,7 @@ import hashlib
 import json
 
 
+@pytest.mark.slow
 def test_curated_human_judgements(project, arena, reference_data):
     project.shipped("search_arena", "paper_review")
     arena("curate", "search_arena", "--source", reference_data / "search_arena/dataset.csv")

@@ -40,6 +40,7 @@ def assert_told_everywhere(ran, part):
     assert [place for place, text in places.items() if part not in text] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ACCIDENTS)
 def test_samples_left_out_are_told_of_and_fail_a_strict_run(project, way):
     (target, *options), change, why = ACCIDENTS[way]

@@ -7,8 +7,6 @@ import pytest
 from pytest_arena import evaluate
 from tests.scorers.scoring import rows_of
 
-pytestmark = pytest.mark.engine
-
 
 @pytest.fixture
 def scored(reference_data, tmp_path):
@@ -23,6 +21,7 @@ def scored(reference_data, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_number_gives_openais_verdicts_on_gsm8k(scored):
     run, rows = scored(
         "gsm8k/solutions.jsonl.gz",
@@ -40,7 +39,13 @@ def test_number_gives_openais_verdicts_on_gsm8k(scored):
 
 @pytest.mark.parametrize(
     "system",
-    ["bert_ensemble", "logistic_regression", "match_lstm", "rnet_ensemble", "slqa_ensemble"],
+    [
+        pytest.param("bert_ensemble", marks=pytest.mark.slow),
+        *(  # the scorer alone is tested on all five
+            pytest.param(system, marks=pytest.mark.manual)
+            for system in ("logistic_regression", "match_lstm", "rnet_ensemble", "slqa_ensemble")
+        ),
+    ],
 )
 def test_f1_gives_the_official_values_on_squad(scored, system):
     run, rows = scored(
@@ -51,6 +56,7 @@ def test_f1_gives_the_official_values_on_squad(scored, system):
     assert run.score == pytest.approx(sum(official) / 10_570)
 
 
+@pytest.mark.manual  # the scorer alone is tested on the same replies
 def test_choice_gives_the_authors_verdicts_on_mmlu_pro(scored):
     _, rows = scored(
         "mmlu_pro/outputs.jsonl.gz",

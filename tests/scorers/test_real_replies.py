@@ -6,6 +6,8 @@ import re
 from collections import Counter
 from string import ascii_uppercase
 
+import pytest
+
 from pytest_arena.scorers.replies import find_label, find_option
 
 
@@ -14,6 +16,7 @@ def rows(path):
         return [json.loads(line) for line in lines]
 
 
+@pytest.mark.slow
 def test_mmlu_pro(reference_data):
     agreed, read_besides = Counter(), 0
     # By question, as a run would meet them.
@@ -35,6 +38,7 @@ def test_mmlu_pro(reference_data):
     assert read_besides >= 30
 
 
+@pytest.mark.slow
 def test_llmbar(reference_data):
     sides, agreed = ("Output (a)", "Output (b)"), Counter()
     for row in rows(reference_data / "llmbar/replies.jsonl.gz"):

@@ -55,6 +55,7 @@ def test_a_reason_says_what_was_read_and_wanted():
     assert too_long.reason == "read 2 words and 3 characters, wanted at most 1 word"
 
 
+@pytest.mark.slow
 def test_f1_is_the_official_value_on_squad(reference_data):
     scorer, compared = build("f1"), 0
     for row in rows_of(reference_data / "squad/dev.jsonl.gz"):

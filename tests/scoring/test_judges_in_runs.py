@@ -28,6 +28,7 @@ def test_a_function_gets_text_and_its_reason_is_shown(exam):
     assert (run.passed, run.frame()["polite (reason)"][0]) == (False, "the judge says fail")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 def test_after_an_outage_a_resume_pays_only_for_the_missing_verdicts(exam, project, workers):
     exam.set(agent=PLEASE, min_score=0.25, **BY_FUNCTION)

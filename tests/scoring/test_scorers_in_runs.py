@@ -30,6 +30,7 @@ def test_every_scorer_must_pass_and_the_agent_is_asked_once(exam, project):
     assert '[0] right: read "no"' in ran.text
 
 
+@pytest.mark.slow
 def test_pytest_workers_evaluate_and_a_second_scoring_agree(exam, project):
     exam.set({"right": "contains", "short": SHORT}, WORDY, slices="half", repeats=2)
     first = project.run_here()

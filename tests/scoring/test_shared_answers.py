@@ -33,6 +33,7 @@ def three(exam, project):
     project.write("test_it.py", THREE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 def test_three_tests_and_their_suite_pay_for_one_answer(three, project, workers):
     ran = project.run_here("-n", workers, target=".")

@@ -36,7 +36,7 @@ def duel(exam, project):
     return exam
 
 
-@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.engine)])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.slow)])
 def test_both_orders_give_a_win_rate_and_the_judges_leanings(duel, project, workers):
     ran = project.run_here("-n", workers)
     assert project.take_calls() == [0, 1, 2, 3, *sorted([100, 101, 102, 103] * 2)]
@@ -163,6 +163,7 @@ def test_a_verdict_that_either_answer_plants_is_not_taken(duel, server):
     assert (old.report["counts"]["error"], new.report["counts"]["error"]) == (1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "consistent"), [("GPT-4", 389), ("Falcon", 174)])
 def test_real_judges_are_as_consistent_as_published(project, reference_data, name, consistent):
     replies = rows_of(reference_data / "llmbar/replies.jsonl.gz")

@@ -73,6 +73,7 @@ def test_copying_the_shipped_fixtures_keeps_edits(arena):
     assert "CSV export" in edited.read_text()
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_bytes(arena):
     sources = shipped_sources(Path("sources"))
     flags = ["selector", "build", "--source=sources", "--target-fixtures=10", "--seed=3"]

@@ -162,7 +162,7 @@ def test_a_context_follows_the_scores_within_the_rules():
         selector.context(inputs, [float("nan")] * 10)
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 def test_the_same_bytes_in_another_process(arena, copy, monkeypatch):
     words = ["selector", "train", "--dataset", "dataset", "--out"]
     arena(*words, "here.json")
@@ -171,7 +171,7 @@ def test_the_same_bytes_in_another_process(arena, copy, monkeypatch):
     assert Path("here.json").read_bytes() == Path("there.json").read_bytes()
 
 
-@pytest.mark.engine
+@pytest.mark.manual
 def test_it_beats_both_baselines_on_the_airlines_held_out_tasks(arena, project, reference_data):
     arena("selector", "import", reference_data / "tau_airline", "--out", "sources")
     build(Path("dataset"), Path("sources"))

@@ -63,7 +63,8 @@ def test_scorers_a_judge_repeats_and_a_baseline_merge_into_the_unsharded_run(
     assert [gate["passed"] for gate in merged.report["gates"]] == [True, True, False]
 
 
-@pytest.mark.parametrize("beside", [False, pytest.param(True, marks=pytest.mark.engine)])
+@pytest.mark.slow
+@pytest.mark.parametrize("beside", [False, True])
 def test_suites_marked_tests_and_entries_merge_into_the_unsharded_run(
     project, shards, merge, outcome, beside
 ):
@@ -110,7 +111,7 @@ def test_an_empty_shard_passes_and_is_missed_if_it_is_missing(project, shards, m
     assert "quiz is missing 1 shard: 3/3" in merge(*parts[:2]).text
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 def test_shards_under_xdist(project, shards, merge, outcome):
     project.quiz(size=2, agent=SOME_WRONG, min_score=0.5, repeats=2)
     parts = shards(3, "-n2")

@@ -23,7 +23,7 @@ def test_agreement_is_scikit_learns():
     assert list(agreement([(True, True)] * 3).values()) == [1, None, 1, None]
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 @pytest.mark.parametrize("is_graded", [False, True])
 def test_the_estimate_and_its_variance_are_ppi_pythons(is_graded):
     from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
@@ -71,7 +71,7 @@ def test_a_product_takes_in_both_errors():
     assert both == pytest.approx((0.25, 0.2, 0.3))
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 @pytest.mark.parametrize(("labels", "widest"), [(20, 1), (50, 1), (150, 0.85)])
 def test_the_interval_covers_on_real_verdicts(reference_data, labels, widest):
     table = resampled(rows_of(reference_data / "nq_judged/judged.jsonl.gz"), "gpt4")
@@ -80,7 +80,7 @@ def test_the_interval_covers_on_real_verdicts(reference_data, labels, widest):
     assert width <= widest
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("judge", "widest"),
     [(Judge(0.55, 0.5, 0.5, 200), 1.05), (Judge(0.6, 0.95, 0.2, 200, cluster_size=4), 0.95)],

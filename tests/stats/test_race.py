@@ -80,7 +80,7 @@ def test_28_real_models_need_a_sixth_of_the_calls(reference_data):
     assert all(str(right.mean().argmax()) in race.alive for race in races)
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "means"),
     [("pass and fail", [0.7] * 2), ("graded", [0.7, 0.7, 0.69]), ("clusters", [0.5] * 3 + [0.49])],

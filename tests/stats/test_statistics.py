@@ -145,6 +145,7 @@ def test_the_chance_of_k_tries_is_the_share_of_all_ways_to_pick_them(sign, passe
         assert found.value == pytest.approx(np.mean(ways))
 
 
+@pytest.mark.slow
 def test_an_equal_agent_is_rarely_worse_in_any_metric_or_slice():
     """Without the correction, these very runs raise the alarm several times as often."""
     some, _ = false_alarms(np.random.default_rng(0), Table(100), runs=60)

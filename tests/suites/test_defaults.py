@@ -125,7 +125,7 @@ def test_a_run_without_a_suite_reads_neither(project):
     assert project.pytest_here("test_plain.py").ret == 0
 
 
-@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.engine)])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.slow)])
 def test_they_hold_for_suites_and_marked_tests_and_no_other_test(project, monkeypatch, workers):
     monkeypatch.setenv("BOT_NAME", "outer")
     defaults(project, 'env_file = ".env"\nnum_samples = 3')

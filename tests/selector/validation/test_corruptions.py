@@ -253,7 +253,7 @@ def test_a_corruption_is_blocked(data, check, corrupt):
     assert data.findings(check)
 
 
-@pytest.mark.engine
+@pytest.mark.slow
 @pytest.mark.parametrize(("check", "corrupt"), ways(WITHOUT_SUITE))
 def test_a_corruption_is_blocked_without_the_suite(data, check, corrupt):
     shutil.rmtree(data.folder / "suite")
