@@ -4,6 +4,8 @@ import csv
 import hashlib
 import json
 
+import pytest
+
 
 @pytest.mark.slow
 def test_curated_human_judgements(project, arena, reference_data):
