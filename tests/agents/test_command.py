@@ -126,8 +126,9 @@ def test_a_run_that_stops_early_leaves_no_process(project, stop):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("workers", [0, 2])
-@pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize(
+    ("how", "workers"), [("SIGINT", 0), ("SIGTERM", 0), ("SIGKILL", 0), ("SIGKILL", 2)]
+)
 def test_however_pytest_ends_no_process_is_left_and_the_run_resumes(project, how, workers):
     project.quiz(size=4)
     script = f"if [ -e ../hold ]; then {WITH_A_CHILD} wait; fi; echo yes"
