@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from pytest_arena.agents.output import routed_output
 from pytest_arena.agents.threads import release_hung_threads, start_thread
+from pytest_arena.engine.bursts import Bursts
 from pytest_arena.engine.failures import describe_error
 from pytest_arena.engine.protocol import Job, ToDispatcher
 from pytest_arena.engine.trial import TrialRunner
@@ -45,6 +47,7 @@ class Worker:
         self._changed = threading.Condition()
         #: The job, or the number of results, that the main thread waits for.
         self._awaited: Job | int | None = None
+        self._bursts = Bursts()
         self._threads = 0
         self._most_threads = float("inf")
         self._busy = 0
@@ -80,6 +83,7 @@ class Worker:
     def result(self, job: Job, *, again: bool = False) -> Record:
         """Wait for a trial's record. Raises `Halted` if none will come."""
         self.open()
+        self._bursts.give_way()
         if again:
             self.results.pop(job, None)
         if job not in self.results:
@@ -142,7 +146,7 @@ class Worker:
             job, kept = work
             is_alone = self._threads == self._most_threads == 1
             try:
-                record = self._run(job, kept)
+                record, seconds = self._run(job, kept)
             except Crowded as cause:
                 if not is_alone:  # what it lacked may have been held by calls that are over now
                     is_shed = self._shed_thread(job, cause)
@@ -150,20 +154,30 @@ class Worker:
                     if is_shed:
                         return
                     continue
-                record = _crowded_out(cause)
+                record, seconds = _crowded_out(cause), 0.0
             self._finish(job, record)
+            self._bursts.after_trial(seconds, more_are_waiting=not self._inbox.empty())
             with self._changed:
                 if self._threads > self._most_threads:
                     self._threads -= 1
                     return
 
-    def _run(self, job: Job, kept: list[Event]) -> Record:
-        runner, log = self.runners[job.run], partial(self.dispatcher.log, job)
+    def _run(self, job: Job, kept: list[Event]) -> tuple[Record, float]:
+        """The record, and the seconds that the trial took apart from writing to the journal."""
+        runner, started = self.runners[job.run], time.perf_counter()
         trial, timeout = runner.plan.trials[job.trial_index], self.timeouts.get(job)
+
+        def log(event: Event) -> None:
+            nonlocal started
+            before = time.perf_counter()
+            self.dispatcher.log(job, event)
+            started += time.perf_counter() - before
+
         try:
-            return runner.run(trial, self.folders[job.run], self.dispatcher, kept, log, timeout)
+            record = runner.run(trial, self.folders[job.run], self.dispatcher, kept, log, timeout)
         except Exception as error:  # our own, such as a MemoryError: an item must not wait for ever
-            return Record(outcome="not_run", message=describe_error(error).partition("\n")[0])
+            record = Record(outcome="not_run", message=describe_error(error).partition("\n")[0])
+        return record, time.perf_counter() - started
 
     def _finish(self, job: Job, record: Record) -> None:
         with self._changed:
