@@ -144,9 +144,9 @@ class Worker:
     def _serve(self) -> None:
         while (work := self._inbox.get()) and not self._is_halted:
             job, kept = work
-            is_alone = self._threads == self._most_threads == 1
+            is_alone, started = self._threads == self._most_threads == 1, time.monotonic()
             try:
-                record, seconds = self._run(job, kept)
+                record = self._run(job, kept)
             except Crowded as cause:
                 if not is_alone:  # what it lacked may have been held by calls that are over now
                     is_shed = self._shed_thread(job, cause)
@@ -154,30 +154,22 @@ class Worker:
                     if is_shed:
                         return
                     continue
-                record, seconds = _crowded_out(cause), 0.0
+                record = _crowded_out(cause)
             self._finish(job, record)
+            seconds = time.monotonic() - started
             self._bursts.after_trial(seconds, more_are_waiting=not self._inbox.empty())
             with self._changed:
                 if self._threads > self._most_threads:
                     self._threads -= 1
                     return
 
-    def _run(self, job: Job, kept: list[Event]) -> tuple[Record, float]:
-        """The record, and the seconds that the trial took apart from writing to the journal."""
-        runner, started = self.runners[job.run], time.perf_counter()
+    def _run(self, job: Job, kept: list[Event]) -> Record:
+        runner, log = self.runners[job.run], partial(self.dispatcher.log, job)
         trial, timeout = runner.plan.trials[job.trial_index], self.timeouts.get(job)
-
-        def log(event: Event) -> None:
-            nonlocal started
-            before = time.perf_counter()
-            self.dispatcher.log(job, event)
-            started += time.perf_counter() - before
-
         try:
-            record = runner.run(trial, self.folders[job.run], self.dispatcher, kept, log, timeout)
+            return runner.run(trial, self.folders[job.run], self.dispatcher, kept, log, timeout)
         except Exception as error:  # our own, such as a MemoryError: an item must not wait for ever
-            record = Record(outcome="not_run", message=describe_error(error).partition("\n")[0])
-        return record, time.perf_counter() - started
+            return Record(outcome="not_run", message=describe_error(error).partition("\n")[0])
 
     def _finish(self, job: Job, record: Record) -> None:
         with self._changed:

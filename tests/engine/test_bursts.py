@@ -34,6 +34,14 @@ def test_only_a_burst_holds_up_the_other_threads(pauses, seconds, more_are_waiti
     assert not state.give_way()
 
 
+def test_bursts_that_come_to_nothing_grow_rare(pauses):
+    state = bursts.Bursts()
+    for _ in range(10_000):
+        state.after_trial(0.05, more_are_waiting=True)
+        state.give_way()
+    assert len(pauses) == 7
+
+
 def test_all_threads_are_back_when_the_calls_begin_to_wait(tmp_path):
     together = threading.Barrier(8, timeout=60)
 
