@@ -211,3 +211,15 @@ def test_a_selector_dataset_that_was_measured_with_the_first_score_is_proven_by_
         metadata.read_text().replace('"scoring": {', '"scoring": {"symbols_count": true,')
     )
     assert "BLOCKED rows_match_suite" in arena(*validate).stdout
+
+
+def test_a_judged_race_in_format_2_that_was_cut_short_pays_only_for_the_rest(project, arena):
+    shutil.copytree(Path(__file__).with_name("v2"), project.path, dirs_exist_ok=True)
+    report = Path("run/good/report.json")
+    old = json.loads(report.read_text())
+    assert arena("report", "--dname", "run").exit_code == 0
+    assert json.loads(report.read_text()).items() >= old.items()
+
+    run = evaluate("race.arena.yaml", resume_from="run", max_calls=7)
+    assert (run.passed, run.entries["good"].report["total"]) == (True, 16)
+    assert [row["dropped"] for row in run.report["leaderboard"]] == [False, True]
