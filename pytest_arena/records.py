@@ -21,6 +21,8 @@ MAIN, JUDGE = "agent", "(judge)"
 TEST = "(test)"
 #: What a checkpoint's key starts with.
 CHECKPOINT = "checkpoint:"
+#: Starts the key of what some code spent by itself, past the limits' meter.
+UNMETERED = "unmetered:"
 #: The key of a role's only call, where its answer was stored without its inputs.
 ONLY_CALL = "{role}:only"
 #: The most characters that are kept of what a trial prints.

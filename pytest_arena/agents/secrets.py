@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 from pytest_arena.importing import scoped_variables
 from pytest_arena.settings import HttpSettings, ModelSettings
@@ -31,6 +31,15 @@ _URL_PASSWORD = re.compile(r"//[^/@:]*:?([^/@]*)@")
 def public_url(url: str | None) -> str | None:
     """A URL without its user, password and query."""
     return url and _URL_PASSWORD.sub("//", url).partition("?")[0]
+
+
+def is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_plain = parts.hostname and parts.port != 0 and not re.search(r"[{}\s]", parts.netloc)
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(is_plain)
 
 
 def key_variable(model: ModelSettings) -> str:

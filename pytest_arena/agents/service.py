@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -24,6 +25,8 @@ from pytest_arena.settings import HttpSettings
 from pytest_arena.text import as_text, one_line
 
 _MAX_REDIRECTS = 5
+#: A reply that has an error, and no key besides these, is no answer.
+_OF_AN_ERROR = {"error", "message", "detail", "code", "status", "type", "ok", "success", "usage"}
 
 
 class HttpAgent:
@@ -114,9 +117,12 @@ class HttpAgent:
         paths = (service.answer or "@", service.messages or "`[]`")
         output, messages = (compile_path(path).search(reply) for path in paths)
         answer = Answer(output, messages or [])
+        has_error = isinstance(reply, dict) and reply.get("error")
+        is_empty = output in ("", [], {}) and not answer.tool_calls
+        if has_error and (is_empty if service.answer else reply.keys() <= _OF_AN_ERROR):
+            raise ServerFault(f"the reply is an error: {one_line(text, 300)}")
         if messages is None or (output is None and not answer.tool_calls):
             said = f"the reply has nothing at `{paths[messages is None]}`: {one_line(text, 300)}"
-            has_error = isinstance(reply, dict) and reply.get("error")
             raise ServerFault(said, None if has_error else 200)
         return answer
 
@@ -154,7 +160,9 @@ def _header(name: str, template: str) -> str:
         if not os.environ.get(variable, "").strip():
             raise Unavailable(f"the agent's header {name} needs the variable {variable}. Set it.")
     value = VARIABLE.sub(lambda found: os.environ[found[1]].strip(), template).strip()
-    if not all(text.isascii() and text.isprintable() for text in (name, value)):
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ArenaError(f"{name!r} cannot be a header's name. Write it as in X-Api-Key.")
+    if not (value.isascii() and value.isprintable()):
         raise ArenaError(f"the agent's header {name!r} may hold only printable ASCII. Check it.")
     return value
 

@@ -1,13 +1,13 @@
 """How the user's code says what it spent."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 from pytest_arena.agents.context import current
-from pytest_arena.records import Answer, Usage
+from pytest_arena.records import JUDGE, UNMETERED, Answer, Call, Usage, total
 from pytest_arena.text import as_json
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def report_usage(
     cost: float | None = None,
     model: str | None = None,
 ) -> None:
-    """From within an agent: count a model call's tokens and its cost in USD.
+    """From within an agent, a tool or a check: count a model call's tokens and its cost in USD.
 
     Pass a provider's response, as its SDK's object or as JSON, or else the numbers. With no `cost`,
     the model's price is looked up. Outside an evaluation this does nothing.
@@ -59,6 +59,20 @@ def report_usage(
         looked_up = _list_price(model, Tokens(input_tokens=int(given), output_tokens=int(written)))
     known_cost = looked_up if cost is None else amount(cost)
     so_far.append(Usage(0, int(given or 0), int(written or 0), known_cost))
+
+
+@contextmanager
+def counting_usage(name: str, role: str, save: Callable[[Call], None]) -> Iterator[None]:
+    """Keep what code spends in requests of its own, as a tool or a scorer may."""
+    spent: list[Usage] = []
+    token = reported.set(spent)
+    try:
+        yield
+    finally:
+        reported.reset(token)
+        if spent:  # a judge's usage is shown only if it has calls
+            usage = total(spent)._replace(calls=len(spent) * (role == JUDGE))
+            save(Call(UNMETERED + name, Answer(usage=usage), role))
 
 
 def read_tokens(response: object) -> "Tokens | None":

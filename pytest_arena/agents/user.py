@@ -1,7 +1,7 @@
 """The user's agent: a function, plain or async, or a HyperAgents `TaskAgent` class."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,7 +50,7 @@ class FunctionAgent:
     def _call(self, inputs: Inputs) -> object:
         if self.is_free:
             report_usage(cost=0)
-        return self.function(inputs)
+        return _whole(self.function(inputs))
 
 
 @dataclass
@@ -70,7 +70,7 @@ class ClassAgent:
             nonlocal instance
             if instance is None:
                 instance = self.cls(**self._arguments(context))
-            return instance.forward({"domain": context.domain, **inputs})
+            return _whole(instance.forward({"domain": context.domain, **inputs}))
 
         def ask(inputs: Inputs, meter: Meter) -> Answer:
             result = meter.request(lambda: forward(inputs))
@@ -103,6 +103,20 @@ class ClassAgent:
         if settings.base_url and "base_url" in taken:
             offered["base_url"] = settings.base_url
         return offered
+
+
+def _whole(result: object) -> object:
+    """An answer that is streamed is read to its end within the call, and under its timeout."""
+    if isinstance(result, AsyncIterator):
+        return _gathered(result)
+    if not isinstance(result, Iterator):
+        return result
+    pieces = list(result)
+    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+
+
+async def _gathered(stream: AsyncIterator[object]) -> object:
+    return _whole(iter([piece async for piece in stream]))
 
 
 def _as_answer(result: object) -> Answer:

@@ -18,7 +18,7 @@ from pytest_arena.engine.progress import Progress
 from pytest_arena.engine.protocol import Job, ToWorker
 from pytest_arena.engine.sharing import answers_in, askers_first, is_unanswered, siblings_of
 from pytest_arena.files import display_path
-from pytest_arena.records import MAIN, TEST, Call, Record, Trial
+from pytest_arena.records import MAIN, TEST, UNMETERED, Call, Record, Trial
 from pytest_arena.reports.sections.early_stop import EarlyStop
 from pytest_arena.store.events import Caution, Event, Scored
 from pytest_arena.store.journal import Journal
@@ -131,6 +131,8 @@ class Dispatcher:
             self._write(job, lambda journal, trial: journal.add(trial, event))
             if isinstance(event, Call):
                 self.progress.spend(event.spent)
+                if event.key.startswith(UNMETERED):
+                    self.limits.spend(event.spent.cost or 0.0)
             elif isinstance(event, Scored) and event.name == TEST:
                 self.progress.add_score(self.runs[job.run].plan, event.score.value)
                 self._stop_if_decided(job.run)

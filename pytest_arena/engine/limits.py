@@ -131,6 +131,11 @@ class Limits:
                 )
             self._changed.notify_all()
 
+    def spend(self, cost: float) -> None:
+        """What was spent without waiting for a turn."""
+        with self._changed:
+            self._cost += cost
+
     def refuse(self, reason: str) -> None:
         """Let no further request start."""
         with self._changed:

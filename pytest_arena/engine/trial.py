@@ -14,7 +14,7 @@ from pytest_arena.agents.debugger import debugger, is_quit
 from pytest_arena.agents.meter import LoadedAgent
 from pytest_arena.agents.secrets import redactor
 from pytest_arena.agents.threads import in_this_process
-from pytest_arena.agents.usage import reported
+from pytest_arena.agents.usage import counting_usage
 from pytest_arena.agents.user import ClassAgent
 from pytest_arena.engine.failures import MAX_MESSAGE, describe_error
 from pytest_arena.engine.plan import Plan
@@ -32,9 +32,7 @@ from pytest_arena.records import (
     Sample,
     Score,
     Trial,
-    Usage,
     answer_of,
-    total,
 )
 from pytest_arena.scorers.context import Judge
 from pytest_arena.store.events import Caution, Discard, Event, Scored
@@ -94,14 +92,16 @@ class TrialRunner:
     ) -> Judge:
         """For a marked test, which asks once its trial has ended."""
         kept: list[Event] = [call for call in record.calls if call.role == JUDGE]
-        context = self._context(record.trial, folder, limiter, log, None)
-        judge = self._judge(context, record.answer, kept, _keeping(kept, log))
 
         def ask(*args: Any, **keywords: Any) -> Score:
             __tracebackhide__ = True
+            if JUDGE not in self.plan.agents:
+                raise JudgeError("no judge is loaded. Name `judge` among the test's parameters")
+            context = self._context(record.trial, folder, limiter, log, None)
+            judge = self._judge(context, record.answer, kept, _keeping(kept, log))
             try:
                 return judge(*args, **keywords)
-            except (RunStopped, Crowded) as cause:
+            except Crowded as cause:
                 raise JudgeError(f"the judge was not asked: {cause}") from None
 
         return ask
@@ -180,7 +180,8 @@ class TrialRunner:
             for scorer in (scorer for scorer in self.plan.scorers if scorer.name not in scores):
                 rival = self.plan.rivals.get(scorer.name)
                 other = rival.answer_to(context.trial) if rival else None
-                score = run_scorer(scorer, context, answer, judge, keep_error, other)
+                with counting_usage(scorer.name, JUDGE, save):
+                    score = run_scorer(scorer, context, answer, judge, keep_error, other)
                 if score is not None:
                     scores[scorer.name] = score
                     save(Scored(scorer.name, score))
@@ -213,14 +214,8 @@ class TrialRunner:
         domain, sample, trial = self.plan.domain, calls.context.sample, calls.context.trial
         question = _swapped(sample, self.plan) if trial.swapped else sample
         agent = TrialAgent(calls)
-        spent: list[Usage] = []
-        token = reported.set(spent)
-        try:
+        with counting_usage("domain", "", calls.keep):
             record = _checked(in_this_process(lambda: domain.evaluate(question, agent)), self.plan)
-        finally:
-            reported.reset(token)
-            if spent:  # by the domain's own code
-                calls.keep(Call("domain", Answer(usage=total(spent)), role=""))
         guessed = calls.used.get(ONLY_CALL.format(role=MAIN))
         if guessed and guessed.answer.text != record.prediction:
             raise calls.lacking(MAIN)  # what was stored is not the answer, but made from it

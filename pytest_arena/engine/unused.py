@@ -70,7 +70,8 @@ def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
         yield _OF_AN_AGENT, "the trained selector answers"
     elif settings.answers:
         # A suite names its agent for other runs too. An option is about this one.
-        asked_for = [key for key in ("agent", "selector") if key in plan.suite.overridden]
+        of_a_model = ("model", "base_url", *_OF_A_MODEL) if kinds == {"stored"} else ()
+        asked_for = {"agent", "selector", *of_a_model}.intersection(plan.suite.overridden)
         yield ("answer_column", *asked_for), "the answers come from a run"
     if plan.agents[MAIN].kind not in ("llm", "stored"):
         yield (*ASKING_SETTINGS, "max_tool_rounds"), "the agent is not the built-in LLM agent"

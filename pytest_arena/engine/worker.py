@@ -4,19 +4,20 @@ import queue
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 
 from pytest_arena.agents.output import routed_output
 from pytest_arena.agents.threads import release_hung_threads, start_thread
+from pytest_arena.agents.usage import counting_usage
 from pytest_arena.engine.bursts import Bursts
 from pytest_arena.engine.failures import describe_error
 from pytest_arena.engine.protocol import Job, ToDispatcher
 from pytest_arena.engine.trial import TrialRunner
 from pytest_arena.errors import Crowded
 from pytest_arena.importing import Scope
-from pytest_arena.records import Record
+from pytest_arena.records import JUDGE, TEST, Record
 from pytest_arena.scorers.context import Judge
 from pytest_arena.store.events import Caution, Event
 
@@ -99,6 +100,10 @@ class Worker:
     def judge_of(self, job: Job, record: Record) -> Judge:
         log = partial(self.dispatcher.log, job)
         return self.runners[job.run].judge_of(record, self.folders[job.run], self.dispatcher, log)
+
+    def counting_usage(self, job: Job) -> AbstractContextManager[None]:
+        """For the body of a marked test."""
+        return counting_usage(TEST, JUDGE, partial(self.dispatcher.log, job))
 
     def wait_for(self, results: int, seconds: float) -> bool:
         """Whether there are so many results, now or within that time."""

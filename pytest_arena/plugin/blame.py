@@ -23,10 +23,13 @@ _CLOCK_TICK = 0.02  # by which a file's time may lag
 
 
 def is_failed_check(error: BaseException) -> bool:
-    """An `assert`, `pytest.fail` or `pytest.raises`. pytest-timeout borrows the second."""
-    frames = traceback.extract_tb(error.__traceback__)
-    is_timeout = any(Path(frame.filename).name == "pytest_timeout.py" for frame in frames[-2:])
-    return isinstance(error, AssertionError | pytest.fail.Exception) and not is_timeout
+    """An `assert`, `pytest.fail` or `pytest.raises`. A timeout borrows the second, as does a
+    test that is async with no plugin to run it."""
+    is_borrowed = any(
+        Path(frame.filename).name == "pytest_timeout.py" or frame.name == "async_fail"
+        for frame in traceback.extract_tb(error.__traceback__)[-2:]
+    )
+    return isinstance(error, AssertionError | pytest.fail.Exception) and not is_borrowed
 
 
 class Blame:

@@ -126,6 +126,8 @@ class Controller:
             # What only an item knows: a skip, or a marked test's verdict.
             if tag.outcome == "skipped":
                 dispatcher.skip(tag.job)
+            elif tag.score and tag.outcome == "not_run":
+                dispatcher.stop(Score.from_json(tag.score).reason, [tag.run])
             elif tag.score:
                 dispatcher.log(tag.job, Scored(TEST, Score.from_json(tag.score)))
         if report.failed and (tag is None or tag.outcome == "passed"):

@@ -1,5 +1,6 @@
 """Fixtures: the domain utilities, and what a test marked `arena` takes."""
 
+import copy
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -94,14 +95,13 @@ def prediction(_arena_question: "Question") -> str:
 def answer(_arena_question: "Question") -> "Answer":
     """In a test marked `arena`: the answer with its `output`, `messages` and `tool_calls`."""
     assert _arena_question.record is not None
-    return _arena_question.record.answer
+    return copy.deepcopy(_arena_question.record.answer)  # other tests check the same one
 
 
 @pytest.fixture
 def _arena_judge(_arena_question: "Question") -> "Judge":
     """By this name we know that a test takes our `judge`, and not a fixture of the user's."""
-    assert _arena_question.judge is not None
-    return _arena_question.judge()
+    return _arena_question.ask_judge
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Generator
-from functools import partial
+from contextlib import nullcontext
 from typing import Any
 
 import pytest
@@ -86,7 +86,7 @@ class ItemRunner:
         if isinstance(item, SampleItem):
             item.record = record
         elif question := question_of(item):
-            question.record, question.judge = record, partial(self._worker.judge_of, job, record)
+            question.record, question.judge = record, self._worker.judge_of(job, record)
         if record.output and earlier is not record and item.config.getoption("capture", "") != "no":
             item.add_report_section("setup", "stdout", printable(record.output))
         if record.outcome == "not_run":
@@ -105,7 +105,8 @@ class ItemRunner:
         if question := question_of(item):
             item.stash[_SUBTESTS] = []
         try:
-            result = yield
+            with self._worker.counting_usage(question.job) if question else nullcontext():
+                result = yield
         finally:
             self._in_body = None
         if question and question.record and (why := question.record.answer.invalid):
@@ -154,6 +155,8 @@ class ItemRunner:
         """What this report decides about its trial, if anything, and a marked test's verdict."""
         if record and record.outcome in ("error", "not_run"):
             return record.outcome, None
+        if (question := question_of(item)) and question.stopped:
+            return "not_run", Score(0.0, False, question.stopped)
         is_skipped = report.skipped and not (hasattr(report, "wasxfail") and call.when == "call")
         if isinstance(item, SampleItem) or record is None:
             outcome = record.outcome if record and call.when == "call" else None

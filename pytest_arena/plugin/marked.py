@@ -1,16 +1,16 @@
 """`@pytest.mark.arena`: a test function that runs once per sample of a suite."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from pytest_arena.engine.protocol import Job
-from pytest_arena.errors import Unavailable
+from pytest_arena.errors import RunStopped, Unavailable
 from pytest_arena.plugin.collection import SuiteReference, collection_of
 from pytest_arena.plugin.suite_file import names_of
-from pytest_arena.records import Record, Sample
+from pytest_arena.records import Record, Sample, Score
 from pytest_arena.scorers.context import Judge
 from pytest_arena.suites.loading import find_suite_file
 from pytest_arena.text import printable
@@ -24,8 +24,18 @@ class Question:
     sample: Sample
     #: Set once the item is set up.
     record: Record | None = None
-    #: Makes the judge of that record.
-    judge: Callable[[], Judge] | None = None
+    judge: Judge | None = None
+    #: Why the judge may not be asked, such as that a limit is reached.
+    stopped: str = ""
+
+    def ask_judge(self, *args: Any, **keywords: Any) -> Score:
+        __tracebackhide__ = True
+        assert self.judge is not None
+        try:
+            return self.judge(*args, **keywords)
+        except RunStopped as cause:
+            self.stopped = str(cause)
+        pytest.skip(f"not run: {printable(self.stopped)}")
 
     def __repr__(self) -> str:
         return f"<sample {self.sample.id!r}>"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pytest_arena.records import Record
+from pytest_arena.records import Record, Trial
 from pytest_arena.reports.sections.metrics import breakdown, score_cells
 from pytest_arena.store.folders import entries_or_itself
 from pytest_arena.store.run import Run
@@ -56,6 +56,6 @@ def frame_of(run: Run) -> pd.DataFrame:
         answer = record.answer
         added = {name: getattr(answer, name) for name in _ANSWER_FIELDS}
         rows.append(row | {f"{k} (answer)" if k in row else k: v for k, v in added.items()})
-    frame = pd.DataFrame(rows)
+    frame = pd.DataFrame(rows, columns=None if rows else [*Trial._fields, *_RESULT_FIELDS])
     frame.attrs.update(breakdown(run.header, run.samples, run.results()).items())
     return frame

@@ -49,8 +49,7 @@ class UserFunction:
     def __call__(self, context: Context, /, **keys: object) -> object:
         if self.takes_judge:
             keys["judge"] = context.judge
-        answer = copy.copy(context.answer)  # so that one scorer's edits do not reach the next
-        answer.output = copy.deepcopy(answer.output)
+        answer = copy.deepcopy(context.answer)  # so that one scorer's edits do not reach the next
         return self._function(context.sample, answer, **keys)
 
     def validate(self, given: Mapping[str, object], folder: Path) -> dict[str, Any]:

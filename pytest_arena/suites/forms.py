@@ -4,9 +4,8 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
-from urllib.parse import urlsplit
 
-from pytest_arena.agents.secrets import public_url
+from pytest_arena.agents.secrets import is_address, public_url
 from pytest_arena.errors import BadValue
 from pytest_arena.records import Json
 from pytest_arena.scorers.keys import checked_path, named_file, read_file
@@ -67,7 +66,7 @@ def _agent(raw: RawValue) -> object:
 
 def _service(given: Mapping[str, RawValue]) -> Inline:
     service = HttpSettings(**convert_all(HttpSettings, given))
-    if not _is_address(service.url):
+    if not is_address(service.url):
         problem = "must start with http:// or https:// and a host, in which nothing is filled in"
         raise BadValue(f"the agent's url {problem}.", "url")
     if not service.method.isalpha():
@@ -94,15 +93,6 @@ def _command(given: Mapping[str, RawValue]) -> Inline:
     if not (program.command and program.command[0]):
         raise BadValue("the command is empty. Write a list, such as [node, agent.js].", "command")
     return Inline.of(program, shlex.join(program.command))
-
-
-def _is_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        is_plain = parts.hostname and parts.port != 0 and not re.search(r"[{}\s]", parts.netloc)
-    except ValueError:
-        return False
-    return parts.scheme in ("http", "https") and bool(is_plain)
 
 
 def _has_bare_placeholder(value: object) -> bool:

@@ -72,7 +72,7 @@ def _read(text: str) -> tuple[Reply, Tokens | None]:
         body = json.loads(text)
         choice = body["choices"][0]
         finish = "error" if choice.get("error") else choice.get("finish_reason")
-        message = choice.get("message") or {}
+        message = choice["message"] if finish == "stop" else choice.get("message") or {}
         content = message.get("content") or message.get("refusal") or ""
         if isinstance(content, list):  # some servers send it in parts
             content = "".join(part.get("text", "") for part in content if isinstance(part, dict))
@@ -81,6 +81,8 @@ def _read(text: str) -> tuple[Reply, Tokens | None]:
         error = body.get("error") if isinstance(body, dict) else None
         is_limit = isinstance(error, dict) and error.get("code") in (429, "429")
         said = f"the server's reply holds no message: {one_line(text, 2_000) or 'it is empty'}"
+        if not is_limit and (tokens := read_tokens(body)):  # it is paid for all the same
+            return Reply(said, "error"), tokens
         raise ServerFault(said, 429 if is_limit else None) from None
     if finish == "error":
         content = as_text(choice.get("error"))

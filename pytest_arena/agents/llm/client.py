@@ -7,7 +7,7 @@ from pytest_arena.agents.llm.reply import Api, Reply
 from pytest_arena.agents.meter import Meter
 from pytest_arena.agents.prices import Tokens, price
 from pytest_arena.agents.retries import Retries, ServerFault
-from pytest_arena.agents.secrets import key_variable, public_url
+from pytest_arena.agents.secrets import is_address, key_of, key_variable, public_url
 from pytest_arena.agents.usage import report_usage
 from pytest_arena.errors import ArenaError, Crowded, is_out_of_files
 from pytest_arena.records import Json
@@ -47,8 +47,16 @@ _LONG_PROMPT = 500
 
 class Client:
     def __init__(self, settings: ModelSettings) -> None:
-        if (url := settings.base_url) and not re.match(r"https?://[^/\s]", url):
-            raise ArenaError(f"The base URL {public_url(url)} must start with http:// or https://.")
+        if (url := settings.base_url) and not is_address(url):
+            raise ArenaError(
+                f"The base URL {public_url(url)} must start with http:// or https://, "
+                "and then name a host, with a number for any port."
+            )
+        if not ((key := key_of(settings)).isascii() and key.isprintable()):
+            raise ArenaError(
+                f"{key_variable(settings)} holds a character that no key has, such as a curly "
+                "quotation mark or a line break. Paste the key again."
+            )
         self._settings, self._api = settings, _connect(settings)
         self.url = self._api.url
         self._retries = Retries(self.url, settings.max_retries, self._diagnose)

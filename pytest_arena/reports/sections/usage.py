@@ -25,7 +25,7 @@ def expenses_of(records: Sequence[Record]) -> Json:
 
 
 def judge_usage_of(run: Run, records: Sequence[Record]) -> Json:
-    trials = (run.calls.get(record.trial, ()) for record in records if "judge" in run.header)
+    trials = (run.calls.get(record.trial, ()) for record in records)
     paid = [call for calls in trials for call in calls if call.role == JUDGE and not call.shared]
     return (
         _sum([call.spent for call in paid])
