@@ -64,10 +64,10 @@ def relative(path: Path | str, folder: Path) -> str:
         return str(path)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "replace") -> str:
     """Read a small file as editors save it."""
     raw = path.read_bytes()
-    return raw.decode(encoding_of(raw), errors="replace")
+    return raw.decode(encoding_of(raw), errors)
 
 
 def encoding_of(raw: bytes) -> str:

@@ -45,7 +45,10 @@ def command(domain: str | None, dname: Path) -> None:
             members.sort(key=lambda folder: -(folder / JOURNAL).stat().st_mtime)
             if entries := {folder.name: rebuilt[folder] for folder in members if folder in rebuilt}:
                 _show(publish_leaderboard(parent, entries), parent)
-    publish_index(dname)
+    # A folder such as outputs holds runs that have nothing to do with each other.
+    ids = {each.run.header.get("run", {}).get("id") for each in rebuilt.values()}
+    if ids <= {dname.resolve().name, None} or (dname / REPORT).exists():
+        publish_index(dname)
 
 
 def _rebuild(folder: Path, name: str | None) -> Published | None:

@@ -62,6 +62,7 @@ def _latest(plan: Plan, now: str) -> Path:
             "is unfinished": not run.is_finished,
             "is partial": is_part,
             "failed its gates": run.passed is False,
+            "has errors, and no gate that allows them": run.errors and run.passed is None,
         }
         if not (fault := next(filter(faults.get, faults), None)):
             return run.folder

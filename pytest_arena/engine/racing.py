@@ -37,6 +37,8 @@ class Racing:
         self._case_of = {trial: index for index, case in enumerate(self._cases) for trial in case}
         self._largest = max(map(len, self._cases), default=1)
         self._race = Race(list(runs))
+        # Nothing is saved by dropping these, and their gates can be decided.
+        self._finished = {n for n, run in runs.items() if all(map(run.result, run.trials()))}
         self._looked_at = 0
         self._awaited = self._next_case()
 
@@ -66,7 +68,7 @@ class Racing:
             self._looked_at += 1
             self._add(case)
             self._awaited = self._next_case()
-            for name in (name for name in before if name not in self.alive):
+            for name in (name for name in before if name not in {*self.alive, *self._finished}):
                 beaten_by = self._race.dropped[name].beaten_by
                 winners = sorted(self.runs[each].header["entry"]["name"] for each in beaten_by)
                 trials = self.runs[name].order.index(case[-1]) + 1

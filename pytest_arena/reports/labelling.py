@@ -66,7 +66,10 @@ class Sheet:
         """The labels, and the reader's notes on the file."""
         optional = ["answer", "fingerprint", *_OF_PREDICTIONS]
         table = read_table(path, columns=["id", "human"], optional=optional, sheet=worksheet)
-        drawn = {key: mark for draw in self._run.draws for key, mark in draw.fingerprints.items()}
+        draws = self._run.draws
+        if not draws and "fingerprint" in table.columns:  # as when its answers were scored anew
+            draws = [self.draw(len(table.rows), seed=0)[1]]
+        drawn = {key: mark for draw in draws for key, mark in draw.fingerprints.items()}
         human: dict[Trial, bool] = {}
         changed, not_drawn = {}, set()
         for index, row in enumerate(table.rows):
@@ -76,7 +79,7 @@ class Sheet:
             label, record = _label(row["human"], place), self._record(row, place)
             key = sheet_id(record)
             mark = row.get("fingerprint", "").strip().lower() or drawn.get(key)
-            if not mark:
+            if key not in drawn:
                 not_drawn.add(key)
             if (mark and mark != self._fingerprint(record)) or not self._shows(row, record):
                 changed[key] = place
@@ -93,16 +96,23 @@ class Sheet:
         if self._has_verdict.isdisjoint(human):
             raise ArenaError("The scorer failed on every labelled answer. Resume the run first.")
         basis = basis_of(self._scorer, self._run, self._records)
-        return Labels(self._scorer, human, basis, self._cautions(human, not_drawn)), table.notes
+        cautions = self._cautions(human, not_drawn, draws)
+        return Labels(self._scorer, human, basis, cautions), table.notes
 
-    def _cautions(self, human: dict[Trial, bool], not_drawn: set[str]) -> list[str]:
+    def _cautions(
+        self, human: dict[Trial, bool], not_drawn: set[str], draws: list[Draw]
+    ) -> list[str]:
         doubts = []
         if not_drawn:
-            doubts.append(f"`arena label` did not draw {len(not_drawn):,} of the labelled answers")
+            some = f"{len(not_drawn):,} of the labelled answers"
+            doubts.append(f"`arena label` did not draw {some} from this run")
         keys = {sheet_id(record) for record in self.answers if record.trial in human}
-        whole = (d.fingerprints for d in self._run.draws if d.among == len(self.answers))
-        if keys.difference(*whole) & {key for d in self._run.draws for key in d.fingerprints}:
+        whole = (d.fingerprints for d in draws if d.among == len(self.answers))
+        if keys.difference(*whole) & {key for d in draws for key in d.fingerprints}:
             doubts.append("the labelled answers were drawn from a part of the run")
+        orders = [[key in keys for key in draw.fingerprints] for draw in draws]
+        if keys - not_drawn and all(order != sorted(order, reverse=True) for order in orders):
+            doubts.append("some rows were passed over, while later ones were labelled")
         need = "The corrected score holds only if they are a random sample of all its answers"
         return [f"{doubt}. {need}" for doubt in doubts]
 

@@ -12,7 +12,7 @@ from pytest_arena.text import count, first_few, one_line, printable
 
 _EXAMPLES = 3
 _FAILURES = ("wrong", "invalid", "error", "warning")
-_ALSO_SPENT = {
+ALSO_SPENT = {
     "abandoned": "attempts that erred or were stopped midway",
     "pending": "answers that are kept, and yet to be scored",
     "skipped": "samples that were then skipped",
@@ -280,7 +280,7 @@ def _examples(records: Sequence[Record]) -> list[Line]:
 
 def _usage(topic: str, usage: Json) -> list[Line]:
     lines = []
-    for key, purpose in _ALSO_SPENT.items():
+    for key, purpose in ALSO_SPENT.items():
         if spent := usage.get(key):
             cost = f", ${spent['cost']:.4f}" if spent["cost"] else ""
             calls = count(spent["calls"], "call") + " of the judge" * (topic == "judge")

@@ -76,10 +76,15 @@ def named_file(value: object) -> str | None:
 
 def read_file(path: Path) -> str:
     try:
-        return read_text(path).replace("\r\n", "\n")
+        text = read_text(path, errors="strict")
+    except UnicodeError:
+        text = "\0"
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise BadValue(f"{display_path(path)} cannot be read: {cause}. Check the path.") from None
+    if "\0" in text:
+        raise BadValue(f"{display_path(path)} is not plain text. Save it as text, in UTF-8.")
+    return text.replace("\r\n", "\n")
 
 
 def compile_path(path: str) -> "ParsedResult":

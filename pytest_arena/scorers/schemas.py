@@ -1,6 +1,7 @@
 """A JSON Schema that a suite gives inline or as a file."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic import ValidationInfo
 from pytest_arena.errors import BadValue
 from pytest_arena.scorers.blocks import parse_json
 from pytest_arena.scorers.keys import named_file, read_file
-from pytest_arena.text import as_json, one_line, typed
+from pytest_arena.text import as_json, first_few, one_line, typed
 
 
 class Schema:
@@ -26,11 +27,18 @@ class Schema:
         try:
             draft.check_schema(content)
         except SchemaError as error:
-            problem = f"at {error.json_path}, {one_line(error.message, 200)}"
+            cause = error.context[0] if error.context else error  # of a choice, the usual one
+            problem = f"at {error.json_path}, {one_line(cause.message, 200)}"
             raise BadValue(f"it is not a JSON Schema: {problem}.", *error.absolute_path) from None
+        if not content.keys() & draft.VALIDATORS:
+            raise BadValue(
+                f"it would accept anything: no JSON Schema keyword is among {first_few(content)}. "
+                'Give the schema itself, which starts like {"type": "object"}.'
+            )
         # jsonschema's own default would fetch a remote $ref.
         registry: Registry[Any] = Registry()
         root = Resource.from_contents(content, default_specification=DRAFT202012)
+        _check_spelling(root, draft.VALIDATORS)
         _check_references(root, registry.resolver_with_root(root))
         self.content = content
         self._validator = draft(content, registry=registry)
@@ -67,6 +75,16 @@ def schema_in(value: object, folder: Path) -> Schema:
         return Schema(dict(content))
     except BadValue as error:
         raise (error if path is None else BadValue(f"in {one_line(path)}, {error}")) from None
+
+
+def _check_spelling(resource: Any, keywords: Collection[str]) -> None:
+    """The standard ignores a keyword that it does not know, so a slip would check nothing."""
+    for key in resource.contents if isinstance(resource.contents, dict) else ():
+        is_own = key in keywords or key.startswith(("x-", "$"))
+        if not is_own and (near := get_close_matches(key, keywords, n=1, cutoff=0.82)):
+            raise BadValue(f"{one_line(key)!r} is no keyword. Did you mean {near[0]!r}?")
+    for child in resource.subresources():
+        _check_spelling(child, keywords)
 
 
 def _check_references(resource: Any, resolver: Any) -> None:

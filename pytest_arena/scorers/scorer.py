@@ -161,7 +161,7 @@ class Scorer:
         if given is None:
             return Score(value, passed, f"returned {result}")
         if isinstance(given.passed, str):
-            raise TypeError("a Score's second argument is `passed`. Write reason=... for the text")
+            raise TypeError(f"Scorer {self.name!r} returned text as `passed`. Write reason=...")
         passed = passed and not given.invalid if given.passed is None else bool(given.passed)
         fields = given.fields and {str(name): bool(ok) for name, ok in given.fields.items()}
         reason, details = as_text(given.reason), given.details if self.is_built_in else None

@@ -33,14 +33,18 @@ def read_entries(
         other = next(key for key in given if key != "agents")
         raise given[other].error(f"both agents and {other} list the entries. Keep one.")
     entries = _listed(given["agents"]) if "agents" in given else _combined(given)
+    # A keyword beside the list is as a key beside it in a file: an entry's own wins.
+    beside = {raw.place for raw in given.values()}
+    options = {key: raw for key, raw in overrides.items() if raw.place not in beside}
     for key, raw in overrides.items():
-        if _tells_apart(key, list(entries.values())):
+        holds = key in options or key in ANSWERERS or all(key in w for w in entries.values())
+        if holds and _tells_apart(key, list(entries.values())):
             raise raw.error(
                 f"this would replace what tells the entries {', '.join(entries)} apart. "
                 "Change it in the suite, or pick an entry with -k NAME."
             )
     return {
-        name: {key: raw for key, raw in written.items() if key not in overrides}
+        name: {key: raw for key, raw in written.items() if key not in options}
         for name, written in entries.items()
     }
 
@@ -150,4 +154,4 @@ def _tells_apart(key: str, entries: Sequence[Written]) -> bool:
     rivals = {"answer_column": ANSWERERS}.get(key, (key, "answer_column"))
     if key in ANSWERERS and any(rival in written for written in entries for rival in rivals):
         return True
-    return len({repr(written[key].value) for written in entries if key in written}) > 1
+    return len({key in written and repr(written[key].value) for written in entries}) > 1

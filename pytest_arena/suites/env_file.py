@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def _variables_in(text: str, name: str) -> Mapping[str, str]:
     for entry in parse_stream(io.StringIO(text)):  # python-dotenv itself would only log these
         source, key = entry.original.string, entry.key or ""
         lacks_value = key and entry.value is None and not key.isidentifier()
-        if entry.error or lacks_value or "\0" in source or "=" in key:
+        if entry.error or lacks_value or "\0" in source or not re.fullmatch(r"[\w.-]*", key):
             line = entry.original.line + source.count("\n", 0, len(source) - len(source.lstrip()))
             raise ArenaError(f"{name}, line {line}: expected NAME=value, with any quotes closed.")
     found = DotEnv(None, stream=io.StringIO(text), override=False).dict()

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
+from pathlib import Path
 
 from pytest_arena.agents.secrets import is_address, public_url
 from pytest_arena.errors import BadValue
@@ -34,9 +35,11 @@ def _resolved(raw: RawValue, form: str) -> RawValue:
 
 
 def _text(raw: RawValue) -> object:
-    path = named_file(raw.value)
-    # The line break that ends a file is the editor's, not the author's.
-    return raw.value if path is None else read_file(raw.folder / path).removesuffix("\n")
+    if (path := named_file(raw.value)) is None:
+        return raw.value
+    if not (text := read_file(raw.folder / path)).strip():
+        raise BadValue(f"{one_line(path)} is empty. Fill it in, or leave the key out.")
+    return text.removesuffix("\n")  # which is the editor's, not the author's
 
 
 def _schema(raw: RawValue) -> object:
@@ -49,7 +52,8 @@ def _tools(raw: RawValue) -> object:
     listed = [raw.value] if callable(raw.value) else raw.value
     if isinstance(listed, list | tuple):
         return Inline.of(typed(list(listed)), "the tools given")
-    return raw.value
+    is_file = isinstance(raw.value, str) and raw.value.endswith(".json")
+    return str(raw.folder / Path(str(raw.value)).expanduser()) if is_file else raw.value
 
 
 def _agent(raw: RawValue) -> object:

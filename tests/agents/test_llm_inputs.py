@@ -135,3 +135,38 @@ def test_a_tool_that_outlasts_the_timeout_is_one_error(put, server):
     record = put({"question": "Sum?"}, tools=[add], timeout=0.5)
     over.set()
     assert record.outcome == "error"
+
+
+def test_a_file_of_tools_is_found_beside_its_suite(project, server):
+    project.quiz(size=1)
+    project.suite(agent=None, model="m", base_url=server.url, tools="tools.json")
+    project.write(
+        "evalsuites/tools.json", json.dumps({"name": "a", "parametersJsonSchema": SCHEMA})
+    )
+    evaluate("evalsuites/quiz.yaml")
+    assert server.requests[0]["tools"][0]["function"]["parameters"] == SCHEMA
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"params": SCHEMA}, "not `params`"),
+        ({"inputSchema": {"json": SCHEMA}}, "accept anything"),
+        ({"parameters": {"maximum": float("nan")}}, "NaN is not JSON"),
+    ],
+)
+def test_parameters_that_would_be_lost_are_refused(put, project, keys, message):
+    project.write("tools.json", json.dumps([{"name": "add"} | keys]))
+    with pytest.raises(ArenaError, match=message):
+        put({"question": "Sum?"}, tools="tools.json")
+
+
+def test_an_empty_prompt_file_a_bad_port_and_a_mangled_key_are_refused(put, project, monkeypatch):
+    project.write("system.md", "\n")
+    with pytest.raises(ArenaError, match=r"system\.md is empty"):
+        put({"question": "Sum?"}, system_prompt={"file": "system.md"})
+    with pytest.raises(ArenaError, match="a number for any port"):
+        put({"question": "Sum?"}, base_url="http://127.0.0.1:PORT/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "\u201csk-1\u201d")
+    with pytest.raises(ArenaError, match="Paste the key again"):
+        put({"question": "Sum?"})

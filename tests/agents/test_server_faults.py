@@ -86,6 +86,7 @@ SHAMS = {
     "error": (200, {"error": {"code": 502, "message": "Upstream is down"}}, {}),
     "no body": (200, b"", {}),
     "no choice": (200, {"choices": []}, {}),
+    "no message": (200, completion("")[1] | {"choices": [{"finish_reason": "stop"}]}, {}),
     "a page": (200, b"<html>", {"content-type": "text/html"}),
     "blank": completion(None, None),
     "failed": completion("yes", "error"),

@@ -186,3 +186,14 @@ def test_a_mistake_is_refused_with_its_line(service, project, keys, said):
 def test_a_key_that_is_not_set_is_named(service):
     with pytest.raises(ArenaError, match="needs the variable NO_SUCH_KEY"):
         evaluate(SUITE, agent=service.agent(headers={"Key": "${NO_SUCH_KEY}"}))
+
+
+def test_an_error_is_no_answer_even_with_the_status_200(service):
+    service.view = lambda request: {"error": "busy", "code": 7}
+    assert one(service.url, max_retries=0)["outcome"] == "error"
+    service.view = lambda request: {"error": "busy", "data": {"text": ""}}
+    assert one(service.agent(), max_retries=0)["outcome"] == "error"
+    service.view = lambda request: {"error": "a typo", "line": 3}  # an agent that finds errors
+    assert one(service.url)["outcome"] == "passed"
+    with pytest.raises(ArenaError, match="cannot be a header's name"):
+        one(service.agent(headers={"X-Key:": "k"}))

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from pytest_arena import ArenaError, Domain, Record, Sample, compare, evaluate, load_run
+from pytest_arena import Answer, ArenaError, Domain, Record, Sample, compare, evaluate, load_run
 from tests.project import wait_until, without_timings
 
 ROWS = [{"id": n, "text": f"{n} {word}", "label": word} for n, word in enumerate(["yes", "no"] * 4)]
@@ -288,3 +288,22 @@ def test_a_progress_bar_moves_where_somebody_watches(monkeypatch, place):
 
     assert evaluate(ROWS, agent=agent, num_workers=1, **QUIZ).passed
     assert bool(screen.getvalue()) == (place != "log")
+
+
+async def streamed(inputs):
+    for letter in right(inputs):
+        yield letter
+
+
+@pytest.mark.parametrize("agent", [streamed, lambda inputs: (letter for letter in right(inputs))])
+def test_an_answer_in_pieces_is_joined(agent):
+    assert evaluate(ROWS, agent=agent, **QUIZ).score == 1
+
+
+def test_what_one_scorer_does_to_an_answer_does_not_reach_the_next():
+    scorers = {
+        "takes": lambda sample, answer: bool(answer.messages.pop()),
+        "counts": lambda sample, answer: len(answer.messages) == 1,
+    }
+    said = Answer("yes", [{"role": "assistant", "content": "yes"}])
+    assert evaluate(ROWS, agent=lambda inputs: said, scorers=scorers).passed

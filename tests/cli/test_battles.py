@@ -119,3 +119,9 @@ def test_length_control_needs_lengths(rank):
     assert (
         "needs the columns length_a and length_b" in rank(THREE_TO_ONE, "--length-control").stderr
     )
+
+
+def test_clusters_that_look_alike_are_pointed_out(rank):
+    lines = [f"{vote},{cell}" for vote in THREE_TO_ONE for cell in ("Q1", "q1", "q2")]
+    said = rank(lines, "--cluster=prompt", header=f"{HEADER},prompt").output
+    assert "different clusters: Q1, q1." in said

@@ -280,3 +280,12 @@ def test_real_verdicts_give_the_published_figures(reference_data, calibrate):
     assert (found["kappa"], found["judge_score"]) == pytest.approx((0.747296, 0.516151), abs=1e-6)
     assert found["corrected_score"] == pytest.approx(0.560411, abs=0.01)
     assert found["confidence_interval"] == pytest.approx([0.504363, 0.616458], abs=0.01)
+
+
+def test_labels_with_gaps_or_from_another_run_get_a_caution(label, calibrate):
+    run = run_of()
+    rows = filled(label(run, "-n", 30))
+    assert calibrate(run, rows[:20][::-1])["cautions"] == []
+    assert "passed over" in calibrate(run, [r for r in rows if truth(r)])["cautions"][0]
+    assert calibrate(run_of(agent=None, answers=run), rows)["cautions"] == []
+    assert "from this run" in calibrate(run_of(200), rows)["cautions"][0]

@@ -233,3 +233,20 @@ def test_the_projects_defaults_hold_for_each_entry_that_they_fit(project, contes
     contest.write("", size=1, agents={"ours": "../bots.py:good", "a": {}, "b": {"model": "b"}})
     assert evaluate(SUITE).report["complete"]
     assert sorted(request["model"] for request in server.requests) == ["b", "usual"]
+
+
+def test_an_entry_that_met_only_the_earlier_gates_has_not_passed(project, contest):
+    contest.write("good fair", size=8, min_score=0.1)
+    ran = project.run_here("-k", "good", "--arena-min-score=0.9", resume=evaluate(SUITE))
+    assert (ran.code, "the gates have changed since fair ran" in ran.text) == (1, True)
+
+
+def test_an_entrys_own_key_wins_over_a_keyword_and_is_not_replaced_by_an_option(
+    project, contest, server
+):
+    agents = {"cold": {"temperature": 0}, "usual": {"max_tokens": 9}}
+    keys = {"model": "m", "base_url": server.url, "agents": agents}
+    evaluate([{"q": "x", "label": "y"}], scorers="exact", temperature=1, **keys)
+    assert sorted(request["temperature"] for request in server.requests) == [0, 1]
+    contest.write("", **keys)
+    assert "tells the entries cold, usual apart" in project.run_here("--arena-temperature=1").text

@@ -44,13 +44,16 @@ def test_losers_are_dropped_and_no_winner_is_claimed(project, contest):
 
 def test_answers_that_came_after_an_entry_was_dropped_are_paid_for(project, contest):
     contest.write(size=60, race=True)
-    whole = evaluate(SUITE, race=False)
-    contest.take_calls()
-    raced = evaluate(SUITE, resume_from=whole.folder)
-    usage = contest.report(raced.folder / "poor")["usage"]
-    assert usage["calls"] + usage["pending"]["calls"] == 60
+    most = evaluate(SUITE, race=False, max_calls=200)
+    asked = [name for name, _ in contest.take_calls()]
+    raced = evaluate(SUITE, resume_from=most.folder)
+    asked += [name for name, _ in contest.take_calls()]
+    usage = contest.report(raced.folder / "fair")["usage"]
+    assert usage["calls"] + usage["pending"]["calls"] == asked.count("fair")
+    spent = 60 * (0.02 + 0.01) + asked.count("fair") * 0.001
+    assert raced.report["spent"] == pytest.approx(spent)
+    assert f"${spent:.4f} in all" in repr(raced)
 
-    contest.take_calls()
     raced = evaluate(SUITE, num_workers=32)
     usage = contest.report(raced.folder / "poor")["usage"]
     asked = [name for name, _ in contest.take_calls()]
@@ -73,8 +76,8 @@ def test_an_entry_that_is_dropped_for_its_errors_fails_and_may_come_back(contest
 
     monkeypatch.delenv("BROKEN")
     mended = evaluate(SUITE, resume_from=broken.folder)
-    assert contest.rows(mended.report, *OUTCOME) == contest.rows(evaluate(SUITE).report, *OUTCOME)
-    assert mended.report["leaderboard"][0]["rank"] == [1, 1]
+    assert contest.rows(mended.report, "rank") == {"good": [[1, 1]], "fair": [[2, 2]]}
+    assert mended.passed
 
 
 @pytest.mark.slow
@@ -139,3 +142,9 @@ def test_a_race_of_real_models_takes_a_fifth_of_the_calls(project, reference_dat
     print(len(calls), run)
     assert len(calls) <= 0.2 * 28_000
     assert run.report["leaderboard"][0]["name"] == next(iter(models))
+
+
+def test_a_race_does_not_undo_a_gate_that_a_whole_run_has_failed(contest):
+    contest.write("good poor", min_score=0.5)
+    raced = evaluate(SUITE, race=True, resume_from=evaluate(SUITE))
+    assert (raced.passed, contest.rows(raced.report, "rank")["poor"]) == (False, [[2, 2]])

@@ -120,3 +120,10 @@ def test_a_body_that_kills_its_worker_is_not_blamed_on_the_agent(project, monkey
     assert (ran.code, report_of(ran)["question_ids_errored"]) == (1, [])
     assert report_of(ran)["question_ids_passed"] == ["2", "3", "4", "5"]
     assert secret not in (ran.folder / "test_policy/journal.jsonl").read_text()
+
+
+def test_an_async_test_that_nothing_runs_is_no_wrong_answer(project):
+    project.quiz(size=1)
+    test = "@pytest.mark.arena('quiz', min_score=0)\nasync def test_policy(prediction): pass"
+    project.write("test_it.py", f"import pytest\n{test}")
+    assert project.run_here(target="test_it.py").code == 1

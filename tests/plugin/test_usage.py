@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from pytest_arena import evaluate, report_usage
 from pytest_arena.engine.limits import Limits
 from tests.agents.mock_server import completion
 
@@ -103,3 +104,12 @@ def test_a_timeout_mark_holds_for_its_own_tests_calls_alone(project):
     ran = project.run_here("evalsuites", "-p", "pytest_timeout", target="test_it.py")
     assert list(ran.cases.values()) == ["error", "error", "passed", "passed"]
     assert "no answer within the timeout of 0.1 s" in ran.text
+
+
+def test_what_a_scorer_spends_is_reported_and_held_to_the_limit(project):
+    def costly(sample, answer):
+        return report_usage(cost=1) or True
+
+    project.quiz(agent=A_CENT, domain=None)
+    run = evaluate("evalsuites/quiz.yaml", scorers=costly, max_cost=2.5, num_workers=1)
+    assert (run.report["complete"], run.report["judge_usage"]["cost"]) == (False, 3)

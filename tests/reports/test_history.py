@@ -241,3 +241,16 @@ def test_each_entry_has_its_own_history_and_latest(history):
         ("second", "exact_match/bad", "first"),
         ("second", "exact_match/good", "first"),
     ]
+
+
+def test_a_run_with_errors_that_no_gate_allowed_is_not_the_latest(project):
+    run("good")
+    keys = {"domain": "exact_match", "id_column": "id", "input_columns": "text"}
+    evaluate(ROWS, agent=lambda inputs: 1 / (inputs["text"] == "0"), **keys)
+    assert run("next", baseline="latest").report["run"]["baseline"] == "outputs/good"
+
+
+def test_rebuilding_every_run_leaves_the_folder_a_history(history, arena):
+    run("monday")
+    assert arena("report", "--dname", "outputs").exit_code == 0
+    assert history("id") == [("monday",)]

@@ -38,6 +38,7 @@ def test_what_a_function_may_return(returned, value, passed):
     ("returned", "error"),
     [
         ("yes", TypeError),
+        (Score(0, "too long"), TypeError),
         (np.array([True]), TypeError),
         (Score("1"), TypeError),
         (7, ValueError),

@@ -85,3 +85,25 @@ def test_a_reference_beyond_the_schema_is_refused(tmp_path):
 def test_labels_that_cannot_be_compared_are_refused(config, label, message):
     with pytest.raises(ArenaError, match=message):
         build(config).check([sample(label)])
+
+
+@pytest.mark.parametrize(
+    ("saved", "message"),
+    [
+        (b'{"name": "order", "schema": {"type": "object"}}', "accept anything"),
+        (b'{"items": {"type": "object", "requried": ["a"]}}', "Did you mean 'required'"),
+        (b'{"type": "string", "min_length": 1}', "Did you mean 'minLength'"),
+        (b'{"type": "str"}', "not one of .*'string'"),
+        (b"PK\3\4\x14\0\6\0\x08\0\0\0!\0\xdf\xa4\xd2l[Content_Types].xml", "not plain text"),
+    ],
+)
+def test_a_schema_that_would_check_less_than_it_seems_to_is_refused(tmp_path, saved, message):
+    (tmp_path / "s.json").write_bytes(saved)
+    with pytest.raises(BadValue, match=message):
+        build("{type: json, schema: s.json}", tmp_path)
+
+
+def test_keywords_of_other_tools_and_any_names_of_properties_are_left_alone():
+    others = {"example": 1, "nullable": True, "x-required": 1, "propertyOrdering": ["typ"]}
+    schema = {"properties": {"typ": {"type": "string"}}, "$defs": {}, "title": "T", **others}
+    assert not score({"type": "json", "schema": schema}, {"typ": 1}).passed

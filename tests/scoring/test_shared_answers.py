@@ -98,3 +98,9 @@ def test_a_fixture_of_your_own_may_be_called_judge(three, exam, project):
     exam.suite()
     project.write("conftest.py", "import pytest\n@pytest.fixture\ndef judge(sample): return bool")
     assert project.run_here(target="test_it.py::test_polite").code == 0
+
+
+def test_a_verdict_that_a_limit_refuses_is_not_run_and_no_error(three, project):
+    ran = project.run_here("--arena-max-calls=5", target="test_it.py::test_polite")
+    report = report_of(ran, "test_polite")
+    assert (ran.code, report["complete"], report["counts"]["error"]) == (1, False, 0)

@@ -163,7 +163,9 @@ def test_an_env_file_may_be_saved_on_windows(project, encoding):
     assert quietly(rows, agent=lambda inputs: os.environ["BOT_MOOD"], **keys).passed
 
 
-@pytest.mark.parametrize("line", [f"BOT_KEY: {KEY}", f'BOT_KEY="{KEY}', KEY, "A=\0"])
+@pytest.mark.parametrize(
+    "line", [f"BOT_KEY: {KEY}", f'BOT_KEY="{KEY}', KEY, "A=\0", f"$env:BOT_KEY={KEY}"]
+)
 def test_a_bad_line_is_named_and_not_shown(project, line):
     project.quiz()
     project.write(".env", f"# keys\nGOOD=1\n\n{line}\n")

@@ -19,12 +19,16 @@ from pytest_arena.errors import ArenaError, BadValue
 from pytest_arena.files import display_path
 from pytest_arena.importing import digests, load_module, load_object
 from pytest_arena.records import Json
+from pytest_arena.scorers.blocks import parse_json
 from pytest_arena.scorers.keys import read_file
 from pytest_arena.scorers.schemas import Schema
 from pytest_arena.sources import Inline, code_digest, split_spec
 from pytest_arena.text import as_json, as_text, first_few, one_line
 
 _NAME = re.compile(r"[\w.:-]{1,128}")
+_PARAMETERS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
+#: Mappings that a tool without parameters may have.
+_BESIDES = ("outputSchema", "annotations", "execution", "_meta", "cache_control")
 
 
 def is_code(spec: str) -> bool:
@@ -74,7 +78,7 @@ def _listed(spec: str) -> list[Any]:
     if isinstance(spec, Inline):
         return list(spec.value)
     try:
-        found = json.loads(read_file(Path(spec)))
+        found = parse_json(read_file(Path(spec)))
     except ValueError as error:
         raise ArenaError(f"{display_path(spec)} is not JSON: {error}. Correct it.") from None
     found = found.get("tools", [found]) if isinstance(found, dict) else found
@@ -115,17 +119,20 @@ def _described(function: Callable[..., object]) -> Json:
 
 
 def _declared(tool: object, spec: str) -> Json:
-    """From OpenAI's two forms, Anthropic's or MCP's."""
+    """From OpenAI's two forms, Anthropic's, Google's or MCP's."""
     given = tool.get("function", tool) if isinstance(tool, Mapping) else None
     if not (isinstance(given, Mapping) and _NAME.fullmatch(str(given.get("name", "")))):
         raise ArenaError(
             f"{display_path(spec)}: {one_line(as_text(tool), 80)} is no tool. Each has `name`, "
             "`description` and `parameters`."
         )
-    schemas = (given[key] for key in ("parameters", "input_schema", "inputSchema") if key in given)
+    schemas = [given[key] for key in _PARAMETERS if key in given]
+    others = [key for key in given if isinstance(given[key], Mapping) and key not in _BESIDES]
     kept = {key: given[key] for key in ("name", "description", "strict") if given.get(key)}
-    parameters = next(schemas, None) or {"type": "object", "properties": {}}
+    parameters = next(iter(schemas), None) or {"type": "object", "properties": {}}
     try:
+        if others and not schemas:
+            raise BadValue(f"write the key `parameters`, not `{one_line(others[0])}`.")
         if not isinstance(parameters, Mapping):
             raise BadValue("write a JSON Schema.")
         return kept | {"parameters": Schema(dict(parameters)).content}

@@ -42,7 +42,7 @@ def read_decoded(
         word = _telling_word(raw.decode(encoding, "replace"))
         notes.append(
             f"{name} is not UTF-8, and was read as {encoding}, which gives {word!r}. "
-            "If that is wrong, name its encoding with the key `encoding`, or save it as UTF-8."
+            "If that is wrong, save it as UTF-8, or in a suite set the key `encoding`."
         )
     try:
         return _read_as(path, encoding, read).noting(notes)
@@ -50,8 +50,8 @@ def read_decoded(
         tried = given or encoding.upper().removesuffix("-SIG").replace("CP", "UTF-8 or cp")
         problem = (
             f"{name}{_bad_line(raw, encoding)}: this is not valid {tried}. The file is cut off, "
-            "damaged, or wholly or partly in another encoding. Name that with the key `encoding`, "
-            'or save the file as UTF-8 (in Excel: "CSV UTF-8").'
+            "damaged, or wholly or partly in another encoding. Save it as UTF-8 (in Excel: "
+            '"CSV UTF-8"), or in a suite set the key `encoding`.'
         )
         raise (BadValue(problem, "encoding") if given else ArenaError(problem)) from None
     except ArenaError as error:  # a wrong guess may be why a column is missing

@@ -103,7 +103,9 @@ def _tool_call(call: ToolCall, signs: list[str]) -> Json:
 
 def _further_verdicts(record: Record) -> str:
     """What the judge told a marked test, or a scorer that did not pass its reason on."""
-    said = [call.answer.output for call in record.calls if call.role == JUDGE and not call.error]
+    said = [
+        call.answer.output for call in record.calls if call.role == JUDGE and call.answer.output
+    ]
     if not said:
         return ""
     known = [score.reason for score in (record.scores or {}).values()]

@@ -1,7 +1,9 @@
 """The reports that stand above the folders of a suite's entries."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from math import fsum
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ from pytest_arena.reports.ranking.leaderboard import build_leaderboard
 from pytest_arena.reports.ranking.summary import closing_of, findings_of, table_of
 from pytest_arena.reports.report import FORMAT_VERSION, has_passed
 from pytest_arena.reports.sections.gates import Finding, conjunction
-from pytest_arena.reports.summary import Line, Summary
+from pytest_arena.reports.summary import ALSO_SPENT, Line, Summary
 from pytest_arena.store.folders import REPORT
 from pytest_arena.store.run import Run
 from pytest_arena.text import first_few
@@ -40,7 +42,11 @@ def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summa
         "suite": header["entry"]["of"],
         "complete": all(each["complete"] or "dropped" in each for each in reports.values()),
         **build_leaderboard({name: each.run for name, each in entries.items()}),
-        **{key: header[key] for key in ("dataset", "run")},
+        "spent": fsum(each for own in reports.values() for each in _costs_in(own)),
+        "dataset": header["dataset"],
+        "run": min(
+            (each.run.header["run"] for each in entries.values()), key=itemgetter("started")
+        ),
     }
     for row in report["leaderboard"]:
         own = reports[row["name"]]
@@ -58,7 +64,8 @@ def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summa
     if shard := next(iter(reports.values())).get("shard"):
         report["shard"] = shard
     if any("gate" in each for each in reports.values()):
-        report["gate"] = _gate(reports, is_strict=header["gate"]["strict"])
+        outdated = [n for n, each in entries.items() if _rules(each.run.header) != _rules(header)]
+        report["gate"] = _gate(reports, outdated, is_strict=header["gate"]["strict"])
     summary = Summary(
         report,
         report,
@@ -76,12 +83,26 @@ def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summa
     return summary
 
 
-def _gate(reports: Mapping[str, Json], *, is_strict: bool) -> Json:
+def _rules(header: Json) -> object:
+    return header["gate"], header["gates"], "baseline" in header
+
+
+def _costs_in(report: Json) -> Iterator[float]:
+    """Of the agent and the judge, whether or not a score rests on the calls."""
+    for usage in (report["usage"], report.get("judge_usage", {})):
+        for part in (usage, *(usage.get(key, {}) for key in ALSO_SPENT)):
+            yield part.get("cost") or 0
+
+
+def _gate(reports: Mapping[str, Json], outdated: Sequence[str], *, is_strict: bool) -> Json:
     """Gates hold for each entry. Those of a dropped one may be left open."""
-    gates = {name: report["gate"] for name, report in reports.items() if "gate" in report}
+    gates = {n: own["gate"] for n, own in reports.items() if "gate" in own and n not in outdated}
     passed = [name for name, gate in gates.items() if gate["passed"]]
     failed = {name: gate["reason"] for name, gate in gates.items() if gate["passed"] is False}
     findings: list[Finding] = [(False, f"{name}: {reason}") for name, reason in failed.items()]
+    if outdated:
+        text = f"the gates have changed since {first_few(outdated, 8)} ran. Resume with every entry"
+        findings.append((False, text))
     if passed:
         findings.append((True, f"every gate holds for {first_few(passed, 8)}"))
     if undecided := [name for name, gate in gates.items() if gate["passed"] is None]:

@@ -51,6 +51,9 @@ def findings_of(report: Json) -> list[Line]:
 
 def closing_of(report: Json) -> list[Line]:
     rows, lines = report["leaderboard"], []
+    if round(report.get("spent", 0) - sum(row["cost"] or 0 for row in rows), 4) > 0:
+        rest = "with the judge and the answers that are in no score"
+        lines.append(Line("spent", f"${report['spent']:.4f} in all, {rest}"))
     for why in dict.fromkeys(row["stopped"] for row in rows if "stopped" in row):
         names = _listed([row for row in rows if row.get("stopped") == why])
         lines.append(Line("incomplete", f"{names}: {printable(why)}", "bad"))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from math import inf
@@ -55,12 +55,13 @@ def read_votes(path: Path, cluster: str | None, length_control: bool) -> tuple[V
     if cluster is not None:
         cells = list(each(lambda row: _name(row[cluster])))
         _, clusters = _coded(cell or index for index, cell in enumerate(cells))
+        notes += _lookalikes(dict.fromkeys(cells), "clusters")
         if blank := cells.count(""):
             notes.append(f"{cluster} is empty in {count(blank, 'vote')}. Each is its own cluster.")
     if length_control:
         longer = np.fromiter(each(_length_reader(table)), float)
     votes = Votes(names, models[::2], models[1::2], won, clusters, longer)
-    return votes, [*table.notes, *notes, *_lookalikes(names)]
+    return votes, [*table.notes, *notes, *_lookalikes(names, "models")]
 
 
 def _usable(table: Table) -> tuple[Codes, list[str]]:
@@ -138,8 +139,8 @@ def _coded(values: Iterable[T]) -> tuple[list[T], Codes]:
     return list(places), codes
 
 
-def _lookalikes(names: list[str]) -> list[str]:
+def _lookalikes(names: Collection[str], kind: str) -> list[str]:
     spellings = Counter(map(folded, names))
-    if alike := sorted((name for name in names if spellings[folded(name)] > 1), key=folded):
-        return [f"These look alike, but count as different models: {first_few(alike)}."]
+    if alike := sorted((n for n in names if spellings[folded(n)] > 1), key=folded):
+        return [f"These look alike, but count as different {kind}: {first_few(alike)}."]
     return []
