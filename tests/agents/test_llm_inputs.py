@@ -105,6 +105,11 @@ def test_an_output_schema_gives_the_parsed_value_or_an_invalid_answer(put, serve
     assert "$.total" in unfit.message
 
 
+def test_the_model_is_shown_a_schemas_words_and_not_their_escapes(put, server):
+    put({"question": "Where?"}, output_schema={"properties": {"city": {"enum": ["東京"]}}})
+    assert '["東京"]' in server.requests[0]["messages"][0]["content"]
+
+
 def test_calls_of_declared_tools_are_recorded_and_not_answered(put, server, project):
     project.write("tools.json", json.dumps([ADD]))
     server.answers(call("add", {"a": 1}))

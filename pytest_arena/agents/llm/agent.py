@@ -20,6 +20,7 @@ from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.replies import exact_label, find_label, without_thinking
 from pytest_arena.scorers.schemas import Schema
 from pytest_arena.settings import ModelSettings, Settings
+from pytest_arena.text import as_text
 from pytest_arena.traces import Message, readable, without_images
 
 T = TypeVar("T")
@@ -90,7 +91,7 @@ class Conversation:
     def write(self, instructions: str, question: str) -> str:
         if (schema := self._agent.schema) is None:
             return without_thinking(self._converse(instructions, question).text)
-        form = f"Reply with JSON alone, which fits this schema: {json.dumps(schema.content)}"
+        form = f"Reply with JSON alone, which fits this schema: {as_text(schema.content)}"
         reply = self._converse(instructions, question, form, schema.content)
         text = without_thinking(reply.text)
         if not (reply.is_filtered or reply.tool_calls):
