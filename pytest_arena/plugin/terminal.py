@@ -17,6 +17,7 @@ from pytest_arena.records import MAIN, Json
 from pytest_arena.reports.publishing import HTML
 from pytest_arena.reports.summary import Line, two_columns
 from pytest_arena.store.folders import REPORT
+from pytest_arena.suites.encodings import guessed_encodings
 from pytest_arena.text import count, printable
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class Terminal:
                 told.append(Line("scorers", ", ".join(scorer.name for scorer in plan.scorers)))
             if plan.judge:
                 told.append(Line("judge", _agent(plan.setup["judge"])))
-            told += self._unused(plans)
+            told += self._cautions(plans)
             lines += [f"arena: {name}", *(f"  {printable(two_columns(line))}" for line in told)]
         return lines
 
@@ -93,7 +94,7 @@ class Terminal:
         if self._config.get_verbosity() < 0:  # there was no header
             source = plans[0].domain.source()
             told += [Line("data", source.note)] if source.note and not source.demo else []
-            told += self._unused(plans)
+            told += self._cautions(plans)
         for summary in filter(None, (each.summary for each in runs)):
             report = summary.report
             if ending.entries and self._config.get_verbosity() > 0:
@@ -127,12 +128,16 @@ class Terminal:
                 stats["error"] = errors
             self._write_summaries(terminalreporter)
 
-    def _unused(self, plans: Sequence[Plan]) -> list[Line]:
+    def _cautions(self, plans: Sequence[Plan]) -> list[Line]:
         notes, suite = unused_settings(*plans), plans[0].suite
         is_asked = suite.settings.junit_wrong == "skipped" and "junit_wrong" not in suite.defaulted
         if is_asked and not self._config.getoption("xmlpath", None):
             notes.append("junit_wrong has no effect: there is no --junitxml")
-        return [Line("unused", note, "warning") for note in notes]
+        guesses = guessed_encodings(plan.suite for plan in plans)
+        return [
+            *(Line("encoding", note, "warning") for note in guesses),
+            *(Line("unused", note, "warning") for note in notes),
+        ]
 
     def _write_summaries(self, terminal: "TerminalReporter") -> None:
         sections = dict(self._sections)

@@ -41,6 +41,7 @@ _ALTERNATIVES = ("subset", "split")
 @dataclass(frozen=True)
 class Suite:
     name: str
+    file: Path | None
     #: The folder of its file.
     home: Path
     domain: Domain
@@ -199,6 +200,7 @@ def build_suite(
     gates = read_gates(nested["gates"], ours.slices) if "gates" in nested else {}
     suite = Suite(
         name=name or domain.name,
+        file=file,
         home=home,
         domain=domain,
         settings=_with_one_answerer(ours, domain, given, overrides),

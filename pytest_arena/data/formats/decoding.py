@@ -39,11 +39,7 @@ def read_decoded(
     encoding = given or encoding_of(raw)
     notes = []
     if not given and not encoding.startswith("utf-8"):
-        word = _telling_word(raw.decode(encoding, "replace"))
-        notes.append(
-            f"{name} is not UTF-8, and was read as {encoding}, which gives {word!r}. "
-            "If that is wrong, save it as UTF-8, or in a suite set the key `encoding`."
-        )
+        notes.append(f"{guess_note(name, raw, encoding)}, or in a suite set the key `encoding`.")
     try:
         return _read_as(path, encoding, read).noting(notes)
     except UnicodeError:
@@ -57,6 +53,14 @@ def read_decoded(
     except ArenaError as error:  # a wrong guess may be why a column is missing
         error.args = (" ".join([str(error), *notes]),)
         raise
+
+
+def guess_note(name: str, raw: bytes, encoding: str) -> str:
+    word = _telling_word(raw.decode(encoding, "replace"))
+    return (
+        f"{name} is not UTF-8, and was read as {encoding}, which gives {word!r}. "
+        "If that is wrong, save it as UTF-8"
+    )
 
 
 def _start(path: Path, size: int) -> bytes:
