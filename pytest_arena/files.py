@@ -4,12 +4,16 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
 import pydantic_core
+
+from pytest_arena.masking import mask
+
+_LONGEST_TEXT = 64 * 2**20
 
 
 @contextmanager
@@ -36,6 +40,16 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
 
 
+def mask_files(paths: Iterable[Path]) -> None:
+    """Rewrite these files, and those in these folders, where their text holds a secret."""
+    for file in (file for path in paths for file in (path, *path.rglob("*"))):
+        with suppress(OSError, UnicodeError):  # it is gone, or is no text
+            if file.is_file() and not file.is_symlink() and file.stat().st_size <= _LONGEST_TEXT:
+                text = file.read_bytes().decode()
+                if (masked := mask(text)) != text:
+                    write_text(file, masked)
+
+
 def json_bytes(value: object) -> bytes:
     """Compact JSON. All of a run's text takes this way, which is faster than `json`."""
     try:
@@ -47,6 +61,10 @@ def json_bytes(value: object) -> bytes:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def json_digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
 def display_path(path: Path | str) -> str:

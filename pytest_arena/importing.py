@@ -15,6 +15,8 @@ from typing import Self
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
+from pytest_arena.masking import mask
+from pytest_arena.reading import noting_files, on_import
 from pytest_arena.sources import (
     Inline,
     code_digest,
@@ -75,11 +77,6 @@ def current_scope() -> Scope:
     return _scopes[-1]
 
 
-def scoped_variables() -> list[str]:
-    """The values that only the user's code has in its environment."""
-    return [value for scope in _scopes for value in scope.environ.values()]
-
-
 def search_in(folder: Path, *, first: bool = True) -> None:
     if (place := str(folder)) not in sys.path:
         sys.path.insert(0 if first else len(sys.path), place)
@@ -92,7 +89,8 @@ def load_module(spec: str) -> ModuleType:
     if not target.startswith(f"{__package__}."):
         _forget_if_changed(spec)
     try:
-        return _import_file(spec) if is_path(target) else importlib.import_module(target)
+        with noting_files(on_import, ""):
+            return _import_file(spec) if is_path(target) else importlib.import_module(target)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -220,4 +218,4 @@ def describe_failure(error: BaseException) -> str:
         if not frame.filename.startswith("<") and frame.filename != __file__
     ]
     place = f" ({display_path(frames[-1].filename)}, line {frames[-1].lineno})" if frames else ""
-    return printable(clip(f"{type(error).__name__}: {error}", 1000)) + place
+    return printable(clip(mask(f"{type(error).__name__}: {error}"), 1000)) + place

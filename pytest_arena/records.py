@@ -162,6 +162,15 @@ class Call:
     discarded: bool = False
     #: Another run made the call, and has paid for it.
     shared: bool = False
+    #: The answer held a secret, so what is stored is not quite what was said.
+    masked: bool = False
+    #: The answer as it was said, for as long as the run lasts. It is never journalled.
+    original: Json | None = None
+
+    def unmasked(self) -> "Call":
+        if self.original is None:
+            return self
+        return replace(self, answer=Answer.from_json(self.original), masked=False, original=None)
 
     @property
     def spent(self) -> Usage:
@@ -261,6 +270,8 @@ class Record:
     calls: Sequence[Call] = ()
     #: By the name of their scorer. One that does not apply has none.
     scores: dict[str, Score] | None = None
+    #: Where a secret was masked in the prediction: the prediction as it was. Never journalled.
+    original: str = ""
 
     def __post_init__(self) -> None:
         if self.score is _BY_OUTCOME:
@@ -284,6 +295,10 @@ class Record:
         """What the answer took, whichever run paid for it."""
         own = (call.answer.usage for call in self.calls if call.role != JUDGE)
         return total(own) if self.calls else self.usage
+
+    def unmasked(self) -> "Record":
+        calls = [call.unmasked() for call in self.calls]
+        return replace(self, prediction=self.original or self.prediction, calls=calls, original="")
 
     def assign(self, sample: Sample, trial: Trial) -> Self:
         """Say which trial this is the result of."""

@@ -10,7 +10,7 @@ _LATER_KEYS = {
     *("answers", "encoding", "strict", "answer_column", "columns", "rows", "env_file"),
     *("scorers", "judge", "slices", "gates", "provider", "output_schema", "tools"),
     *("max_tool_rounds", "messages_column", "turns_column", "image_columns"),
-    *("selector", "bare", "agents", "matrix", "models", "race", "shard"),
+    *("selector", "bare", "agents", "matrix", "models", "race", "shard", "update_baseline"),
 }
 
 
@@ -155,6 +155,7 @@ class Settings(ModelSettings):
     min_score: float | None = setting(None, "Gate: pass if the score is at least X, whatever single answers were wrong.", option="X", minimum=0)
     baseline: Path | None = setting(None, "Gate: fail on a significant regression against this run folder or its report.json, or against the `latest` good run.", option="RUN")
     max_drop: float | None = setting(None, "With a baseline: the largest drop in score that passes. It replaces the significance test.", minimum=0)
+    update_baseline: bool = setting(False, "With the baseline `latest`: make this run the one that later runs are held to, in place of comparing.", option="")
     gates: Any = setting(None, "Further gates, each on a metric and perhaps a slice, as {metric: NAME, min: 0.8}.")
     max_errors: int = setting(0, "The most errors with which a gate can pass. They still score 0.", minimum=0)
     strict: bool = setting(False, "For CI: fail if a suite is skipped, or if any sample is skipped or left out by pytest.", option="")
@@ -172,6 +173,8 @@ class Settings(ModelSettings):
 # fmt: on
 
 
+#: The settings that say something of one run, and so cannot be a project's defaults.
+OF_ONE_RUN = ("shard", "run_id", "resume_from", "force_resume", "answers", "update_baseline")
 #: The settings that name who answers.
 ANSWERERS = ("agent", "model", "answer_column")
 LISTS_OF_ENTRIES = ("agents", "matrix", "models")

@@ -5,10 +5,12 @@ import functools
 import hashlib
 import importlib.util
 import inspect
+import json
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, Self
@@ -80,7 +82,7 @@ def project_files(spec: str, search_path: Iterable[str]) -> dict[Path, bytes]:
     home, here = home_of(spec), Path.cwd()
     above = [folder for folder in home.parents if folder.is_relative_to(here)]
     folders = [home.parent, *above, here, here / "src", *(Path(p).resolve() for p in search_path)]
-    roots = [home, *(folder for folder in folders if not _is_installed(folder))]
+    roots = [home, *(folder for folder in folders if not is_installed(folder))]
     return _reachable(source_file(spec), list(dict.fromkeys(roots)), packages=True)
 
 
@@ -93,19 +95,58 @@ def code_digest(function: object) -> str:
 
     Of the values that it names, only texts and floats count. The others are mostly counters.
     """
-    parts, seen, waiting = [], set(), [function]
+    parts = []
+    for value in _reached_from(function):
+        if isinstance(value, str | float):
+            parts.append(repr(value))
+        elif isinstance(value, CodeType):
+            plain = [c for c in value.co_consts if not isinstance(c, CodeType | str)]
+            shapes = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in plain]
+            parts.append(repr((value.co_code, value.co_names, shapes)))
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def data_digests(function: object) -> dict[str, str]:
+    """Of the values that `code_digest` leaves out, by name: integers, lists, sets and dicts."""
+    found = defaultdict(list)
+    for holder in _reached_from(function):
+        for name, value in _variables_of(holder).items():
+            if isinstance(value, int | list | tuple | set | frozenset | dict):
+                try:
+                    found[name].append(json.dumps(value, default=_as_plain).encode())
+                except (TypeError, ValueError, RuntimeError):  # odd keys, a loop, or still in use
+                    found[name].append(b"")
+    return {name: digest_of(values) for name, values in found.items()}
+
+
+def _as_plain(value: object) -> object:
+    return sorted(map(repr, value)) if isinstance(value, set | frozenset) else type(value).__name__
+
+
+def _variables_of(holder: Any) -> Mapping[str, object]:
+    if isinstance(holder, FunctionType):
+        if is_installed(holder.__code__.co_filename):
+            return {}
+        names = _names_in(holder).intersection(holder.__globals__)
+        cells = inspect.getclosurevars(holder).nonlocals
+        return {**{name: holder.__globals__[name] for name in names}, **cells}
+    if isinstance(holder, functools.partial):
+        return {"arguments": holder.args, **holder.keywords}
+    is_own = _is_users(inspect.getmodule(holder if isinstance(holder, type) else type(holder)))
+    attributes = getattr(holder, "__dict__", {}) if is_own else {}
+    return {name: value for name, value in attributes.items() if not name.startswith("__")}
+
+
+def _reached_from(start: object) -> Iterator[object]:
+    seen, waiting = set(), [start]
     while waiting:
         value = waiting.pop()
         if isinstance(value, str | float):
-            parts.append(repr(value))
+            yield value
         elif id(value) not in seen:
             seen.add(id(value))
-            if isinstance(value, CodeType):
-                plain = [c for c in value.co_consts if not isinstance(c, CodeType | str)]
-                shapes = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in plain]
-                parts.append(repr((value.co_code, value.co_names, shapes)))
+            yield value
             waiting += _named_by(value)
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
 def _named_by(value: Any) -> list[object]:
@@ -124,17 +165,21 @@ def _named_by(value: Any) -> list[object]:
     if wrapped := inspect.getattr_static(value, "__wrapped__", None):
         return [wrapped]
     if isinstance(value, FunctionType):
-        return [] if _is_installed(value.__code__.co_filename) else _used_by(value)
+        return [] if is_installed(value.__code__.co_filename) else _used_by(value)
     if _is_users(inspect.getmodule(type(value))):
         return [type(value), *getattr(value, "__dict__", {}).values()]
     return []
 
 
-def _used_by(function: FunctionType) -> list[object]:
+def _names_in(function: FunctionType) -> set[str]:
     codes = [function.__code__]
     for code in codes:
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    names = sorted({name for code in codes for name in code.co_names})
+    return {name for code in codes for name in code.co_names}
+
+
+def _used_by(function: FunctionType) -> list[object]:
+    names = sorted(_names_in(function))
     found = [function.__globals__.get(name) for name in names]
     found += inspect.getclosurevars(function).nonlocals.values()
     modules = [each for each in found if isinstance(each, ModuleType) and _is_users(each)]
@@ -145,11 +190,11 @@ def _used_by(function: FunctionType) -> list[object]:
 
 def _is_users(module: ModuleType | None) -> bool:
     if file := getattr(module, "__file__", None):
-        return not _is_installed(file)
+        return not is_installed(file)
     return module is None or module.__name__ not in sys.stdlib_module_names
 
 
-def _is_installed(path: Path | str) -> bool:
+def is_installed(path: Path | str) -> bool:
     return str(path).startswith((*_INSTALLED, "<frozen"))
 
 

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TextIO
+from typing import Protocol, TextIO
 
+from pytest_arena.masking import mask
+from pytest_arena.reading import Opened
 from pytest_arena.records import MAX_OUTPUT, Sample, Trial
 from pytest_arena.text import as_text, clip
 
@@ -38,17 +40,17 @@ class Printed:
         self.tail = (self.tail + text[max(room, len(text) - _KEPT) :])[-_KEPT:]
         self.size += len(text)
 
-    def take(self, redact: Callable[[str], str]) -> str:
+    def take(self) -> str:
         """What has come since the last time, with any cut marked."""
         if not self.size:
             return ""
         head, tail, size = self.head, self.tail, self.size
         self.head, self.tail, self.size = "", "", 0
         if size <= 2 * _KEPT:
-            return as_text(clip(redact(head + tail), MAX_OUTPUT - 100))
+            return as_text(clip(mask(head + tail), MAX_OUTPUT - 100))
         half = MAX_OUTPUT // 2 - 50
         cut = f" [... {size - 2 * half:,} characters ...] "
-        return as_text(redact(head)[:half] + cut + redact(tail)[-half:])
+        return as_text(mask(head)[:half] + cut + mask(tail)[-half:])
 
 
 @dataclass(slots=True, kw_only=True)
@@ -59,11 +61,13 @@ class TrialContext:
     run_folder: Path
     limiter: Limiter
     timeout: float | None
-    redact: Callable[[Any], Any]
+    opened: Opened
     #: Tells the reader of the run's summary something that is not about this trial alone.
     caution: Callable[[str], None]
 
     printed: Printed = field(default_factory=Printed)
+    #: The files and folders in the run folder that the user's code was given to write to.
+    outputs: set[Path] = field(default_factory=set)
     #: Where the trial's own code has redirected `stdout` or `stderr`.
     streams: dict[str, TextIO | None] = field(default_factory=dict)
     #: Seconds that were not the agent's own: waiting for a turn, or for a blocked event loop.

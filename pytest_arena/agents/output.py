@@ -14,6 +14,7 @@ from typing import Any, TextIO
 
 from pytest_arena.agents.context import current
 from pytest_arena.agents.debugger import debugger
+from pytest_arena.masking import mask
 
 _NAMES = ("stdout", "stderr")
 #: For each run that has output routed: whether the terminal gets it too.
@@ -37,9 +38,9 @@ class _Router:
         context.printed.add(text)
         if any(_runs):
             try:
-                self.stream.write(text)
+                self.stream.write(mask(text))
             except UnicodeEncodeError:  # showing a print must not cost the answer
-                self.stream.write(text.encode("ascii", "backslashreplace").decode())
+                self.stream.write(mask(text).encode("ascii", "backslashreplace").decode())
         return len(text)
 
     def writelines(self, lines: Iterable[str]) -> None:

@@ -13,12 +13,13 @@ import httpx2
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.meter import Ask, Meter
 from pytest_arena.agents.retries import MAX_REPLY_BYTES, NoAnswer, Retries, ServerFault
-from pytest_arena.agents.secrets import VARIABLE, public_url
+from pytest_arena.agents.secrets import public_url
 from pytest_arena.agents.templates import fault_in, fill
 from pytest_arena.agents.threads import AgentTimeout
 from pytest_arena.agents.usage import report_usage
 from pytest_arena.domains.base import Inputs
 from pytest_arena.errors import ArenaError, Crowded, RunStopped, Unavailable, is_out_of_files
+from pytest_arena.masking import VARIABLE
 from pytest_arena.records import Answer
 from pytest_arena.scorers.keys import compile_path
 from pytest_arena.settings import HttpSettings

@@ -3,13 +3,15 @@
 import hashlib
 import inspect
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from pytest_arena.agents.column import ColumnAgent
+from pytest_arena.agents.llm.images import image_urls
 from pytest_arena.agents.llm.prompts import Prompts
 from pytest_arena.agents.meter import LoadedAgent
 from pytest_arena.agents.secrets import key_variable, public_url
@@ -17,7 +19,7 @@ from pytest_arena.agents.user import FunctionAgent, load_user_agent
 from pytest_arena.domains.base import Domain, Inputs
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.files import display_path, sha256
+from pytest_arena.files import display_path, json_digest, sha256
 from pytest_arena.importing import digests, is_function
 from pytest_arena.records import MAIN, Json, Sample
 from pytest_arena.scorers.scorer import Scorer, answer_form
@@ -167,6 +169,15 @@ def _remote(named: Any, suite: Settings) -> AgentSpec:
     request = json.dumps(vars(replace(given, version=None))).encode()
     about = {"kind": "http", **about, "request_sha256": hashlib.sha256(request).hexdigest()}
     return AgentSpec(about, str(named), partial(HttpAgent, given, suite.max_retries))
+
+
+def image_digests(domain: Domain, settings: Settings, samples: Iterable[Sample]) -> dict[str, str]:
+    folder, found = _prompts(domain, settings, ()).folder, {}
+    for sample in samples if settings.image_columns else ():
+        with suppress(ArenaError):  # an agent of the user's own may read other things there
+            cells = (sample.inputs.get(column) for column in settings.image_columns)
+            found[sample.id] = json_digest([image_urls(cell, folder) for cell in cells])[:20]
+    return found
 
 
 def _prompts(domain: Domain, settings: Settings, scorers: Sequence[Scorer]) -> Prompts:

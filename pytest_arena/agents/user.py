@@ -93,9 +93,10 @@ class ClassAgent:
     def _arguments(self, context: TrialContext) -> dict[str, str]:
         settings, folder = self.domain.settings, context.run_folder / f"{self.role}_evals"
         folder.mkdir(parents=True, exist_ok=True)
+        context.outputs.add(history := folder / f"chat_history_{context.trial.name}.md")
         offered = {
             "model": settings.model or self.domain.default_model,
-            "chat_history_file": str(folder / f"chat_history_{context.trial.name}.md"),
+            "chat_history_file": str(history),
         }
         taken = inspect.signature(self.cls).parameters
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):

@@ -41,6 +41,7 @@ class CodingContinuation(Domain):
     description = "Pick the state with which a coding agent carries on, within a token budget."
     facts = FACTS["coding_continuation"]
     item_noun = "fixture"
+    replay_safe = True
     result_settings = ("seed",)
     faults = ("leaks", "over_budget")
 

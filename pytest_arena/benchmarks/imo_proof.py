@@ -36,6 +36,7 @@ class ImoProof(TableDomain):
     description = "Prove olympiad problems, for a grader that gives 0, 1, 6 or 7 points."
     facts = FACTS[name]
     item_noun = "problem"
+    replay_safe = True
     columns = Columns(id=_ID, inputs={"problem": "Problem"}, label=None)
     default_model = ImoGrading.default_model
     answer_checkpoint = "proof"

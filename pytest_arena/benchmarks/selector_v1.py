@@ -30,6 +30,7 @@ class SelectorV1(Domain):
     settings_class = SelectorSettings
     settings: SelectorSettings
     item_noun = "invariant"
+    replay_safe = True
     needs_agent = False
     single_process = True
     must_all_pass = True

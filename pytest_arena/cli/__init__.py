@@ -36,7 +36,7 @@ class _Commands(click.Group):
     """Imports a command only when it is used, and turns bad input into a message."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [*COMMANDS]  # once it is imported, `list` here is the command's module
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:

@@ -26,7 +26,7 @@ def command(old: Path, new: Path, as_json: bool, page: Path | None) -> None:
     """Say whether the run NEW is better than OLD, sample by sample.
 
     Each is a run folder or its report.json. Exits 1 if NEW's primary score is significantly
-    worse. Metrics and slices are reported too, with Holm's correction.
+    worse, or if a run is unfinished. Metrics and slices are reported too, with Holm's correction.
     """
     if page and page.suffix.lower() not in (".html", ".htm"):  # nor overwrite a run's own file
         raise ArenaError(f"--html takes a name that ends in .html, not {display_path(page)}.")
@@ -46,5 +46,5 @@ def command(old: Path, new: Path, as_json: bool, page: Path | None) -> None:
         for table in comparison_tables(comparison, scale):
             show([Line("", ""), *aligned(table)])
         show([Line("page", display_path(page))] if page else [])
-    if comparison["verdict"] == "worse":
+    if comparison["verdict"] == "worse" or comparison["unfinished"]:
         raise SystemExit(1)

@@ -101,6 +101,14 @@ class Domain(Traits, ABC):
     result_settings: ClassVar[tuple[str, ...]] = ()
     #: For pairwise questions: each of the two labels, and the input that it stands for.
     sides: Mapping[str, str] = {}
+    #: True where `evaluate` goes by the agent's replies alone, and not by anything that the agent
+    #: does. Only then may a stored reply stand in for a call.
+    replay_safe: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "evaluate" in vars(cls) and "replay_safe" not in vars(cls):
+            cls.replay_safe = False  # what its base class says is of another `evaluate`
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

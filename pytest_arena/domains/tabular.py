@@ -50,6 +50,7 @@ class TableDomain(Domain):
     settings: TableSettings
     settings_class: ClassVar[type[Settings]] = TableSettings
     columns: Columns
+    replay_safe = True
     #: Columns that the rest of the suite needs; those that the agent must not see, and must.
     _further_columns: Sequence[str] = ()
     _hidden_columns: Sequence[str] = ()

@@ -8,7 +8,7 @@ from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json, Sample
-from pytest_arena.reports.sections.metrics import values_in
+from pytest_arena.reports.sections.slices import keys_in
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.settings import JudgeSettings
 from pytest_arena.store.identity import changes, scoring
@@ -41,6 +41,8 @@ def check_settings(
             "so another gate would be judged on too few samples. Use min_score or baseline "
             "alone, or run all samples."
         )
+    if settings.early_stop and settings.update_baseline:
+        raise ArenaError("A new baseline needs all its samples. Leave out --arena-early-stop.")
     if settings.early_stop and not settings.is_gated:
         raise ArenaError(
             "--arena-early-stop needs a gate to decide. Add --arena-min-score or --arena-baseline."
@@ -71,7 +73,7 @@ def check_samples(suite: Suite, scorers: Sequence[Scorer], samples: Sequence[Sam
             hint = did_you_mean(column, lacking.row) or f" It has {first_few(lacking.row, 20)}."
             raise ArenaError(f"Sample {one_line(lacking.id)} has no column {column!r}.{hint}")
     for column in suite.slices:
-        values = {value for sample in samples for value in values_in(sample, column)}
+        values = {value for sample in samples for value in keys_in(sample, column)}
         if len(values) > MAX_SLICE_VALUES:
             raise suite.written["slices" if column in suite.settings.slices else "gates"].error(
                 f"{column!r} has {len(values):,} values, and a column to slice by may have "

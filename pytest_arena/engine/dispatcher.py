@@ -65,10 +65,15 @@ class OpenRun:
 
 class Dispatcher:
     def __init__(
-        self, runs: Mapping[str, OpenRun], jobs: Iterable[Job], processes: int, max_failures: int
+        self,
+        runs: Mapping[str, OpenRun],
+        jobs: Iterable[Job],
+        processes: int,
+        max_failures: int,
+        limits: Limits | None = None,
     ) -> None:
         self.runs = runs
-        self.limits = Limits([run.plan for run in runs.values()], processes)
+        self.limits = limits or Limits([run.plan for run in runs.values()], processes)
         self._lock = threading.RLock()
         self._processes = processes
         self._workers: list[WorkerState] = []

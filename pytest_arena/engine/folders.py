@@ -8,7 +8,7 @@ from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.store.folders import entries_in, holds_one_run, refuse_if_taken, subruns
+from pytest_arena.store.folders import RESCORED, entries_in, holds_one_run, refuse_if_taken, subruns
 from pytest_arena.store.journal import JOURNAL, LOCK, header_in
 from pytest_arena.text import first_few, safe_name
 
@@ -83,4 +83,5 @@ def _earlier_suites(top: Path) -> bool:
 
 def _empty(folder: Path) -> bool:
     """As a run leaves it that is killed in its first moment."""
-    return not any(path.is_file() and path.name != LOCK for path in folder.rglob("*"))
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return all(file.name == LOCK or RESCORED in file.parts for file in files)

@@ -10,26 +10,28 @@ from pytest_arena.reports.sections.metrics import (
     EXPENSES,
     SCORE,
     faults_of,
-    is_in,
     metric_names,
-    values_in,
 )
+from pytest_arena.reports.sections.slices import is_in, slices_of
 from pytest_arena.reports.sections.weak_gates import weaknesses
 from pytest_arena.settings import Gate
 from pytest_arena.text import did_you_mean, first_few, one_line
 
 
-def check_gates(plan: Plan, header: Json) -> None:
+def check_gates(plan: Plan, header: Json, *, is_baseline_known: bool) -> None:
     """It is the whole plan that counts. A run that -k made small gets a caution in its report."""
     if not plan.is_gated:
         return
     samples = [plan.samples[key] for key in dict.fromkeys(t.sample_id for t in plan.trials)]
     for gate in plan.suite.gates:
         problem = _of_metric(gate, plan, header) or _of_slice(gate, samples)
-        if problem := problem or _of_baseline(gate, header, samples):
+        if is_baseline_known and not header["gate"].get("update_baseline"):
+            problem = problem or _of_baseline(gate, header, samples)
+        if problem:
             key, message = problem
             raise plan.suite.written_gates[gate.name].error(message, key)
-    found = weaknesses(header, samples)
+    whole: Json = header | {"selection": {}}
+    found = weaknesses(whole, samples) if is_baseline_known else []
     if found and all(found) and not plan.domain.must_all_pass:
         raise ArenaError(f"In {plan.name}, {found[0]}.")
 
@@ -75,7 +77,8 @@ def _of_slice(gate: Gate, samples: Sequence[Sample]) -> tuple[str, str] | None:
         return None
     fix = " No sample has all these values at once."
     for column, value in part:
-        if value not in (values := sorted({v for s in samples for v in values_in(s, column)})):
+        if not any(is_in(sample, ((column, value),)) for sample in samples):
+            values = list(slices_of(samples, column))
             fix = (
                 f"{did_you_mean(value, values)} The values of {column} are {first_few(values, 20)}."
             )

@@ -25,8 +25,7 @@ def load_runners(
             f"The suites {first_few(urls)} differ in base_url, which reaches your own agents "
             "through the environment. Give them all the same one, or run them apart."
         )
-    with scope:  # whose secrets are to be masked too
-        runners = {plan.name: TrialRunner(plan, keep_errors=keep_errors) for plan in plans}
+    runners = {plan.name: TrialRunner(plan, keep_errors=keep_errors) for plan in plans}
     # The built-in agents come first, so that they never take another suite's server for theirs.
     for kinds in (("llm", "http", "command", "baseline", "selector", "column"), ("user",)):
         with scope:

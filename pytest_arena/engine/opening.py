@@ -7,16 +7,27 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.engine.baseline import read_baseline
+from pytest_arena.engine.baseline import Baseline, is_latest
 from pytest_arena.engine.gate_checks import check_gates
 from pytest_arena.engine.plan import Plan
-from pytest_arena.engine.rescoring import asks_the_same, edited_rows, read_answers
+from pytest_arena.engine.rescoring import Rescoring, asks_the_same, read_answers
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.records import MAIN, Json, Record, Sample, Trial
+from pytest_arena.masking import mask
+from pytest_arena.records import JUDGE, MAIN, TEST, Json, Record, Sample, Trial
+from pytest_arena.store.events import masked
 from pytest_arena.store.format_1 import UNKNOWN_CALLS
-from pytest_arena.store.identity import asking, changed_roles, changes, scoring
+from pytest_arena.store.identity import (
+    DOMAIN,
+    asking,
+    changed_dependencies,
+    changed_roles,
+    changes,
+    owner_of,
+    scoring,
+)
 from pytest_arena.store.journal import LOCK, Journal
+from pytest_arena.store.pairing import BY_RESULTS, edited_rows, is_picked_by_results
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import changed_samples, events_of
 from pytest_arena.text import count, first_few
@@ -32,7 +43,7 @@ class Opening:
 
         A shard runs its share of `trials`, but is refused whatever the whole run would be.
         """
-        self._plan, self._folder = plan, folder
+        self._plan, self._folder, self._picked = plan, folder, trials
         self._trials = [trial for trial in trials if trial in plan.share]
         self._header = header = plan.header(folder)
         header["run"], header["selection"]["left_out_by"] = about["run"], about["left_out_by"]
@@ -49,13 +60,25 @@ class Opening:
                     "answers would be written there. Choose another --output_dir or --resume_from."
                 )
             self.answers = read_answers(path, plan, header, self._trials)
-            header["agent"] = self.answers.agent
+            header["agent"] = mask(self.answers.agent)
             header["run"] = header["run"] | {"answers": display_path(path)}
-        if path := plan.settings.baseline:
-            header["baseline"] = read_baseline(path, plan, header, trials)
         for rival in plan.rivals.values():
             rival.check(trials, folder)
-        check_gates(plan, header)
+        self.baseline: Baseline | None = None
+        if plan.settings.resume_from is None:  # so that a refusal leaves no folder behind
+            self._set_gates(Run())
+
+    def is_at_odds_with(self, run: Run) -> list[str]:
+        """The trials to which a run holds other answers than those that are to be scored."""
+        return self.answers.at_odds_with(run) if self.answers else []
+
+    def compare_with(self, rescored: Run) -> None:
+        """Take the baseline as it has been scored again."""
+        assert self.baseline
+        self._header["baseline"] = self.baseline.to_json(rescored)
+        if not self._plan.shard:  # which has only its own share of it
+            self.baseline.require_scored(rescored)
+            check_gates(self._plan, self._header, is_baseline_known=rescored.is_finished)
 
     @contextmanager
     def checked(self) -> Iterator[Journal]:
@@ -79,9 +102,18 @@ class Opening:
 
     def begin(self, journal: Journal) -> None:
         plan, run, old = self._plan, journal.run, journal.run.header
-        rescore = {"", *changed_roles(old, self._header)} if self._scoring_changes else None
+        graders = {*changed_roles(old, self._header), *self._voided.keys() & plan.answerers}
+        rescore = {"", *graders} if self._scoring_changes else None
         if self._changes and plan.agents[MAIN].kind == "column":  # to read it again costs nothing
             rescore = {"", MAIN, *(rescore or ())}
+        scores = [
+            scorer.name
+            for scorer in plan.scorers
+            if owner_of(scorer.name) in self._voided
+            or (scorer.asks_judge and JUDGE in self._voided)
+        ]
+        scores += [TEST] if plan.is_marked and self._voided.keys() & {TEST, JUDGE} else []
+        journal.void(scores, [JUDGE] if JUDGE in self._voided else [])
         journal.start(self._full_header(run), rescore)
 
         known = [key for key in self._outdated if key in run.samples]
@@ -97,27 +129,32 @@ class Opening:
             shutil.copyfile(self._folder / PREDICTIONS, self._folder / IMPORTED)
         for key, record in imported.items():
             for event in events_of(record, plan.samples[key], plan.domain):
-                journal.add(Trial(key), event)
+                journal.add(Trial(key), masked(event))
         if self.answers:
             run.notes += self.answers.notes
-            for trial, call in self.answers.missing_from(run):
-                journal.add(trial, call)
+            for trial, event in self.answers.missing_from(run):
+                journal.add(trial, event)
         journal.select(self._trials)
 
     def _check(self, run: Run) -> None:
-        plan, folder, old, new = self._plan, display_path(self._folder), run.header, self._header
+        plan, folder, old, new = (
+            self._plan,
+            display_path(self._folder),
+            mask(run.header),
+            self._header,
+        )
         if old and plan.settings.resume_from is None:
             raise ArenaError(f"{folder} already holds a run. Continue it with --resume_from.")
         if not old and run.records:
             raise ArenaError(f"The first line of the journal in {folder} is damaged. Restore it.")
-        if old and old["domain"] != plan.domain.name:
+        if old and old["domain"] != plan.domain.name and not plan.keeps_scores:
             raise ArenaError(
                 f"{folder} is a run of {old['domain']}, not of {plan.domain.name}. "
                 f"Resume it with --domain {old['suite']}."
             )
         if old:
             self._check_shard(run)
-        if self.answers and (others := self.answers.at_odds_with(run)):
+        if self.answers and (others := self.is_at_odds_with(run)):
             raise ArenaError(
                 f"{folder} holds other answers than {self.answers.source}, to "
                 f"{first_few(others)}. Score these in a new run, without --resume_from."
@@ -133,11 +170,23 @@ class Opening:
         current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
         self._outdated = changed_samples(earlier, current)
         self._outdated += [key for key in earlier.samples if key not in plan.samples]
-        reads_any_cell = plan.scorers or len(plan.answerers) > 1  # as a grader does its guidelines
+        # A grader reads its guidelines, and the user's own domain may read anything.
+        reads_any_cell = plan.scorers or len(plan.answerers) > 1 or DOMAIN in plan.dependencies.code
         if (reads_any_cell or plan.settings.force_resume) and not self._is_foreign:
-            self._outdated = list(dict.fromkeys([*self._outdated, *edited_rows(run, plan)]))
+            self._outdated += edited_rows(run, plan.samples.values())
+        if "images" in old:
+            self._outdated += [
+                k for k in run.samples if k in plan.samples and not asks_the_same(run, plan, k)
+            ]
+        self._outdated = list(dict.fromkeys(self._outdated))
 
-        self._changes = self._scoring_changes = []
+        new["depends"] = plan.dependencies.now(old.get("depends", {}))
+        if self.answers:
+            new["depends"][MAIN] = self.answers.depends
+        has_answers = any(not call.error for calls in run.calls.values() for call in calls)
+        #: What has changed that the stored answers and scores depend on, by its owner.
+        self._voided = changed_dependencies(old, new) if has_answers else {}
+        self._changes, self._scoring_changes = self._voided.pop(MAIN, []), []
         if old:
             before, after = (asking(h) | {"seed": h["settings"].get("seed", 0)} for h in (old, new))
             self._scoring_changes = changes(
@@ -146,7 +195,11 @@ class Opening:
             keys = (call.key for calls in run.calls.values() for call in calls)
             if old.get("scorers") != new.get("scorers") and UNKNOWN_CALLS in keys:
                 self._scoring_changes.append("scorers, for which some answers must be asked again")
-            self._changes = changes(before, after, old_format=old.get("format"))
+            self._changes += changes(before, after, old_format=old.get("format"))
+            for owner in (DOMAIN, *plan.answerers):
+                self._scoring_changes += (
+                    [] if self._scoring_changes else self._voided.get(owner, [])
+                )
         found = [f"the {change}" for change in self._changes + self._scoring_changes]
         if rows := self._outdated:
             found.append(f"{count(len(rows), 'row')} of the data ({first_few(rows)})")
@@ -156,6 +209,54 @@ class Opening:
                 "Give the options of the first run, start a new run, or add --arena-force-resume "
                 "to keep the finished answers to unchanged rows all the same."
             )
+        if self._scoring_changes and not plan.domain.replay_safe:
+            self._keep_verdicts(run)
+        if plan.settings.resume_from:
+            self._set_gates(run)
+
+    def _keep_verdicts(self, run: Run) -> None:
+        """A forced resume cannot work them out again where replay is not safe."""
+        plan = self._plan
+        rescoring = Rescoring(run, plan, self._header)
+        if DOMAIN not in rescoring.changes and not rescoring.new_graders:
+            self._changes += [] if self._changes else self._scoring_changes
+            self._scoring_changes = []  # only other code in the domain's files has changed
+        elif not all(
+            rescoring.can_score(t) for t, r in run.records.items() if r.outcome != "error"
+        ):
+            raise ArenaError(f"Cannot resume {display_path(self._folder)}: {rescoring.why_not()}")
+
+    def _set_gates(self, run: Run) -> None:
+        """`run` is what earlier starts have left."""
+        plan, header = self._plan, self._header
+        header["selection"] |= self._selection_after(run)
+        if is_picked_by_results(header):
+            return
+        if (path := plan.settings.baseline) and plan.settings.update_baseline:
+            if not is_latest(plan):
+                raise ArenaError(
+                    f"--arena-update-baseline is for the baseline `latest`, and this one is "
+                    f"{display_path(path)}. Replace that with the folder of a newer run."
+                )
+        elif path:
+            trials = {*self._picked, *run.selected.intersection(plan.trials)}
+            self.baseline = Baseline(path, plan, header, [t for t in plan.trials if t in trials])
+            header["baseline"] = self.baseline.to_json()
+        check_gates(plan, header, is_baseline_known=not (self.baseline and self.baseline.changes))
+
+    def _selection_after(self, run: Run) -> Json:
+        plan, picker = self._plan, self._header["selection"]["left_out_by"]
+        left_out = len(plan.share.difference(self._trials, run.selected))
+        if len(self._picked) == len(plan.trials):
+            return {"left_out": left_out, "by_results": False}
+        is_by_results = is_picked_by_results(run.header) and (left_out > 0 or plan.is_marked)
+        if any(option in picker for option in BY_RESULTS):
+            adds_trials = not run.header or not run.selected.issuperset(self._trials)
+            # To run only the failed assertions again would roll them until they pass.
+            verdicts = (run.scores.get(trial, {}).get(TEST) for trial in self._trials)
+            rolls_again = any(v is not None and not (v or v.error) for v in verdicts)
+            is_by_results |= adds_trials or rolls_again
+        return {"left_out": left_out, "by_results": is_by_results}
 
     def _check_shard(self, run: Run) -> None:
         plan, folder, was = self._plan, display_path(self._folder), run.header.get("shard")
@@ -179,10 +280,11 @@ class Opening:
             header["agent"] = header["agent"] | {"changed_on_resume": history}
         if old:
             header["run"] = header["run"] | {"started": old.get("run", {}).get("started")}
+        # A run that failed against its baseline does not become `latest` by losing that gate.
+        if path := old.get("baseline", {}).get("path") or old.get("run", {}).get("baseline"):
+            header["run"] = header["run"] | {"baseline": path}
         if "shard" in old and run.selected.issuperset(self._trials):  # as after --lf
             header["shard"] = header["shard"] | {"picked_sha256": old["shard"]["picked_sha256"]}
-        left_out = self._plan.share.difference(self._trials, run.selected)
-        header["selection"] = header["selection"] | {"left_out": len(left_out)}
         return header
 
     def _new_samples(self, run: Run, needed: set[str]) -> Iterator[tuple[Sample, int, str]]:

@@ -6,8 +6,8 @@ Resuming, scoring a run again and a domain's checkpoints are all this one device
 import copy
 import time
 import uuid
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -16,8 +16,11 @@ from pytest_arena.agents.meter import Ask, LoadedAgent, Meter
 from pytest_arena.domains.base import Inputs
 from pytest_arena.engine.failures import describe_error
 from pytest_arena.errors import Crowded, RunStopped
+from pytest_arena.masking import mask
+from pytest_arena.reading import noting_files
 from pytest_arena.records import CHECKPOINT, MAIN, ONLY_CALL, Answer, Call, Usage, fingerprint
-from pytest_arena.text import as_json, one_line
+from pytest_arena.store.events import Discard, Event
+from pytest_arena.text import one_line
 
 T = TypeVar("T")
 #: Finds a role's agent and its endpoint. None stands for a role whose answers are all stored.
@@ -36,13 +39,26 @@ class StoredFailure(Exception):
     """The call failed in the run whose answers these are."""
 
 
+def replayable(calls: Sequence[Call], *, is_safe: bool) -> list[Call]:
+    """Of a trial's stored calls, those that may stand in for real ones.
+
+    Unless its domain is safe to replay, the agent may have changed something that `evaluate` looks
+    at. Checkpoints store such effects, but only up to the first call that is made outside one.
+    """
+    if any(call.masked for call in calls):
+        return []
+    if is_safe:
+        return list(calls)
+    return list(takewhile(lambda call: call.is_checkpointed or not call.role, calls))
+
+
 class Calls:
     def __init__(
         self,
         context: TrialContext,
         find_agent: FindAgent,
         kept: Mapping[str, Call],
-        save: Callable[[Call], None],
+        save: Callable[[Event], None],
     ) -> None:
         self.context, self._find_agent, self._kept, self._save = context, find_agent, kept, save
         #: Those that were replayed or made, by key.
@@ -70,7 +86,8 @@ class Calls:
         erred_before = bool(self._kept) and any(call.error for call in self._kept.values())
         meter, timer = Meter(self.context, found[1], erred_before=erred_before), self._timer()
         try:
-            answer = send(found[0], meter)
+            with noting_files(self.context.opened, role):
+                answer = send(found[0], meter)
         except BaseException as error:
             if meter.usage != Usage() or not isinstance(error, RunStopped | Crowded):
                 spent = Answer(usage=meter.usage, seconds=timer())
@@ -81,9 +98,11 @@ class Calls:
         return answer
 
     def checkpoint(self, name: str, compute: Callable[[], T]) -> T:
-        if stored := self._kept.get(key := CHECKPOINT + name):
+        if (stored := self._kept.get(key := CHECKPOINT + name)) and not stored.discarded:
             self._replay(stored)
             return cast(T, copy.deepcopy(stored.answer.output))
+        if stale := [each for each in self._kept if each.startswith(f"{key}/")]:
+            self._save(Discard(stale))  # of an attempt that did not finish
         outer, self._checkpoint, timer = self._checkpoint, key, self._timer()
         try:
             value = compute()
@@ -95,16 +114,7 @@ class Calls:
         return value
 
     def keep(self, call: Call) -> None:
-        redact, answer = self.context.redact, call.answer
-        call.printed, call.error = self.context.printed.take(redact), redact(call.error)
-        answer.invalid = redact(answer.invalid)
-        tools = answer.tool_calls and as_json(answer.tool_calls)
-        said = [answer.output, answer.messages, answer.text, tools]
-        if (masked := redact(said)) != said:
-            output, messages, text, tool_calls = masked
-            call.answer = replace(
-                answer, output=output, messages=messages, text=text, tool_calls=tool_calls
-            )
+        call.printed = self.context.printed.take()
         self.used[call.key] = call
         self._save(call)
 
@@ -157,7 +167,7 @@ class TrialAgent:
             self._ask = self._ask or agent.start(self._calls.context)
             # A copy, so that an agent which edits its inputs does not edit the sample.
             own = {k: v if isinstance(v, str) else copy.deepcopy(v) for k, v in inputs.items()}
-            return self._ask(own, meter)
+            return self._ask(own if self._role == MAIN else mask(own), meter)
 
         return self._calls.ask(self._role, inputs, send).text
 
@@ -171,6 +181,7 @@ class TrialAgent:
     def folder(self) -> Path:
         folder = self._calls.context.run_folder / "samples" / self._calls.context.trial.name
         folder.mkdir(parents=True, exist_ok=True)
+        self._calls.context.outputs.add(folder)
         return folder
 
 

@@ -2,44 +2,132 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from pytest_arena.engine.plan import Plan
+from pytest_arena.engine.replay import replayable
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
 from pytest_arena.records import JUDGE, MAIN, Call, Json, Trial
 from pytest_arena.settings import ANSWERERS
+from pytest_arena.store.events import Event, Graded, Scored, masked
 from pytest_arena.store.folders import run_name
 from pytest_arena.store.format_1 import UNKNOWN_CALLS, split
-from pytest_arena.store.identity import changed_roles, roles
+from pytest_arena.store.identity import DOMAIN, changed_roles, changed_scoring, owner_of, roles
+from pytest_arena.store.pairing import edited_rows
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import has_same_inputs, open_run
+from pytest_arena.store.stored import changed_samples, has_same_inputs, open_run
 from pytest_arena.text import count, first_few
+
+_SAY_IT_IS_SAFE = (
+    "If its `evaluate` goes by the agent's replies alone, set `replay_safe = True` in its class. "
+    "Otherwise the agent must be asked again."
+)
 
 
 @dataclass(frozen=True)
 class StoredAnswers:
-    #: Who gave them, as a header says it.
+    #: Who gave them, and what they depend on, as a header says it.
     agent: Json
-    calls: dict[Trial, list[Call]]
+    depends: Json
+    #: Each trial's calls, then whatever of its verdicts is to be kept.
+    events: dict[Trial, list[Event]]
     notes: list[str]
     #: Which run they are from, for a message.
     source: str
 
-    def missing_from(self, run: Run) -> Iterator[tuple[Trial, Call]]:
+    def missing_from(self, run: Run) -> Iterator[tuple[Trial, Event]]:
         """What a run that is scoring them has yet to be given."""
-        for trial, calls in self.calls.items():
+        for trial, events in self.events.items():
             if trial not in run.records or run.records[trial].outcome == "error":
                 held = {call.key for call in run.calls.get(trial, ()) if not call.error}
-                yield from ((trial, call) for call in calls if call.key not in held)
+                for event in events:
+                    if not (isinstance(event, Call) and event.key in held):
+                        yield trial, event
 
     def at_odds_with(self, run: Run) -> list[str]:
         """The trials to which a run holds another answer."""
 
-        def said(calls: Sequence[Call]) -> set[tuple[str, str]]:
+        def said(events: Sequence[Event]) -> set[tuple[str, str]]:
+            calls = (event for event in events if isinstance(event, Call))
             return {(c.key, c.answer.text) for c in calls if c.role == MAIN and not c.error}
 
-        return [t.name for t, c in self.calls.items() if said(run.calls.get(t, ())) - said(c)]
+        return [t.name for t, e in self.events.items() if said(run.calls.get(t, ())) - said(e)]
+
+
+class Rescoring:
+    """What still holds of a stored run, where a plan is to score its answers."""
+
+    def __init__(self, run: Run, plan: Plan, header: Json) -> None:
+        self._run, self._plan = run, plan
+        now = plan.dependencies.now(run.header.get("depends", {}))
+        #: How the plan scores otherwise, by the owner of each difference.
+        self.changes = changed_scoring(run.header, header | {"depends": now})
+        current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
+        #: The samples of which a label has changed, or a cell that a verdict may depend on.
+        self.edited = {
+            *changed_samples(run, current),
+            *edited_rows(run, plan.samples.values(), plan.label_columns),
+        }
+        # A grader that the suite does not name is the stored one. One that changed is asked afresh.
+        named = {role: about for role, about in roles(header).items() if about["kind"] != "stored"}
+        graders = roles(run.header) | named
+        self.agent = run.header["agent"] | ({"roles": graders} if graders else {})
+        self.new_graders = changed_roles(run.header, {"agent": self.agent})
+        self.new_graders |= self.changes.keys() & named.keys()
+        self._reuses_judge = JUDGE not in self.changes and (
+            plan.keeps_scores or (JUDGE in plan.agents and plan.agents[JUDGE].kind == "llm")
+        )
+
+    def can_score(self, trial: Trial) -> bool:
+        """False where only replay could give the domain's verdict, and replay is not safe."""
+        calls = [replace(call, masked=False) for call in self._answers(trial)]
+        is_safe = len(replayable(calls, is_safe=self._plan.domain.replay_safe)) == len(calls)
+        return is_safe or self._graded(trial) is not None
+
+    def events_of(self, trial: Trial) -> list[Event]:
+        run, plan, is_edited = self._run, self._plan, trial.sample_id in self.edited
+        calls = (c for c in self._answers(trial) if c.role and c.role not in self.new_graders)
+        kept = [masked(call) for call in calls if call.outlasts_its_row or not is_edited]
+        events: list[Event] = [*kept]
+        if self._reuses_judge:  # a call's key says what the judge was shown
+            verdicts = (c for c in run.calls.get(trial, ()) if c.role == JUDGE and not c.error)
+            events += [masked(replace(call, shared=True)) for call in verdicts]
+        is_masked = any(call.masked and not call.original for call in kept)
+        if (is_masked or not plan.domain.replay_safe) and (graded := self._graded(trial)):
+            events.append(masked(graded))
+        if (is_masked or plan.keeps_scores) and not is_edited:
+            scores = run.scores.get(trial, {})
+            for scorer in (each for each in plan.scorers if each.name in scores):
+                owners = {owner_of(scorer.name), DOMAIN, *([JUDGE] if scorer.asks_judge else [])}
+                if owners.isdisjoint(self.changes) and not scores[scorer.name].error:
+                    events.append(masked(Scored(scorer.name, scores[scorer.name])))
+        return events
+
+    def _answers(self, trial: Trial) -> list[Call]:
+        return [call for call in _calls_of(self._run, trial) if call.role != JUDGE]
+
+    def _graded(self, trial: Trial) -> Graded | None:
+        """The domain's verdict, if nothing that it rests on has changed."""
+        record = self._run.records.get(trial)
+        if record and record.scores and self._plan.scorers_decide:
+            return Graded.of(replace(record, outcome="passed"))
+        if trial.sample_id in self.edited or DOMAIN in self.changes or self.new_graders:
+            return None
+        return Graded.of(record) if record else self._run.graded.get(trial)
+
+    def why_not(self) -> str:
+        changed = [*self.changes.get(DOMAIN, ()), *self.new_graders] or ["labels"]
+        return (
+            f"the {' and the '.join(changed)} changed, and {self._plan.domain.name} may go by "
+            f"what the agent did, which stored replies do not do again. {_SAY_IT_IS_SAFE}"
+        )
+
+    def all_changes(self) -> list[str]:
+        """For a message."""
+        found = list(chain(*self.changes.values()))
+        return found + ([f"labels of {count(len(self.edited), 'sample')}"] if self.edited else [])
 
 
 def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) -> StoredAnswers:
@@ -48,21 +136,22 @@ def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) 
         run = open_run(path, plan.domain, plan.name, run_name(plan.suite.name, plan.entry))
     except ArenaError as error:
         raise ArenaError(f"The answers cannot be used. {error}") from None
-    if "suite" not in run.header:
+    if not run.has_answers:
         raise ArenaError(f"{display_path(path)} has scores but no answers. Name a run folder.")
     _require_same_questions(run, path, plan, trials)
-
-    # A grader that the suite does not name is the stored one. One that changed is asked afresh.
-    named = {role: about for role, about in roles(header).items() if about["kind"] != "stored"}
-    graders = roles(run.header) | named
-    agent = run.header["agent"] | ({"roles": graders} if graders else {})
-    outdated = {"", JUDGE, *changed_roles(run.header, {"agent": agent})}
-    edited, calls = set(edited_rows(run, plan)), {}
-    for trial in trials:
-        own = (call for call in _calls_of(run, trial) if call.role not in outdated)
-        calls[trial] = [c for c in own if c.outlasts_its_row or trial.sample_id not in edited]
-        calls[trial] += _verdicts_of(run, trial) if plan.judge else ()
-    return StoredAnswers(agent, calls, run.notes, f"{run.header['suite']} in {display_path(path)}")
+    rescoring = Rescoring(run, plan, header)
+    if lost := [trial.name for trial in trials if not rescoring.can_score(trial)]:
+        raise ArenaError(
+            f"{display_path(path)} cannot be scored again, for {count(len(lost), 'trial')} "
+            f"({first_few(lost)}): it did not finish them, or {rescoring.why_not()}"
+        )
+    return StoredAnswers(
+        rescoring.agent,
+        run.header.get("depends", {}).get(MAIN, {}),
+        {trial: rescoring.events_of(trial) for trial in trials},
+        run.notes,
+        f"{run.header['suite']} in {display_path(path)}",
+    )
 
 
 def require_one_agent_each(readers: Iterable[tuple[Plan, StoredAnswers]]) -> None:
@@ -84,12 +173,6 @@ def _calls_of(run: Run, trial: Trial) -> Sequence[Call]:
             return split(record, [], run.header)[:1]
         return record.calls
     return [call for call in run.calls.get(trial, ()) if not (call.error or call.discarded)]
-
-
-def _verdicts_of(run: Run, trial: Trial) -> list[Call]:
-    """Their keys say who was shown what, so one is reused only if the same is asked again."""
-    calls = run.calls.get(trial, ())
-    return [replace(call, shared=True) for call in calls if call.role == JUDGE and not call.error]
 
 
 def _require_same_questions(run: Run, path: Path, plan: Plan, trials: Sequence[Trial]) -> None:
@@ -117,14 +200,13 @@ def _require_same_questions(run: Run, path: Path, plan: Plan, trials: Sequence[T
 
 
 def asks_the_same(run: Run, plan: Plan, key: str) -> bool:
-    """Whether a sample's inputs are those that a run stored, whatever became of its label."""
-    is_unchanged = run.fingerprints[key] == plan.fingerprints[key]
-    return is_unchanged or has_same_inputs(run, plan.samples[key])
-
-
-def edited_rows(run: Run, plan: Plan) -> Iterator[str]:
-    """The samples of which any cell is no longer as a run stored it."""
-    for key, stored in run.samples.items():
-        row = plan.samples[key].row if key in plan.samples else {}
-        if any(row.get(column, cell) != cell for column, cell in stored.row.items()):
-            yield key
+    """Whether the agent would be shown what it was in a stored run, whatever the label is now."""
+    sample = plan.samples[key]
+    if run.fingerprints[key] != plan.fingerprints[key] and not has_same_inputs(run, sample):
+        return False
+    if (images := run.header.get("images", {}).get(key)) and images != plan.images.get(key, images):
+        return False
+    # The built-in agent is shown a row's options, whether or not they are inputs.
+    is_model = run.header.get("agent", {}).get("kind") == "llm"
+    options = [c for s in plan.scorers for c in s.option_columns(sample)] if is_model else []
+    return not (options and any(edited_rows(run, [sample], options)))

@@ -14,6 +14,7 @@ from pytest_arena.domains.base import render_inputs
 from pytest_arena.engine.failures import MAX_MESSAGE, describe_error
 from pytest_arena.engine.replay import Calls
 from pytest_arena.errors import Crowded, EndpointRefused, JudgeError, RunStopped
+from pytest_arena.masking import mask
 from pytest_arena.records import JUDGE, Answer, Json, Record, Score
 from pytest_arena.scorers.context import Judge
 from pytest_arena.scorers.scorer import Scorer
@@ -66,6 +67,7 @@ class TrialJudge:
             **({"answer": text} if second is None else {"first": text, "second": str(second)}),
             "verdicts": list(map(str, values)),
         }
+        question = mask(question)
         try:
             said = self.calls().ask(
                 JUDGE,
@@ -113,7 +115,7 @@ def run_scorer(
         score = Score(0.0, False, said, error=True)
     assert score is None or isinstance(score, Score)
     if score is not None:
-        score.reason = clip(context.redact(score.reason), MAX_MESSAGE)
+        score.reason = clip(mask(score.reason), MAX_MESSAGE)
     return score
 
 

@@ -5,8 +5,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_arena.engine.baseline_scoring import score_again
 from pytest_arena.engine.dispatcher import Dispatcher, LocalLink, OpenRun
 from pytest_arena.engine.folders import run_folders, top_folder
+from pytest_arena.engine.limits import Limits
 from pytest_arena.engine.opening import Opening
 from pytest_arena.engine.plan import Plan, by_owner
 from pytest_arena.engine.protocol import Job
@@ -20,8 +22,9 @@ from pytest_arena.records import Json, Trial
 from pytest_arena.reports.publishing import publish, publish_index
 from pytest_arena.reports.sections.early_stop import early_stop_of
 from pytest_arena.reports.summary import Summary
-from pytest_arena.store.folders import entries_in
+from pytest_arena.store.folders import RESCORED, entries_in
 from pytest_arena.store.journal import JOURNAL, read_journal
+from pytest_arena.store.pairing import is_picked_by_results
 from pytest_arena.store.run import Items, Run
 
 
@@ -87,13 +90,21 @@ class Session:
         require_one_agent_each((plans[n], o.answers) for n, o in openings.items() if o.answers)
         with ExitStack() as opened:
             journals = {name: opened.enter_context(openings[name].checked()) for name in plans}
+            limits = Limits(listed, processes)
+            for name, opening in openings.items():
+                if (baseline := opening.baseline) and baseline.changes:
+                    folder = self.folders[name] / RESCORED
+                    opening.compare_with(score_again(baseline, plans[name], folder, about, limits))
             for name, opening in openings.items():
                 opening.begin(journals[name])
+        self._journals = journals
         runs = {
             name: OpenRun(plans[name], journal, early_stop_of(journal.run))
             for name, journal in journals.items()
         }
-        for entries in by_owner(plan for plan in listed if plan.races).values():
+        for entries in by_owner(
+            p for p in listed if p.races and not self.is_ungated(p.name)
+        ).values():
             from pytest_arena.engine.racing import Racing  # which loads NumPy
 
             race = Racing(entries[0], {plan.name: journals[plan.name].run for plan in entries})
@@ -105,7 +116,14 @@ class Session:
         self.jobs = [job for job in ordered if plans[job.run].is_due(job.trial_index)]
         ahead = [job for job in self.jobs if job not in on_request]
         self._workers: list[Worker] = []
-        self.dispatcher = Dispatcher(runs, ahead, processes, max_failures)
+        self.dispatcher = Dispatcher(runs, ahead, processes, max_failures, limits)
+        for name, journal in journals.items():
+            if reason := journal.run.header.get("baseline", {}).get("unfinished"):
+                self.dispatcher.stop(reason, [name])
+
+    def is_ungated(self, name: str) -> bool:
+        """True of a run whose samples were picked by their results, whatever gates it has."""
+        return is_picked_by_results(self._journals[name].run.header)
 
     def attach(self, worker: Worker) -> None:
         """Give work to a worker in this process."""
@@ -122,6 +140,8 @@ class Session:
         """
         for run in self.dispatcher.runs.values():
             run.stopped = reword(run.stopped)
+            for counters in run.plan.dependencies.counters():
+                self.dispatcher.log(Job(run.plan.name, 0), counters)
         self.dispatcher.end(reason)
         for worker in self._workers:  # whose connections may hold the last file descriptors
             worker.shut_down()

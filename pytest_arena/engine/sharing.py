@@ -8,14 +8,15 @@ from pathlib import Path
 
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.protocol import Job
-from pytest_arena.records import JUDGE, MAIN, Call, Record, Trial
+from pytest_arena.records import JUDGE, MAIN, Record, Trial
+from pytest_arena.store.events import Event, Graded
 from pytest_arena.store.run import Run
 from pytest_arena.suites.values import to_json
 
 #: The settings in which tests may differ and still put the same question to the same agent.
 _NO_MATTER = {
     *("num_samples", "staged", "repeats", "swap", "slices", "strict", "junit_wrong"),
-    *("min_score", "baseline", "max_drop", "max_errors", "early_stop", "race"),
+    *("min_score", "baseline", "max_drop", "update_baseline", "max_errors", "early_stop", "race"),
     *("num_workers", "max_calls", "max_cost", "rpm"),
 }
 
@@ -46,12 +47,14 @@ def askers_first(jobs: Iterable[Job], siblings: Mapping[Job, list[Job]]) -> list
     )
 
 
-def answers_in(run: Run, trial: Trial) -> list[Call]:
-    """A trial's calls that can be replayed, as another run is to keep them."""
-    calls = run.calls.get(trial, ())
-    return [
-        replace(c, shared=True) for c in calls if not (c.error or c.discarded or c.role == JUDGE)
-    ]
+def answers_in(run: Run, trial: Trial) -> list[Event]:
+    """A trial's calls that can be replayed, as another run is to keep them, and its verdict."""
+    calls = (c for c in run.calls.get(trial, ()) if not (c.error or c.discarded or c.role == JUDGE))
+    shared: list[Event] = [replace(c, shared=True) for c in calls if c.original or not c.masked]
+    record = run.records.get(trial)
+    if shared and record and record.outcome != "error" and not run.header.get("replay_safe"):
+        shared.append(Graded.of(record))
+    return shared
 
 
 def is_unanswered(record: Record) -> bool:

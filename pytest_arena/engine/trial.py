@@ -3,24 +3,28 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from pytest_arena.agents.context import Limiter, TrialContext, current
 from pytest_arena.agents.debugger import debugger, is_quit
 from pytest_arena.agents.meter import LoadedAgent
-from pytest_arena.agents.secrets import redactor
 from pytest_arena.agents.threads import in_this_process
 from pytest_arena.agents.usage import counting_usage
 from pytest_arena.agents.user import ClassAgent
+from pytest_arena.engine.dependencies import FileWatch
 from pytest_arena.engine.failures import MAX_MESSAGE, describe_error
 from pytest_arena.engine.plan import Plan
-from pytest_arena.engine.replay import Calls, NotStored, StartOver, TrialAgent
+from pytest_arena.engine.replay import Calls, NotStored, StartOver, TrialAgent, replayable
 from pytest_arena.engine.scoring import TrialJudge, decide, run_scorer
 from pytest_arena.errors import ArenaError, Crowded, JudgeError, RunStopped
+from pytest_arena.files import mask_files
+from pytest_arena.masking import mask
+from pytest_arena.reading import noting_files
 from pytest_arena.records import (
     JUDGE,
     MAIN,
@@ -35,9 +39,16 @@ from pytest_arena.records import (
     answer_of,
 )
 from pytest_arena.scorers.context import Judge
-from pytest_arena.store.events import Caution, Discard, Event, Scored
+from pytest_arena.store.events import Caution, Discard, Event, Graded, Scored, masked
+from pytest_arena.store.identity import DOMAIN, owner_of
 from pytest_arena.text import as_json, as_text, clip, fold
 from pytest_arena.traces import messages_in, readable
+
+_ANSWERED = ("passed", "wrong", "invalid")
+_MASKED = (
+    "the answer held a secret and was stored masked, so it cannot be scored anew. "
+    "Resume this run without --arena-answers, which asks the agent again"
+)
 
 
 class TrialRunner:
@@ -46,7 +57,7 @@ class TrialRunner:
         #: With `keep_errors`, each trial's exception, for a debugger.
         self.errors: dict[Trial, BaseException] = {}
         self._keep_errors = keep_errors
-        self.redact = redactor(plan.settings, *filter(None, [plan.judge]))
+        self._files = FileWatch(plan.dependencies)
         self._agents: dict[str, LoadedAgent] = {}
 
     def load(self, kinds: Container[str]) -> None:
@@ -76,16 +87,19 @@ class TrialRunner:
         Raises `Crowded` if the trial is to be tried again; `kept` then has its calls so far.
         """
         context, save = self._context(trial, folder, limiter, log, timeout), _keeping(kept, log)
+        kept[:] = [event.unmasked() if isinstance(event, Call) else event for event in kept]
         token = current.set(context)
         try:
-            record, calls = self._attempt(context, kept, save)
-            record.prediction = self.redact(record.prediction)
-            if record.outcome in ("passed", "wrong", "invalid"):
-                record = self._scored(record, calls, kept, save)
+            record, calls = self._graded(context, kept, save)
+            if record.outcome in _ANSWERED:
+                record = self._scored(record, calls, context, kept, save)
         finally:
             current.reset(token)
             debugger.leave(context)
-        return self._masked(record, context).assign(context.sample, trial)
+            mask_files(context.outputs)
+        for found in self._files.news():
+            log(found)
+        return _finished(record.assign(context.sample, trial), context)
 
     def judge_of(
         self, record: Record, folder: Path, limiter: Limiter, log: Callable[[Event], None]
@@ -125,20 +139,44 @@ class TrialRunner:
             run_folder=folder,
             limiter=limiter,
             timeout=self.plan.settings.timeout or self.plan.domain.default_timeout or timeout,
-            redact=self.redact,
-            caution=lambda text: log(Caution(text)),
+            opened=self._files.opened,
+            caution=lambda text: log(Caution(mask(text))),
         )
 
     def _find_agent(self, role: str) -> tuple[LoadedAgent, str] | None:
         spec = self.plan.agents[role]
         return (self._agents[role], spec.endpoint) if spec.load else None
 
+    def _graded(
+        self, context: TrialContext, kept: list[Event], save: Callable[[Event], None]
+    ) -> tuple[Record, list[Call]]:
+        """The domain's verdict, and the calls that it rests on."""
+        plan, stored = self.plan, _answers_in(kept)
+        usable = replayable(stored, is_safe=plan.domain.replay_safe)
+        if len(usable) < len(stored):
+            can_ask, is_masked = self._find_agent(MAIN), any(call.masked for call in stored)
+            needs_text = plan.is_marked or {s.name for s in plan.scorers} - _scores_in(kept).keys()
+            graded = _graded_in(kept)
+            if graded and not (is_masked and needs_text and (can_ask or plan.is_marked)):
+                return graded.record.unmasked(), stored
+            if is_masked and not can_ask:
+                return Record(outcome="error", message=_MASKED), []
+            save(Discard([call.key for call in stored if call not in usable]))
+        record, used = self._attempt(context, kept, save)
+        if plan.scorers and not plan.domain.replay_safe and record.outcome in _ANSWERED:
+            save(Graded.of(record))
+        # A checkpoint that is replayed stands for the calls that were made within it too.
+        calls = (
+            c for c in _answers_in(kept) if c.key in used or (c.is_checkpointed and not c.discarded)
+        )
+        return record, list(calls)
+
     def _attempt(
         self, context: TrialContext, kept: list[Event], save: Callable[[Event], None]
-    ) -> tuple[Record, Calls]:
+    ) -> tuple[Record, Container[str]]:
         afresh: set[str] = set()
         while True:
-            stored = {key: call for key, call in _calls_in(kept).items() if call.role != JUDGE}
+            stored = {call.key: call for call in _answers_in(kept)}
             usable = {k: c for k, c in stored.items() if c.is_checkpointed or c.role not in afresh}
             calls = Calls(context, self._find_agent, usable, save)
             started = time.perf_counter() - context.waited
@@ -161,27 +199,36 @@ class TrialRunner:
         gone = [key for key, call in (unused | void).items() if not call.is_checkpointed]
         if gone and record.outcome != "not_run":
             save(Discard(gone))
-        return record, calls
+        return record, calls.used
 
     def _scored(
-        self, record: Record, calls: Calls, kept: list[Event], save: Callable[[Event], None]
+        self,
+        record: Record,
+        calls: list[Call],
+        context: TrialContext,
+        kept: list[Event],
+        save: Callable[[Event], None],
     ) -> Record:
-        context, used, scores = calls.context, list(calls.used.values()), _scores_in(kept)
-        if why := _why_invalid(used):
+        if why := _why_invalid(calls):
             for scorer in self.plan.scorers:
                 save(Scored(scorer.name, Score(0.0, False, why, invalid=True)))
             return replace(record, outcome="invalid", score=0.0, message=why)
         if not self.plan.scorers:
             return record
-        answer = answer_of(used, record.prediction)
-        judge = self._judge(context, answer, kept, save)
+        answer, scores = answer_of(calls, record.prediction), _scores_in(kept)
+        judge, is_masked = self._judge(context, answer, kept, save), any(c.masked for c in calls)
         keep_error = partial(self._keep_error, context.trial)
         try:
             for scorer in (scorer for scorer in self.plan.scorers if scorer.name not in scores):
                 rival = self.plan.rivals.get(scorer.name)
                 other = rival.answer_to(context.trial) if rival else None
-                with counting_usage(scorer.name, JUDGE, save):
-                    score = run_scorer(scorer, context, answer, judge, keep_error, other)
+                score: Score | None = Score(0.0, False, _MASKED, error=True)
+                if not is_masked:
+                    with (
+                        counting_usage(scorer.name, JUDGE, save),
+                        noting_files(context.opened, owner_of(scorer.name)),
+                    ):
+                        score = run_scorer(scorer, context, answer, judge, keep_error, other)
                 if score is not None:
                     scores[scorer.name] = score
                     save(Scored(scorer.name, score))
@@ -214,7 +261,7 @@ class TrialRunner:
         domain, sample, trial = self.plan.domain, calls.context.sample, calls.context.trial
         question = _swapped(sample, self.plan) if trial.swapped else sample
         agent = TrialAgent(calls)
-        with counting_usage("domain", "", calls.keep):
+        with counting_usage("domain", "", calls.keep), noting_files(calls.context.opened, DOMAIN):
             record = _checked(in_this_process(lambda: domain.evaluate(question, agent)), self.plan)
         guessed = calls.used.get(ONLY_CALL.format(role=MAIN))
         if guessed and guessed.answer.text != record.prediction:
@@ -234,37 +281,54 @@ class TrialRunner:
         self._keep_error(trial, error)
         return Record(outcome="error", message=describe_error(error))
 
-    def _masked(self, record: Record, context: TrialContext) -> Record:
-        redact = self.redact
-        if context.hint and record.outcome != "passed":
-            record.message = f"{context.hint}; {record.message}"
-        # Wrong labels share a few messages.
-        record.message = sys.intern(clip(as_text(redact(record.message)), MAX_MESSAGE))
-        record.output = context.printed.take(redact)
-        record.details, record.transcript = redact(record.details), redact(record.transcript)
-        return record
+
+def _finished(record: Record, context: TrialContext) -> Record:
+    if context.hint and record.outcome != "passed":
+        record.message = f"{context.hint}; {record.message}"
+    record = masked(record)
+    # Wrong labels share a few messages.
+    record.message = sys.intern(clip(as_text(record.message), MAX_MESSAGE))
+    record.output = context.printed.take()
+    return record
 
 
 def _keeping(kept: list[Event], log: Callable[[Event], None]) -> Callable[[Event], None]:
+    """The trial goes on with each event as it is. Only what leaves the trial is masked."""
+
     def save(event: Event) -> None:
         kept.append(event)
-        log(event)
+        log(masked(event))
 
     return save
 
 
 def _calls_in(kept: list[Event]) -> dict[str, Call]:
-    return {event.key: event for event in kept if isinstance(event, Call)}
+    calls: dict[str, Call] = {}
+    for event in kept:
+        if isinstance(event, Call):
+            calls.pop(event.key, None)  # so that they stay in the order in which they were made
+            calls[event.key] = event
+        elif isinstance(event, Discard):
+            calls = {key: call for key, call in calls.items() if key not in event.keys}
+    return calls
+
+
+def _answers_in(kept: list[Event]) -> list[Call]:
+    return [call for call in _calls_in(kept).values() if call.role != JUDGE]
+
+
+def _since_last_answer(kept: list[Event]) -> Iterator[Event]:
+    """Newest first. What came before was said of another answer."""
+    return takewhile(lambda e: not (isinstance(e, Call) and e.role == MAIN), reversed(kept))
 
 
 def _scores_in(kept: list[Event]) -> dict[str, Score]:
-    scores = {}
-    for event in kept:
-        if isinstance(event, Scored):
-            scores[event.name] = event.score
-        elif isinstance(event, Call) and event.role == MAIN:  # they were of another answer
-            scores.clear()
-    return scores
+    scored = [event for event in _since_last_answer(kept) if isinstance(event, Scored)]
+    return dict(reversed(scored))
+
+
+def _graded_in(kept: list[Event]) -> Graded | None:
+    return next((event for event in _since_last_answer(kept) if isinstance(event, Graded)), None)
 
 
 def _why_invalid(calls: list[Call]) -> str:

@@ -94,7 +94,7 @@ def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
     if not plan.entry:
         yield ("race",), "there is only one agent"
     if settings.baseline is None:
-        yield ("max_drop",), "there is no baseline"
+        yield ("max_drop", "update_baseline"), "there is no baseline"
     if not plan.is_gated:
         yield ("max_errors",), "there is no gate"
     if settings.resume_from is None:

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_arena.domains import registry
 from pytest_arena.engine.garbage import fewer_collections
-from pytest_arena.engine.plan import Plan, make_plans
+from pytest_arena.engine.plan import MarkedTest, Plan, make_plans
 from pytest_arena.errors import ArenaError, MissingData, Unavailable
 from pytest_arena.files import relative
 from pytest_arena.importing import Scope
@@ -34,6 +34,8 @@ class SuiteReference(NamedTuple):
     settings: dict[str, Any] | None = None
     test_file: str = ""
     asks_judge: bool = False
+    #: A digest of the marked test's own code.
+    test_code: str = ""
 
     def load(self, config: pytest.Config) -> Suite:
         home = config.invocation_params.dir
@@ -52,7 +54,7 @@ class SuiteReference(NamedTuple):
         if not self.test_file:
             return make_plans(suite)
         file = config.invocation_params.dir / self.test_file
-        return make_plans(suite, test=self.name, test_file=file, asks_judge=self.asks_judge)
+        return make_plans(suite, MarkedTest(self.name, file, self.asks_judge, self.test_code))
 
 
 def collection_of(config: pytest.Config) -> "Collection":

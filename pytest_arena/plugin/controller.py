@@ -121,7 +121,7 @@ class Controller:
             items.first_id = self._first_ids.setdefault(plan.owner, report.nodeid)
             if report.skipped and hasattr(report, "wasxfail"):
                 items.xfailed.append(plan.trials[tag.job.trial_index].name)
-            if plan.is_gated and tag.outcome != "passed":
+            if tag.outcome != "passed" and plan.is_gated and not self.session.is_ungated(tag.run):
                 self._excused += self._pytest.testsfailed - counted
             # What only an item knows: a skip, or a marked test's verdict.
             if tag.outcome == "skipped":

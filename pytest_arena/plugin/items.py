@@ -9,8 +9,9 @@ import pytest
 
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.worker import Halted, Worker
+from pytest_arena.masking import mask
 from pytest_arena.plugin.blame import Blame, is_failed_check
-from pytest_arena.plugin.marked import question_of
+from pytest_arena.plugin.marked import checking_result, question_of
 from pytest_arena.plugin.shortcut import Shortcut
 from pytest_arena.plugin.suite_file import SampleItem
 from pytest_arena.records import Record, Score
@@ -19,6 +20,8 @@ from pytest_arena.text import as_text, clip, printable
 _RECORD = pytest.StashKey[Record]()
 #: While a marked test's body runs: the verdicts of its subtests that failed.
 _SUBTESTS = pytest.StashKey[list[Score]]()
+#: The wrong answer that a marked test found, which stands if a plugin runs the test again.
+_FAILURE = pytest.StashKey[Score]()
 _MAX_FAILURE = 2_000
 
 
@@ -86,7 +89,9 @@ class ItemRunner:
         if isinstance(item, SampleItem):
             item.record = record
         elif question := question_of(item):
-            question.record, question.judge = record, self._worker.judge_of(job, record)
+            question.record, question.judge = record.unmasked(), self._worker.judge_of(job, record)
+            if isinstance(item, pytest.Function) and earlier is None:
+                item.obj = checking_result(item.obj)
         if record.output and earlier is not record and item.config.getoption("capture", "") != "no":
             item.add_report_section("setup", "stdout", printable(record.output))
         if record.outcome == "not_run":
@@ -104,6 +109,10 @@ class ItemRunner:
         self._in_body = item
         if question := question_of(item):
             item.stash[_SUBTESTS] = []
+            # To run a failed test again until it passes would inflate the score.
+            if (failure := item.stash.get(_FAILURE, None)) is not None:
+                self._in_body = None
+                pytest.fail(failure.reason, pytrace=False)
         try:
             with self._worker.counting_usage(question.job) if question else nullcontext():
                 result = yield
@@ -118,6 +127,8 @@ class ItemRunner:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if question_of(item):  # whose test has seen the answer as it was said
+            _mask_report(report)
         if call.when == "teardown" or (job := job_of(item)) is None:
             return report
         record = item.stash.get(_RECORD, None)
@@ -168,6 +179,8 @@ class ItemRunner:
             return "subtest" if own else None, None
         if failures := own + subtests:
             score = max(failures, key=lambda score: score.error)
+            if not score.error:
+                score = item.stash.setdefault(_FAILURE, score)
             return score.outcome, score
         if is_skipped or call.when == "setup":
             return "skipped" if is_skipped else None, None
@@ -175,12 +188,23 @@ class ItemRunner:
 
     def _failure(self, job: Job, call: pytest.CallInfo[None], report: pytest.TestReport) -> Score:
         runner, crash = self._worker.runners[job.run], getattr(report.longrepr, "reprcrash", None)
-        text = runner.redact(str(crash.message if crash else report.longrepr))
+        text = mask(str(crash.message if crash else report.longrepr))
         score = Score(0.0, False, as_text(clip(text, _MAX_FAILURE)), error=call.when == "setup")
         if call.excinfo and not is_failed_check(error := call.excinfo.value):
             score.raised = type(error).__name__
             score.error |= runner.plan.settings.strict or self._blame.is_the_tests(error)
         return score
+
+
+def _mask_report(report: pytest.TestReport) -> None:
+    report.sections = [(title, mask(text)) for title, text in report.sections]
+    report.user_properties = [(name, mask(value)) for name, value in report.user_properties]
+    if isinstance(report.longrepr, tuple):
+        report.longrepr = (*report.longrepr[:2], mask(report.longrepr[2]))
+    elif report.longrepr is not None:
+        crash = getattr(report.longrepr, "reprcrash", None)
+        text = f"{crash.message}\n\n{report.longrepr}" if crash else str(report.longrepr)
+        report.longrepr = report.longrepr if mask(text) == text else mask(text)
 
 
 def _timeout_of(item: pytest.Item, usual: float | None) -> float | None:

@@ -1,11 +1,16 @@
 """`@pytest.mark.arena`: a test function that runs once per sample of a suite."""
 
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from pytest_arena.definitions import Definition
 from pytest_arena.engine.protocol import Job
 from pytest_arena.errors import RunStopped, Unavailable
 from pytest_arena.plugin.collection import SuiteReference, collection_of
@@ -13,7 +18,7 @@ from pytest_arena.plugin.suite_file import names_of
 from pytest_arena.records import Record, Sample, Score
 from pytest_arena.scorers.context import Judge
 from pytest_arena.suites.loading import find_suite_file
-from pytest_arena.text import printable
+from pytest_arena.text import one_line, printable
 
 FIXTURE = "_arena_question"
 
@@ -71,6 +76,7 @@ def parametrize_marked_test(metafunc: pytest.Metafunc, marker: pytest.Mark) -> N
         settings,
         found.relative(test.path),
         asks_judge="_arena_judge" in metafunc.fixturenames,
+        test_code=_code_of(metafunc),
     )
     try:
         if not found.selects(*(names_of(file) if file else [suite])):
@@ -90,6 +96,47 @@ def parametrize_marked_test(metafunc: pytest.Metafunc, marker: pytest.Mark) -> N
             for plan in plans
         ]
         metafunc.parametrize(FIXTURE, questions, indirect=True)
+
+
+def _code_of(metafunc: pytest.Metafunc) -> str:
+    """A digest of the test, with the fixtures and helpers in its file that it uses."""
+    test, owner = metafunc.definition, metafunc.cls
+    definition = Definition(
+        [test.path.read_bytes()],
+        [owner.__name__ if owner else test.name, *metafunc.fixturenames],
+        is_left_out=lambda method: method.startswith("test") and method != test.name,
+    )
+    return definition.digest()
+
+
+def checking_result(test: Callable[..., Any]) -> Callable[..., Any]:
+    """pytest passes a test that returns its verdict in place of asserting it."""
+
+    def check(result: object) -> None:
+        __tracebackhide__ = True
+        if result is not None and not (result >= 1 if isinstance(result, Real) else result):  # type: ignore[operator]
+            said = result.reason if isinstance(result, Score) else one_line(repr(result))
+            pytest.fail(f"the test returned {said}", pytrace=False)
+
+    @wraps(test)
+    def plain(*args: Any, **keywords: Any) -> Any:
+        __tracebackhide__ = True
+        result = test(*args, **keywords)
+        return result if _is_pending(result) else check(result)
+
+    @wraps(test)
+    async def awaited(*args: Any, **keywords: Any) -> None:
+        __tracebackhide__ = True
+        check(await test(*args, **keywords))
+
+    return awaited if inspect.iscoroutinefunction(test) else plain
+
+
+def _is_pending(result: object) -> bool:
+    """pytest fails a test that returns such a thing."""
+    return not isinstance(result, Score) and (
+        inspect.isawaitable(result) or inspect.isasyncgen(result)
+    )
 
 
 def _holds_code(value: object) -> bool:

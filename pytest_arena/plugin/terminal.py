@@ -11,6 +11,7 @@ from pytest_arena.engine.plan import Plan, by_owner
 from pytest_arena.engine.session import Ending
 from pytest_arena.engine.unused import unused_settings
 from pytest_arena.files import display_path
+from pytest_arena.masking import mask
 from pytest_arena.plugin.options import args_to_resume
 from pytest_arena.plugin.tags import tag_of
 from pytest_arena.records import MAIN, Json
@@ -18,7 +19,7 @@ from pytest_arena.reports.publishing import HTML
 from pytest_arena.reports.summary import Line, two_columns
 from pytest_arena.store.folders import REPORT
 from pytest_arena.suites.encodings import guessed_encodings
-from pytest_arena.text import count, printable
+from pytest_arena.text import count, first_few, printable
 
 if TYPE_CHECKING:
     from pytest import TerminalReporter  # noqa: PT013
@@ -76,6 +77,11 @@ class Terminal:
             told = [Line("data", f"{data} ({items})")]
             told += [Line("", source.note)] if source.note else []
             if plan.domain.needs_agent:
+                told += (
+                    [Line("inputs", first_few(plan.input_columns, 20))]
+                    if plan.input_columns
+                    else []
+                )
                 told += _agents(plans)
                 told.append(Line("workers", f"{count(in_flight, 'call')} in flight{over}"))
             if plan.scorers:
@@ -157,7 +163,7 @@ class Terminal:
                 )
         if self._can_resume:
             args = args_to_resume(self._config, display_path(self.resume_from))
-            command = Line("resume", shlex.join(["pytest", *args]))
+            command = Line("resume", mask(shlex.join(["pytest", *args])))
             terminal.write_line(two_columns(command), bold=True)
 
 
@@ -174,4 +180,4 @@ def _agents(plans: Sequence[Plan]) -> list[Line]:
 def _agent(description: Json) -> str:
     details = [description.get(key) for key in ("about", "model", "base_url")]
     known = ", ".join(filter(None, details))
-    return f"{description['name']}: {known}" if known else str(description["name"])
+    return mask(f"{description['name']}: {known}" if known else str(description["name"]))

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_arena.files import display_path
-from pytest_arena.records import Json
+from pytest_arena.records import TEST, Json
 from pytest_arena.reports.tables import digits_for
 from pytest_arena.stats.comparison import compare
 from pytest_arena.stats.intervals import case_of
+from pytest_arena.store.identity import DOMAIN, changed_dependencies
 from pytest_arena.store.listing import ListedRun, read_report
-from pytest_arena.store.stored import clusters_in, scores_in
+from pytest_arena.store.pairing import is_on_other_table, is_picked_by_results
+from pytest_arena.store.stored import clusters_in, judged_by, scores_in
 from pytest_arena.text import count
 
 
@@ -27,6 +29,8 @@ class Point:
     before: ListedRun | None
     #: `delta`, `p_value` and `verdict` against that run, if the two reports allow the test.
     change: Json
+    #: Why they do not.
+    doubt: str = ""
 
     @property
     def remarks(self) -> list[str]:
@@ -37,7 +41,7 @@ class Point:
             f"partial: {run.partial}": run.partial,
             "gate failed": run.passed is False,
             count(run.errors, "error"): run.errors,
-            "no verdict: its clusters are not recorded": self.before and not self.change,
+            f"no verdict: {self.doubt}": self.doubt,
         }
         return [remark for remark, holds in remarks.items() if holds]
 
@@ -80,6 +84,8 @@ class _Scored(NamedTuple):
     clusters: dict[str, str]
     #: False where the report counts fewer cases than it explains, as the first release's do.
     tells_clusters: bool
+    #: What its report tells of its header.
+    header: Json
 
 
 def history_of(runs: Iterable[ListedRun]) -> Iterator[Point]:
@@ -91,12 +97,13 @@ def history_of(runs: Iterable[ListedRun]) -> Iterator[Point]:
         if known and (run.data, run.scoring) not in known:
             news = "new scoring" if any(data == run.data for data, _ in known) else "new data"
         line = known.setdefault((run.data, run.scoring), len(known) + 1)
-        old, change = None, {}
+        old, change, doubt = None, {}, ""
         if run.is_finished and run.size:
             kind = run.suite, line, run.samples
             old, last[kind] = last.get(kind), _scored(run)
-            change = _change(old, last[kind]) if old else {}
-        yield Point(run, line, news, old.run if old else None, change)
+            doubt = _doubt(old, last[kind]) if old else ""
+            change = _change(old, last[kind]) if old and not doubt else {}
+        yield Point(run, line, news, old.run if old else None, change, doubt)
 
 
 def by_suite(points: Iterable[Point]) -> dict[str, list[Point]]:
@@ -110,13 +117,23 @@ def _scored(run: ListedRun) -> _Scored:
     report = read_report(run.folder)
     scores, clusters = scores_in(report), clusters_in(report)
     cases = {case_of(key, clusters.get(key, "")) for key in scores}
-    return _Scored(run, scores, clusters, len(cases) == report.get("independent_cases"))
+    return _Scored(
+        run, scores, clusters, len(cases) == report.get("independent_cases"), judged_by(report)
+    )
+
+
+def _doubt(old: _Scored, new: _Scored) -> str:
+    if is_picked_by_results(old.header) or is_picked_by_results(new.header):
+        return "earlier results picked the samples"
+    owners = changed_dependencies(old.header, new.header).keys() & {TEST, DOMAIN, *new.run.deciding}
+    if owners or is_on_other_table(old.header, new.header):
+        return "it was scored differently"
+    needs_old = not new.clusters.keys() >= new.scores.keys()
+    is_told = new.tells_clusters and (old.tells_clusters or not needs_old)
+    return "" if is_told else "its clusters are not recorded"
 
 
 def _change(old: _Scored, new: _Scored) -> Json:
     """As in `compare_runs`, a sample has the old run's cluster only where the new gives none."""
-    needs_old = not new.clusters.keys() >= new.scores.keys()
-    if not new.tells_clusters or (needs_old and not old.tells_clusters):
-        return {}
     found = compare(old.scores, new.scores, old.clusters | new.clusters, new.run.scale)
     return {key: found[key] for key in ("verdict", "delta", "p_value")}

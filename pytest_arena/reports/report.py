@@ -1,18 +1,19 @@
 """The content of `report.json`: a pure function of the journal."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isclose
 
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.metrics import ids_by_result, sample_scores, score_interval
 from pytest_arena.errors import ArenaError
-from pytest_arena.records import OUTCOMES, TEST, Json, Record
+from pytest_arena.records import MAIN, OUTCOMES, TEST, Json, Record
 from pytest_arena.reports.sections.advice import advice
 from pytest_arena.reports.sections.calibration import calibrations
-from pytest_arena.reports.sections.comparison import Comparison, Subject
+from pytest_arena.reports.sections.comparison import Comparison
 from pytest_arena.reports.sections.early_stop import early_stop_of
 from pytest_arena.reports.sections.gates import (
+    BASELINE,
     Finding,
     Results,
     conjunction,
@@ -26,6 +27,7 @@ from pytest_arena.reports.sections.usage import judge_usage_of, usage_of
 from pytest_arena.reports.sections.versus import versus_of
 from pytest_arena.reports.sections.weak_gates import gate_cautions
 from pytest_arena.stats.intervals import case_of, mean
+from pytest_arena.store.pairing import is_picked_by_results
 from pytest_arena.store.run import Run
 from pytest_arena.text import first_few
 
@@ -36,6 +38,10 @@ LATER_KEYS = (
     *("run", "selection", "partial", "cautions", "exceptions", "metrics", "slices", "gates"),
     *("scorers", "judge", "judge_usage", "sample_metrics", "clusters", "versus", "calibration"),
     *("dropped", "shard"),
+)
+_PICKED = (
+    "earlier results picked these samples, so no gate is judged and nothing is compared. Each "
+    "answer passes or fails by itself"
 )
 
 
@@ -74,7 +80,8 @@ def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: 
         "usage": usage_of(run, records),
         "judge_usage": judge_usage_of(run, records),
         "run": dict.fromkeys(("id", "started", "version", "commit", "dirty"))
-        | header.get("run", {}),
+        | header.get("run", {})
+        | _for_pairing(header),
         "selection": selection_of(run),
     }
     report |= _by_option(run, records, report)
@@ -133,11 +140,25 @@ def has_passed(report: Json) -> bool:
     return is_whole and (leaves_gates(report) or not has_failures)
 
 
+def _for_pairing(header: Json) -> Json:
+    """What a report needs to stand in for its run, as a baseline or in the history."""
+    if "depends" not in header:
+        return {}
+    scoring = {"depends": {k: v for k, v in header["depends"].items() if k != MAIN}}
+    scoring |= {key: header[key] for key in ("labels_sha256", "marked")}
+    return {
+        "scoring": scoring,
+        "picked_by_results": is_picked_by_results(header),
+        "is_baseline": bool(header["gate"].get("update_baseline")),
+    }
+
+
 def _comparison(run: Run, records: Sequence[Record]) -> Comparison | None:
-    if not (baseline := run.header.get("baseline")) or "shard" in run.header:
+    baseline = run.header.get("baseline")
+    if not baseline or baseline.get("unfinished") or "shard" in run.header:
         return None
     clusters = {record.sample_id: record.cluster for record in records}
-    gated = [Subject.of(gate) for gate in gates_of(run.header) if gate.needs_baseline]
+    gated = [gate for gate in gates_of(run.header) if gate.needs_baseline]
     return Comparison(baseline, run.header, run.samples, records, clusters, gated)
 
 
@@ -155,9 +176,14 @@ def _verdict(
     results = Results(
         header, run.samples, records, comparison, report["counts"]["not_run"], decided
     )
-    due = gates_of(header)
+    due, is_picked = gates_of(header), is_picked_by_results(header)
+    updates = header.get("gate", {}).get("update_baseline") and not is_picked
     if shard := header.get("shard"):  # it leaves them to the merge
-        found["shard"] = {"index": shard["index"], "count": shard["count"], "gated": bool(due)}
+        found["shard"] = {
+            "index": shard["index"],
+            "count": shard["count"],
+            "gated": bool(due or updates),
+        }
     gates: dict[str, list[Finding]] = {g.name: results.findings(g) for g in due if not shard}
     blocking = [r.sample_id for r in records if r.outcome != "passed" and not r.advisory]
     if gates and domain.must_all_pass and blocking:
@@ -168,6 +194,8 @@ def _verdict(
         gates["scored"] = [(False, "no sample was scored")]
     if header.get("gate", {}).get("strict") and accidents(run):
         gates["strict"] = [(False, "a strict run must leave nothing out")]
+    if updates and not shard:
+        gates[BASELINE] = results.obstacles() or [_as_new_baseline(report, gates)]
 
     def verdict(findings: list[Finding]) -> Json:
         joined = conjunction(findings)
@@ -182,6 +210,7 @@ def _verdict(
     cautions = [
         *(() if shard else gate_cautions(header, samples, len(trials))),
         *advice(header, records),
+        *([_PICKED] if is_picked else []),
         *(
             f"the scorer {name} returned None each time. It should return True, False or a number"
             for name in header.get("scorers", ())
@@ -190,6 +219,14 @@ def _verdict(
         *run.cautions,
     ]
     return found | ({"cautions": cautions} if cautions else {})
+
+
+def _as_new_baseline(report: Json, gates: Mapping[str, list[Finding]]) -> Finding:
+    if "partial" in report:
+        return False, "a new baseline needs all the samples"
+    if not all(holds for findings in gates.values() for holds, _ in findings):
+        return False, "a run that fails a gate does not become the baseline"
+    return True, "this run is the new baseline"
 
 
 def _by_option(run: Run, records: Sequence[Record], report: Json) -> Json:

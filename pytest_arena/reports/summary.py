@@ -1,7 +1,7 @@
 """A report in a few lines, for the terminal and for summary.md."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,7 @@ ALSO_SPENT = {
     "abandoned": "attempts that erred or were stopped midway",
     "pending": "answers that are kept, and yet to be scored",
     "skipped": "samples that were then skipped",
+    "baseline": "scoring the baseline again",
 }
 
 
@@ -71,8 +72,9 @@ def build_summary(
         findings.append(Line("partial", f"this is about {part}", "warning"))
     findings += [Line("", printable(text)) for text in highlights]
     findings += _by_option(report)
-    for name, found in report.get("versus", {}).items():
-        findings += _versus(name, found)
+    if not report["run"].get("picked_by_results"):
+        for name, found in report.get("versus", {}).items():
+            findings += _versus(name, found)
     for name, found in report.get("calibration", {}).items():
         findings += calibration_lines(name, found)
     if report["dataset"]["demo"]:
@@ -130,18 +132,28 @@ def comparison_lines(comparison: Json, scale: float = 1.0) -> list[Line]:
         if ids := comparison[key]:
             lines.append(Line(topic, f"{len(ids):,}: {first_few(ids)}"))
     lines += _expenses(comparison)
+    return lines + [Line(topic, text, "warning") for topic, text in remarks_on(comparison)]
+
+
+def remarks_on(comparison: Json) -> Iterator[tuple[str, str]]:
+    """What qualifies a comparison, each with its topic."""
+    for side in comparison.get("unfinished", ()):
+        yield "unfinished", f"the {side} run did not finish, so this is no verdict on it. Resume it"
     if comparison.get("stopped_early"):
-        text = "a run was stopped early, which makes a difference seem surer than it is"
-        lines.append(Line("caution", text, "warning"))
+        yield "caution", "a run was stopped early, which makes a difference seem surer than it is"
     old, new = comparison.get("old_errors", 0), comparison.get("new_errors", 0)
     if old or new:
+        rule = "score 0" if comparison.get("errors_are_paired") else "pair with nothing"
         errors = f"{count(old, 'error')} in the old run, {new:,} in the new"
-        lines.append(Line("caution", f"{errors}. They score 0; a resume redoes them", "warning"))
-    if changes := comparison.get("also_changed"):
-        lines.append(
-            Line("caution", f"not only the agent changed: {'; '.join(changes)}", "warning")
+        yield "caution", f"{errors}. They {rule}; a resume redoes them"
+    changes = "; ".join(comparison.get("also_changed", ()))
+    if comparison.get("scored_again"):
+        yield (
+            "rescored",
+            f"the baseline's answers were scored again, as this changed: the {changes}",
         )
-    return lines
+    elif changes:
+        yield "caution", f"not only the agent changed: {changes}"
 
 
 def calibration_lines(name: str, found: Json) -> list[Line]:

@@ -23,8 +23,8 @@ _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 class UserFunction:
     """Gives a user's function the form of a built-in one."""
 
-    def __init__(self, function: Any, digest: str) -> None:
-        self.digest = digest
+    def __init__(self, function: Any, digest: str, spec: str) -> None:
+        self.digest, self.spec = digest, spec
         self._function = function
         try:
             parameters = list(inspect.signature(function).parameters.values())
@@ -88,6 +88,7 @@ def import_function(spec: str, default_name: str) -> UserFunction:
     try:
         function = load_object(spec, [default_name])
         require_own_neighbours(spec)
-        return UserFunction(function, f"{digests(spec)}:{split_spec(spec)[1] or default_name}")
+        target, name = split_spec(spec)[0], split_spec(spec)[1] or default_name
+        return UserFunction(function, f"{digests(spec)}:{name}", f"{target}:{name}")
     except ArenaError as error:
         raise BadValue(str(error)) from None

@@ -28,7 +28,7 @@ from pytest_arena.scorers.schemas import Schema
 from pytest_arena.scorers.scorer import CommonKeys, Scorer
 from pytest_arena.scorers.verdicts import PRESETS
 from pytest_arena.scorers.versus import versus, versus_needs
-from pytest_arena.sources import code_digest, is_path
+from pytest_arena.sources import Inline, code_digest, is_path
 from pytest_arena.text import as_json, did_you_mean, one_line
 
 ENTRY_POINT_GROUP = "pytest_arena.scorers"
@@ -120,14 +120,14 @@ def _build(
 
     common = validate(given, list(_COMMON.values()), folder)
     identity.append({key: value for key, value in common.items() if key != "advisory"})
-    digest = hashlib.sha256(json.dumps(_portable(identity), sort_keys=True).encode()).hexdigest()
     return Scorer(
         name,
         function,
         keys,
         CommonKeys(**common),
         needs,
-        digest=digest,
+        digest=_digest(identity),
+        keys_digest=_digest(identity if isinstance(found, BuiltIn) else identity[1:]),
         label_column=label_column,
         unsandboxed=unsandboxed,
     )
@@ -135,7 +135,7 @@ def _build(
 
 def _find(kind: object, name: str, folder: Path) -> BuiltIn | UserFunction:
     if callable(kind):
-        return UserFunction(kind, code_digest(kind))
+        return UserFunction(kind, code_digest(kind), Inline.of(kind))
     if not isinstance(kind, str):
         raise BadValue(f"{one_line(repr(kind), 60)} is neither a type of scorer nor a function.")
     if kind in BUILT_IN:
@@ -160,6 +160,10 @@ def _refuse_unknown(given: Mapping[str, object], names: list[str]) -> None:
             hint = did_you_mean(key, known) or f" Its keys are {', '.join(known)}."
             hint = " Quote text that holds a comma." if given[key] == "" else hint
             raise BadValue(f"It has no key {one_line(key)!r}.{hint}", key)
+
+
+def _digest(identity: object) -> str:
+    return hashlib.sha256(json.dumps(_portable(identity), sort_keys=True).encode()).hexdigest()
 
 
 def _portable(value: object) -> object:

@@ -46,6 +46,7 @@ class Scorer:
         needs: Needs,
         *,
         digest: str,
+        keys_digest: str,
         label_column: str | None,
         unsandboxed: bool,
     ) -> None:
@@ -53,6 +54,9 @@ class Scorer:
         self.name = name
         self.advisory = common.advisory
         self.digest = digest
+        #: The same without the user's code, which `code` names.
+        self.keys_digest = keys_digest
+        self.code = function.spec if isinstance(function, UserFunction) else ""
         #: What it reads from `sample.row`. The suite's own label comes as `sample.label`.
         self.columns = list(dict.fromkeys([*own_label, *needs.columns]))
         #: Those that hold a label or tests, and so are no default inputs.

@@ -18,8 +18,9 @@ from pytest_arena.stats.intervals import (
 )
 
 SIGNIFICANCE = 0.05
-#: With fewer cases that changed, no difference is significant, however large.
-FEWEST_CASES = floor(log2(2 / SIGNIFICANCE)) + 1
+#: Only a gain as sure as this moves the reference of `baseline: latest`. A bar that rose on luck
+#: would fail unchanged agents, and one that never rose would let an agent lose what it had gained.
+SURE_GAIN = 0.002
 _Z_POWER = NormalDist().inv_cdf(0.8)
 _MAX_ENUMERATED = 16
 _DRAWS = 19_999
@@ -47,6 +48,15 @@ class Difference(NamedTuple):
             "test": self.test,
             "minimum_detectable_difference": min((Z + _Z_POWER) * self.error, 1.0) * scale,
         }
+
+
+def fewest_cases(tests: int = 1) -> int:
+    """With fewer cases that changed, one of so many tests is not significant by itself."""
+    return floor(log2(2 * tests / SIGNIFICANCE)) + 1
+
+
+def is_sure_gain(comparison: Json) -> bool:
+    return bool(comparison["delta"] > 0 and comparison["p_value"] < SURE_GAIN)
 
 
 def verdict(gain: float, p_value: float) -> str:

@@ -26,6 +26,7 @@ _OF_ONE_RUN = (
     "format",
     "run",
     "selection",
+    "depends",
 )
 
 

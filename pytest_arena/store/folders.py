@@ -10,25 +10,31 @@ from pytest_arena.store.journal import JOURNAL, header_in
 from pytest_arena.text import safe_name
 
 REPORT = "report.json"
+#: Within a run's folder: the run that scored its baseline's answers again.
+RESCORED = ".baseline"
 
 
 def holds_one_run(folder: Path) -> bool:
     return (folder / JOURNAL).exists() or (folder / PREDICTIONS).exists()
 
 
+def runs_at(folder: Path, pattern: str) -> list[Path]:
+    found = (journal.parent for journal in folder.glob(f"{pattern}/{JOURNAL}"))
+    return sorted(run for run in found if run.name != RESCORED)
+
+
 def subruns(folder: Path) -> list[Path]:
     """The runs of suites and marked tests in a folder, and those of their entries."""
-    own = [journal.parent for journal in folder.glob(f"*/{JOURNAL}")]
-    deeper = (journal.parent for journal in folder.glob(f"*/*/{JOURNAL}"))
+    own, deeper = runs_at(folder, "*"), runs_at(folder, "*/*")
     return sorted([*own, *(run for run in deeper if run.parent not in own)])
 
 
 def entries_in(folder: Path) -> dict[str, list[Path]]:
     """The folders of entries right below this one, by the name of their suite or marked test."""
     found: dict[str, list[Path]] = {}
-    for journal in sorted(folder.glob(f"*/{JOURNAL}")):
-        if entry := header_in(journal.parent).get("entry"):
-            found.setdefault(entry["of"], []).append(journal.parent)
+    for run in runs_at(folder, "*"):
+        if entry := header_in(run).get("entry"):
+            found.setdefault(entry["of"], []).append(run)
     return found
 
 

@@ -1,16 +1,19 @@
 """What gives a run's results their meaning, under names that are fit for a message.
 
 A run has two identities. Who is asked, and how, guards a resume. How the answers are scored can
-change at no cost, since the answers are kept apart. Where a file lies or a server listens is no
-part of either.
+change at no cost, since the answers are kept apart. Where a file lies is no part of
+either. What else they depend on, the header has under `depends`.
 """
 
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.registry import SCORED
-from pytest_arena.records import MAIN, Json
+from pytest_arena.records import JUDGE, MAIN, TEST, Json
 from pytest_arena.text import one_line
 
+#: Among a run's dependencies: the owner that is its domain, and the digest of an owner's own code.
+DOMAIN, CODE = "domain", "code"
+_OWNERS = {JUDGE: "judge", TEST: "test"}
 _INCIDENTAL = ("name", "about", "base_url", "roles", "changed_on_resume")
 _NAMES = {"sha256": "code", "imports_sha256": "imported code", "answers_sha256": "data"}
 _NAMES |= {
@@ -84,15 +87,50 @@ def changed_roles(old: Json, new: Json) -> set[str]:
     }
 
 
-def changed_scorers(old: Json, new: Json) -> list[str]:
-    """Those that differ, and those that decide what passes in one run alone."""
+def owner_of(scorer: str) -> str:
+    return f"scorer {scorer}"
+
+
+def changed_dependencies(old: Json, new: Json) -> dict[str, list[str]]:
+    """What differs, by owner. What only one of two headers has recorded cannot be compared."""
+    before, after, found = old.get("depends", {}), new.get("depends", {}), {}
+    for owner in (owner for owner in after if owner in before):
+        pairs = ((name, before[owner].get(name), now) for name, now in after[owner].items())
+        title = _OWNERS.get(owner, owner)
+        if names := [name for name, was, now in pairs if was and now and was != now]:
+            found[owner] = [
+                title if name == CODE and owner not in (DOMAIN, TEST) else f"{title}'s {name}"
+                for name in names
+            ]
+    return found
+
+
+def changed_scoring(old: Json, new: Json) -> dict[str, list[str]]:
+    """How two runs would score the same answers differently, by the owner of each difference."""
+    found = changed_dependencies(old, new)
+    found.pop(MAIN, None)
+    # These digests cover whole files, so they count only where a run has no finer ones.
+    recorded = old.get("depends", {}).keys() & new.get("depends", {}).keys()
     before, after = old.get("scorers", {}), new.get("scorers", {})
-    return [
-        f"scorer {name}"
-        for name, about in (before | after).items()
-        if before.get(name) != after.get(name)
-        if (name in before and name in after) or (old["domain"] == SCORED and not about["advisory"])
-    ]
+    for name, about in (before | after).items():
+        if name in before and name in after:
+            key = "advisory" if owner_of(name) in recorded else "sha256"
+            is_changed = any(before[name][k] != about[k] for k in (key, "advisory"))
+        else:
+            is_renamed = about in before.values() and about in after.values()
+            is_changed = new["domain"] == SCORED and not (about["advisory"] or is_renamed)
+        if is_changed:
+            found.setdefault(owner_of(name), [owner_of(name)])
+    for role in roles(old).keys() & roles(new).keys() & changed_roles(old, new) - recorded:
+        found[role] = [role]
+    was, now = (each.get("result_settings", {}) for each in (old, new))
+    settings = ({f"setting {k}": each[k] for k in was if k in now} for each in (was, now))
+    own = changes(*settings) if old["domain"] in (None, new["domain"]) else [DOMAIN]
+    if DOMAIN not in recorded and old.get("domain_sha256") != new.get("domain_sha256"):
+        own += ["domain's code"] if old.get("domain_sha256") and new.get("domain_sha256") else []
+    if "marked" in old and "marked" in new and bool(old["marked"]) != bool(new["marked"]):
+        found[TEST] = ["test"]
+    return found | ({DOMAIN: [*found.get(DOMAIN, ()), *own]} if own else {})
 
 
 def _of_agent(role: str, about: Json) -> Json:

@@ -5,12 +5,13 @@ import os
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice, starmap
 from pathlib import Path
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, json_bytes
+from pytest_arena.masking import mask
 from pytest_arena.records import JUDGE, Call, Json, Record, Sample, Trial, Usage, known_fields
 from pytest_arena.store import format_1
 from pytest_arena.store.events import Event, decode, encode
@@ -97,6 +98,8 @@ def _apply(run: Run, fields: Json, path: Path) -> None:
             run.add_sample(sample, fields["position"], fields["fingerprint"])
         case "drop":
             run.drop_samples(fields["ids"], keep_answers=fields.get("keep_answers", False))
+        case "void":
+            run.void(fields["scores"], fields["roles"])
         case "select":
             run.select([Trial(*trial) for trial in fields["trials"]])
         case "skip":
@@ -164,7 +167,7 @@ class Journal:
         self.add_samples([(sample, position, fingerprint)])
 
     def add_samples(self, samples: Iterable[tuple[Sample, int, str]]) -> None:
-        waiting = iter(samples)
+        waiting = ((_masked(sample), position, digest) for sample, position, digest in samples)
         while batch := list(islice(waiting, _SAMPLES_A_WRITE)):
             self._write(*starmap(_sample_event, batch))
             for each in batch:
@@ -174,6 +177,11 @@ class Journal:
         if ids:
             self._write({"event": "drop", "ids": ids, "keep_answers": keep_answers})
             self.run.drop_samples(ids, keep_answers=keep_answers)
+
+    def void(self, scores: list[str], roles: list[str]) -> None:
+        if scores or roles:
+            self._write({"event": "void", "scores": scores, "roles": roles})
+            self.run.void(scores, roles)
 
     def select(self, trials: list[Trial]) -> None:
         self._write({"event": "select", "trials": trials})
@@ -185,6 +193,7 @@ class Journal:
 
     def add(self, trial: Trial, event: Event) -> None:
         name, fields = encode(event)
+        fields.pop("original", None)  # which holds a secret
         if not isinstance(event, Record):
             written = {"event": name, "trial": trial, **fields}
         else:
@@ -239,6 +248,18 @@ def _line(event: Json) -> bytes:
     """In ASCII, so that a line which is cut short is still text."""
     line = json_bytes(event)
     return (line if line.isascii() else json.dumps(event, separators=(",", ":")).encode()) + b"\n"
+
+
+def _masked(sample: Sample) -> Sample:
+    label, row = (
+        mask(sample.label),
+        mask(sample.row if type(sample.row) is dict else {**sample.row}),
+    )
+    return (
+        sample
+        if (label, row) == (sample.label, sample.row)
+        else replace(sample, label=label, row=row)
+    )
 
 
 def _sample_event(sample: Sample, position: int, fingerprint: str) -> Json:

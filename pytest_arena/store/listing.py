@@ -14,8 +14,9 @@ from pytest_arena.domains.registry import SCORED
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, read_text
 from pytest_arena.records import Json
-from pytest_arena.store.folders import REPORT, holds_one_run, subruns
-from pytest_arena.store.identity import scoring
+from pytest_arena.stats.comparison import is_sure_gain
+from pytest_arena.store.folders import REPORT, RESCORED, holds_one_run, subruns
+from pytest_arena.store.identity import owner_of, scoring
 from pytest_arena.store.journal import JOURNAL
 from pytest_arena.store.stored import scores_in
 
@@ -47,6 +48,12 @@ class ListedRun:
     data: str
     scoring: str
     samples: str
+    #: The owners of the dependencies of the scorers that decide its score.
+    deciding: list[str]
+    #: It scored stored answers again, or is a vote of other runs.
+    is_derived: bool
+    #: Later runs are to be held to it: it was compared with no baseline, or surely beat one.
+    sets_the_bar: bool
 
 
 class Listing(NamedTuple):
@@ -90,6 +97,8 @@ def read_report(folder: Path) -> Json:
 def _run_folders(parent: Path, depth: int = 0) -> Iterator[Path]:
     """A run's folder may hold one for each suite, and a suite's one for each entry."""
     for folder in sorted(parent.glob("*/")) if depth < 3 else ():
+        if folder.name == RESCORED:
+            continue
         if _is_run(folder) or subruns(folder):
             below = list(_run_folders(folder, depth + 1))
             yield from [folder] * _is_run(folder) + below
@@ -137,8 +146,14 @@ def _from_report(report: Json, folder: Path, outputs: Path) -> ListedRun:
         "passed": report.get("gate", {}).get("passed"),
         "size": len(scores),
         "data": report.get("samples_sha256") or report["dataset"]["sha256"],
-        "scoring": _digest([scoring(report), _deciding_scorers(report)]),
+        "scoring": _digest([scoring(report), sorted(_deciding_scorers(report).values())]),
         "samples": _digest(sorted(scores)),
+        "deciding": [owner_of(name) for name in _deciding_scorers(report)],
+        "is_derived": bool(about.get("answers") and not about.get("is_baseline"))
+        or report["agent"]["kind"] == "ensemble",
+        "sets_the_bar": is_sure_gain(report["comparison"])
+        if "comparison" in report
+        else bool(about.get("is_baseline") or not about.get("baseline")),
     }
     return _CHECKED.validate_python(fields)
 
@@ -162,9 +177,9 @@ def _started(about: Json, folder: Path) -> datetime:
     return datetime.fromtimestamp(min(f.stat().st_mtime for f in files if f.exists()), UTC)
 
 
-def _deciding_scorers(report: Json) -> list[str]:
+def _deciding_scorers(report: Json) -> dict[str, str]:
     scorers = report.get("scorers", {}) if report["domain"] == SCORED else {}
-    return sorted(about["sha256"] for about in scorers.values() if not about["advisory"])
+    return {name: about["sha256"] for name, about in scorers.items() if not about["advisory"]}
 
 
 def _digest(value: object) -> str:

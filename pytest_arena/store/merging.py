@@ -1,7 +1,7 @@
 """Finding the shards of a run, holding them against each other, and joining their journals."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, product
@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path
-from pytest_arena.records import Json
+from pytest_arena.records import Json, Usage, total
 from pytest_arena.store.events import Caution, Scored
-from pytest_arena.store.folders import subruns
-from pytest_arena.store.identity import asking, changes, judging, scoring
+from pytest_arena.store.folders import RESCORED, runs_at, subruns
+from pytest_arena.store.identity import asking, changed_dependencies, changes, judging, scoring
 from pytest_arena.store.journal import JOURNAL, LOCK, Journal, bare_records, read_journal
 from pytest_arena.store.run import Run
 from pytest_arena.text import count, first_few, one_line, safe_name
@@ -35,13 +35,13 @@ def read_shards(paths: Sequence[Path]) -> dict[str, list[StoredShard]]:
     """All the shards of each run, in order, by its name. Anything short of that is refused."""
     runs: dict[str, list[StoredShard]] = {}
     for path in paths:
-        if not (journals := sorted(path.rglob(JOURNAL))):
+        if not (folders := runs_at(path, "**")):
             raise ArenaError(
                 f"There is no run at {display_path(path)}. Name each shard's folder, which has "
                 f"a {JOURNAL} in it or below it."
             )
-        for journal in journals:
-            shard = StoredShard(journal.parent, read_journal(journal))
+        for folder in folders:
+            shard = StoredShard(folder, read_journal(folder / JOURNAL))
             if not shard.run.header:
                 raise ArenaError(f"{shard} is unfinished: its journal is empty. Resume it.")
             if "shard" not in shard.run.header:
@@ -84,7 +84,7 @@ def join(shards: Sequence[StoredShard], folder: Path, run_id: str, settings: Jso
     """Write the journal of the whole run. `settings` have their paths from `folder`."""
     for shard in shards:  # what the agent and the domain wrote
         others = {run.relative_to(shard.folder).parts[0] for run in subruns(shard.folder)}
-        ours = shutil.ignore_patterns(JOURNAL, LOCK, "*.xml", *others)
+        ours = shutil.ignore_patterns(JOURNAL, LOCK, RESCORED, "*.xml", *others)
         shutil.copytree(
             shard.folder,
             folder,
@@ -143,7 +143,27 @@ def _header(runs: Sequence[Run], run_id: str) -> Json:
     header["selection"] = max(chosen, key=lambda each: each["left_out"]) | left_out
     if skipped := {k: v for each in headers for k, v in each.get("skipped_suites", {}).items()}:
         header["skipped_suites"] = skipped
+    for each in headers[1:] if "depends" in header else ():
+        header["depends"] = {k: v | each["depends"][k] for k, v in header["depends"].items()}
+    if header.get("baseline", {}).get("scored_again"):
+        header["baseline"] = _joined([each["baseline"] for each in headers])
     return header
+
+
+def _joined(parts: Sequence[Json]) -> Json:
+    """Each shard has scored its own share of the baseline again."""
+
+    def union(tables: Iterable[Json]) -> Json:
+        return {key: value for table in tables for key, value in table.items()}
+
+    names = union(part["metrics"] for part in parts)
+    return union(parts) | {
+        "scores": union(part["scores"] for part in parts),
+        "trials": union(part["trials"] for part in parts),
+        "metrics": {name: union(part["metrics"].get(name, {}) for part in parts) for name in names},
+        "errors": sum(part["errors"] for part in parts),
+        "usage": total(Usage(**part["usage"]) for part in parts)._asdict(),
+    }
 
 
 def _require_all(name: str, shards: Sequence[StoredShard]) -> None:
@@ -187,6 +207,9 @@ def _require_alike(first: StoredShard, other: StoredShard, shards: Sequence[Stor
     is_part = any(shard.run.header["selection"]["left_out"] for shard in shards)
     before, after = _contents(old, is_part), _contents(new, is_part)
     found += [name for name in before if before[name] != after[name]]
+    # Each job may have a server and variables of its own.
+    changed = chain(*changed_dependencies(old, new).values())
+    found += [name for name in changed if "'s file " in name and not name.endswith(".env")]
     if found:
         raise ArenaError(
             f"{first} and {other} are not shards of one run, because this differs: "
@@ -211,14 +234,14 @@ def _identity(header: Json) -> Json:
 
 def _contents(header: Json, is_part: bool) -> Json:
     """What is too long to be quoted."""
-    shard = header["shard"]
+    shard, baseline = header["shard"], header.get("baseline", {})
     return {
         "data": (header["samples_sha256"], shard["cells_sha256"]),
         "selection of samples and repeats": shard["trials_sha256"],
         "selection by -k, -m or the like": is_part and shard["picked_sha256"],
         "gates": header["gates"],
         "slices": header["slices"],
-        "baseline": header.get("baseline", {}) | {"path": None},
+        "baseline": baseline.get("sha256") or baseline | {"path": None},
         "list of entries": header.get("entry"),
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from pytest_arena.records import (
     MAIN,
@@ -16,7 +17,7 @@ from pytest_arena.records import (
     Trial,
     Usage,
 )
-from pytest_arena.store.events import Caution, Discard, Event, Scored
+from pytest_arena.store.events import Caution, Depends, Discard, Event, Graded, Scored
 from pytest_arena.store.labels import Draw, Labels
 
 _REDONE = ("error", "skipped")
@@ -53,6 +54,8 @@ class Run:
     calls: dict[Trial, list[Call]] = field(default_factory=dict)
     scores: dict[Trial, dict[str, Score]] = field(default_factory=dict)
     records: dict[Trial, Record] = field(default_factory=dict)
+    #: The domain's verdicts on trials that are yet to be scored, or to be scored again.
+    graded: dict[Trial, Graded] = field(default_factory=dict)
 
     #: What each role spent on calls that were made again, or that no result rests on.
     abandoned: dict[str, Usage] = field(default_factory=dict)
@@ -74,18 +77,25 @@ class Run:
     def start(self, header: Json, rescore: Collection[str] | None = None) -> None:
         """With `rescore`, no result stands, nor do the calls of the roles that it names."""
         old, new = (each.get("scorers", {}) for each in (self.header, header))
-        for name in (name for name in old if old[name] != new.get(name)):
-            for scores in self.scores.values():
-                scores.pop(name, None)
         if old != new:
-            self.records.clear()
+            self.void([name for name in old if old[name] != new.get(name)], ())
         if rescore is not None:
             self.records.clear()
+            self.graded.clear()
             self.scores.clear()
             for trial in self.calls:
                 self._abandon(trial, lambda call: call.role in rescore)
         self.header, self.stopped, self.items = header, "", None
         self.dropped, self.unraced = None, set()
+
+    def void(self, names: Collection[str], roles: Collection[str]) -> None:
+        """These scores no longer hold, nor do the calls of these roles."""
+        for scores, name in product(self.scores.values(), names):
+            scores.pop(name, None)
+        for trial in self.calls if roles else ():
+            self._abandon(trial, lambda call: call.role in roles)
+        for trial in list(self.records):
+            self._reopen(trial)
 
     def add_sample(self, sample: Sample, position: int, fingerprint: str) -> None:
         self.samples[sample.id] = sample
@@ -96,6 +106,7 @@ class Run:
         dropped = set(ids)
         for trial in [trial for trial in self.selected if trial.sample_id in dropped]:
             self.records.pop(trial, None)
+            self.graded.pop(trial, None)
             self.scores.pop(trial, None)
             self._abandon(trial, lambda call: not (keep_answers and call.outlasts_its_row))
             if not keep_answers:
@@ -115,8 +126,11 @@ class Run:
             failed = [name for name, score in scores.items() if score.error]
             for name in failed:
                 del scores[name]
-            if trial in self.records and (failed or self.records[trial].outcome in _REDONE):
-                del self.records[trial]
+            if record := self.records.get(trial):
+                # A marked test must see the answer as it was said.
+                is_unreadable = self.header.get("marked") and any(c.masked for c in record.calls)
+                if failed or record.outcome in _REDONE or is_unreadable:
+                    self._reopen(trial)
 
     def drop_out(self, cases: int, beaten_by: list[str], trials: int) -> None:
         """`trials` is how many of its order the race had looked at."""
@@ -131,6 +145,14 @@ class Run:
                 self.calls.setdefault(trial, []).append(event)
                 if event.role == MAIN:  # they were of another answer
                     self.scores.pop(trial, None)
+                    self.graded.pop(trial, None)
+            case Graded():
+                self.graded[trial] = event
+            case Depends(owner, digests):
+                known = self.header.setdefault("depends", {}).setdefault(owner, {})
+                known |= {
+                    name: each for name, each in digests.items() if known.get(name, "") is not None
+                }
             case Scored():
                 self.scores.setdefault(trial, {})[event.name] = event.score
             case Record():
@@ -140,6 +162,7 @@ class Run:
                 event.scores = self.scores.get(trial)
                 self.selected.add(trial)
                 self.records[trial] = event
+                self.graded.pop(trial, None)
                 if event.outcome == "skipped":
                     self.skipped.add(trial)
             case Discard():
@@ -165,8 +188,9 @@ class Run:
         """What a further attempt at a trial need not do again."""
         if trial not in self.calls and trial not in self.scores:
             return []
-        scores = self.scores.get(trial, {}).items()
-        return [*self.calls.get(trial, ()), *(Scored(k, v) for k, v in scores if not v.error)]
+        scores = (Scored(k, v) for k, v in self.scores.get(trial, {}).items() if not v.error)
+        graded = [self.graded[trial]] if trial in self.graded else []
+        return [*self.calls.get(trial, ()), *graded, *scores]
 
     def result(self, trial: Trial) -> Record | None:
         """A trial's final record, if it has one yet."""
@@ -191,8 +215,22 @@ class Run:
     def results(self) -> list[Record]:
         return [record for trial in self.trials() if (record := self.result(trial))]
 
+    @property
+    def is_finished(self) -> bool:
+        return self.header.get("complete") is not False and all(map(self.result, self.trials()))
+
+    @property
+    def has_answers(self) -> bool:
+        """False of a run that was read from its report alone."""
+        return "suite" in self.header
+
     def write_off(self, role: str, usage: Usage) -> None:
         self.abandoned[role] = self.abandoned.get(role, Usage()).plus(usage)
+
+    def _reopen(self, trial: Trial) -> None:
+        """Have a trial's scorers and its test run again."""
+        if (record := self.records.pop(trial)).outcome not in _REDONE:
+            self.graded[trial] = Graded.of(record)
 
     def _abandon(self, trial: Trial, is_gone: Callable[[Call], bool]) -> None:
         calls = self.calls.get(trial, [])

@@ -11,6 +11,7 @@ from pytest_arena.domains.base import Domain
 from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, read_text, sha256
+from pytest_arena.masking import mask
 from pytest_arena.records import (
     CHECKPOINT,
     Answer,
@@ -110,7 +111,8 @@ def changed_samples(run: Run, samples: Iterable[tuple[Sample, str]]) -> list[str
 
 def has_same_inputs(run: Run, sample: Sample) -> bool:
     """Whether a sample's inputs are those that a run stored, whatever became of its label."""
-    as_labelled_then = replace(sample, label=run.samples[sample.id].label)
+    label = run.samples[sample.id].label
+    as_labelled_then = sample if label == mask(sample.label) else replace(sample, label=label)
     return run.fingerprints[sample.id] in ("", as_labelled_then.fingerprint())
 
 
@@ -130,6 +132,7 @@ def _from_report(path: Path) -> Run:
         header |= {
             key: dict(report.get(key, {})) for key in ("agent", "result_settings", "scorers")
         }
+        header |= judged_by(report)
         run = Run(header | {"scale": report.get("scale", 1.0), "settings": {}})
         clusters = clusters_in(report)
         errored = set(report.get("question_ids_errored", ()))
@@ -145,6 +148,16 @@ def _from_report(path: Path) -> Run:
             f"{display_path(path)} does not tell each sample's score. Name the run's whole folder."
         ) from None
     return run
+
+
+def judged_by(report: Json) -> Json:
+    """What a report tells of its header, for checking that like is compared with like."""
+    about = report["run"] if isinstance(report.get("run"), dict) else {}
+    part = report["partial"] if isinstance(report.get("partial"), str) else ""
+    selection = {"left_out": bool(part), "left_out_by": part}
+    if "picked_by_results" in about:
+        selection["by_results"] = about["picked_by_results"]
+    return {"selection": selection, **about.get("scoring", {})}
 
 
 def clusters_in(report: Json) -> dict[str, str]:

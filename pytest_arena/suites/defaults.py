@@ -12,7 +12,7 @@ from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, read_text
 from pytest_arena.importing import is_function
 from pytest_arena.records import Json
-from pytest_arena.settings import ANSWERERS, LISTS_OF_ENTRIES, Settings
+from pytest_arena.settings import ANSWERERS, LISTS_OF_ENTRIES, OF_ONE_RUN, Settings
 from pytest_arena.suites.forms import convert_settings
 from pytest_arena.suites.values import RawValue, convert, declared
 from pytest_arena.suites.yaml_file import read_suite_file
@@ -36,6 +36,11 @@ def read_defaults(folder: Path) -> dict[str, RawValue]:
             defaults = {
                 k: RawValue(v, _place(file, text, k), file.parent) for k, v in table.items()
             }
+            for key in defaults.keys() & OF_ONE_RUN:
+                raise defaults[key].error(
+                    f"{key} belongs to one run, and as a default would hold for every run. "
+                    f"Remove it, and give --arena-{key.replace('_', '-')} where you mean it."
+                )
             # A bad value is refused now, and not on the day that some suite leaves the key out.
             convert_settings(Settings, {k: defaults[k] for k in table if k in declared(Settings)})
             return defaults
@@ -94,7 +99,8 @@ def out_of_place(defaulted: Collection[str], settings: Settings, domain: Domain)
         "subset": has_own("split", "dataset"),
         "split": has_own("subset") or (has_own("dataset") and Path(str(dataset)).is_file()),
         "swap": not domain.sides or reads_column,
-        "early_stop": not settings.is_gated or settings.gates or has_entries or settings.shard,
+        "early_stop": not settings.is_gated
+        or any((settings.gates, has_entries, settings.shard, settings.update_baseline)),
         "race": not has_entries or settings.shard,
         **dict.fromkeys(LISTS_OF_ENTRIES, names_its_own),
     }

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
+from pytest_arena.masking import mask
 from pytest_arena.scorers.keys import named_file
 from pytest_arena.settings import ANSWERERS, ENTRY_KEYS, MAX_ENTRIES, Settings
 from pytest_arena.sources import is_path, split_spec
@@ -126,7 +127,8 @@ def _part(key: str, value: object) -> str:
 
 def _names(labels: Sequence[str]) -> list[str]:
     """Each as -k can pick it and a folder can bear it. Empty where it would clash."""
-    names = [safe_name(slug(label)) if slug(label) else "" for label in labels]
+    slugs = [slug(mask(label)) for label in labels]
+    names = [safe_name(each) if each else "" for each in slugs]
     folded = [name.casefold() for name in names]
     return [
         name if folded.count(name.casefold()) == 1 and not _TAKEN.match(name) else ""

@@ -9,14 +9,15 @@ from pathlib import Path
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, read_text
 from pytest_arena.importing import current_scope
+from pytest_arena.masking import learn_variable
 from pytest_arena.settings import Settings
 from pytest_arena.suites.values import RawValue, convert, declared
 
 MAX_BYTES = 256 * 1024
 
 
-def load_env_file(named: RawValue, *, may_be_missing: bool) -> None:
-    """Variables that are set already win. Messages never show a value."""
+def load_env_file(named: RawValue, *, may_be_missing: bool) -> dict[str, str]:
+    """Returns its variables, where those that are set already win. No message shows a value."""
     path = Path(str(convert(named, declared(Settings)["env_file"])))
     name, scope = display_path(path), current_scope()
     try:
@@ -25,7 +26,7 @@ def load_env_file(named: RawValue, *, may_be_missing: bool) -> None:
         variables = _variables_in(read_text(path), name)
     except FileNotFoundError:
         if may_be_missing:
-            return
+            return {}
         raise named.error(
             f"there is no file {name}. Write it, or set env_file in pyproject.toml's "
             "[tool.arena], where it may be missing."
@@ -33,6 +34,7 @@ def load_env_file(named: RawValue, *, may_be_missing: bool) -> None:
     except OSError as error:
         raise named.error(f"{name} cannot be read: {error.strerror}.") from None
     for variable, value in variables.items():
+        learn_variable(variable, value)
         if scope.environ.get(variable, value) != value:
             raise named.error(
                 f"{name} gives {variable} another value than an earlier suite's env_file. Suites "
@@ -43,6 +45,7 @@ def load_env_file(named: RawValue, *, may_be_missing: bool) -> None:
                 scope.export(variable, value)
         except UnicodeEncodeError:
             raise named.error(f"this locale cannot hold {variable}. Set PYTHONUTF8=1.") from None
+    return {variable: os.environ[variable] for variable in variables}
 
 
 def _variables_in(text: str, name: str) -> Mapping[str, str]:

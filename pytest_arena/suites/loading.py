@@ -13,6 +13,7 @@ from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.errors import ArenaError, BadValue
 from pytest_arena.files import display_path
 from pytest_arena.importing import describe_failure, search_in
+from pytest_arena.masking import learn_settings
 from pytest_arena.records import Sample
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.settings import (
@@ -36,6 +37,7 @@ from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.text import did_you_mean
 
 _ALTERNATIVES = ("subset", "split")
+_HOLD_NO_SECRET = ("dataset", "gates", "output_schema")
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Suite:
     overridden: Collection[str]
     #: The keys that `pyproject.toml` gave.
     defaulted: Collection[str]
+    #: Those that its `env_file` names.
+    variables: Mapping[str, str]
     #: Under `agents` or `matrix`: this suite as each entry has it, but for its `domain`.
     entries: Mapping[str, "Suite"] = field(default_factory=dict)
     #: The name of the entry that this is, if it is one, and the names of them all.
@@ -165,7 +169,8 @@ def build_suite(
         values = {key: raw for key, raw in values.items() if key not in _ALTERNATIVES}
     given = {**values, **overrides}
     defaults = {key: raw for key, raw in defaults.items() if given.get(key) is raw}
-    _load_environment(given, defaults)
+    variables = _load_environment(given, defaults)
+    learn_settings({key: raw.value for key, raw in given.items() if key not in _HOLD_NO_SECRET})
     if "domain" not in given or given["domain"].value is None:
         if "scorers" not in given or given["scorers"].value is None:
             raise _no_domain(given, file)
@@ -212,6 +217,7 @@ def build_suite(
         written=given,
         overridden=set(overrides),
         defaulted=set(defaults),
+        variables=variables,
         written_gates={name: raw for name, (_, raw) in gates.items()},
     )
     if lists := [key for key in LISTS_OF_ENTRIES if getattr(ours, key) is not None]:
@@ -230,16 +236,17 @@ def build_suite(
     return suite
 
 
-def _load_environment(given: Mapping[str, RawValue], defaulted: Collection[str]) -> None:
+def _load_environment(given: Mapping[str, RawValue], defaulted: Collection[str]) -> dict[str, str]:
     """It comes before the domain, whose code may read variables as it is imported."""
     if (named := given.get("env_file")) and named.value is not None:
         try:
-            load_env_file(named, may_be_missing="env_file" in defaulted)
+            return load_env_file(named, may_be_missing="env_file" in defaulted)
         except ArenaError:
             with suppress(ArenaError, KeyError):
                 if "env_file" in redeclared(_domain_class(given["domain"]).settings_class):
-                    return
+                    return {}
             raise
+    return {}
 
 
 def _entry(suite: Suite, base: Settings, name: str, written: Mapping[str, RawValue]) -> Suite:

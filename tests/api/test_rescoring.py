@@ -267,6 +267,8 @@ OWN = """
 from pytest_arena import Domain, Record, Sample
 
 class Chat(Domain):
+    replay_safe = True
+
     def samples(self):
         return [Sample(id=str(n), inputs={"text": str(n)}) for n in range(3)]
 

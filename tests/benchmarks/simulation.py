@@ -9,6 +9,7 @@ from pytest_arena.domains.metrics import score_interval
 from pytest_arena.records import Record, Sample, Trial
 from pytest_arena.reports.sections.early_stop import EarlyStop
 from pytest_arena.stats.comparison import compare
+from tests.stats.drift import caught_in_time, false_failures
 from tests.stats.judged import Judge, coverage_and_width
 from tests.stats.simulated import WEAK_SLICE, Classifier, Table, false_alarms, latency_verdict
 
@@ -230,6 +231,19 @@ def corrected_score():
         row("Its width, as a share of that from the labels alone", (width for _, width in found))
 
 
+def latest():
+    own, sizes = np.random.default_rng(0), (30, 50, 100, 300, 1000, 2000)
+    for about, rises in (("from its first score", [0]), ("after a rise", [0.06, 0.15, 0.3])):
+        settings = itertools.product(sizes, rises)
+        caught = (caught_in_time(own, n, rise=rise, histories=FEWER_RUNS) for n, rise in settings)
+        row(f"`latest` catches a slow fall in time, {about}", caught)
+    failed = (
+        false_failures(own, n, score=score, steadiness=steadiness, histories=POWER_RUNS)
+        for n, (score, steadiness) in itertools.product(sizes, [(0.8, 0.5), (0.5, 0)])
+    )
+    row("`latest` fails a run of an unchanged agent", failed)
+
+
 if __name__ == "__main__":
     print("| What | Settings | Mean | Range |\n|---|---:|---:|---:|")
     primary_score()
@@ -237,3 +251,4 @@ if __name__ == "__main__":
     macro_f1()
     latency()
     corrected_score()
+    latest()

@@ -59,7 +59,7 @@ OF_THE_ENGINE = {
     *("strict", "early_stop", "output_dir", "run_id", "resume_from", "junit_wrong"),
     *("scorers", "slices", "gates", "answer_column", "tools", "output_schema"),
     *("env_file", "messages_column", "turns_column", "image_columns"),
-    *("agents", "matrix", "models", "race", "shard", "selector"),
+    *("agents", "matrix", "models", "race", "shard", "selector", "update_baseline"),
 }
 
 
@@ -90,6 +90,7 @@ def named(suite):
         trials=[],
         setup={},
         rivals={},
+        dependencies=None,
     )
     return {note.split()[0] for note in unused_settings(plan)}
 

@@ -238,7 +238,7 @@ def test_the_projects_defaults_hold_for_each_entry_that_they_fit(project, contes
 def test_an_entry_that_met_only_the_earlier_gates_has_not_passed(project, contest):
     contest.write("good fair", size=8, min_score=0.1)
     ran = project.run_here("-k", "good", "--arena-min-score=0.9", resume=evaluate(SUITE))
-    assert (ran.code, "the gates have changed since fair ran" in ran.text) == (1, True)
+    assert (ran.code, "the suite has changed since fair ran" in ran.text) == (1, True)
 
 
 def test_an_entrys_own_key_wins_over_a_keyword_and_is_not_replaced_by_an_option(

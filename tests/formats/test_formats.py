@@ -142,6 +142,9 @@ def test_stored_answers_meet_new_labels_and_new_code(project, stored):
     run = evaluate("quiz.arena.yaml", answers="runs/cut_short", num_samples=4)
     assert run.report["question_ids_failed"] == ["a b"]
     code.write_text(code.read_text().replace("answer == sample.label", 'answer == "4"'))
+    with pytest.raises(ArenaError, match="replay_safe"):
+        evaluate("once.arena.yaml", answers="runs/once")
+    code.write_text(code.read_text().replace("(Domain):\n", "(Domain):\n    replay_safe = True\n"))
     run = evaluate("once.arena.yaml", answers="runs/once")
     assert (run.report["question_ids_passed"], project.take_calls()) == (["2", "3"], [])
 
@@ -152,7 +155,7 @@ def test_stored_answers_meet_new_labels_and_new_code(project, stored):
         ("quiz", "cut_short", "no answer to 2 samples"),
         ("twice", "twice", "the verdict but not each answer"),
         ("kept", "kept", "no answer to 1 sample"),
-        ("twice", "once", "does not hold"),
+        ("twice", "once", "cannot be scored again"),
     ],
 )
 def test_a_run_that_lacks_what_is_needed_is_not_scored_again(project, stored, suite, run, problem):

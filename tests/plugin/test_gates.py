@@ -69,22 +69,6 @@ def test_the_baseline_gate_fails_on_a_regression_and_not_on_noise(project):
     assert len(worse.report["comparison"]["broken"]) == 12
 
 
-def test_a_comparison_says_if_more_than_the_agent_changed(project, arena):
-    shouts = "return right.upper() if number < 3 else right"
-    project.quiz(agent=shouts, domain="exact_match", case_sensitive=True)
-    strict = project.run_here()
-    project.quiz(agent="return right.title()", domain="exact_match")
-    kept = shutil.copy(strict.folder / "report.json", project.path / "baseline.json")
-    lenient = project.run_here("--arena-baseline", kept)
-    changes = ["setting case_sensitive (True -> False)"]
-    assert lenient.report["comparison"]["also_changed"] == changes
-    caution = f"not only the agent changed: {changes[0]}"
-    assert caution in lenient.text
-    assert "Since the baseline, not only" in (lenient.folder / "report.html").read_text()
-    assert caution in arena("compare", strict.folder, lenient.folder).output
-    assert "caution" not in arena("compare", strict.folder, kept).output
-
-
 def test_a_missing_baseline_is_an_error_before_any_call(project):
     project.quiz()
     ran = project.run_here("--arena-baseline", "outputs/nowhere")
@@ -203,7 +187,7 @@ def test_errors_in_a_baseline_are_told_and_cannot_be_all_of_it(project, arena):
     broken = project.run_here()
     project.agent("return right")
     refused = project.run_here("--arena-baseline", broken.folder)
-    assert (refused.code, "has nothing but errors" in refused.text) == (4, True)
+    assert (refused.code, "ended in errors there" in refused.text) == (4, True)
     compared = arena("compare", broken.folder, project.run_here().folder)
     assert "10 errors in the old run, 0 in the new" in compared.output
 

@@ -61,8 +61,8 @@ def test_lf_does_not_pass_for_the_whole_suite(project, strict, code):
     assert project.run_here().code == 1
     project.quiz(size=20, agent="return wrong if number == 0 else right", min_score=0.9)
     ran = project.run_here("--lf", *["--arena-strict"] * strict)
-    assert ran.code == code
-    assert_told_everywhere(ran, "10 of 20 samples (picked by --lf)")
+    assert (ran.code, ran.report["partial"]) == (code, "10 of 20 samples (picked by --lf)")
+    assert [gate["name"] for gate in ran.report["gates"]] == ["strict"] * strict
 
 
 @pytest.mark.parametrize(

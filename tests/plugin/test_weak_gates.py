@@ -3,6 +3,8 @@
 import pytest
 
 HALF = "return wrong if number % 2 else right"
+#: Too few cases for significance, and too low a score to fall by a quarter of the scale.
+FEW = {"size": 20, "was": "return right if number < 5 else wrong"}
 PERCENT = """
 from pytest_arena import Domain, Facts, Record, Sample
 
@@ -34,12 +36,10 @@ def collapse(project):
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({"size": 5}, "5 independent cases, and a fall is significant only on 6 or more"),
-        ({"size": 5, "repeats": 4}, "5 independent cases"),
-        ({"size": 5, "min_score": 0}, "or set max_drop or min_score"),
-        ({"size": 40, "cluster_column": "label"}, "2 independent cases"),
-        ({"num_samples": 4}, "4 independent cases"),
-        ({"was": HALF}, "scored on 5 independent cases"),
+        (FEW, "5 independent cases, and a fall is significant only on 6 or more"),
+        (FEW | {"repeats": 4}, "5 independent cases"),
+        (FEW | {"min_score": 0}, "or set max_drop or min_score"),
+        (FEW | {"cluster_column": "label"}, "2 independent cases"),
         ({"max_drop": 5}, "scores from 0 to 1, so no drop could fail. For 5 points in 100"),
         ({"max_drop": 1}, "no drop could fail"),
         ({"was": HALF, "max_drop": 0.5}, "lose all its score of 0.5. Lower max_drop"),
@@ -58,7 +58,7 @@ def test_a_gate_whose_verdict_is_known_beforehand_is_refused(project, collapse, 
 
 @pytest.mark.parametrize(
     "settings",
-    [{"size": 6}, {"size": 2, "max_drop": 0.99}, {"was": HALF, "max_drop": 0.49}],
+    [{"size": 1}, {"size": 2, "max_drop": 0.99}, {"was": HALF, "max_drop": 0.49}],
     ids=str,
 )
 def test_the_weakest_gates_that_are_accepted_do_fail(collapse, settings):
@@ -68,7 +68,7 @@ def test_the_weakest_gates_that_are_accepted_do_fail(collapse, settings):
 
 @pytest.mark.parametrize(
     ("options", "settings", "code"),
-    [([], {"size": 5, "min_score": 0.5}, 1), (["-k", "[1] or [2]"], {}, 0)],
+    [([], FEW | {"min_score": 0.5}, 1), (["-k", "[1] or [2]"], {}, 0)],
     ids=["another gate can fail", "-k made the run small"],
 )
 def test_it_is_only_a_caution_where_the_suite_itself_can_fail(collapse, options, settings, code):

@@ -164,7 +164,7 @@ def test_what_is_no_output_folder_is_refused(project, arena):
     assert theirs.read_text() == "<p>My site</p>"
 
 
-def test_latest_is_the_newest_good_run(project):
+def test_latest_is_the_newest_good_run_that_set_the_bar(project):
     run("older", 10)
     run("good", 20)
     run("part", num_samples=5)
@@ -177,7 +177,7 @@ def test_latest_is_the_newest_good_run(project):
     passed = run("passed", 21, baseline="latest")
     resumed = run("", 21, baseline="latest", resume_from=passed)
     assert resumed.report["run"]["baseline"] == "outputs/good"
-    assert "baseline   outputs/passed" in repr(run("next", baseline="latest"))
+    assert "baseline   outputs/good" in repr(run("next", baseline="latest"))
     shutil.copytree("outputs/older", "latest")
     assert run("by path", baseline="latest").report["run"]["baseline"] == "latest"
 
@@ -234,7 +234,7 @@ def test_each_entry_has_its_own_history_and_latest(history):
     evaluate(ROWS, run_id="first", baseline="latest", **keys)
     entries = evaluate(ROWS, run_id="second", baseline="latest", **keys).entries
     assert {name: each.report["run"]["baseline"] for name, each in entries.items()} == {
-        "good": "outputs/first/good",
+        "good": "outputs/plain",
         "bad": "outputs/plain",
     }
     assert history("id", "suite", "against")[-2:] == [

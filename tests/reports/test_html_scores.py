@@ -181,7 +181,7 @@ def test_the_comparisons_of_slices_bring_no_lists_of_samples(tmp_path):
     ]
     assert run["slices"][0]["rows"][0]["measures"][0]["change"]["verdict"] == "better"
     assert "id-" not in json.dumps(run)
-    assert "The baseline has 2 errors" in run["notices"][0][1]
+    assert "2 errors in the old run" in run["notices"][0][1]
 
 
 @pytest.mark.parametrize("own", [3, ["a"], {"a": 1}, {"a": {"score": 1}}, None])

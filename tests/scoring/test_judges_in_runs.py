@@ -5,7 +5,7 @@ import os
 import pytest
 
 from pytest_arena import ArenaError, evaluate
-from tests.agents.mock_server import completion, failure
+from tests.agents.mock_server import MockServer, completion, failure
 from tests.scoring.exam import POLITE, SUITE, scores, verdict
 
 BY_FUNCTION = {"scorers": {"polite": POLITE}, "judge": {"agent": "../judge.py"}}
@@ -118,15 +118,23 @@ def test_the_limits_cover_the_agent_and_the_judge(exam, project, server, model):
     assert (run.report["counts"]["passed"], "max_cost" in run.report["stopped"]) == (2, True)
 
 
-def test_a_second_scoring_reuses_a_verdict_only_for_the_same_question(exam, project):
-    exam.set(agent=PLEASE, size=2, **BY_FUNCTION)
+def test_a_second_scoring_reuses_a_verdict_only_of_the_same_model_on_the_same_question(
+    exam, server
+):
+    server.respond = lambda body: verdict("pass")
+    exam.set({"polite": POLITE}, size=2, judge={"model": "m", "base_url": server.url})
     first = evaluate(SUITE)
-    project.take_calls()
     same = evaluate(SUITE, answers=first, scorers={"renamed": POLITE, "right": "contains"})
-    assert (scores(same.report), project.take_calls()) == ({"renamed": 0.5, "right": 1}, [])
+    assert (scores(same.report), len(server.requests)) == ({"renamed": 1, "right": 1}, 2)
     evaluate(SUITE, answers=first, scorers={"polite": POLITE | {"rubric": "It is kind."}})
-    assert project.take_calls() == [100, 101]
-    assert evaluate(SUITE, answers=first, judge=lambda question: "pass").passed
+    assert len(server.requests) == 4
+    with MockServer() as namesake:
+        namesake.respond = lambda body: verdict("fail")
+        assert (
+            evaluate(SUITE, answers=first, judge={"model": "m", "base_url": namesake.url}).score
+            == 0
+        )
+        namesake.shutdown()
 
 
 def test_a_resume_under_another_judge_asks_it_and_not_the_agent(exam, project):

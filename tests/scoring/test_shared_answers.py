@@ -67,11 +67,11 @@ def test_an_outage_is_an_error_and_a_resume_pays_only_for_those_verdicts(three, 
     assert (project.take_calls(), report_of(first, "test_polite")["score"]) == ([101, 103], 0.75)
 
 
-def test_a_second_scoring_reuses_answers_and_verdicts(three, project):
+def test_a_second_scoring_reuses_answers_and_asks_a_function_judge_again(three, project):
     first = project.run_here(target="test_it.py")
-    project.take_calls()
+    judged = [number for number in project.take_calls() if number >= 100]
     again = project.run_here(f"--arena-answers={first.folder}", target="test_it.py")
-    assert (project.take_calls(), again.cases) == ([], first.cases)
+    assert (project.take_calls(), again.cases) == (judged, first.cases)
 
 
 def test_an_error_is_shared_too(three, project):

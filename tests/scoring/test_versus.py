@@ -83,7 +83,7 @@ def test_verdicts_are_reused_until_the_other_runs_answers_change(duel, project):
     project.take_calls()
     (project.path / "outputs/old").rename("outputs/moved")
     duel.suite({"better": VERSUS["better"] | {"against": "../outputs/moved"}}, judge="../judge.py")
-    again = evaluate(SUITE, answers=first)
+    again = evaluate(SUITE, resume_from=first)
     assert (again.report["scorers"], project.take_calls()) == (first.report["scorers"], [])
 
     def changed(inputs):

@@ -8,6 +8,7 @@ import numpy as np
 from pytest_arena.records import Answer, Call, Record, Sample, Score, Usage
 from pytest_arena.reports.sections.comparison import Comparison, Subject
 from pytest_arena.reports.sections.metrics import LATENCY, SCORE, metrics_of, sample_values
+from pytest_arena.settings import Gate
 from pytest_arena.stats.macro_f1 import Guess, macro_f1_difference, macro_f1_interval
 
 #: The four scorers that pass or fail, each with its true pass rate. A fifth is graded.
@@ -18,12 +19,13 @@ WEAK_SLICE = Subject(SCORE, (("language", "0"),))
 
 def compared(header, samples, old, new, gated=()):
     names = [*metrics_of(header, old), *(subject.metric for subject in gated)]
+    gates = [Gate(metric=subject.metric, no_regression=True) for subject in gated]
     baseline = {
         "scores": sample_values(SCORE, old),
         "metrics": {name: sample_values(name, old) for name in names},
     }
     clusters = {key: sample.cluster for key, sample in samples.items()}
-    return Comparison(baseline, header, samples, new, clusters, gated).of
+    return Comparison(baseline, header, samples, new, clusters, gates).found
 
 
 @dataclass

@@ -15,6 +15,7 @@ from pytest_arena.agents.meter import Ask, Meter
 from pytest_arena.agents.prices import Tokens
 from pytest_arena.domains.base import DomainName, Inputs
 from pytest_arena.errors import ArenaError
+from pytest_arena.masking import mask
 from pytest_arena.records import Answer, Json, Usage
 from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.replies import exact_label, find_label, without_thinking
@@ -201,8 +202,8 @@ class Conversation:
             self._meter.add(Usage(cached_calls=1))
             return reply
         check(reply := client.complete(request, self._meter))
-        text, calls = context.redact([reply.text, list(reply.tool_calls)])
-        self._cache.put(key, reply._replace(text=text, tool_calls=calls))
+        if mask(reply) is reply:  # masked, it would later pass for what the model said
+            self._cache.put(key, reply)
         return reply
 
 

@@ -18,6 +18,7 @@ from pytest_arena.agents.threads import AgentTimeout
 from pytest_arena.errors import ArenaError, BadValue
 from pytest_arena.files import display_path
 from pytest_arena.importing import digests, load_module, load_object
+from pytest_arena.masking import mask
 from pytest_arena.records import Json
 from pytest_arena.scorers.blocks import parse_json
 from pytest_arena.scorers.keys import read_file
@@ -69,9 +70,9 @@ class Toolbox:
         except Exception as error:
             if is_quit(error):
                 raise
-            said = context.redact(f"Error: {type(error).__name__}: {error}")
+            said = mask(f"Error: {type(error).__name__}: {error}")
             return message | {"content": said, "is_error": True}
-        return message | {"content": context.redact(as_text(as_json(result)))}
+        return message | {"content": mask(as_text(as_json(result)))}
 
 
 def _listed(spec: str) -> list[Any]:

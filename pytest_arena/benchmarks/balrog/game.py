@@ -43,6 +43,7 @@ class Game(Domain):
     settings_class = GameSettings
     facts = FAMILY_FACTS["balrog"]
     item_noun = "episode"
+    replay_safe = True
     multi_step = True
     result_settings = ("seed", "max_steps", "history")
 

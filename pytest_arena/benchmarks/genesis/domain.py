@@ -28,6 +28,7 @@ class Go2Domain(Domain):
     facts = FAMILY_FACTS["genesis"]
     settings_class = GenesisSettings
     item_noun = "trial"
+    replay_safe = True
     single_process = True
     result_settings = ("training_size", "pass_fitness", "seed")
 

@@ -48,6 +48,7 @@ class Polyglot(Domain):
     settings: PolyglotSettings
     settings_class = PolyglotSettings
     item_noun = "exercise"
+    replay_safe = True
     default_timeout = 600
     result_settings = ("test_timeout", "test_memory_mb")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_arena.records import Json, Record, Sample
 from pytest_arena.reports.html.excerpts import short
-from pytest_arena.reports.sections.metrics import values_in
+from pytest_arena.reports.sections.slices import keys_in, slice_key
 
 MAX_FIELDS = 100
 #: Slices times metrics. Beyond it, the slices keep their score and their first metrics.
@@ -29,7 +29,7 @@ class Breakdown:
 
     def _keys(self, sample: Sample, record: Record) -> Iterator[_Key]:
         for column in self._report["slices"]:
-            yield from (("in", column, value) for value in values_in(sample, column))
+            yield from (("in", column, value) for value in keys_in(sample, column))
         for name in self.scorers:
             if not record.scores and record.outcome == "error":  # which counts 0 in each metric
                 yield from (("failed", name), ("error", name))
@@ -78,7 +78,7 @@ class Breakdown:
                 rows.append(
                     {
                         "name": short(value),
-                        "tag": self._tag("in", column, value),
+                        "tag": self._tag("in", column, slice_key(value)),
                         "measures": [_measure(part, change), *others],
                     }
                 )

@@ -10,7 +10,7 @@ from pytest_arena.files import display_path
 from pytest_arena.records import Json, Sample
 from pytest_arena.reports.html import write_run_page
 from pytest_arena.reports.report import build_report
-from pytest_arena.reports.sections.comparison import old_trials, tells_answers
+from pytest_arena.reports.sections.comparison import old_trials
 from pytest_arena.reports.sections.metrics import SCORE, sample_values
 from pytest_arena.reports.summary import build_summary
 from pytest_arena.settings import Settings
@@ -41,7 +41,7 @@ def write_comparison_page(
     own_keys = classification_metrics(records) if header.get("classifies") else {}
     report = build_report(run, _Finished(Settings(domain="")), records, own_keys)
     report["comparison"] = comparison
-    alone = [name for name, each in ((old_name, old), (new_name, new)) if not tells_answers(each)]
+    alone = [name for name, each in ((old_name, old), (new_name, new)) if not each.has_answers]
     report["cautions"] = [
         *report.get("cautions", ()),
         *(f"{name} is a report alone, which holds no answers" for name in alone),
@@ -62,7 +62,7 @@ def write_comparison_page(
 
 def _header(old: Run, new: Run, comparison: Json) -> Json:
     """Without the new run's own baseline and gates, and with whatever a report alone lacks."""
-    theirs = ("baseline", "gate", "gates", "skipped_suites")
+    theirs = ("baseline", "gate", "gates", "skipped_suites", "depends")
     known = {k: v for k, v in new.header.items() if v is not None and k not in theirs}
     blank = {
         "domain": old.header["domain"],

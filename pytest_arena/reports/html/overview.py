@@ -12,9 +12,9 @@ from pytest_arena.reports.html.breakdown import metric_row
 from pytest_arena.reports.html.excerpts import Excerpter, short
 from pytest_arena.reports.report import LATER_KEYS, counts_by_kind, has_passed
 from pytest_arena.reports.sections.gates import leaves_gates
-from pytest_arena.reports.summary import Summary
+from pytest_arena.reports.summary import Summary, remarks_on
 from pytest_arena.stats.intervals import mean
-from pytest_arena.text import count, first_few
+from pytest_arena.text import first_few
 
 MAX_LABELS = 12
 MAX_GROUPS = 30
@@ -178,13 +178,8 @@ def _notices(report: Json) -> list[tuple[str, str, str]]:
     if raised := report.get("exceptions"):
         kinds = first_few(f"{times:,} {name}" for name, times in raised.items())
         notices.append(("Exceptions", f"These count as wrong answers: {kinds}.", "warning"))
-    comparison = report.get("comparison", {})
-    if errors := comparison.get("old_errors"):
-        text = f"The baseline has {count(errors, 'error')}, and an error scores 0."
-        notices.append(("Caution", text, "warning"))
-    if changes := comparison.get("also_changed"):
-        text = f"Since the baseline, not only the agent changed: {'; '.join(changes)}."
-        notices.append(("Caution", text, "warning"))
+    for topic, text in remarks_on(report.get("comparison", {})):
+        notices.append((topic.capitalize(), f"{text[0].upper()}{text[1:]}.", "warning"))
     if isinstance(cautions := report.get("cautions"), list):
         notices += [("Caution", f"Note that {text}.", "warning") for text in cautions]
     return notices

@@ -13,18 +13,18 @@ from pytest_arena.stats.intervals import mean
 from pytest_arena.stats.pairwise import all_pairs
 from pytest_arena.stats.race import Drop, with_drops
 from pytest_arena.stats.ranks import ranks_from, significant_wins
-from pytest_arena.store.pairing import also_changed, require_same_data
+from pytest_arena.store.pairing import is_picked_by_results, require_comparable
 from pytest_arena.store.run import Run
 from pytest_arena.text import count, first_few
 
 
 def require_rankable(runs: Mapping[str, Run]) -> None:
-    """Runs that were made apart must be on the same data."""
+    """Runs that were made apart must be on the same data, and scored alike."""
     # Where all have the same samples, it is enough to hold each against the first.
     is_uniform = len({frozenset(run.samples) for run in runs.values()}) == 1
     pairs = itertools.combinations(runs, 2)
     for one, other in itertools.islice(pairs, len(runs) - 1 if is_uniform else None):
-        require_same_data(runs[one], runs[other], f"{one} and {other}")
+        require_comparable(runs[one], runs[other], f"{one} and {other}")
 
 
 def build_leaderboard(runs: Mapping[str, Run]) -> Json:
@@ -48,7 +48,10 @@ def _wins(runs: Mapping[str, Run], records: Mapping[str, Sequence[Record]]) -> s
     # The data chose when a dropped entry ended, so the usual test does not hold for it. Its pairs
     # still count in the correction, since the data also chose which pairs are left.
     scores = {
-        name: {} if run.dropped else sample_scores(records[name]) for name, run in runs.items()
+        name: {}
+        if run.dropped or is_picked_by_results(run.header)
+        else sample_scores(records[name])
+        for name, run in runs.items()
     }
     drops = {
         name: Drop(drop["cases"], [n for n in drop["beaten_by"] if _raced(run, runs.get(n))])
@@ -86,10 +89,6 @@ def _facts(run: Run, records: Sequence[Record]) -> Json:
 
 
 def _cautions(runs: Mapping[str, Run], rows: Sequence[Json]) -> Iterator[str]:
-    (first, standard), *others = runs.items()
-    for name, run in others:
-        if found := also_changed(standard, run):
-            yield f"{first} and {name} were not scored alike: {'; '.join(found)}"
     if len({row["n"] for row in rows if not row["dropped"]}) > 1:
         yield "the scores are not all on the same samples. A pair is ranked on those that it shares"
     if early := [name for name, run in runs.items() if not run.dropped and ended_by_its_data(run)]:

@@ -18,6 +18,7 @@ from pytest_arena.reports.report import FORMAT_VERSION, has_passed
 from pytest_arena.reports.sections.gates import Finding, conjunction
 from pytest_arena.reports.summary import ALSO_SPENT, Line, Summary
 from pytest_arena.store.folders import REPORT
+from pytest_arena.store.identity import changed_scoring
 from pytest_arena.store.run import Run
 from pytest_arena.text import first_few
 
@@ -30,10 +31,9 @@ class Published(NamedTuple):
 
 
 def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summary:
-    """Entries that were last run on other data than the first are left out."""
+    """Entries that were last run before the suite became what the first has are left out."""
     header = next(iter(entries.values())).run.header
-    digests = {name: each.run.header["samples_sha256"] for name, each in entries.items()}
-    stale = [name for name in entries if digests[name] != header["samples_sha256"]]
+    stale = [name for name, each in entries.items() if _is_stale(each.run.header, header)]
     entries = {name: entries[name] for name in sorted(entries) if name not in stale}
     reports = {name: each.summary.report for name, each in entries.items()}
     report = {
@@ -55,7 +55,9 @@ def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summa
             row["stopped"] = own.get("stopped", "it did not finish")
     report["cautions"] += _cautions(reports)
     if stale:
-        report["cautions"].append(f"{first_few(stale)} ran on other data, and is left out")
+        report["cautions"].append(
+            f"the suite has changed since {first_few(stale)} ran, which is left out"
+        )
     if absent := [name for name in header["entry"]["among"] if name not in entries]:
         listed = len(header["entry"]["among"])
         report["partial"] = (
@@ -65,6 +67,7 @@ def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summa
         report["shard"] = shard
     if any("gate" in each for each in reports.values()):
         outdated = [n for n, each in entries.items() if _rules(each.run.header) != _rules(header)]
+        outdated += [name for name in stale if name in header["entry"]["among"]]
         report["gate"] = _gate(reports, outdated, is_strict=header["gate"]["strict"])
     summary = Summary(
         report,
@@ -83,8 +86,16 @@ def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summa
     return summary
 
 
+def _is_stale(entry: Json, newest: Json) -> bool:
+    """Whether the data, the scoring or the entry's own agent is no longer what it ran with."""
+    if entry["samples_sha256"] != newest["samples_sha256"] or changed_scoring(entry, newest):
+        return True
+    was, now = (h.get("entry_digests", {}).get(entry["entry"]["name"]) for h in (entry, newest))
+    return bool(was and now and was != now)
+
+
 def _rules(header: Json) -> object:
-    return header["gate"], header["gates"], "baseline" in header
+    return header["gate"], header["gates"], header["settings"].get("baseline")
 
 
 def _costs_in(report: Json) -> Iterator[float]:
@@ -101,7 +112,7 @@ def _gate(reports: Mapping[str, Json], outdated: Sequence[str], *, is_strict: bo
     failed = {name: gate["reason"] for name, gate in gates.items() if gate["passed"] is False}
     findings: list[Finding] = [(False, f"{name}: {reason}") for name, reason in failed.items()]
     if outdated:
-        text = f"the gates have changed since {first_few(outdated, 8)} ran. Resume with every entry"
+        text = f"the suite has changed since {first_few(outdated, 8)} ran. Resume with every entry"
         findings.append((False, text))
     if passed:
         findings.append((True, f"every gate holds for {first_few(passed, 8)}"))

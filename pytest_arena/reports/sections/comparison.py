@@ -1,7 +1,7 @@
 """Comparing a run with an older one: its primary score, then each metric and each slice."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_arena.errors import ArenaError
@@ -14,19 +14,17 @@ from pytest_arena.reports.sections.metrics import (
     MACRO_F1,
     SCORE,
     SampleValues,
-    Slice,
     faults_of,
-    is_in,
     metrics_of,
     sample_values,
-    values_in,
 )
+from pytest_arena.reports.sections.slices import Slice, is_in, slice_key, slices_of
 from pytest_arena.reports.sections.usage import expenses_of
 from pytest_arena.settings import Gate
 from pytest_arena.stats.comparison import compare, holm, verdict
 from pytest_arena.stats.intervals import case_of, mean, percentile
 from pytest_arena.stats.macro_f1 import Guess, macro_f1, macro_f1_difference
-from pytest_arena.store.pairing import also_changed, require_same_data
+from pytest_arena.store.pairing import require_comparable
 from pytest_arena.store.run import Run
 from pytest_arena.text import as_text
 
@@ -46,27 +44,24 @@ class Subject(NamedTuple):
         return f"{self.metric} where {where}" if where else self.metric
 
 
-def as_baseline(old: Run, new: Run, further: Iterable[str] = ()) -> Json:
+def as_baseline(old: Run, further: Iterable[str] = (), *, with_errors: bool = False) -> Json:
     """All that comparing needs of the old run, as JSON. `further` metrics are kept too."""
     records = old.results()
-    names = dict.fromkeys([*metrics_of(old.header, records), *further])
+    values = {
+        name: sample_values(name, records, with_errors=with_errors)
+        for name in (SCORE, *metrics_of(old.header, records), *further)
+    }
     return {
         "errors": _count_errors(records),
-        "scores": sample_values(SCORE, records),
-        "metrics": {name: values for name in names if (values := sample_values(name, records))},
-        "also_changed": also_changed(old, new),
+        "scores": values.pop(SCORE),
+        "metrics": {name: found for name, found in values.items() if found},
     }
-
-
-def tells_answers(run: Run) -> bool:
-    """False of a run that was read from its report alone."""
-    return "suite" in run.header
 
 
 def old_trials(old: Run) -> dict[str, list[Json]]:
     """What the page sets beside each sample's new answers."""
     found = defaultdict(list)
-    for record in old.results() if tells_answers(old) else ():
+    for record in old.results() if old.has_answers else ():
         scores = (record.scores or {}).items()
         told = {
             "repeat": record.repeat,
@@ -88,7 +83,7 @@ def old_values(baseline: Json, metric: str) -> SampleValues:
 
 def compare_runs(old: Run, new: Run, names: str) -> Json:
     """`names` says which two runs these are, for a message."""
-    require_same_data(old, new, names)
+    require_comparable(old, new, names)
     # A report alone tells neither clusters nor slices, but the other run may.
     samples = old.samples | {key: sample for key, sample in new.samples.items() if sample.row}
     samples = new.samples | samples
@@ -98,21 +93,28 @@ def compare_runs(old: Run, new: Run, names: str) -> Json:
         "scale": max(old.header["scale"], new.header["scale"]),
         "slices": [name for name in columns if any(name in s.row for s in samples.values())],
     }
-    found = Comparison(as_baseline(old, new), header, samples, new.results(), clusters).to_json()
+    baseline, records = as_baseline(old, with_errors=True), new.results()
+    found = Comparison(baseline, header, samples, records, clusters, with_errors=True).to_json()
     if not found["paired"]:
         raise ArenaError(f"{names} have no finished sample in common. Resume them first.")
     unpaired = {*found["only_in_old"], *found["only_in_new"]}
     for side, run in (("old", old), ("new", new)):
         paired = [record for record in run.results() if record.sample_id not in unpaired]
         # A report alone does not tell what each sample cost.
-        known = expenses_of(paired) | ({} if "suite" in run.header else {"cost": None})
+        known = expenses_of(paired) | ({} if run.has_answers else {"cost": None})
         for name, value in known.items():
             found.setdefault(name, {})[side] = value
-    return found | {"stopped_early": ended_by_its_data(old) or ended_by_its_data(new)}
+    return found | {
+        "errors_are_paired": True,
+        "stopped_early": ended_by_its_data(old) or ended_by_its_data(new),
+        "unfinished": [side for side, run in (("old", old), ("new", new)) if not run.is_finished],
+    }
 
 
 class Comparison:
-    """The primary score is one test. All the rest share Holm's correction."""
+    """The primary score is one test. Holm's correction is shared among the subjects that gates
+    test, and apart from that among all that are shown, so that showing more weakens no gate.
+    """
 
     def __init__(
         self,
@@ -121,20 +123,26 @@ class Comparison:
         samples: Mapping[str, Sample],
         records: Sequence[Record],
         clusters: Mapping[str, str],
-        gated: Iterable[Subject] = (),
+        gates: Collection[Gate] = (),
+        *,
+        with_errors: bool = False,
     ) -> None:
-        self._baseline, self._records = baseline, records
+        """Without `with_errors`, a trial that erred pairs with nothing."""
+        self._baseline, self._records, self._with_errors = baseline, records, with_errors
         self._clusters, self._scale = clusters, header["scale"]
+        self._less_is_better = (*EXPENSES, *faults_of(header))
         self._values: dict[str, tuple[SampleValues, SampleValues]] = {}
+        #: How the report spells each slice, by its column and its key.
+        self._spellings: dict[tuple[str, str], str] = {}
         ids = list(dict.fromkeys([*baseline["scores"], *(r.sample_id for r in records)]))
+        finished = [samples[key] for key in dict.fromkeys(r.sample_id for r in records)]
         members = {Subject(name): ids for name in metrics_of(header, records)}
         for column in header.get("slices", ()):
-            parts = defaultdict(list)
-            for key in filter(samples.__contains__, ids):
-                for value in values_in(samples[key], column):
-                    parts[Subject(SCORE, ((column, value),))].append(key)
-            members |= sorted(parts.items())
-        for subject in gated:
+            self._spellings |= {(column, slice_key(v)): v for v in slices_of(finished, column)}
+            known = (samples[key] for key in ids if key in samples)
+            for value, part in slices_of(known, column).items():
+                members[self._respelt(Subject(SCORE, ((column, value),)))] = part
+        for subject in map(self._subject_of, gates):
             members[subject] = [k for k in ids if k in samples and is_in(samples[k], subject.slice)]
         members.pop(Subject(), None)
 
@@ -142,36 +150,52 @@ class Comparison:
             (subject, self._compare(subject.metric, keys)) for subject, keys in members.items()
         )
         #: Only those of which both runs have a sample, and the primary score.
-        self.of = {subject: found for subject, found in compared if found and found["paired"]}
-        for (subject, found), p_value in zip(
-            self.of.items(), holm([found["p_value"] for found in self.of.values()]), strict=True
-        ):
-            less_is_better = subject.metric in (*EXPENSES, *faults_of(header))
-            gain = -found["delta"] if less_is_better else found["delta"]
+        self.found = {subject: found for subject, found in compared if found and found["paired"]}
+        for found in self.found.values():
             found["unadjusted_p_value"] = found["p_value"]
-            found |= {"p_value": p_value, "verdict": verdict(gain, p_value)}
-        self.of[Subject()] = self._compare(SCORE, ids)
+        self._correct(list(self.found))
+        tested = {self._subject_of(gate) for gate in gates if gate.no_regression}
+        self._correct([subject for subject in self.found if subject in tested])
+        self.found[Subject()] = self._compare(SCORE, ids)
+
+    def of(self, gate: Gate) -> Json | None:
+        return self.found.get(self._subject_of(gate))
 
     def to_json(self) -> Json:
         metrics, slices = {}, defaultdict[str, Json](dict)
-        for (metric, part), found in self.of.items():
+        for (metric, part), found in self.found.items():
             if len(part) == 1:
                 place = slices[part[0][0]].setdefault(part[0][1], {})
                 place |= found if metric == SCORE else {}
                 place.setdefault("metrics", {}).update({} if metric == SCORE else {metric: found})
             elif not part and metric != SCORE:
                 metrics[metric] = found
-        return self.of[Subject()] | {
+        return self.found[Subject()] | {
             "old_errors": self._baseline.get("errors", 0),
             "new_errors": _count_errors(self._records),
             "also_changed": self._baseline.get("also_changed", []),
+            "scored_again": self._baseline.get("scored_again", False),
             "metrics": metrics,
             "slices": dict(slices),
         }
 
+    def _subject_of(self, gate: Gate) -> Subject:
+        return self._respelt(Subject.of(gate))
+
+    def _respelt(self, subject: Subject) -> Subject:
+        part = ((name, self._spellings.get((name, slice_key(v)), v)) for name, v in subject.slice)
+        return subject._replace(slice=tuple(part))
+
+    def _correct(self, family: Sequence[Subject]) -> None:
+        p_values = holm([self.found[subject]["unadjusted_p_value"] for subject in family])
+        for subject, p_value in zip(family, p_values, strict=True):
+            found = self.found[subject]
+            gain = -found["delta"] if subject.metric in self._less_is_better else found["delta"]
+            found |= {"p_value": p_value, "verdict": verdict(gain, p_value)}
+
     def _compare(self, metric: str, ids: list[str]) -> Json:
         if metric not in self._values:
-            new = sample_values(metric, self._records)
+            new = sample_values(metric, self._records, with_errors=self._with_errors)
             self._values[metric] = old_values(self._baseline, metric), new
         old, new = ({k: each[k] for k in ids if k in each} for each in self._values[metric])
         if metric in (MACRO_F1, *EXPENSES):

@@ -7,6 +7,7 @@ from pytest_arena.domains.metrics import sample_scores
 from pytest_arena.records import Record, Sample, Trial
 from pytest_arena.stats.intervals import case_of
 from pytest_arena.stats.sequential import BettingTest
+from pytest_arena.store.pairing import is_picked_by_results
 from pytest_arena.store.run import Run
 from pytest_arena.text import count
 
@@ -78,14 +79,16 @@ class EarlyStop:
             self._looked_at += 1
             self.trials_seen += len(case)
             self._minimum.add(sum(r.score - self._floor for r in records) / self.case_size)
-            old, new = self._baseline, sample_scores(records)
-            changes = [new[r.sample_id] - old[r.sample_id] for r in records if r.sample_id in old]
+            paired = [r for r in records if r.outcome != "error" and r.sample_id in self._baseline]
+            old, new = self._baseline, sample_scores(paired)
+            changes = [new[r.sample_id] - old[r.sample_id] for r in paired]
             self._regression.add(sum(c + self._allowance for c in changes) / self.case_size)
 
 
 def early_stop_of(run: Run) -> EarlyStop | None:
     """The sequential test of the gate, as far as the results go, if the run asks for one."""
-    if not (gate := run.header.get("gate", {})).get("early_stop"):
+    gate = run.header.get("gate", {})
+    if not gate.get("early_stop") or is_picked_by_results(run.header):
         return None
     order = [trial for trial in run.order if trial.sample_id in run.samples]
     test = EarlyStop(

@@ -7,7 +7,7 @@ from math import comb
 from typing import Any, NamedTuple
 
 from pytest_arena.records import Json, Record, Sample
-from pytest_arena.scorers.context import accepted
+from pytest_arena.reports.sections.slices import slices_of
 from pytest_arena.stats.intervals import case_of, mean, mean_interval, percentile
 from pytest_arena.stats.macro_f1 import Guess, macro_f1, macro_f1_interval
 from pytest_arena.text import fold
@@ -15,13 +15,10 @@ from pytest_arena.text import fold
 SCORE, MACRO_F1, LATENCY, COST = "score", "macro_f1", "latency_p95", "cost_per_sample"
 #: Where less is better. Only gates ask for these, since `usage` reports them.
 EXPENSES = (LATENCY, COST)
-EMPTY = "(empty)"
 _EVERY_K_UP_TO = 20
 #: The outcomes of an answer that is a label.
 _READ = ("passed", "wrong")
 
-#: Columns, each with the value that a sample must have there.
-Slice = tuple[tuple[str, str], ...]
 #: For each sample, what it adds to a metric: its mean score, or its trials' guesses or seconds.
 SampleValues = Mapping[str, Any]
 
@@ -30,6 +27,8 @@ class Observation(NamedTuple):
     record: Record
     value: Any
     is_error: bool = False
+    #: The answer could not be read, so the value says nothing of what the metric looks for.
+    is_invalid: bool = False
 
 
 def faults_of(header: Json) -> list[str]:
@@ -53,12 +52,10 @@ def metrics_of(header: Json, records: Sequence[Record]) -> list[str]:
 
 def observations(metric: str, records: Sequence[Record]) -> list[Observation]:
     if metric == SCORE:
-        return [Observation(r, r.score, r.outcome == "error") for r in records]
+        return [_of_record(r, r.score) for r in records]
     if metric == MACRO_F1:
         return [
-            Observation(
-                r, _guess(r.label, r.prediction * (r.outcome in _READ)), r.outcome == "error"
-            )
+            _of_record(r, _guess(r.label, r.prediction if r.outcome in _READ else ""))
             for r in records
         ]
     if metric in EXPENSES:
@@ -77,10 +74,22 @@ def value_of(metric: str, values: Sequence[Any]) -> float | None:
     return percentile(values, 0.95) if metric == LATENCY else mean(values)
 
 
-def sample_values(metric: str, records: Sequence[Record]) -> dict[str, Any]:
+def highest_value_of(metric: str, found: Sequence[Observation]) -> float | None:
+    """What a `max` is held against. An error or an invalid answer must not pass for a low value."""
+    read = [each.value for each in found if not (each.is_error or each.is_invalid)]
+    if metric not in (MACRO_F1, *EXPENSES):
+        return value_of(metric, read + [max([1.0, *read])] * (len(found) - len(read)))
+    of_all, of_read = value_of(metric, [each.value for each in found]), value_of(metric, read)
+    return None if of_all is None or of_read is None else max(of_all, of_read)
+
+
+def sample_values(
+    metric: str, records: Sequence[Record], *, with_errors: bool = True
+) -> dict[str, Any]:
     grouped = defaultdict(list)
     for each in observations(metric, records):
-        grouped[each.record.sample_id].append(each.value)
+        if with_errors or not each.is_error:
+            grouped[each.record.sample_id].append(each.value)
     if metric in (MACRO_F1, LATENCY):
         return dict(grouped)
     return {key: value_of(metric, values) for key, values in grouped.items()}
@@ -98,14 +107,15 @@ def breakdown(header: Json, samples: Mapping[str, Sample], records: Sequence[Rec
         metrics[name] |= {"advisory": True} if about["advisory"] else {}
         metrics[name] |= {"fields": fields} if (fields := _fields(name, records)) else {}
     for column in header.get("slices", ()):
-        parts = defaultdict(list)
+        by_sample = defaultdict(list)
         for record in records:
-            for value in values_in(samples[record.sample_id], column):
-                parts[value].append(record)
+            by_sample[record.sample_id].append(record)
+        members = slices_of(map(samples.__getitem__, by_sample), column)
+        parts = {name: [r for key in ids for r in by_sample[key]] for name, ids in members.items()}
         slices[column] = {
-            value: _measure(SCORE, observations(SCORE, part), header["scale"])
+            name: _measure(SCORE, observations(SCORE, part), header["scale"])
             | {"metrics": measure_all(part)}
-            for value, part in sorted(parts.items())
+            for name, part in parts.items()
         }
     return {"metrics": metrics, "slices": slices}
 
@@ -122,18 +132,13 @@ def score_cells(header: Json, record: Record | None, taken: Container[str]) -> J
     return cells
 
 
-def values_in(sample: Sample, column: str) -> list[str]:
-    """The slices of this column that a sample is in. A list puts it in one for each item."""
-    return list(dict.fromkeys(accepted(sample.row.get(column, "")))) or [EMPTY]
-
-
-def is_in(sample: Sample, part: Slice) -> bool:
-    return all((value.strip() or EMPTY) in values_in(sample, column) for column, value in part)
+def _of_record(record: Record, value: object) -> Observation:
+    return Observation(record, value, record.outcome == "error", record.outcome == "invalid")
 
 
 def _measure(metric: str, found: Sequence[Observation], scale: float = 1.0) -> Json:
     value = value_of(metric, [each.value for each in found])
-    cased = [(case_of(record.sample_id, record.cluster), value) for record, value, _ in found]
+    cased = [(case_of(record.sample_id, record.cluster), value) for record, value, *_ in found]
     interval = macro_f1_interval if metric == MACRO_F1 and found else mean_interval
     return {
         "score": value and value * scale,
@@ -151,11 +156,11 @@ def _guess(label: str, prediction: str) -> Guess:
 def _scores(scorer: str, records: Sequence[Record]) -> Iterator[Observation]:
     for record in records:
         if record.scores and (score := record.scores.get(scorer)) is not None:
-            yield Observation(record, score.value, score.error)
+            yield Observation(record, score.value, score.error, score.invalid)
         elif not record.scores and record.outcome == "error":  # there was no answer to score
             yield Observation(record, 0.0, True)
         elif isinstance(has_fault := (record.details or {}).get(scorer), bool):
-            yield Observation(record, float(has_fault))
+            yield _of_record(record, float(has_fault))
 
 
 def _fields(scorer: str, records: Sequence[Record]) -> Json:
@@ -176,7 +181,8 @@ def _chances(records: Sequence[Record], k: int, *, of_all: bool) -> Iterator[Obs
         if ways := comb(len(tries), k):
             passed = sum(record.outcome == "passed" for record in tries)
             good = comb(passed, k) if of_all else ways - comb(len(tries) - passed, k)
-            yield Observation(tries[0], good / ways, any(r.outcome == "error" for r in tries))
+            outcomes = {record.outcome for record in tries}
+            yield Observation(tries[0], good / ways, "error" in outcomes, "invalid" in outcomes)
 
 
 def _expenses(metric: str, records: Sequence[Record]) -> Iterator[Observation]:
@@ -184,4 +190,4 @@ def _expenses(metric: str, records: Sequence[Record]) -> Iterator[Observation]:
         used = record.answer_usage
         # An answer from the cache or from a column does not tell.
         if (used.calls or used.cost) and not used.cached_calls:
-            yield Observation(record, record.seconds if metric == LATENCY else used.cost)
+            yield _of_record(record, record.seconds if metric == LATENCY else used.cost)

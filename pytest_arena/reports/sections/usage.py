@@ -26,11 +26,13 @@ def expenses_of(records: Sequence[Record]) -> Json:
 
 def judge_usage_of(run: Run, records: Sequence[Record]) -> Json:
     trials = (run.calls.get(record.trial, ()) for record in records)
+    rescoring = run.header.get("baseline", {}).get("usage", Usage()._asdict())
     paid = [call for calls in trials for call in calls if call.role == JUDGE and not call.shared]
     return (
         _sum([call.spent for call in paid])
         | _latency([call.answer.seconds for call in paid])
         | _besides(run, records, of_judge=True)
+        | ({"baseline": rescoring} if rescoring["calls"] or rescoring["cost"] else {})
     )
 
 
