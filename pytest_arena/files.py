@@ -1,15 +1,23 @@
-"""Writing files so that a crash never leaves half of one."""
+"""Reading files as text, and writing them so that a crash never leaves half of one."""
 
+import codecs
 import hashlib
+import io
 import json
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 import pydantic_core
+
+from pytest_arena.errors import ArenaError
+
+
+class NotText(ArenaError, UnicodeError):
+    """A file's bytes do not fit the encoding in which it is read."""
 
 
 @contextmanager
@@ -64,24 +72,56 @@ def relative(path: Path | str, folder: Path) -> str:
         return str(path)
 
 
-def read_text(path: Path, errors: str = "replace") -> str:
-    """Read a small file as editors save it."""
-    raw = path.read_bytes()
-    return raw.decode(encoding_of(raw), errors)
+def read_text(path: Path) -> str:
+    """All of a small file, without its byte-order mark."""
+    with decoding(path.open("rb"), display_path(path)) as file:
+        return file.read().removeprefix("\ufeff")
 
 
-def encoding_of(raw: bytes) -> str:
-    """UTF-8, UTF-16, UTF-32 or Windows-1252. Offered more, chardet misreads short Western text."""
-    if b"\0" not in raw[:4]:  # UTF-16 without its mark is valid UTF-8, but for its NULs
-        with suppress(UnicodeDecodeError):
-            raw.decode()
-            return "utf-8-sig"
-    import chardet
+@contextmanager
+def decoding(
+    binary: BinaryIO,
+    name: str,
+    encoding: str | None = None,
+    *,
+    errors: str = "strict",
+    newline: str | None = "",
+) -> Iterator[TextIO]:
+    """Open bytes as text: in the encoding of their byte-order mark, or else `encoding` or UTF-8.
 
-    unicode = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-    offered = [*unicode, "utf-32-le", "utf-32-be", "cp1252"]
-    found = chardet.detect(raw, max_bytes=len(raw), include_encodings=offered, compat_names=False)
-    return found["encoding"] or "cp1252"
+    The mark stays in the text. Bytes that do not fit raise `NotText`, with `name` and the line.
+    """
+    import webencodings
+
+    with binary:
+        codec = codecs.lookup(encoding or "utf-8")
+        if not codec.name.startswith("utf-32"):  # whose mark would be taken for UTF-16's
+            unmarked = webencodings.Encoding(codec.name, codec)
+            codec = webencodings.decode(binary.read(3), unmarked)[1].codec_info
+            binary.seek(0)
+        file = io.TextIOWrapper(binary, codec.name, errors, newline)
+        try:
+            # UTF-16 without a mark, and many a binary file, are valid UTF-8 but for their NULs.
+            if not encoding and "\0" in file.readline(1000):
+                raise UnicodeError
+            file.seek(0)
+            yield file
+        except UnicodeError as error:
+            line = _line_of(error, binary, codec.name)
+            raise NotText(
+                f"{name}, line {line}: this is not valid {codec.name.upper()}. "
+                "Save the file as UTF-8."
+            ) from None
+
+
+def _line_of(error: UnicodeError, binary: BinaryIO, encoding: str) -> int:
+    if not isinstance(error, UnicodeDecodeError):
+        return 1
+    # The error holds only the bytes that were read last.
+    offset = binary.tell() - len(error.object) + error.start
+    binary.seek(0)
+    before = binary.read(offset).decode(encoding, "replace")
+    return (before.count("\n") or before.count("\r")) + 1
 
 
 def cache_folder(name: str) -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
+from pytest_arena.files import display_path, read_text
 from pytest_arena.text import first_few
 
 Row = Mapping[str, str]
@@ -74,10 +74,10 @@ def read_splits(path: Path) -> Splits:
     name = display_path(path)
     shape = 'It must look like {"train": [...], "val": [...], "test": [...]}.'
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(read_text(path))
     except OSError as error:
         raise ArenaError(f"Cannot read the ids file {name}: {error.strerror}.") from None
-    except ValueError as error:
+    except json.JSONDecodeError as error:
         raise ArenaError(f"{name} is not JSON ({error}). {shape}") from None
     splits = {}
     for split in SPLITS:

@@ -4,6 +4,7 @@ import hashlib
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
@@ -56,17 +57,25 @@ def locate(origin: Origin, source: str | None) -> str:
 
 
 def fetch_table(
-    origin: Origin, address: str, columns: Sequence[str], optional: Sequence[str] = ()
+    origin: Origin,
+    address: str,
+    columns: Sequence[str],
+    optional: Sequence[str] = (),
+    encoding: str | None = None,
 ) -> Table:
     """Read a URL, a hub dataset, a dataset folder or a file."""
-    table = _fetch_table(origin, address, columns, optional)
+    table = _fetch_table(origin, address, columns, optional, encoding)
     for note in table.notes:
         progress(note)
     return table
 
 
 def _fetch_table(
-    origin: Origin, address: str, columns: Sequence[str], optional: Sequence[str]
+    origin: Origin,
+    address: str,
+    columns: Sequence[str],
+    optional: Sequence[str],
+    encoding: str | None,
 ) -> Table:
     if address.startswith(("https://", "http://")):
         with TemporaryDirectory() as folder:
@@ -74,15 +83,17 @@ def _fetch_table(
                 folder, "download" + "".join(PurePosixPath(urlsplit(address).path).suffixes)
             )
             fetch_file(origin, address, file)
-            return read_file(file, address, ExpectedColumns(columns, optional), ReadOptions())
+            wanted = ExpectedColumns(columns, optional)
+            return read_file(file, address, wanted, ReadOptions(encoding=encoding))
     progress(f"Reading {display_path(address)}")
+    read = partial(read_table, address, columns=columns, optional=optional, encoding=encoding)
     try:
-        return read_table(address, columns=columns, optional=optional, split=origin.split)
+        return read(split=origin.split)
     except ArenaError as error:
         if f"has no split {origin.split!r}" not in str(error):
             raise
     # A user's copy may have its one split under another name.
-    return read_table(address, columns=columns, optional=optional)
+    return read()
 
 
 def fetch_file(origin: Origin, url: str, file: Path) -> None:

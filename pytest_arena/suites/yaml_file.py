@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, read_text
+from pytest_arena.files import NotText, decoding, display_path, read_text
 from pytest_arena.suites.values import Keys, RawValue
 from pytest_arena.text import Unquoted
 
@@ -43,7 +43,11 @@ def or_null(raw: RawValue) -> RawValue:
 
 def holds_rows(path: Path) -> bool:
     """Whether a YAML file is a list, and so no suite. Only its start is read."""
-    with suppress(OSError, yaml.YAMLError), path.open("rb") as file:
+    # A table may be in another encoding, which is not known yet.
+    with (
+        suppress(OSError, NotText, yaml.YAMLError),
+        decoding(path.open("rb"), path.name, errors="ignore") as file,
+    ):
         events = itertools.islice(yaml.parse(file, yaml.BaseLoader), 3)
         return any(isinstance(event, yaml.SequenceStartEvent) for event in events)
     return False

@@ -30,7 +30,7 @@ def test_a_clean_csv_imports_nothing_heavy_and_leaves_the_csv_module_alone():
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"pandas", "numpy", "pyarrow", "openpyxl", "datasets", "chardet"} & set(loaded)
+    assert not {"pandas", "numpy", "pyarrow", "openpyxl", "datasets"} & set(loaded)
 
 
 @pytest.mark.parametrize(

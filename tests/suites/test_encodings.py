@@ -1,12 +1,9 @@
-"""A suite's own files, saved in an encoding that can only be guessed."""
-
-import json
+"""A suite's own files, saved in another encoding than UTF-8."""
 
 import pytest
 
-from pytest_arena import evaluate
+from pytest_arena import ArenaError, evaluate
 
-SAID = "old.json is not UTF-8, and was read as cp1252, which gives 'îòâåò'"
 OLD = {"file": "old.json"}
 SCHEMA = '{"type": "object", "title": "ответ"}'
 
@@ -22,28 +19,40 @@ SCHEMA = '{"type": "object", "title": "ответ"}'
         ('[{"name": "ask", "description": "ответ"}]', {"tools": "old.json"}),
     ],
 )
-def test_each_file_is_named_once(project, server, text, settings):
-    (project.path / "old.json").write_bytes(text.encode("cp1251"))
+def test_each_file_is_refused_before_any_call(project, server, text, settings):
+    (project.path / "old.json").write_bytes(f"\n{text}".encode("cp1251"))
     model = {"model": "gpt-4o", "base_url": server.url}
     given = {"scorers": "exact", "judge": model, **model, **settings}
-    with pytest.warns(UserWarning) as warned:  # noqa: PT030
+    with pytest.raises(ArenaError, match=r"old\.json, line 2: this is not valid UTF-8\. Save"):
         evaluate([{"q": "Well?", "label": "{}"}], **given)
-    assert sum(SAID in str(each.message) for each in warned) == 1
+    assert not server.requests
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_utf_8_and_a_schema_too_long_to_be_a_path_get_no_note(project, server):
-    (project.path / "old.json").write_bytes("ответ".encode("utf-8-sig"))
-    given = {"system_prompt": OLD, "output_schema": json.dumps({"const": "x" * 5000})}
-    evaluate([{"q": "?", "label": "a"}], scorers="exact", model="m", base_url=server.url, **given)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_mark_is_obeyed_and_not_sent(project, server, encoding):
+    (project.path / "old.json").write_bytes("ответ".encode(encoding))
+    given = {"system_prompt": OLD, "model": "m", "base_url": server.url}
+    evaluate([{"q": "?", "label": "a"}], scorers="exact", **given)
     assert server.requests[0]["messages"][0]["content"].startswith("ответ")
 
 
-@pytest.mark.parametrize("options", [[], ["-q"]])
-def test_pytest_names_the_suite_file(project, options):
+def test_an_env_file_is_refused_without_its_value(project):
+    (project.path / ".env").write_bytes("A=1\nKEY=sésame\n".encode("cp1252"))
+    with pytest.raises(ArenaError, match=r"\.env, line 2: this is not valid UTF-8") as error:
+        evaluate([{"q": "?", "label": "a"}], agent=str, scorers="exact", env_file=".env")
+    assert "same" not in str(error.value)
+
+
+def test_pytest_refuses_the_suite_file(project):
     project.quiz()
     suite = project.path / "evalsuites/quiz.yaml"
-    suite.write_bytes(suite.read_bytes() + "# ответ\n".encode("cp1251"))
-    ran = project.run_here(*options)
-    assert ran.code == 0
-    assert ran.text.count(SAID.replace("old.json", "evalsuites/quiz.yaml")) == 1
+    suite.write_bytes("# ответ\n".encode("cp1251") + suite.read_bytes())
+    ran = project.run_here()
+    assert ran.code == pytest.ExitCode.USAGE_ERROR
+    assert "evalsuites/quiz.yaml, line 1: this is not valid UTF-8" in ran.text
+
+
+def test_a_yaml_table_in_another_encoding_is_not_taken_for_a_suite(project):
+    (project.path / "rows.yaml").write_bytes("- {said: да, label: да}".encode("cp1251"))
+    assert evaluate("rows.yaml", encoding="cp1251", answer_column="said", scorers="exact").passed

@@ -1,73 +1,68 @@
+import gzip
+
 import pytest
 
-from pytest_arena.errors import ArenaError, BadValue
+from pytest_arena.errors import BadValue
 
 WESTERN = "Größe: 5 €, naïve “café”\xa0» d\u2019été, não, señor, così, Þórður, 3 m², 20°C"
+FORMATS = {
+    "t.csv": "id;text\r\n1;{}\r\n",
+    "t.jsonl": '{{"id": 1, "text": "{}"}}',
+    "t.json": '[{{"id": 1, "text": "{}"}}]',
+    "t.yaml": "- id: 1\n  text: '{}'",
+}
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("t.csv", f"Title\r\nid;text\r\n1;{WESTERN}\r\n"),
-        ("t.jsonl", f'{{"id": 1, "text": "{WESTERN}"}}'),
-    ],
-    ids=["csv", "jsonl"],
-)
-def test_encodings(read, encoding, name, text):
-    table = read(text.encode(encoding), name)
-    assert table.rows == [{"id": "1", "text": WESTERN}]
-    if encoding.startswith("utf-8"):
-        assert table.notes == []
-    else:
-        [note] = table.notes
-        assert f"read as {encoding}, which gives 'Größe:'" in note
-        assert "`encoding`" in note
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_mark_names_the_encoding(read, encoding, name):
+    table = read(f"\ufeff{FORMATS[name].format(WESTERN)}".encode(encoding), name)
+    assert (table.rows, table.notes) == ([{"id": "1", "text": WESTERN}], [])
 
 
-def test_windows_1252_is_found_far_into_a_file(read):
-    table = read(f"id,text\n1,{'x' * 600_000}\n2,café\n".encode("cp1252"))
-    assert [row["text"][:4] for row in table.rows] == ["xxxx", "café"]
-
-
+@pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
-        ("cp1251", "Не работает вход"),  # noqa: RUF001
-        ("cp1253", "Δεν λειτουργεί"),
+        ("cp1252", WESTERN),
+        ("cp1251", "Где мой заказ"),
         ("cp1250", "Błąd połączenia"),
-        ("cp1250", "Děkuji nemůžu"),
-        ("cp1254", "Giriş başarısız"),  # noqa: RUF001
         ("shift_jis", "ログインできません"),
         ("gbk", "无法登录"),
-        ("euc_kr", "로그인 실패"),
         ("mac_roman", "Café can\u2019t"),
-        ("cp850", "Café für"),
+        ("utf-16-le", "Где мой заказ"),
+        ("utf-16-be", "plain"),
+        ("utf-32", "Café"),
     ],
-    ids=ascii,
+    ids=lambda value: value if value.isascii() else "",
 )
-def test_other_encodings_need_the_key_and_are_never_misread_in_silence(read, encoding, text):
-    content = f"id,text\n1,{text}\n".encode(encoding)
-    try:
-        [said] = read(content).notes
-    except ArenaError as error:
-        said = str(error)
-    assert "the key `encoding`" in said
-    table = read(content, encoding=encoding)
+def test_any_other_encoding_must_be_named(read, name, encoding, text):
+    content = FORMATS[name].format(text).encode(encoding)
+    with pytest.raises(BadValue, match=r'line \d: .*"CSV UTF-8".*key `encoding`.*--encoding'):
+        read(content, name)
+    table = read(content, name, encoding=encoding)
     assert (table.rows, table.notes) == ([{"id": "1", "text": text}], [])
 
 
-def test_a_wrong_guess_is_told_when_it_hides_a_column(read):
-    with pytest.raises(ArenaError, match=r"no column 'ответ'.*read as cp1252.*'îòâåò'"):
-        read("id,ответ\n1,да\n".encode("cp1251"), columns=["ответ"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("name", ["t.csv", "t.json"])
+def test_the_line_is_right_far_into_a_file(read, name, pack, end):
+    lines = f"id,text{end}" + f"1,{'é' * 200}\ufffd{end}" * 3000
+    with pytest.raises(BadValue, match=rf"{name}, line 3002: this is not valid UTF-8"):
+        read(pack(lines.encode() + f"2,café{end}3,x{end}".encode("cp1252")), name)
 
 
-@pytest.mark.parametrize("encoding", ["UTF8", "utf-16-le"])
-@pytest.mark.parametrize(("name", "text"), [("t.csv", '"id"\n1'), ("t.txt", '{"id": 1}')])
-def test_a_mark_is_no_part_of_the_text_when_the_encoding_is_given(read, encoding, name, text):
-    assert read(f"\ufeff{text}".encode(encoding), name, encoding=encoding).rows == [{"id": "1"}]
+@pytest.mark.parametrize(("saved", "given"), [("utf-8", "utf-8-sig"), ("utf-16-be", "UTF16")])
+def test_a_key_that_agrees_with_the_mark(read, saved, given):
+    table = read('\ufeff"id"\né'.encode(saved), encoding=given)
+    assert (table.rows, table.notes) == ([{"id": "é"}], [])
+
+
+def test_a_file_that_was_saved_again_as_utf_8_is_not_garbled_by_the_old_key(read):
+    table = read("id\nда".encode("utf-8-sig"), encoding="cp1251")  # noqa: RUF001
+    assert table.rows == [{"id": "да"}]
+    assert table.notes == ["`encoding` has no effect on t.csv, which is marked as UTF-8."]
 
 
 @pytest.mark.parametrize(
@@ -75,8 +70,8 @@ def test_a_mark_is_no_part_of_the_text_when_the_encoding_is_given(read, encoding
     [
         ("klingon", "no encoding 'klingon'"),
         ("base64", "no encoding 'base64'"),
-        ("utf-8", "line 3: this is not valid utf-8"),
-        ("utf-16", "this is not valid utf-16"),
+        ("ascii", "line 3: this is not valid ASCII"),
+        ("utf-16", "this is not valid UTF-16"),
     ],
 )
 def test_a_given_encoding_that_does_not_fit(read, encoding, message):
@@ -85,22 +80,7 @@ def test_a_given_encoding_that_does_not_fit(read, encoding, message):
     assert error.value.keys == ("encoding",)
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "id,text\n1,é\n2,café".encode()[:-1],
-        "id,text\n1,a\n2,b".encode("utf-16")[:-1],
-    ],
-    ids=["cut", "cut utf-16"],
-)
-def test_a_damaged_file_is_refused_with_its_line(read, content):
-    with pytest.raises(ArenaError, match=r"line 3: this is not valid UTF-.*cut off, damaged"):
-        read(content)
-
-
-def test_a_file_in_two_encodings_is_never_read_in_silence(read):
-    try:
-        said = " ".join(read("id,text\n1,café\n".encode() + "2,café\n".encode("cp1252")).notes)
-    except ArenaError as error:  # which of the two it is depends on chardet's release
-        said = str(error)
-    assert "cafÃ©" in said or "line 3: this is not valid" in said
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_file_that_is_cut_off_within_a_letter(read, encoding):
+    with pytest.raises(BadValue, match="line 3: this is not valid UTF-"):
+        read("id,text\n1,é\n2,café".encode(encoding)[:-1])

@@ -33,7 +33,7 @@ def test_shapes(read, text):
     ("text", "message"),
     [
         ("- id: 1\n- id: a: b\n", "line 2: this is not valid YAML"),
-        ("- id: \0", "not valid YAML"),
+        ("- id: \x01", "not valid YAML"),
         ("- id: *nothing", "line 1: this is not valid YAML"),
         ("- id: 1\n  id: 2\n", "line 2: the key 'id' appears twice"),
         ("- id: {{name}}\n", "line 1: a key is not plain text"),
