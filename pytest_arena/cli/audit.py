@@ -44,8 +44,9 @@ Splits = Mapping[str, tuple[Path | str, Sequence[Sample]]]
     type=click.Path(file_okay=False, path_type=Path),
     help=f"Where `arena curate` put the data.  [default: {DEFAULT_DATA_DIR}]",
 )
+@click.option("--encoding", metavar="NAME", help="The table's encoding, if it is not UTF-8.")
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON, with every id.")
-def command(domain: str, data_dir: Path | None, as_json: bool) -> None:
+def command(domain: str, data_dir: Path | None, encoding: str | None, as_json: bool) -> None:
     """Check a dataset for leaks and shortcuts.
 
     DOMAIN is a domain's name, or a suite's name or file. This looks for content that is in more
@@ -53,8 +54,12 @@ def command(domain: str, data_dir: Path | None, as_json: bool) -> None:
     label. Exits with 1 on a leak.
     """
     overrides = {"data_dir": RawValue(str(data_dir), "--data-dir", Path.cwd())} if data_dir else {}
+    if encoding is not None:
+        overrides["encoding"] = RawValue(encoding, "--encoding", Path.cwd())
     file = _suite_file(domain)
     suite = load_suite(file, overrides) if file else _suite_of_domain(domain, overrides)
+    if encoding is not None and not isinstance(suite.domain, TableDomain):
+        raise ArenaError(f"{suite.domain.name} reads no table. Leave out --encoding.")
     splits = ({} if file else _curated(suite.domain, suite.settings.data_dir)) or _own_samples(
         suite
     )

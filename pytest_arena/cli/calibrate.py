@@ -27,15 +27,18 @@ _EXAMPLES = 10
     help="A table with the columns `id` and `human`.",
 )
 @click.option("--sheet", help="The sheet to read, in a workbook of several.")
+@click.option("--encoding", metavar="NAME", help="The table's encoding, if it is not UTF-8.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole calibration as JSON.")
-def command(run: Path, scorer: str, file: Path, sheet: str | None, as_json: bool) -> None:
+def command(
+    run: Path, scorer: str, file: Path, sheet: str | None, encoding: str | None, as_json: bool
+) -> None:
     """Check a scorer of RUN against a person's labels, and correct its score.
 
     The labels are kept with the run, in place of any earlier ones, and its reports are rebuilt.
     """
     with open_journal(run) as journal:
         folder = journal.path.parent
-        labels, notes = Sheet(journal.run, scorer).read(file, sheet)
+        labels, notes = Sheet(journal.run, scorer).read(file, sheet, encoding)
         domain = domain_of(journal.run, folder)
         journal.add_labels(labels)
         found = publish(journal.run, domain, folder).report["calibration"][scorer]

@@ -28,12 +28,14 @@ from pytest_arena.text import printable
 )
 @click.option("--cluster", metavar="COLUMN", help="Votes that share this value go together.")
 @click.option("--length-control", is_flag=True, help="Rate as if the answers were equally long.")
+@click.option("--encoding", metavar="NAME", help="The table's encoding, if it is not UTF-8.")
 @click.option("--json", "as_json", is_flag=True, help="Print the leaderboard as JSON.")
 def command(
     runs: tuple[Path, ...],
     battles: Path | None,
     cluster: str | None,
     length_control: bool,
+    encoding: str | None,
     as_json: bool,
 ) -> None:
     """Rank runs on the same samples, or models by votes between pairs of them.
@@ -43,12 +45,14 @@ def command(
     if bool(runs) == (battles is not None):
         raise ArenaError("Name either run folders, or a file of votes with --battles.")
     if battles is not None:
-        found, lines = _by_votes(battles, cluster, length_control)
+        found, lines = _by_votes(battles, cluster, length_control, encoding)
     elif cluster is not None or length_control:
         raise ArenaError(
             "--cluster and --length-control are for --battles. Runs take their clusters from "
             "their suite's cluster_column."
         )
+    elif encoding is not None:
+        raise ArenaError("--encoding is for --battles. Leave it out to rank runs.")
     else:
         found, lines = _by_scores(runs)
     if as_json:
@@ -57,8 +61,10 @@ def command(
         show(lines)
 
 
-def _by_votes(path: Path, cluster: str | None, length_control: bool) -> tuple[Json, list[Line]]:
-    votes, notes = read_votes(path, cluster, length_control)
+def _by_votes(
+    path: Path, cluster: str | None, length_control: bool, encoding: str | None
+) -> tuple[Json, list[Line]]:
+    votes, notes = read_votes(path, cluster, length_control, encoding)
     for note in notes:
         click.secho(printable(note), fg="yellow", err=True)
     found = rank_votes(votes)

@@ -62,10 +62,14 @@ class Sheet:
         ]
         return rows, Draw({row["id"]: row["fingerprint"] for row in rows}, len(self.answers))
 
-    def read(self, path: Path, worksheet: str | None) -> tuple[Labels, list[str]]:
+    def read(
+        self, path: Path, worksheet: str | None, encoding: str | None
+    ) -> tuple[Labels, list[str]]:
         """The labels, and the reader's notes on the file."""
         optional = ["answer", "fingerprint", *_OF_PREDICTIONS]
-        table = read_table(path, columns=["id", "human"], optional=optional, sheet=worksheet)
+        table = read_table(
+            path, columns=["id", "human"], optional=optional, sheet=worksheet, encoding=encoding
+        )
         draws = self._run.draws
         if not draws and "fingerprint" in table.columns:  # as when its answers were scored anew
             draws = [self.draw(len(table.rows), seed=0)[1]]

@@ -28,12 +28,15 @@ Row = Mapping[str, str]
 T = TypeVar("T", bound=Hashable)
 
 
-def read_votes(path: Path, cluster: str | None, length_control: bool) -> tuple[Votes, list[str]]:
+def read_votes(
+    path: Path, cluster: str | None, length_control: bool, encoding: str | None
+) -> tuple[Votes, list[str]]:
     """The votes, and what the user should know about how they were read."""
     table = read_table(
         path,
         columns=[*_MODELS, "winner", *([] if cluster is None else [cluster])],
         optional=[*_LENGTHS, *_MESSAGES] if length_control else [],
+        encoding=encoding,
     )
     kept, notes = _usable(table)
 
