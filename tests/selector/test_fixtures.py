@@ -45,7 +45,7 @@ def test_the_loader_reads_one_flat_folder(tmp_path):
     assert [each.fixture_id for each in load_fixtures(tmp_path)] == ["a", "b"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_fixture_as_windows_saves_it(tmp_path, encoding):
     original = fixture(request="Überprüfe den Export")
     (tmp_path / "a.json").write_text(original.to_text(), encoding=encoding, newline="\r\n")

@@ -4,6 +4,7 @@ import json
 import re
 import reprlib
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TextIO, TypeVar
@@ -12,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from pytest_arena.data.formats.json_text import JsonReader, Parsed, numbered_lines
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, encoding_of, replacing
+from pytest_arena.files import decoding, display_path, replacing
 from pytest_arena.records import Json
 from pytest_arena.text import did_you_mean, one_line
 
@@ -50,15 +51,13 @@ def _too_deep(value: Any) -> bool:
     return bool(level)
 
 
-def _open(path: Path) -> TextIO:
+def _open(path: Path) -> AbstractContextManager[TextIO]:
+    """Bytes that are not UTF-8 are kept, so that each line that has some can be named."""
+    name = display_path(path)
     try:
-        with path.open("rb") as file:
-            encoding = encoding_of(file.read(1024))
+        return decoding(path.open("rb"), name, errors="surrogateescape", newline=None)
     except OSError as error:
-        raise ArenaError(f"Cannot read {display_path(path)}: {error.strerror}.") from None
-    if encoding.startswith(("utf-16", "utf-32")):
-        return path.open(encoding=encoding, errors="replace")
-    return path.open(encoding="utf-8-sig", errors="surrogateescape")  # JSON is never Windows-1252
+        raise ArenaError(f"Cannot read {name}: {error.strerror}.") from None
 
 
 def parse_lines(path: Path) -> Iterator[Parsed]:

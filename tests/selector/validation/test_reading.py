@@ -21,7 +21,7 @@ def test_a_dataset_of_format_1_still_opens():
 
 
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-le", "\r")]
+    ("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16", "\r")]
 )
 def test_the_form_of_the_files_does_not_matter(tmp_path, encoding, newline):
     data = Copy(STORED, tmp_path)

@@ -1,5 +1,6 @@
 """Finding traces in files and folders. What is no trace is named, and the rest go on."""
 
+import io
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from pytest_arena.benchmarks.selector.importing.conversation import (
 from pytest_arena.data.formats.decoding import open_bytes
 from pytest_arena.data.formats.json_text import JsonReader, Parsed
 from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, encoding_of
+from pytest_arena.files import NotText, decoding, display_path
 from pytest_arena.records import Json
 from pytest_arena.store.journal import JOURNAL, read_journal
 from pytest_arena.text import as_json
@@ -32,6 +33,9 @@ def read_traces(paths: Iterable[Path], complain: Complain) -> Iterator[Trace]:
         name = display_path(file)
         try:
             documents = [*_of_run(file)] if file.name == JOURNAL else _of_file(file)
+        except NotText as error:
+            complain(str(error).rstrip("."))
+            continue
         except (ArenaError, OSError, EOFError, zlib.error) as error:
             complain(f"{name}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}")
             continue
@@ -94,7 +98,8 @@ def _of_file(file: Path) -> list[tuple[str, Json, str]]:
         raw = opened.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise ArenaError(f"holds more than {MAX_BYTES:,} bytes; split it")
-    parsed = _parse(raw.decode(encoding_of(raw), errors="replace"))
+    with decoding(io.BytesIO(raw), display_path(file)) as text:
+        parsed = _parse(text.read().removeprefix("\ufeff"))
     broken = [(f":{line}", Json(), why) for line, value, why in parsed if why and value is None]
     values = [(f":{line}", value) for line, value, why in parsed if value is not None]
     if values and all(is_message(value) for _, value in values):  # a message a line
