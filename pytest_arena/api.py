@@ -29,7 +29,6 @@ from pytest_arena.reports.summary import Line, Summary, two_columns
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 from pytest_arena.suites import Suite, build_suite, load_suite
-from pytest_arena.suites.encodings import guessed_encodings
 from pytest_arena.suites.values import RawValue
 from pytest_arena.suites.yaml_file import holds_rows
 from pytest_arena.text import printable
@@ -102,7 +101,6 @@ def evaluate(data: object = None, **settings: Any) -> Evaluation:
             plans = make_plans(_suite_of(data, settings))
             source = plans[0].domain.source()
             _warn(*unused_settings(*plans), *([source.note] if source.note else []))
-            _warn(*guessed_encodings(plan.suite for plan in plans))
         worker = Worker(load_runners(plans, scope), scope)
         with scope, breakpoints_for_trials(), fewer_collections(len(plans) * len(plans[0].trials)):
             ending = _run(plans, worker)

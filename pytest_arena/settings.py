@@ -110,7 +110,7 @@ class Settings(ModelSettings):
     split: str | None = setting(None, "Run this split: train, val or test. The test split runs only when named.", option="NAME")
     data_dir: Path | None = setting(None, "Where `arena curate` put the data. Default: data.", option="DIR")
     dataset: str | None = setting(None, "Run this file, folder or hub dataset in place of the curated subset.", option="PATH", reference=True)
-    encoding: str | None = setting(None, "The dataset's encoding, such as cp1251. Default: UTF-8, or else the one that fits.", option="NAME")
+    encoding: str | None = setting(None, "The dataset's encoding, such as cp1251. Default: UTF-8.", option="NAME")
     num_samples: int = setting(-1, "Run only the first N samples; -1 runs all.", option="N", minimum=-1)
     staged: bool = setting(False, "Run only the domain's small staged set, and report the scaled score too.", option="")
     shard: str | None = setting(None, "Run the Ith of N shares of the cases, and leave the gates to `arena merge`.", option="I/N")

@@ -120,7 +120,7 @@ class ImoProof(TableDomain):
     def curate(self, *, source: str | None, data_dir: Path, ids: Path | None, seed: int) -> str:
         refuse_ids(self.name, ids)
         address = locate(self.origin, source)
-        table = fetch_table(self.origin, address, _NEEDED)
+        table = fetch_table(self.origin, address, _NEEDED, encoding=self.settings.encoding)
         if not (problems := self._samples_of(table)):
             raise ArenaError(
                 f"{display_path(address)} has no problems in it. Name another --source."

@@ -61,7 +61,7 @@ class CuratedDomain(LabelledDomain):
         address = locate(self.origin, source)
         needed = [*self.columns.inputs.values(), str(self.columns.label)]
         optional = [str(self.columns.id), *self.filter_columns]
-        table = fetch_table(self.origin, address, needed, optional)
+        table = fetch_table(self.origin, address, needed, optional, self.settings.encoding)
 
         progress(f"Filtering {count(len(table.rows), 'row')}")
         self._add_ids(table)

@@ -17,7 +17,6 @@ from pytest_arena.records import MAIN, Json
 from pytest_arena.reports.publishing import HTML
 from pytest_arena.reports.summary import Line, two_columns
 from pytest_arena.store.folders import REPORT
-from pytest_arena.suites.encodings import guessed_encodings
 from pytest_arena.text import count, printable
 
 if TYPE_CHECKING:
@@ -133,11 +132,7 @@ class Terminal:
         is_asked = suite.settings.junit_wrong == "skipped" and "junit_wrong" not in suite.defaulted
         if is_asked and not self._config.getoption("xmlpath", None):
             notes.append("junit_wrong has no effect: there is no --junitxml")
-        guesses = guessed_encodings(plan.suite for plan in plans)
-        return [
-            *(Line("encoding", note, "warning") for note in guesses),
-            *(Line("unused", note, "warning") for note in notes),
-        ]
+        return [Line("unused", note, "warning") for note in notes]
 
     def _write_summaries(self, terminal: "TerminalReporter") -> None:
         sections = dict(self._sections)

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from pytest_arena.errors import BadValue
-from pytest_arena.files import display_path, read_text
+from pytest_arena.files import NotText, display_path, read_text
 from pytest_arena.text import count, did_you_mean, one_line, typed
 
 if TYPE_CHECKING:
@@ -76,9 +76,9 @@ def named_file(value: object) -> str | None:
 
 def read_file(path: Path) -> str:
     try:
-        text = read_text(path, errors="strict")
-    except UnicodeError:
-        text = "\0"
+        text = read_text(path)
+    except NotText as error:
+        raise BadValue(str(error)) from None
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise BadValue(f"{display_path(path)} cannot be read: {cause}. Check the path.") from None

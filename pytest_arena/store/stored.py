@@ -9,7 +9,7 @@ from pathlib import Path
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.errors import ArenaError
+from pytest_arena.errors import ArenaError, BadValue
 from pytest_arena.files import display_path, read_text, sha256
 from pytest_arena.records import (
     CHECKPOINT,
@@ -53,8 +53,12 @@ def open_run(path: Path, domain: Domain | None = None, *names: str) -> Run:
         if domain is not None:
             return from_predictions(folder, domain)
         for name in _likely_domains(folder):
-            with suppress(ArenaError):
+            try:
                 return from_predictions(folder, registry.default_domain(name))
+            except BadValue:  # the file cannot be decoded, whatever its domain
+                raise
+            except ArenaError:
+                continue
     if held := [sub.relative_to(folder).as_posix() for sub in subruns(folder)]:
         lacks = f", and none of {names[0]}" if names else ""
         raise ArenaError(

@@ -128,11 +128,11 @@ def load_suite(path: Path, overrides: Mapping[str, RawValue]) -> Suite:
     return build_suite(stem(path), read_suite_file(path), overrides, path)
 
 
-def suite_named(name: str) -> Suite:
+def suite_named(name: str, overrides: Mapping[str, RawValue] | None = None) -> Suite:
     """A domain with its default settings, or a suite file."""
     if name.endswith((".yaml", ".yml")):
-        return load_suite(Path(name), {})
-    return build_suite(name, {"domain": RawValue(name, "--domain", Path.cwd())}, {})
+        return load_suite(Path(name), overrides or {})
+    return build_suite(name, {"domain": RawValue(name, "--domain", Path.cwd())}, overrides or {})
 
 
 def domain_of(run: Run, path: Path) -> Domain:

@@ -123,10 +123,10 @@ def test_an_encoding_that_is_named_is_used(project):
     assert run.frame()["prediction"].tolist() == ["да"]
 
 
-def test_an_encoding_that_is_guessed_is_not_taken_in_silence(project):
+def test_an_encoding_is_never_guessed(project):
     (project.path / "old.csv").write_bytes("id,text,label\n1,Un café,yes\n".encode("cp1252"))
-    with pytest.warns(UserWarning, match="1252"):
-        assert evaluate("old.csv", agent=lambda inputs: "yes", **QUIZ).passed
+    with pytest.raises(ArenaError, match="line 2: this is not valid UTF-8"):
+        evaluate("old.csv", agent=lambda inputs: "yes", **QUIZ)
 
 
 def test_keywords_override_a_suite_and_their_paths_start_here(project):

@@ -161,9 +161,9 @@ def test_the_terminal_names_each_once(project, options):
     assert sorted(unused) == ["explain", "grader", "junit_wrong"]
 
 
-def test_an_encoding_is_honoured_and_one_that_is_guessed_is_told(project):
+def test_an_encoding_is_honoured_and_never_guessed(project):
     project.quiz(domain="exact_match", agent="return 'да'")
     (project.path / "quiz.csv").write_bytes("id,text,label\n0,0 yes,да\n".encode("koi8_r"))
-    guessed, named = project.run_here(), project.run_here("--arena-encoding=koi8_r")
+    unnamed, named = project.run_here(), project.run_here("--arena-encoding=koi8_r")
     assert named.code == 0
-    assert ["is not UTF-8" in ran.text for ran in (guessed, named)] == [True, False]
+    assert "quiz.csv, line 2: this is not valid UTF-8" in unnamed.text

@@ -156,7 +156,7 @@ def test_secrets_are_masked_and_other_values_are_not(project):
     assert not values.keys() & os.environ.keys()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_an_env_file_may_be_saved_on_windows(project, encoding):
     (project.path / ".env").write_bytes('BOT_MOOD="très bien"\r\nB=1\r\n'.encode(encoding))
     rows, keys = [{"text": "", "label": "très bien"}], {"scorers": "exact", "env_file": ".env"}

@@ -48,7 +48,7 @@ def test_paths_start_from_where_they_are_written(load, tmp_path):
     assert load("domain: classification\ndataset: owner/name").settings.dataset == "owner/name"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_suite_as_windows_saves_it(load, encoding):
     text = (START + "label_column: équipe\n").replace("\n", "\r\n")
     assert load(text, encoding=encoding).domain.settings.label_column == "équipe"
