@@ -110,7 +110,7 @@ def decoding(
             line = _line_of(error, binary, codec.name)
             raise NotText(
                 f"{name}, line {line}: this is not valid {codec.name.upper()}. "
-                "Save the file as UTF-8."
+                "Save the file as UTF-8 text."
             ) from None
 
 
