@@ -4,8 +4,7 @@ import json
 import re
 from typing import Any
 
-from pytest_arena.data.formats.literals import parse_literal
-from pytest_arena.data.formats.table import MAX_CELL
+from pytest_arena.data.formats.cells import list_in
 from pytest_arena.traces import is_conversation
 
 Message = dict[str, str]
@@ -24,8 +23,7 @@ def parse_messages(text: str) -> list[Message]:
 
 def conversation_in(text: str) -> list[dict[str, Any]]:
     """A cell's messages whole, with their tool calls. Empty if it holds anything else."""
-    value = _decode(text)
-    messages = list(value) if isinstance(value, list | tuple) else []
+    messages = _decode(text) or []
     return messages if is_conversation(messages) else []
 
 
@@ -46,21 +44,8 @@ def may_be_messages(text: str) -> bool:
     return bool(_LIST_START.match(text)) and "role" in text
 
 
-def _decode(text: str) -> object:
-    return value_in(text) if _LIST_START.match(text) else None
-
-
-def value_in(text: str) -> object:
-    """What a cell holds as JSON, a Python repr or a NumPy repr; otherwise None."""
-    if len(text) > MAX_CELL:
-        return None
-    try:
-        try:
-            return json.loads(text, strict=False)
-        except ValueError:
-            return parse_literal(text)
-    except (ValueError, RecursionError):
-        return None
+def _decode(text: str) -> list[Any] | None:
+    return list_in(text) if _LIST_START.match(text) else None
 
 
 def _as_messages(value: object) -> list[Message] | None:

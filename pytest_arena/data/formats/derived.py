@@ -1,14 +1,9 @@
 """Adding to a table the wanted columns that are paths into its cells."""
 
-import json
-from contextlib import suppress
-
+from pytest_arena.data.formats.cells import value_in
 from pytest_arena.data.formats.headers import ExpectedColumns, folded
-from pytest_arena.data.formats.literals import parse_literal
 from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
-from pytest_arena.data.formats.values import SpeltFloat, cell_text
-
-_decode = json.JSONDecoder(parse_float=SpeltFloat, strict=False).decode
+from pytest_arena.data.formats.values import cell_text
 
 
 def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
@@ -43,9 +38,5 @@ def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
 
 
 def _value(cell: str) -> object:
-    """What a cell holds as JSON, or as the repr that pandas writes for a list."""
-    if cell.lstrip().startswith(("[", "{")):
-        for parse in (_decode, parse_literal):
-            with suppress(ValueError, RecursionError):
-                return parse(cell)
-    return cell or None
+    value = value_in(cell, as_spelt=True)
+    return (cell or None) if value is None else value
