@@ -1,6 +1,5 @@
 """Finding the JSON, the code or the list within a text."""
 
-import ast
 import json
 import re
 from collections.abc import Iterator
@@ -65,12 +64,3 @@ def json_of(answer: Answer) -> Any:
     if reply.startswith("`") and reply.endswith("`"):  # a fence with no lines of its own
         return parse_json(reply.strip("`").removeprefix("json"))
     return parse_json(blocks[-1] if blocks else reply)
-
-
-def list_in(cell: str) -> list[Any] | None:
-    """The list that a cell holds, as JSON or as pandas writes one to a CSV file."""
-    if cell.lstrip().startswith("["):
-        for parse in (parse_json, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return value if isinstance(value := parse(cell.strip()), list) else None
-    return None

@@ -1,13 +1,12 @@
 """What a scorer is given, and what it says that it needs."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from pytest_arena.data.formats.cells import items_in
 from pytest_arena.records import Answer, Sample, Score
 from pytest_arena.sandbox import Sandbox
 from pytest_arena.text import first_few, one_line
@@ -76,18 +75,8 @@ class Needs:
 
 
 def accepted(label: str) -> list[str]:
-    """The items of a label that is a JSON array, or else the label; never an empty one."""
-    items = [label]
-    if label.lstrip().startswith("["):
-        with suppress(ValueError, RecursionError):
-            # Numbers keep their spelling, such as 1.10.
-            spelt = json.loads(label, parse_float=str, parse_int=str)
-            items = [
-                item if isinstance(item, str) else json.dumps(value, ensure_ascii=False)
-                for item, value in zip(spelt, json.loads(label), strict=True)
-                if item is not None
-            ]
-    return [text for item in items if (text := item.strip())]
+    """The items of a label that is a list, or else the label; never an empty one."""
+    return items_in(label)
 
 
 def invalid(reason: str) -> Score:

@@ -13,10 +13,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from pytest_arena.data.formats.cells import list_in
 from pytest_arena.errors import BadValue
 from pytest_arena.records import Score
 from pytest_arena.sandbox import python_folders
-from pytest_arena.scorers.blocks import fenced_blocks, list_in
+from pytest_arena.scorers.blocks import fenced_blocks
 from pytest_arena.scorers.context import Context, Needs, invalid, quote
 from pytest_arena.scorers.keys import TextOrFile
 from pytest_arena.scorers.replies import without_thinking

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from pytest_arena.data.formats.cells import list_in
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Sample, Score
-from pytest_arena.scorers.blocks import json_of, list_in
+from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.context import Context, Needs, invalid, quote
 from pytest_arena.scorers.keys import ONE_OR_MORE, Regex, Text
 from pytest_arena.scorers.structured import MISSING, difference, first_faults, is_equal, spelt

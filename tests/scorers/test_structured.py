@@ -94,7 +94,10 @@ def test_labels_that_cannot_be_compared_are_refused(config, label, message):
         (b'{"items": {"type": "object", "requried": ["a"]}}', "Did you mean 'required'"),
         (b'{"type": "string", "min_length": 1}', "Did you mean 'minLength'"),
         (b'{"type": "str"}', "not one of .*'string'"),
-        (b"PK\3\4\x14\0\6\0\x08\0\0\0!\0\xdf\xa4\xd2l[Content_Types].xml", "not plain text"),
+        (
+            b"PK\3\4\x14\0\6\0\x08\0\0\0!\0\xdf\xa4\xd2l[Content_Types].xml",
+            "Save the file as UTF-8 text",
+        ),
     ],
 )
 def test_a_schema_that_would_check_less_than_it_seems_to_is_refused(tmp_path, saved, message):

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pytest_arena.agents.llm.images import holds_image_data, image_urls
 from pytest_arena.agents.templates import fault_in, fill, fill_names, names_in, suspects_in
-from pytest_arena.data.messages import conversation_in, render_input, value_in
+from pytest_arena.data.formats.cells import list_in
+from pytest_arena.data.messages import conversation_in, render_input
 from pytest_arena.domains.base import DomainName, Inputs
 from pytest_arena.errors import ArenaError, RunStopped
 from pytest_arena.records import Json, Sample
@@ -148,8 +149,8 @@ def _bare(message: Json) -> Json:
 
 def _turns(cell: str, column: str) -> list[str]:
     said = [m.get("content") for m in conversation_in(cell) if m["role"].lower() == "user"]
-    turns = said or value_in(cell)
-    if not (turns and isinstance(turns, list) and all(isinstance(t, str) and t for t in turns)):
+    turns = said or list_in(cell)
+    if not (turns and all(isinstance(t, str) and t for t in turns)):
         raise ArenaError(f'{column!r} holds no list of turns. Write one like ["Hello", "Go on"].')
     return turns
 
