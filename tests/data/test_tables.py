@@ -85,6 +85,25 @@ def test_limits(monkeypatch, limit, value, what):
         read_table("t.csv")
 
 
+@pytest.mark.parametrize(
+    ("name", "start", "filler"),
+    [
+        *(("t.csv", "id,text\n1,a\n", filler) for filler in ("\n", "\r", " ,\r\n", "id,text\n")),
+        *(("t.jsonl", '{"id": 1}\n\n', filler) for filler in ("\n", "\ufeff \n")),
+    ],
+)
+@pytest.mark.parametrize(
+    ("limit", "what"), [("MAX_SKIPPED", "blank lines"), ("MAX_TEXT", "characters in a table")]
+)
+def test_skipped_lines_count_towards_the_limits(monkeypatch, name, start, filler, limit, what):
+    monkeypatch.setattr(limits, limit, 100)
+    Path(name).write_bytes((start + filler * 9).encode())
+    assert len(read_table(name).rows) == 1
+    Path(name).write_bytes(gzip.compress((start + filler * 9000).encode()))
+    with pytest.raises(ArenaError, match=rf"line \d\d\d?: the limit of 100 {what}"):
+        read_table(name)
+
+
 @pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
 def test_too_many_columns(name):
     names = [f"c{n}" for n in range(limits.MAX_COLUMNS + 1)]

@@ -11,7 +11,7 @@ from typing import TextIO
 from pytest_arena.data.formats.csv_layout import SAMPLE, Layout, find_layout, rows
 from pytest_arena.data.formats.headers import ExpectedColumns, drop_unused, filled
 from pytest_arena.data.formats.options import ReadOptions
-from pytest_arena.data.formats.table import MAX_CELL, MAX_ROW, Table, over_limit
+from pytest_arena.data.formats.table import MAX_CELL, MAX_ROW, Skipped, Table, over_limit
 from pytest_arena.data.formulas import restore
 from pytest_arena.errors import ArenaError
 from pytest_arena.text import count, first_few, one_line
@@ -91,13 +91,16 @@ class _Pass:
         header = re.escape(header_text.rstrip("\r\n"))
         others = rf"|(?:\ufeff?{header}|```)[\r\n]*+" if len(self.columns) > 1 else ""
         is_no_data = re.compile(blank + others).fullmatch
+        skipped = Skipped(self.unit)
         for cells in found:
             if self.layout.delimiter == "\t" and self._joins_rows():
                 raise self._fault(
                     "a quote joins several lines, although each looks like a whole row. "
                     "Save the file as CSV or JSONL, where quotes have one meaning."
                 )
-            if not is_no_data("".join(self.lines)):
+            if is_no_data(text := "".join(self.lines)):
+                skipped.add(self.number, lines=len(self.lines), characters=len(text))
+            else:
                 yield cells
             self.number += len(self.lines)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 from pytest_arena.data.formats.headers import ExpectedColumns
-from pytest_arena.data.formats.json_text import JsonReader, Parsed, numbered_lines
+from pytest_arena.data.formats.json_text import SPACE, JsonReader, Parsed
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.records import FIX, Numbered, read_records
-from pytest_arena.data.formats.table import MAX_DEPTH, MAX_ROW, Table, over_limit
+from pytest_arena.data.formats.table import MAX_DEPTH, MAX_ROW, Skipped, Table, over_limit
 from pytest_arena.data.formats.values import BrokenRow
 from pytest_arena.errors import ArenaError
 
@@ -39,10 +39,14 @@ def read_json(
 
 
 def _by_line(file: TextIO, unit: str, reader: JsonReader) -> Iterator[Parsed]:
-    for number, text in numbered_lines(file, MAX_ROW):
-        if text is None:
+    skipped = Skipped(unit)
+    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW + 1), ""), 1):
+        if len(line) > MAX_ROW and not line.endswith("\n"):
             raise over_limit(f"{unit} {number}", "characters in a row", MAX_ROW)
-        yield from reader.values(text, number)
+        text = line.strip(SPACE) and line.rstrip()
+        skipped.add(number, lines=0 if text else 1, characters=len(line) - len(text))
+        if text:
+            yield from reader.values(text, number)
 
 
 def _sound(values: Iterable[Parsed], unit: str) -> Numbered:

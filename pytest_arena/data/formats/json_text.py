@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
@@ -9,7 +10,8 @@ from typing import Any, NamedTuple, TextIO
 from pytest_arena.data.formats.values import Number
 from pytest_arena.text import one_line
 
-_SPACE = frozenset(" \t\r\n\f\xa0\ufeff\x1a")  # the last two mark where files were joined
+SPACE = " \t\r\n\f\xa0\ufeff\x1a"  # the last two mark where files were joined
+_NOT_SPACE = re.compile(f"[^{SPACE}]")
 
 
 class Parsed(NamedTuple):
@@ -79,6 +81,5 @@ def numbered_lines(file: TextIO, limit: int) -> Iterator[tuple[int, str | None]]
 
 
 def _skip(text: str, at: int) -> int:
-    while text[at : at + 1] in _SPACE:
-        at += 1
-    return at
+    found = _NOT_SPACE.search(text, at)
+    return found.start() if found else len(text)

@@ -7,10 +7,11 @@ from pytest_arena.errors import ArenaError
 
 MAX_CELL = 16_000_000  # characters
 MAX_ROW = 64_000_000  # characters
-MAX_TEXT = 2_000_000_000  # characters in all cells
+MAX_TEXT = 2_000_000_000  # characters
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 10_000
 MAX_CELLS = 20_000_000
+MAX_SKIPPED = 3_000_000  # blank lines; Excel may write one for each of a sheet's million rows
 MAX_DEPTH = 100  # of the lists and objects within a cell
 
 _LONG_TABLE, _SHORT_CELL = 10_000, 100  # rows, characters
@@ -23,6 +24,23 @@ def over_limit(place: str, what: str, limit: int) -> ArenaError:
         f"{place}: the limit of {limit:,} {what} is passed. "
         "If the file is what you meant, cut it down to what the evaluation needs."
     )
+
+
+@dataclass
+class Skipped:
+    """Counts the text that a reader passes over. A small gzipped file can hold gigabytes of it."""
+
+    unit: str
+    lines: int = 0
+    characters: int = 0
+
+    def add(self, number: int, *, lines: int, characters: int) -> None:
+        self.lines += lines
+        self.characters += characters
+        if self.lines > MAX_SKIPPED:
+            raise over_limit(f"{self.unit} {number}", "blank lines", MAX_SKIPPED)
+        if self.characters > MAX_TEXT:
+            raise over_limit(f"{self.unit} {number}", "characters in a table", MAX_TEXT)
 
 
 @dataclass
