@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pytest_arena.data.csv_writer import write_csv
+from pytest_arena.data.formats.table import Table
+from pytest_arena.errors import ArenaError
 from pytest_arena.text import clip, composed
 
 SUFFIXES = (".csv", ".xlsx")
@@ -17,7 +19,9 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NUMBER_OR_DATE = re.compile(rf"(?=.*\d)(?:[\W\det]|[ap]m|(?:{_MONTH})[a-z]*+){{1,60}}", re.I)
 _LOOSE = re.compile(r"""[\s\x00-\x1f'"\u2018-\u201e\ufffd-\uffff]""")
-_FAULT = re.compile(r"#[A-Z/0]+[!?]")
+# Such as #DIV/0!, #NAME? and #N/A. A CSV file has them in the spreadsheet's language: #WERT!, #NV.
+_ERROR_VALUE = re.compile(r"#[¡¿]?[^\W\d][\w/.]{1,15}[!?]|#[^\W\d]/[^\W\d]|#NV|#GETTING_DATA")
+_LIBREOFFICE_ERROR = re.compile(r"Err:5\d\d")
 #: A longer number may come back rounded, as 1.23457E+18.
 _WHOLE_DIGITS = 11
 
@@ -57,7 +61,25 @@ def may_be(cell: str, text: str) -> bool:
         return bool(re.search(r"\d", cell))
     if text.strip().lower() in ("true", "false"):
         return cell.isupper()  # in the spreadsheet's own language
-    return text.startswith(("-", "+")) and bool(_FAULT.fullmatch(cell))  # as #NAME? for -x
+    return text.startswith(("-", "+")) and is_error_value(cell)  # as #NAME? for -x
+
+
+def is_error_value(cell: str) -> bool:
+    """Whether a cell is what a spreadsheet shows in place of a formula that fails."""
+    cell = cell.strip()
+    if cell.startswith("#"):
+        return cell.isupper() and bool(_ERROR_VALUE.fullmatch(cell))
+    return bool(_LIBREOFFICE_ERROR.fullmatch(cell))
+
+
+def refuse_error_values(table: Table, columns: Iterable[str]) -> None:
+    for column in (name for name in columns if name in table.columns):
+        for index, row in enumerate(table.rows):
+            if is_error_value(row[column]):
+                raise ArenaError(
+                    f"{table.place(index)}: {column!r} holds {row[column].strip()}, which is a "
+                    "spreadsheet's error value. Mend the formula, or remove the row."
+                )
 
 
 def number_in(cell: str) -> float | None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from pytest_arena.data.formats.headers import folded
 from pytest_arena.data.messages import answer_text
+from pytest_arena.data.sheets import refuse_error_values
 from pytest_arena.data.tables import Table, read_table
 from pytest_arena.errors import ArenaError
 from pytest_arena.stats.bradley_terry import Codes, Floats, Votes
@@ -32,12 +33,14 @@ def read_votes(
     path: Path, cluster: str | None, length_control: bool, encoding: str | None
 ) -> tuple[Votes, list[str]]:
     """The votes, and what the user should know about how they were read."""
+    clustered_by = [] if cluster is None else [cluster]
     table = read_table(
         path,
-        columns=[*_MODELS, "winner", *([] if cluster is None else [cluster])],
+        columns=[*_MODELS, "winner", *clustered_by],
         optional=[*_LENGTHS, *_MESSAGES] if length_control else [],
         encoding=encoding,
     )
+    refuse_error_values(table, [*_MODELS, *clustered_by])
     kept, notes = _usable(table)
 
     def each(read: Callable[[Row], T]) -> Iterable[T]:
