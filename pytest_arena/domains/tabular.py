@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from pytest_arena.data.formats.headers import folded
 from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.sheets import refuse_error_values
 from pytest_arena.data.tables import Table, read_table, table_from
 from pytest_arena.domains.base import Agent, Domain, Source
 from pytest_arena.errors import ArenaError, MissingData
@@ -54,6 +55,8 @@ class TableDomain(Domain):
     _further_columns: Sequence[str] = ()
     _hidden_columns: Sequence[str] = ()
     _asked_columns: Sequence[str] = ()
+    #: Those in which scorers find their own labels.
+    _label_columns: Sequence[str] = ()
     #: What there is to say about how the table was read, once it has been.
     _table_notes: Sequence[str] = ()
 
@@ -102,9 +105,15 @@ class TableDomain(Domain):
         return self._noted(dataset)
 
     def also_read(
-        self, columns: Sequence[str], *, hidden: Sequence[str], asked: Sequence[str]
+        self,
+        columns: Sequence[str],
+        *,
+        answers: Sequence[str],
+        labels: Sequence[str],
+        asked: Sequence[str],
     ) -> None:
-        self._further_columns, self._hidden_columns, self._asked_columns = columns, hidden, asked
+        self._further_columns, self._asked_columns = columns, asked
+        self._hidden_columns, self._label_columns = [*answers, *labels], labels
 
     def samples(self) -> list[Sample]:
         return self.read(self.source().path or "")
@@ -130,6 +139,8 @@ class TableDomain(Domain):
             table.notes += options.unused(source, "no file")
         else:
             table = read_table(source, columns=needed, optional=optional, **vars(options))
+        labels = [name for name in (columns.label, *self._label_columns) if name]
+        refuse_error_values(table, labels)
         self._table_notes = table.notes
         return self._samples_of(table)
 

@@ -224,7 +224,8 @@ def build_suite(
         answers, asked = suite.answer_columns, special_columns(ours)
         domain.also_read(
             [*answers, *asked, *suite.slices, *(name for s in suite.scorers for name in s.columns)],
-            hidden=[*answers, *(name for s in suite.scorers for name in s.hidden_columns)],
+            answers=answers,
+            labels=[name for s in suite.scorers for name in s.hidden_columns],
             asked=asked,
         )
     return suite
