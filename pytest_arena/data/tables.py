@@ -20,7 +20,7 @@ from pytest_arena.files import display_path
 __all__ = ["MissingColumns", "Table", "is_hub_id", "is_loader", "read_table", "table_from"]
 
 _HUB_PREFIX = "hf:"
-_HUB_ID = r"(?P<owner>[A-Za-z0-9][\w-]*)/(?P<name>\w[\w.-]*)(:[\w.-]+)?"
+_HUB_ID = r"(?P<owner>[A-Za-z0-9][\w-]*)/(?P<name>\w[\w.-]*)(@[\w.-]+)?(:[\w.-]+)?"
 _USUAL_FOLDERS = ("data", "dataset", "datasets", "evals", "evalsuites", "outputs", "tests")
 
 

@@ -1,29 +1,41 @@
 """Folders and hub datasets.
 
-`datasets` finds a split's files. Our own readers read them where they can, since its CSV and JSON
-loaders change cells (`NA`, `007`, NUL).
+`datasets` finds a split's files. Our own readers read them as the card says, where they can, since
+its CSV and JSON loaders change cells (`NA`, `007`, NUL).
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import datasets
+from datasets.exceptions import DatasetGenerationError
+from huggingface_hub import HfApi
+from huggingface_hub.errors import HFValidationError, RevisionNotFoundError
 
-from pytest_arena.data.formats.arrow import classes_of, read_dataset
+from pytest_arena.data.formats.arrow import read_dataset
+from pytest_arena.data.formats.card import card_of
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.data.formats.table import Table
-from pytest_arena.errors import ArenaError
+from pytest_arena.errors import ArenaError, with_causes
 from pytest_arena.files import display_path
 from pytest_arena.text import first_few, one_line
 
 HUB_TIMEOUT = 10  # seconds
 
+_HUB_ID = re.compile(
+    r"(?P<repository>[^/@:]+(/[^/@:]+)?+)"
+    r"(@(?P<revision>refs/(convert|pr)/\w+|[^/:]+))?"
+    r"(:(?P<config>.+)|/(?P<file>.+))?"
+)
+_REFUSED = (401, 403)
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OWN_SUFFIXES = (".csv", ".tsv", ".parquet", *_JSON_SUFFIXES)
 
@@ -46,32 +58,43 @@ def read_folder(folder: Path, wanted: ExpectedColumns, options: ReadOptions) -> 
 
 
 def read_hub(hub_id: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
-    repository, _, config = hub_id.partition(":")
+    if not (parts := _HUB_ID.fullmatch(hub_id)):
+        raise ArenaError(
+            f"{one_line(hub_id)!r} names no hub dataset. Write owner/name, to which you may add "
+            "@REVISION, and then :CONFIGURATION or /FILE."
+        )
+    repository, revision = parts["repository"], parts["revision"] and unquote(parts["revision"])
     if datasets.config.HF_HUB_OFFLINE:
         fix = "Unset HF_HUB_OFFLINE and HF_DATASETS_OFFLINE, or name a local file."
     else:
-        _check_reachable(repository)
-        fix = f"If it has several configurations, name one as {repository}:NAME."
-    with _explained(f"The hub dataset {hub_id} cannot be loaded", fix):
-        builder = datasets.load_dataset_builder(repository, config or None)
+        _check_reachable(repository, revision)
+        fix = "Check its page on the hub, or download one of its files and name that."
+    with _explained(f"The hub dataset {hub_id} cannot be loaded", fix, repository):
+        download = datasets.DownloadManager().download
+        if parts["file"]:
+            return read_file(Path(download(f"hf://datasets/{hub_id}")), hub_id, wanted, options)
+        builder = datasets.load_dataset_builder(repository, parts["config"], revision=revision)
 
         def fetch(url: str) -> tuple[str, str]:
             within = url.partition("@")[2].partition("/")[2]
-            return datasets.DownloadManager().download(url), f"{repository}/{within}"
+            return download(url), f"{repository}/{within}"
 
         return _read_built(builder, hub_id, wanted, options, fetch)
 
 
-def _check_reachable(repository: str) -> None:
+def _check_reachable(repository: str, revision: str | None) -> None:
     """Ask once. `datasets` would try again and again before it gave up."""
-    from huggingface_hub import HfApi
-
     endpoint = datasets.config.HF_ENDPOINT
     try:
-        HfApi(endpoint).dataset_info(repository, timeout=HUB_TIMEOUT)
+        HfApi(endpoint).dataset_info(repository, revision=revision, timeout=HUB_TIMEOUT)
     except Exception as error:  # which HTTP library raises it depends on the version
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if status in (401, 403, 404):
+        if isinstance(error, HFValidationError):
+            problem = "no hub dataset can have such a name. Check it."
+        elif isinstance(error, RevisionNotFoundError):
+            problem = (
+                f"the hub's dataset has no revision {revision!r}. Name a branch, tag or commit."
+            )
+        elif _status(error) in (*_REFUSED, 404):
             problem = (
                 f"the hub at {endpoint} has no such dataset that you may read. Check the name; "
                 "for a private or gated one, set HF_TOKEN."
@@ -95,14 +118,14 @@ def _read_built(
     files = {str(split): urls for split, urls in (builder.config.data_files or {}).items()}
     split = choose_split(list(files or builder.info.splits), options.split, name)
     urls = files.get(split, [])
-    if not urls or not all(url.lower().removesuffix(".gz").endswith(_OWN_SUFFIXES) for url in urls):
+    are_ours = urls and all(url.lower().removesuffix(".gz").endswith(_OWN_SUFFIXES) for url in urls)
+    if not are_ours or not (card := card_of(builder)):
         builder.download_and_prepare()
         return _read_dataset(builder.as_dataset(split), f"{name}, split {split}", wanted, options)
-    classes = classes_of(builder.info.features)
     whole = Table(list(wanted.required))
     for url in urls:
         path, file_name = fetch(url)
-        part = read_file(Path(path), file_name, wanted, options, classes)
+        part = read_file(Path(path), file_name, wanted, options, card)
         if not whole.rows:
             whole = part
         elif part.rows and not _is_same_table(whole, part, file_name, wanted):
@@ -128,10 +151,33 @@ def _read_dataset(dataset: Any, name: str, wanted: ExpectedColumns, options: Rea
 
 
 @contextmanager
-def _explained(what: str, fix: str) -> Iterator[None]:
+def _explained(what: str, fix: str, repository: str | None = None) -> Iterator[None]:
+    """`datasets` raises every kind of error, and often wraps the cause in one that says nothing."""
     try:
         yield
     except (ArenaError, MemoryError):
         raise
-    except Exception as error:  # `datasets` raises every kind
-        raise ArenaError(f"{what}: {one_line(str(error), 300).rstrip('.')}. {fix}") from error
+    except Exception as error:
+        cause = error.__cause__ if isinstance(error, DatasetGenerationError) else error
+        problem = one_line(str(cause or error), 300).rstrip(".")
+        if isinstance(cause, ImportError):
+            fix = "Install that package with pip."
+        elif repository and _is_gated(error):
+            problem = "the hub refuses its files, as it does when a dataset is gated"
+            fix = (
+                f"Ask for access at {datasets.config.HF_ENDPOINT}/datasets/{repository}, "
+                "and set HF_TOKEN to a token of that account."
+            )
+        elif repository and problem.startswith(("Config name is missing", "BuilderConfig")):
+            fix = f"Among its configurations, name one as {repository}:NAME."
+        raise ArenaError(f"{what}: {problem}. {fix}") from error
+
+
+def _is_gated(error: Exception) -> bool:
+    """The hub shows a gated dataset to anyone, and refuses only its files."""
+    is_refused = any(_status(each) in _REFUSED for each in with_causes(error))
+    return is_refused or "is a gated dataset" in str(error)  # where `datasets` drops the cause
+
+
+def _status(error: BaseException) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)

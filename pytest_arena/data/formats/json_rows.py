@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import TextIO
+from dataclasses import replace
+from typing import Any, TextIO
 
+from pytest_arena.data.formats.card import Card
+from pytest_arena.data.formats.classes import named
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.json_text import SPACE, JsonReader, Parsed
 from pytest_arena.data.formats.options import ReadOptions
@@ -11,6 +14,7 @@ from pytest_arena.data.formats.records import FIX, Numbered, read_records
 from pytest_arena.data.formats.table import MAX_DEPTH, MAX_ROW, Skipped, Table, over_limit
 from pytest_arena.data.formats.values import BrokenRow
 from pytest_arena.errors import ArenaError
+from pytest_arena.text import one_line
 
 MAX_DOCUMENT = 256_000_000  # characters; unlike JSON Lines, a document is held whole
 
@@ -19,7 +23,12 @@ _WHOLE_LINE = re.compile(r"\{[ \t]*\S|\[[ \t]*[^\s\[\]{]")
 
 
 def read_json(
-    file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions, by_line: bool
+    file: TextIO,
+    name: str,
+    wanted: ExpectedColumns,
+    options: ReadOptions,
+    card: Card | None,
+    by_line: bool,
 ) -> Table:
     """`by_line` says that the file's name suggests JSON Lines."""
     unit, reader = f"{name}, line", JsonReader(MAX_DEPTH, as_spelt=True)
@@ -35,7 +44,27 @@ def read_json(
             raise over_limit(place, "characters in a JSON document", MAX_DOCUMENT)
         is_list = start[0] == "["
         values = reader.values(text, items=is_list)
-    return read_records(_sound(values, unit), name, wanted, options, is_list)
+    sound = _sound(values, unit)
+    if card:
+        # The suite's own `rows` start from the top of the file.
+        key = card.settings.get("field") if options.rows is None else None
+        sound = ((line, _by_card(value, key, card, f"{unit} {line}")) for line, value in sound)
+        options = replace(options, split=None) if key else options
+    return read_records(sound, name, wanted, options, is_list)
+
+
+def _by_card(value: Any, key: str | None, card: Card, place: str) -> Any:
+    """A row as `datasets` gives it. With a `key`, a document that holds only the rows under it."""
+    if key is None:
+        return named({"text": value} if type(value) is str else value, card.classes, place)
+    if not isinstance(value, dict) or not isinstance(rows := value.get(key), list | dict):
+        raise ArenaError(
+            f"{place}: the dataset's card puts the rows under {one_line(key)!r}, but there are "
+            "none. Correct the card, or name the file itself."
+        )
+    if isinstance(rows, dict):  # column by column
+        return named(rows, card.classes, place)
+    return {key: [_by_card(row, None, card, place) for row in rows]}
 
 
 def _by_line(file: TextIO, unit: str, reader: JsonReader) -> Iterator[Parsed]:

@@ -2,8 +2,10 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
+from pytest_arena.data.formats.card import Card, read_as_pandas
+from pytest_arena.data.formats.classes import name_classes
 from pytest_arena.data.formats.decoding import open_bytes, read_decoded
 from pytest_arena.data.formats.delimited import read_delimited
 from pytest_arena.data.formats.headers import ExpectedColumns
@@ -11,9 +13,6 @@ from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import Table
 from pytest_arena.errors import ArenaError
 from pytest_arena.text import one_line
-
-if TYPE_CHECKING:
-    from pytest_arena.data.formats.arrow import Classes
 
 _SAVE = "Save the table as CSV, TSV, JSON, JSONL, YAML, Parquet or xlsx."
 _NO_TABLES: dict[bytes | tuple[bytes, ...], str] = {
@@ -31,16 +30,16 @@ def read_file(
     name: str,
     wanted: ExpectedColumns,
     options: ReadOptions,
-    classes: "Classes | None" = None,
+    card: Card | None = None,
 ) -> Table:
-    """`name` is what messages call the file."""
+    """`name` is what messages call the file. One of a dataset's files has its `card`."""
     try:
         with open_bytes(path) as file:
             start = file.read(64)
         if re.match(rb"PAR1[^\t\r\n -~]", start):
             from pytest_arena.data.formats.arrow import read_parquet
 
-            table = read_parquet(path, name, wanted, classes or {})
+            table = read_parquet(path, name, wanted, card or Card())
             return table.noting(options.unused(name, "a Parquet file"))
         if start.startswith(b"PK\x03\x04"):
             from pytest_arena.data.formats.workbook import read_workbook
@@ -50,8 +49,9 @@ def read_file(
         for marks, problem in _NO_TABLES.items():
             if start.lstrip().lower().startswith(marks):
                 raise ArenaError(f"{name} {problem}")
+        encoding = options.encoding or (card.settings.get("encoding") if card else None)
         return read_decoded(
-            path, name, options.encoding, lambda file: _read_text(file, name, wanted, options)
+            path, name, encoding, lambda file: _read_text(file, name, wanted, options, card)
         )
     except (ArenaError, MemoryError):
         raise
@@ -66,7 +66,9 @@ def read_file(
         ) from error
 
 
-def _read_text(file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
+def _read_text(
+    file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions, card: Card | None
+) -> Table:
     suffix = name.lower().removesuffix(".gz").rpartition(".")[2]
     if suffix == "py":
         raise ArenaError(f"{name} is code. Name its function that yields the rows: {name}:NAME.")
@@ -79,6 +81,12 @@ def _read_text(file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOp
     if looks_like_json or suffix in ("json", "jsonl", "ndjson"):
         from pytest_arena.data.formats.json_rows import read_json
 
-        return read_json(file, name, wanted, options, by_line=suffix != "json")
-    table = read_delimited(file, name, wanted, options, "\t" if suffix in ("tsv", "tab") else ",")
+        return read_json(file, name, wanted, options, card, by_line=suffix != "json")
+    usual = "\t" if suffix in ("tsv", "tab") else ","
+    if card and card.has_layout(usual):
+        table = read_as_pandas(file, name, wanted, options, card)
+    else:
+        table = read_delimited(file, name, wanted, options, usual)
+    if card:
+        name_classes(table, card.classes, names_first=card.names_first)
     return table.noting(options.unused(name, "delimited text", "encoding", "columns"))

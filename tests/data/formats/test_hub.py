@@ -1,6 +1,7 @@
 """Dataset folders, and hub datasets from a loopback server that speaks the hub's protocol."""
 
 import hashlib
+import io
 import json
 import socket
 import threading
@@ -8,8 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from pytest_arena.data.formats.values import cell_text
 from pytest_arena.data.tables import read_table
 from pytest_arena.errors import ArenaError
 
@@ -70,6 +74,10 @@ class Hub(BaseHTTPRequestHandler):
         name = path.rpartition("/")[2]
         if "/acme/tickets" not in path:
             self.reply(404, b"", error="RepoNotFound")
+        elif "/revision/" in path and name not in ("main", "v1", COMMIT):
+            self.reply(404, b"", error="RevisionNotFound")
+        elif "/resolve/" in path and name in self.server.gated:
+            self.reply(self.server.refusal, b"", error="GatedRepo")
         elif "/resolve/" in path and name in files:
             self.reply(200, files[name])
         elif "/resolve/" in path or ("/tree/" in path and name != COMMIT):
@@ -101,7 +109,7 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(aim):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.files, server.asked = dict(FILES), []
+        server.files, server.asked, server.gated = dict(FILES), [], ()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         aim(server.server_port)
         yield server
@@ -137,6 +145,44 @@ def test_an_unknown_hub_id_is_asked_for_once(hub):
     ):
         read_table("acme/other")
     assert hub.asked == ["/api/datasets/acme/other"]
+
+
+@pytest.mark.parametrize("status", [401, 403])
+@pytest.mark.parametrize("gated", [["test.csv"], ["README.md", "test.csv"]])
+@pytest.mark.parametrize("source", ["hf:acme/tickets", "hf://datasets/acme/tickets/test.csv"])
+def test_a_gated_dataset_is_named(hub, source, gated, status):
+    hub.files["README.md"], hub.gated, hub.refusal = b"Tickets.", gated, status
+    with pytest.raises(ArenaError, match=r"is gated.*/datasets/acme/tickets, and set HF_TOKEN"):
+        read_table(source, split="test")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "acme/tickets@v1",
+        "hf:acme/tickets@v1:default",
+        "hf://datasets/acme/tickets@v1/test.csv",
+        "hf://datasets/acme/tickets/test.csv",
+    ],
+)
+def test_a_revision_and_a_single_file(hub, source):
+    assert read_table(source, split="test").rows == [{"id": "9", "label": "None"}]
+    assert any("/resolve/v1/" in path for path in hub.asked) == ("@" in source)
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        ("acme/tickets@v2", "has no revision 'v2'"),
+        ("hf:acme/tick ets", "no hub dataset can have such a name"),
+        ("hf:acme/tickets@", "names no hub dataset"),
+        ("hf:acme/tickets:other", "name one as acme/tickets:NAME"),
+        ("hf://datasets/acme/tickets/other.csv", "other.csv.*Check its page"),
+    ],
+)
+def test_a_wrong_address_is_not_blamed_on_the_network(hub, source, said):
+    with pytest.raises(ArenaError, match=said):
+        read_table(source)
 
 
 def test_no_network(aim):
@@ -216,3 +262,118 @@ def test_saved_datasets_give_the_names_of_their_classes(datasets):
     assert read_table("two", split="val").rows == rows
     assert read_table("three").rows == rows
     assert read_table("three/test-00000-of-00001.parquet").rows == rows
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), file := io.BytesIO())
+    return file.getvalue()
+
+
+def card(file, features=None, **keys):
+    config = {"config_name": "default", "data_files": [{"split": "test", "path": file}], **keys}
+    about = {"dataset_info": {"features": features}} if features else {}
+    return f"---\n{json.dumps({'configs': [config], **about})}\n---\n".encode()
+
+
+def labelled(*names, kind="dtype"):
+    classes = {"class_label": {"names": dict(enumerate(names))}}
+    return [{"name": "q", "dtype": "string"}, {"name": "label", kind: classes}]
+
+
+MOODS, STARS = labelled("neg", "pos"), labelled("1", "2", "3")
+TWO = parquet(q=["a", "b"], label=[1, 0], lang=["en", "fr"])
+CARDS = [
+    ("t.csv", b"q,label\na,1\nb,0\nc,-1", {"features": MOODS}),
+    ("t.csv", b"q,label\na,pos\nb,neg", {"features": MOODS}),
+    ("t.csv", b"q,label\na,1\nb,2", {"features": STARS}),
+    ("t.csv", b"q;label\na,b;1\nc,d;0", {"features": MOODS, "sep": ";"}),
+    ("t.csv", b"q^label\na,b^x", {"delimiter": "^"}),
+    ("t.csv", b"a,x\nb,y", {"column_names": ["q", "label"]}),
+    ("t.csv", b"old,names\na,x", {"names": ["q", "label"], "header": 0}),
+    ("t.csv", b"a,x\nb,y", {"header": None}),
+    ("t.csv", b"x,y\nq,label\na,x\n#b,y\nc,z\nd,w", {"skiprows": 1, "comment": "#", "nrows": 2}),
+    ("t.csv", b"q,label,more\n'a,b',?,c\nd,e,f", {"quotechar": "'", "na_values": ["?"]}),
+    ("t.csv", b"q,label,more\na,b,c", {"usecols": ["q", "label"]}),
+    ("t.csv", b"q;label\na;1,5", {"sep": ";", "decimal": ","}),
+    ("t.csv", "q,label\nда,x".encode("cp1251"), {"encoding": "cp1251"}),  # noqa: RUF001
+    ("t.tsv", b'q\tlabel\n"a"\tx\n"b\ty"', {"quoting": 3}),
+    ("t.jsonl", b'{"q": "a", "label": 1}\n{"q": "b", "label": null}', {"features": MOODS}),
+    ("t.jsonl", b'{"q": "a", "label": 1}', {"features": STARS}),
+    ("t.jsonl", b'{"q": "a", "label": "1"}', {"features": STARS}),
+    ("t.jsonl", b'{"q": "a", "label": [1, 0]}', {"features": labelled("x", "y", kind="sequence")}),
+    ("t.jsonl", '{"q": "да"}'.encode("cp1251"), {"encoding": "cp1251"}),
+    ("t.json", b'["a", "b"]', {}),
+    ("t.json", b'{"old": [{"q": "a"}], "new": [{"q": "b"}], "v": 1}', {"field": "new"}),
+    ("t.json", b'{"new": {"q": ["a", "b"], "label": [1, 0]}}', {"field": "new", "features": MOODS}),
+    ("t.parquet", TWO, {"filters": [["lang", "==", "fr"]]}),
+    ("t.parquet", TWO, {"columns": ["q", "label"]}),
+    ("t.parquet", TWO, {"columns": ["q"], "filters": [["lang", "in", ["en"]]]}),
+    ("t.parquet", parquet(q=["a"], label=[[1]]), {"features": labelled("x", "y", kind="sequence")}),
+]
+
+
+def as_datasets_gives(data):
+    def text(value, feature):
+        classes = getattr(feature, "feature", feature)
+        if value is None or not hasattr(classes, "int2str"):
+            return cell_text(value)
+        return "" if value == -1 else cell_text(classes.int2str(value))
+
+    return [{key: text(row[key], data.features[key]) for key in row} for row in data]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "keys"), CARDS, ids=[" ".join([name, *keys]) for name, _, keys in CARDS]
+)
+def test_a_card_gives_the_rows_that_datasets_gives(datasets, name, content, keys):
+    folder = folder_of({name: content, "README.md": card(name, **keys)})
+    expected = as_datasets_gives(datasets.load_dataset(folder, split="test"))
+    assert read_table(folder, split="test").rows == expected != []
+
+
+def test_features_that_the_builder_is_told_make_a_name_of_a_number(datasets):
+    config = {"config_name": "default", "data_files": "t.csv", "features": STARS}
+    about = f"---\n{json.dumps({'configs': [config]})}\n---\n".encode()
+    folder = folder_of({"t.csv": b"q,label\na,1\nb,3", "README.md": about})
+    expected = as_datasets_gives(datasets.load_dataset(folder, split="train"))
+    assert (
+        read_table(folder).rows == expected == [{"q": "a", "label": "1"}, {"q": "b", "label": "3"}]
+    )
+
+
+def test_a_card_on_the_hub_is_obeyed_and_cells_are_still_kept(hub):
+    about = card("t.csv", MOODS, sep=";", names=["q", "label"])
+    hub.files = {"t.csv": b"007;1\nNA;0", "README.md": about}
+    assert read_table("acme/tickets", columns=["Label"]).rows == [
+        {"q": "007", "Label": "pos"},
+        {"q": "NA", "Label": "neg"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "keys", "said"),
+    [
+        ("t.csv", b"q,label\na,1\nb,3", {"features": STARS}, "line 3: there is no class 3"),
+        ("t.json", b'{"old": [{"q": "a"}]}', {"field": "new"}, "puts the rows under 'new'"),
+        ("t.csv", b"q;label\na;b\nc;d;e", {"sep": ";"}, "does not fit the dataset's card"),
+    ],
+)
+def test_files_that_do_not_fit_their_card(name, content, keys, said):
+    with pytest.raises(ArenaError, match=said):
+        read_table(folder_of({name: content, "README.md": card(name, **keys)}))
+
+
+def test_classes_within_lists_and_objects_are_named(datasets):
+    kind = datasets.ClassLabel(names=["no", "yes"])
+    features = datasets.Features({"spans": [{"at": datasets.Value("int8"), "kind": kind}]})
+    data = datasets.Dataset.from_dict({"spans": [[{"at": 0, "kind": 1}]]}, features)
+    data.save_to_disk("saved")
+    data.to_parquet("t.parquet")
+    rows = [{"spans": '[{"at": 0, "kind": "yes"}]'}]
+    assert read_table("saved").rows == read_table("t.parquet").rows == rows
+
+
+def test_a_missing_pillow_is_named(datasets, monkeypatch):
+    monkeypatch.setattr(datasets.config, "PIL_AVAILABLE", False)
+    with pytest.raises(ArenaError, match=r"Pillow.*Install that package"):
+        read_table(folder_of({"cat/1.png": b"", "dog/1.png": b""}))
