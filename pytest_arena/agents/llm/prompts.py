@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pytest_arena.agents.llm.images import holds_image_data, image_urls
 from pytest_arena.agents.templates import fault_in, fill, fill_names, names_in, suspects_in
@@ -149,7 +150,7 @@ def _bare(message: Json) -> Json:
 
 def _turns(cell: str, column: str) -> list[str]:
     said = [m.get("content") for m in conversation_in(cell) if m["role"].lower() == "user"]
-    turns = said or list_in(cell)
+    turns: list[Any] | None = said or list_in(cell)
     if not (turns and all(isinstance(t, str) and t for t in turns)):
         raise ArenaError(f'{column!r} holds no list of turns. Write one like ["Hello", "Go on"].')
     return turns
