@@ -11,8 +11,8 @@ from pytest_arena.files import NotText, decoding
 
 _FIX = (
     'In Excel, that is "CSV UTF-8" under Save As. Or name its encoding, such as cp1252 (Western) '
-    "or cp1251 (Cyrillic): a suite has the key `encoding` for its dataset, and a command that is "
-    "given a table has --encoding."
+    "or cp1251 (Cyrillic): a suite has the key `encoding` for its dataset, and arena audit, "
+    "calibrate, curate and rank have --encoding."
 )
 
 
