@@ -69,10 +69,10 @@ def read_as_pandas(
     left_out = ("delimiter", "column_names", "encoding")
     keywords = {key: value for key, value in card.settings.items() if key not in left_out}
     if options.header:
-        keywords["names"] = list(options.header)
+        keywords.setdefault("header", None)
     try:
         frames = pd.read_csv(file, dtype=str, keep_default_na=False, chunksize=1000, **keywords)
-        return _table_of(frames, name, wanted)
+        return _table_of(frames, name, wanted, options)
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise ArenaError(
             f"{name} does not fit the dataset's card: {one_line(str(error), 200)}. "
@@ -80,16 +80,20 @@ def read_as_pandas(
         ) from None
 
 
-def _table_of(frames: Iterator[Any], name: str, wanted: ExpectedColumns) -> Table:
+def _table_of(
+    frames: Iterator[Any], name: str, wanted: ExpectedColumns, options: ReadOptions
+) -> Table:
     table = Table([])
     header: list[str] = []
     for frame in frames:
         if not header:
-            header = ["" if str(key).startswith("Unnamed: ") else str(key) for key in frame.columns]
+            options.check_width(len(frame.columns), name)
+            found = ["" if str(key).startswith("Unnamed: ") else str(key) for key in frame.columns]
+            header = list(options.header or found)
             table.columns = wanted.spell(header, name)
             wanted.require(table.columns, name)
         for cells in frame.fillna("").to_numpy().tolist():
-            if filled(cells):
+            if filled(cells) and (table.rows or not options.is_header(cells)):
                 row = dict(zip(table.columns, cells, strict=True))
                 table.add(row, f"{name}, row", len(table.rows) + 1)
     drop_unused(table, header)

@@ -363,6 +363,14 @@ def test_files_that_do_not_fit_their_card(name, content, keys, said):
         read_table(folder_of({name: content, "README.md": card(name, **keys)}))
 
 
+@pytest.mark.parametrize("content", [b"007^x", b"Q^Label\n007^x"])
+def test_the_suite_names_the_columns_of_a_file_that_the_card_lays_out(content):
+    folder = folder_of({"t.csv": content, "README.md": card("t.csv", sep="^")})
+    assert read_table(folder, header=["q", "label"]).rows == [{"q": "007", "label": "x"}]
+    with pytest.raises(ArenaError, match="has 2 cells, but `columns` names 1"):
+        read_table(folder, header=["q"])
+
+
 def test_classes_within_lists_and_objects_are_named(datasets):
     kind = datasets.ClassLabel(names=["no", "yes"])
     features = datasets.Features({"spans": [{"at": datasets.Value("int8"), "kind": kind}]})
