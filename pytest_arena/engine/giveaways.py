@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from pytest_arena.agents.specs import AgentSpec
-from pytest_arena.data.messages import value_in
+from pytest_arena.data.formats.cells import value_in
 from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Sample

@@ -132,11 +132,11 @@ def load_suite(path: Path, overrides: Mapping[str, RawValue]) -> Suite:
     return build_suite(stem(path), read_suite_file(path), overrides, path)
 
 
-def suite_named(name: str) -> Suite:
+def suite_named(name: str, overrides: Mapping[str, RawValue] | None = None) -> Suite:
     """A domain with its default settings, or a suite file."""
     if name.endswith((".yaml", ".yml")):
-        return load_suite(Path(name), {})
-    return build_suite(name, {"domain": RawValue(name, "--domain", Path.cwd())}, {})
+        return load_suite(Path(name), overrides or {})
+    return build_suite(name, {"domain": RawValue(name, "--domain", Path.cwd())}, overrides or {})
 
 
 def domain_of(run: Run, path: Path) -> Domain:
@@ -230,7 +230,8 @@ def build_suite(
         answers, asked = suite.answer_columns, special_columns(ours)
         domain.also_read(
             [*answers, *asked, *suite.slices, *(name for s in suite.scorers for name in s.columns)],
-            hidden=[*answers, *(name for s in suite.scorers for name in s.hidden_columns)],
+            answers=answers,
+            labels=[name for s in suite.scorers for name in s.hidden_columns],
             asked=asked,
         )
     return suite

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
+from pytest_arena.data.formats.cells import items_in
 from pytest_arena.records import Sample
-from pytest_arena.scorers.context import accepted
 
 EMPTY = "(empty)"
 _LONGEST_NORMALISED = 1_000  # normalising can take quadratic time
@@ -45,4 +45,4 @@ def slices_of(samples: Iterable[Sample], column: str) -> dict[str, list[str]]:
 
 
 def _values_in(sample: Sample, column: str) -> list[str]:
-    return accepted(sample.row.get(column, "")) or [EMPTY]
+    return items_in(sample.row.get(column, "")) or [EMPTY]
