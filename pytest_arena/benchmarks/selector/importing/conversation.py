@@ -9,8 +9,20 @@ from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from pytest_arena.benchmarks.selector.fixtures import Source
+from pytest_arena.benchmarks.selector.importing.edits import (
+    fields_of,
+    without_body,
+    written_by,
+    written_in_reply,
+)
 from pytest_arena.benchmarks.selector.importing.masking import masker
-from pytest_arena.benchmarks.selector.importing.solutions import solution_lines, without_solution
+from pytest_arena.benchmarks.selector.importing.solutions import (
+    added_by_patches,
+    essence,
+    submitted_lines,
+    telling,
+    without_solution,
+)
 from pytest_arena.records import Json
 from pytest_arena.text import as_text
 from pytest_arena.traces import Message, ToolCall, tool_calls_in
@@ -31,6 +43,10 @@ _TASK = re.compile(
 _CODE = re.compile(
     r"```[\w-]*\r?\n(.*?)```|<\w*bash\w*>((?:[^<]|<(?!\w*bash))*?)</\w*bash\w*>", re.DOTALL
 )
+#: A call as OpenHands and SWE-agent have a model write it, if that has no tools of its own.
+_FUNCTION = re.compile(r"<function=([\w.-]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
+_PARAMETER = re.compile(r"<parameter=(\w+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
+_OUTPUT_HEADING = re.compile(r"\A(?:OBSERVATION:|EXECUTION RESULT of \[[\w.-]+\]:)\s*")
 _EXIT_STATUS = re.compile(r"<returncode>(-?\d{1,9})</returncode>")
 _OUTPUT_TAG = re.compile(r"</?(?:output(?:_head|_tail)?|warning|elided_chars|exception)>")
 _ERROR = re.compile(
@@ -91,18 +107,22 @@ def trace_of(document: Json, origin: str) -> Trace:
     opening = _opening(messages)
     asked = "\n".join(_text(m) for m in opening if _ROLES.get(m["role"]) == "user")
     given = "\n".join([_text({"content": document.get("system")}), *map(_text, opening)])
-    info = document.get("info")
-    submission = info.get("submission") if isinstance(info, dict) else None
-    solution = solution_lines(as_text(submission), _text(messages[-1]))
     task = found[1] if (found := _TASK.search(asked)) else asked
     turns = [*_turns(messages[len(opening) :])]
     mask = masker(repr((origin, given, turns)))
+    solution = telling(_submitted(document) | added_by_patches(_text(messages[-1])))
+    solution |= _invented(given, turns)
 
-    def clean(value: Any) -> Any:
-        return _rewritten(value, lambda text, key: mask(without_solution(text, solution), key))
+    def clean(value: Any, hidden: set[str] = solution) -> Any:
+        return _rewritten(value, lambda text, key: mask(without_solution(text, hidden), key))
+
+    # An edit may copy a line from elsewhere. That stays where it was seen, but is not echoed.
+    echoes = set(solution)
 
     def clean_call(call: ToolCall) -> ToolCall:
-        return ToolCall(call.name, clean(call.arguments), clean(call.result), call.failed)
+        echoes.update(telling(written_by(call)))
+        arguments, result = clean(without_body(call)), clean(call.result, echoes)
+        return ToolCall(call.name, arguments, result, call.failed)
 
     return Trace(
         origin=mask(origin, ""),
@@ -111,6 +131,37 @@ def trace_of(document: Json, origin: str) -> Trace:
         given=clean(given),
         turns=[Turn(role, clean(text), [*map(clean_call, calls)]) for role, text, calls in turns],
     )
+
+
+def _submitted(document: Json) -> set[str]:
+    """The lines of the submission, and of any patch that is stored beside the messages."""
+    beside = {key: v for key, v in document.items() if key not in (*MESSAGE_KEYS, "trajectory")}
+    lines: set[str] = set()
+    for key, text in fields_of(beside):
+        if key == "submission":
+            lines |= submitted_lines(text)
+        elif key.endswith("patch"):
+            lines |= added_by_patches(text)
+    return lines
+
+
+def _invented(given: str, turns: list[Turn]) -> set[str]:
+    """The lines that the agent's edits write, and that it had not been shown before."""
+    invented: set[str] = set()
+    shown = [essence(given)]
+
+    def add(lines: set[str]) -> None:
+        invented.update(line for line in telling(lines) if not any(line in s for s in shown))
+
+    for role, text, calls in turns:
+        if role == "agent":
+            add(written_in_reply(text))
+        else:
+            shown.append(essence(text))
+        for call in calls:
+            add(written_by(call))
+            shown += (essence(said) for _, said in fields_of(call.result))
+    return invented
 
 
 def _rewritten(value: Any, rewrite: Callable[[str, str], str], key: str = "") -> Any:
@@ -196,18 +247,24 @@ def _turns(messages: list[Message]) -> Iterator[Turn]:
             yield Turn("tool", text, [])
         is_output = False
         if role == "agent":
-            blocks = _CODE.findall(text)
-            # An agent that writes its commands as text gets their output from the "user".
-            if is_output := bool(blocks and not calls and _is_output(message, following)):
-                request = _shell("".join(blocks[-1]), following.get("content"))
-                calls = tool_calls_in([{"tool_calls": [request]}])
-            yield Turn(role, _CODE.sub("", text) if calls else text, [*map(_with_outcome, calls)])
+            # An agent that writes its calls as text gets their output from the "user".
+            if not calls and (request := _call_in_text(message, following)):
+                calls, is_output = tool_calls_in([{"tool_calls": [request]}]), True
+            words = _CODE.sub("", _FUNCTION.sub("", text)) if calls else text
+            yield Turn(role, words, [*map(_with_outcome, calls)])
 
 
-def _is_output(step: Message, following: Message) -> bool:
+def _call_in_text(step: Message, following: Message) -> Json | None:
+    text, output = _text(step), _text(following)
+    result = _OUTPUT_HEADING.sub("", output) if following.get("content") is not None else None
+    if found := _FUNCTION.search(text):
+        return {"name": found[1], "arguments": dict(_PARAMETER.findall(found[2])), "result": result}
     extra = step.get("extra")
     has_action = "action" in step or (isinstance(extra, dict) and "actions" in extra)
-    return has_action or "returncode" in _text(following)[:200]
+    has_output = "returncode" in output[:200] or _OUTPUT_HEADING.match(output)
+    if (has_action or has_output) and (blocks := _CODE.findall(text)):
+        return _shell("".join(blocks[-1]), result)
+    return None
 
 
 def _with_outcome(call: ToolCall) -> ToolCall:

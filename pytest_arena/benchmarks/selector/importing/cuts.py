@@ -9,8 +9,8 @@ from typing import Any
 from pytest_arena.benchmarks.selector.candidates import replay
 from pytest_arena.benchmarks.selector.fixtures import FROM_A_TRACE, Fixture
 from pytest_arena.benchmarks.selector.importing.conversation import Trace, Turn
+from pytest_arena.benchmarks.selector.importing.edits import COMMAND_KEYS
 from pytest_arena.benchmarks.selector.importing.history import (
-    COMMAND_KEYS,
     Moment,
     Step,
     Timeline,

@@ -5,14 +5,12 @@ from typing import Any, NamedTuple
 
 from pytest_arena.benchmarks.selector.fixtures import Event
 from pytest_arena.benchmarks.selector.importing.conversation import Turn
+from pytest_arena.benchmarks.selector.importing.edits import COMMAND_KEYS
 from pytest_arena.benchmarks.selector.importing.passages import joined, runs_of
 from pytest_arena.benchmarks.selector.inputs import BY_ROLE
 from pytest_arena.text import as_text, one_line
 from pytest_arena.traces import ToolCall
 
-#: The names under which a tool takes a command line.
-COMMAND_KEYS = ("command", "cmd")
-_EDIT_KEYS = ("new_str", "new_string", "file_text", "replace", "patch", "diff")
 #: What the line that tells a failure's cause looks like, the surest first.
 _CAUSES = (
     re.compile(r"\w(?:Error|Exception)\b|^FAILED "),
@@ -88,9 +86,8 @@ def _take_cause(output: list[list[str]]) -> list[str]:
 
 
 def _first_lines(arguments: Any) -> Any:
-    """Without the body of an edit, which is a part of the solution."""
     if isinstance(arguments, dict):
-        return {key: _first_lines(v) for key, v in arguments.items() if key not in _EDIT_KEYS}
+        return {key: _first_lines(v) for key, v in arguments.items()}
     if isinstance(arguments, list):
         return [*map(_first_lines, arguments)]
     return arguments.strip().partition("\n")[0] if isinstance(arguments, str) else arguments

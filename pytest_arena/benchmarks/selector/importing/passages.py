@@ -13,7 +13,7 @@ from pytest_arena.benchmarks.selector.wording import words
 MAX_LENGTH = 160
 
 _SENTENCE_END = re.compile(r"(?<=[.!?]) ")
-_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 def runs_of(value: Any, name: str) -> Iterator[list[str]]:
@@ -37,7 +37,7 @@ def joined(run: list[str]) -> str:
 
 
 def _lines(text: str) -> Iterator[str]:
-    for line in _COLOUR.sub("", text).splitlines():
+    for line in COLOUR.sub("", text).splitlines():
         line = " ".join(line.split())
         for sentence in [line] if len(line) <= MAX_LENGTH else _SENTENCE_END.split(line):
             yield from _wrapped(sentence)
