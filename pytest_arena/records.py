@@ -109,6 +109,8 @@ class Answer:
     invalid: str = ""
     usage: Usage = NO_USAGE
     seconds: float = 0.0
+    #: A service had set a cookie, so its later answers in the trial may depend on this one.
+    has_session: bool = False
     #: The text and the tool calls, where they were not given but read from the rest.
     _read: tuple[str | None, tuple[ToolCall, ...]] = field(init=False, repr=False, compare=False)
 

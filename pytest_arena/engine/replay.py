@@ -50,7 +50,8 @@ class Calls:
         #: How long the replayed ones took when they were made.
         self.replayed_seconds = 0.0
         self._times_asked: dict[str, int] = {}
-        self._replayed_roles: set[str] = set()
+        #: The roles with a replayed call that the agent itself would have remembered.
+        self._forgetful_roles: set[str] = set()
         #: The key of the checkpoint that is being computed.
         self._checkpoint = ""
 
@@ -61,11 +62,12 @@ class Calls:
         key, found = self._key(role, inputs), self._find_agent(role)
         if stored := self._stored(role, key, failures_too=found is None):
             self._replay(stored)
-            self._replayed_roles.add(role)
+            if stored.answer.has_session or (found and found[0].has_memory):
+                self._forgetful_roles.add(role)
             if stored.error:
                 raise StoredFailure(stored.error)
             return stored.answer
-        if found is None or (found[0].has_memory and role in self._replayed_roles):
+        if found is None or role in self._forgetful_roles:
             raise self.lacking(role)
         erred_before = bool(self._kept) and any(call.error for call in self._kept.values())
         meter, timer = Meter(self.context, found[1], erred_before=erred_before), self._timer()
