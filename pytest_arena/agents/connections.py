@@ -27,13 +27,15 @@ def timeouts(timeout: float | None) -> httpx2.Timeout:
     return httpx2.Timeout(timeout + 1, connect=min(CONNECT_SECONDS, timeout / 2))
 
 
-def open_transport(kind: type[Transport], url: str) -> Transport:
+def open_transport(kind: type[Transport], url: str, *, keep_alive: bool = True) -> Transport:
     """A pool of connections to `url`'s server, which any number of clients may share.
 
     A client left to itself sets up every proxy of the environment, and fails on one that it would
     never use.
     """
-    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+    limits = httpx2.Limits(
+        max_connections=None, max_keepalive_connections=None if keep_alive else 0
+    )
     address = httpx2.URL(url)
     variable, proxy = _proxy_for(address)
     try:
