@@ -47,6 +47,8 @@ class OwnJudge:
         def ask(question: Inputs, meter: Meter) -> Answer:
             shown = {key: text for key, text in question.items() if key != "verdicts"}
             answer = self.agent.start(context)(shown, meter)
+            if answer.invalid:
+                raise JudgeError(f"the judge gave no verdict: {answer.invalid}")
             verdict = _returned(answer.output, question["verdicts"])
             return Answer(verdict or _read(answer.text, question), answer.messages)
 
