@@ -1,130 +1,179 @@
 """An agent that is a web service."""
 
-import json
 import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 from urllib.parse import quote
 
 import httpx2
 
+from pytest_arena.agents import connections
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.meter import Ask, Meter
 from pytest_arena.agents.retries import MAX_REPLY_BYTES, NoAnswer, Retries, ServerFault
 from pytest_arena.agents.secrets import VARIABLE, public_url
+from pytest_arena.agents.service_replies import NotTheAnswer, answer_in
+from pytest_arena.agents.service_streams import EVENT_STREAM, LAST_EVENT
 from pytest_arena.agents.templates import fault_in, fill
 from pytest_arena.agents.threads import AgentTimeout
-from pytest_arena.agents.usage import report_usage
 from pytest_arena.domains.base import Inputs
 from pytest_arena.errors import ArenaError, Crowded, RunStopped, Unavailable, is_out_of_files
 from pytest_arena.records import Answer
-from pytest_arena.scorers.keys import compile_path
 from pytest_arena.settings import HttpSettings
 from pytest_arena.text import as_text, one_line
 
 _MAX_REDIRECTS = 5
-#: A reply that has an error, and no key besides these, is no answer.
-_OF_AN_ERROR = {"error", "message", "detail", "code", "status", "type", "ok", "success", "usage"}
+#: The other statuses of success say that the answer is not here, or not all of it.
+_ANSWERED = (200, 201, 203)
+_ACCEPTED = "the service only accepted the request. Name a url that waits for the answer"
+#: A gateway gave up waiting, while the service behind it may have gone on.
+_GATEWAY_TIMEOUTS = (504, 524)
+_SEE_OTHER = 303
+_LOGIN = re.compile(r"(?<![a-z])(?:(?:log|sign)[-_]?[io]n|o?auth\w*|sso)(?![a-z])", re.IGNORECASE)
+#: How much of a stream's end is searched for its last event.
+_TAIL_BYTES = 2000
+
+
+class _Unrepeatable(ServerFault):
+    """The service has done the work, or may have. To ask again would do it twice."""
+
+    may_pass = False
 
 
 class HttpAgent:
+    #: It has one only while it has set a cookie, which each answer says.
     has_memory = False
 
     def __init__(self, service: HttpSettings, max_retries: int) -> None:
         self._service = service
-        headers = {name: _header(name, value) for name, value in (service.headers or {}).items()}
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
-        self._client = httpx2.Client(headers=headers, limits=limits)
+        self._headers = {k: _header(k, value) for k, value in (service.headers or {}).items()}
+        # A kept connection may close just as it is used, and nobody could tell whether the request
+        # had arrived.
+        self._transport = connections.open_transport(
+            httpx2.HTTPTransport, service.url, keep_alive=False
+        )
         self._retries = Retries(str(public_url(service.url)), max_retries, _diagnose)
 
     def start(self, context: TrialContext) -> Ask:
+        # A client is a cookie jar, so each trial has its own.
+        timeouts = connections.timeouts(context.timeout)
+        client = httpx2.Client(transport=self._transport, headers=self._headers, timeout=timeouts)
+        seconds = context.timeout or connections.REPLY_SECONDS
+
         def ask(inputs: Inputs, meter: Meter) -> Answer:
-            request = self._request(inputs, context)
-            return self._retries.call(lambda: self._send(request, context.timeout), meter)
+            request = self._request(client, inputs, context)
+            answer = self._retries.call(lambda: self._send(client, request, seconds), meter)
+            answer.has_session = bool(client.cookies)
+            return answer
 
         return ask
 
     def close(self) -> None:
-        self._client.close()
+        self._transport.close()
 
-    def _request(self, inputs: Inputs, context: TrialContext) -> httpx2.Request:
+    def _request(
+        self, client: httpx2.Client, inputs: Inputs, context: TrialContext
+    ) -> httpx2.Request:
         service, known = self._service, {"domain": context.domain, **inputs}
         if fault := template_fault(service, known):
             raise RunStopped(fault)
         # A dot too, or a cell could step out of the path.
         url = fill(service.url, known, lambda n: quote(as_text(known[n]), "").replace(".", "%2E"))
         body = dict(inputs) if service.body is None else _filled(service.body, known)
-        timeout = None if context.timeout is None else context.timeout + 1
         if service.method == "GET":
             address = httpx2.URL(url).copy_merge_params({k: as_text(v) for k, v in body.items()})
-            return self._client.build_request("GET", address, timeout=timeout)
-        return self._client.build_request(service.method, url, json=body, timeout=timeout)
+            return client.build_request("GET", address)
+        return client.build_request(service.method, url, json=body)
 
-    def _send(self, request: httpx2.Request, timeout: float | None) -> Answer:
+    def _send(self, client: httpx2.Client, first: httpx2.Request, seconds: float) -> Answer:
+        request, is_done, deadline = first, False, time.monotonic() + seconds
         try:
-            response, text = self._exchange(request, timeout)
+            for _ in range(_MAX_REDIRECTS):
+                response, text = _exchange(client, request, deadline)
+                if not (moved := response.next_request):
+                    break
+                if why := self._why_not_followed(first, response, moved):
+                    said = f"it redirects to {public_url(str(moved.url))}{why}"
+                    raise ServerFault(said, response.status_code)
+                # Such a redirect leads to the result of work that is done.
+                is_done |= response.status_code == _SEE_OTHER or moved.method != request.method
+                request = moved
+        except httpx2.ReadTimeout:
+            raise AgentTimeout(seconds) from None
         except httpx2.RequestError as error:
+            said = f"{type(error).__name__}: {error}"
+            if is_done or not isinstance(error, connections.UNREACHABLE):
+                raise _Unrepeatable(f"the reply broke off ({said})") from None
             if is_out_of_files(error):
                 raise Crowded("the process may open no more files (see ulimit -n)") from None
-            is_unreachable = isinstance(error, httpx2.ConnectError)
-            said = f"{type(error).__name__}: {error}"
-            raise ServerFault(said, is_unreachable=is_unreachable) from None
+            raise ServerFault(said, is_unreachable=True) from None
+        status = response.status_code
+        if response.next_request:
+            raise ServerFault(f"it redirects {_MAX_REDIRECTS} times or more", status)
         if not response.is_success:
-            if moved := response.next_request:
-                text = (
-                    f"it redirects to {public_url(str(moved.url))}. Name that url, if you trust it"
-                )
-            raise ServerFault(text, response.status_code, response.headers)
-        if not text:
-            raise ServerFault("the reply is empty")
-        return self._answer(text, "json" in response.headers.get("content-type", ""))
+            kind = _Unrepeatable if is_done or status in _GATEWAY_TIMEOUTS else ServerFault
+            raise kind(text, status, response.headers)
+        return self._answer(response, text)
 
-    def _exchange(
-        self, request: httpx2.Request, timeout: float | None
-    ) -> tuple[httpx2.Response, str]:
-        """Only a redirect within the same server is followed, since any header may be a key."""
-        started, home = time.monotonic(), (request.url.scheme, request.url.netloc)
-        for _ in range(_MAX_REDIRECTS):
-            response, content = self._client.send(request, stream=True), bytearray()
-            try:
-                for chunk in response.iter_bytes():
-                    content += chunk
-                    if len(content) > MAX_REPLY_BYTES:
-                        raise NoAnswer(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
-                    if timeout and time.monotonic() > started + timeout:
-                        raise AgentTimeout(timeout)
-            finally:
-                response.close()
-            moved = response.next_request
-            if not moved or (moved.url.scheme, moved.url.netloc) != home:
-                break
-            request = moved
-        return response, content.decode(response.encoding or "utf-8", "replace").lstrip("\ufeff")
+    def _why_not_followed(
+        self, first: httpx2.Request, response: httpx2.Response, moved: httpx2.Request
+    ) -> str | None:
+        """The end of a sentence about the redirect."""
+        if _LOGIN.search(moved.url.path) and not _LOGIN.search(first.url.path):
+            return ", which is where one logs in. Check the agent's headers"
+        if (moved.url.scheme, moved.url.netloc) != (first.url.scheme, first.url.netloc):
+            return ". Name that url, if you trust it"  # any header may be a key
+        drops_question = moved.method != first.method or (first.url.query and not moved.url.query)
+        if drops_question and response.status_code != _SEE_OTHER and not self._service.answer:
+            return ", without the question. Name that url, or have the service use the status 303"
+        return None
 
-    def _answer(self, text: str, is_json: bool) -> Answer:
-        service = self._service
-        if not (is_json or service.answer or service.messages):
-            return Answer(text)
+    def _answer(self, response: httpx2.Response, text: str) -> Answer:
+        status = response.status_code
+        if status not in _ANSWERED:
+            what = _ACCEPTED if status == 202 else "this status comes with no whole answer"
+            raise _Unrepeatable(f"{what}: {one_line(text, 300)}".removesuffix(": "), status)
+        if "x-vercel-ai-data-stream" in response.headers:
+            said = "the reply is in the AI SDK's old stream format. Have it send text or events"
+            raise _Unrepeatable(said, status)
         try:
-            reply = json.loads(text)
-        except (ValueError, RecursionError):
-            raise ServerFault(f"the reply is not JSON: {one_line(text, 300)}") from None
-        usage = reply.get("usage") if isinstance(reply, dict) else None
-        if isinstance(usage, dict) and usage.keys() & {"prompt_tokens", "input_tokens"}:
-            report_usage(reply)
-        paths = (service.answer or "@", service.messages or "`[]`")
-        output, messages = (compile_path(path).search(reply) for path in paths)
-        answer = Answer(output, messages or [])
-        has_error = isinstance(reply, dict) and reply.get("error")
-        is_empty = output in ("", [], {}) and not answer.tool_calls
-        if has_error and (is_empty if service.answer else reply.keys() <= _OF_AN_ERROR):
-            raise ServerFault(f"the reply is an error: {one_line(text, 300)}")
-        if messages is None or (output is None and not answer.tool_calls):
-            said = f"the reply has nothing at `{paths[messages is None]}`: {one_line(text, 300)}"
-            raise ServerFault(said, None if has_error else 200)
-        return answer
+            return answer_in(text, _media_type(response), self._service)
+        except NotTheAnswer as error:
+            raise _Unrepeatable(str(error), status) from None
+
+
+def _exchange(
+    client: httpx2.Client, request: httpx2.Request, deadline: float
+) -> tuple[httpx2.Response, str]:
+    _set_cookies(client, request)
+    with closing(client.send(request, stream=True)) as response:
+        content, has_events = bytearray(), _media_type(response) == EVENT_STREAM
+        for chunk in response.iter_bytes():
+            content += chunk
+            if len(content) > MAX_REPLY_BYTES:
+                raise NoAnswer(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
+            if time.monotonic() > deadline:
+                raise httpx2.ReadTimeout("the reply goes on and on")
+            if has_events and LAST_EVENT.search(content, max(0, len(content) - _TAIL_BYTES)):
+                break
+    return response, content.decode(response.encoding or "utf-8", "replace").lstrip("\ufeff")
+
+
+def _set_cookies(client: httpx2.Client, request: httpx2.Request) -> None:
+    """Those of the agent's `Cookie` header and the trial's. The client would send only one kind."""
+    request.headers.pop("cookie", None)
+    client.cookies.set_cookie_header(request)
+    if given := client.headers.get("cookie"):
+        pairs = map(str.strip, f"{given};{request.headers.get('cookie', '')}".split(";"))
+        by_name = {pair.partition("=")[0]: pair for pair in pairs if pair}
+        request.headers["cookie"] = "; ".join(by_name.values())
+
+
+def _media_type(response: httpx2.Response) -> str:
+    return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
 
 def template_fault(service: HttpSettings, inputs: Inputs) -> str | None:
