@@ -16,6 +16,7 @@ EVENT_STREAM = "text/event-stream"
 _FIELD = r"(?:(?:data|event|id|retry)(?::|$)|:)"
 _STRAY_LINE = re.compile(rf"^(?!{_FIELD}).+", re.MULTILINE)
 _DATA = re.compile("^data:", re.MULTILINE)
+_JSON_LINES = re.compile(r"ndjson|jsonl|json-lines|json-seq|stream\+json")
 _TWO_OBJECTS = re.compile(r'\s*\{".*\}\s*\{"\w')
 _SPACE = re.compile(r"[\s\x1e]*")  # RFC 7464 puts a record separator before each value
 #: The event after which a server may leave it to the client to hang up.
@@ -64,10 +65,10 @@ class Piece(NamedTuple):
 
     def with_kind(self) -> Json:
         """Its JSON, or its text as `data`, with its kind as `event`."""
+        if isinstance(self.value, dict):
+            return {"event": self.kind} | self.value
         text = self.value if isinstance(self.value, str) else self.text
-        return {"event": self.kind} | (
-            self.value if isinstance(self.value, dict) else {"data": text}
-        )
+        return {"event": self.kind, "data": text}
 
 
 def pieces_of(text: str, media_type: str) -> list[Piece] | None:
@@ -75,9 +76,7 @@ def pieces_of(text: str, media_type: str) -> list[Piece] | None:
     lines = text.replace("\r\n", "\n").replace("\r", "\n")
     if _has_events(lines, is_declared=media_type == EVENT_STREAM):
         return _events(lines)
-    if re.search("ndjson|jsonl|json-?lines|json-seq|stream\\+json", media_type):
-        return [*_json_values(text)]
-    if _TWO_OBJECTS.match(lines):
+    if _JSON_LINES.search(media_type) or _TWO_OBJECTS.match(lines):
         return [*_json_values(text)]
     return None
 
@@ -89,6 +88,9 @@ def has_broken_off(pieces: list[Piece]) -> bool:
 
 def plain_text(pieces: list[Piece]) -> str:
     """The text of a stream whose pieces are text themselves."""
+    if len({piece.kind for piece in pieces if not piece.is_end}) > 1:
+        # Beside named events, an unnamed one may be only a greeting.
+        pieces = [p for p in pieces if p.kind != "message" or p.text not in FILLERS]
     said = [p for p in pieces if p.text and not _MARK.match(p.text)]
     pieces = [p for p in said if p.kind.lower() in _TEXTS and not p.is_end] or said
     if records := [p for p in pieces if isinstance(p.value, dict) and p.value]:

@@ -61,6 +61,7 @@ STREAMS = {
     "bare": (WHOLE, SSE, None),
     "quoted": (events(("metadata", {"id": 1}), *(("data", f'"{p}"') for p in PARTS)), SSE, None),
     "named": (events(("status", "Wait"), *(("token", p) for p in PARTS), ("end", "!")), SSE, None),
+    "greeting": (events("connected", *(("word", p) for p in PARTS)), SSE, None),
     "chosen text": (events("Hi", *(("a", p) for p in PARTS)), SSE, "event == 'a' && data"),
     "chosen JSON": (events(*THINKING), SSE, "event == 'token' && text"),
     "OpenAI": (events(*CHUNKS, chunk(reason="stop"), {"choices": []}, "[DONE]"), SSE, DELTA),
