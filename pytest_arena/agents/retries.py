@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from pytest_arena.agents.meter import Meter
+from pytest_arena.agents.threads import AgentTimeout
 from pytest_arena.errors import EndpointRefused
 from pytest_arena.text import one_line
 
@@ -27,7 +28,8 @@ _MAX_RETRY_AFTER = 300.0
 _ROWS_AT_FIRST, _ROWS_LATER = 5, 20
 _ABOUT_THE_ROW = re.compile(
     r"context.(length|window|size)|too (long|large|many tokens)|moderation|flagged|"
-    r"content.(filter|policy|management)",
+    r"content.(filter|policy|management)|input (length|token count)|reduce the length|`inputs`|"
+    r"(invalid|unsupported|process|download|decode)\w*\W+(\w+\W+){,2}image",
     re.IGNORECASE,
 )
 _PARTICULARS = re.compile(r"\S*\d\S*")  # such as the id of the request
@@ -50,8 +52,13 @@ class ServerFault(Exception):
         self.retry_after = _retry_after({k.lower(): v for k, v in (headers or {}).items()}, said)
 
     @property
+    def is_rate_limit(self) -> bool:
+        """A request that is larger than the whole limit gets a 429 too, but waiting is no use."""
+        return self.status == 429 and "too large" not in str(self).lower()
+
+    @property
     def may_pass(self) -> bool:
-        return self.status is None or self.status in (408, 409, 429) or self.status >= 500
+        return self.status in (None, 408, 409) or self.is_rate_limit or (self.status or 0) >= 500
 
 
 class NoAnswer(Exception):
@@ -71,6 +78,10 @@ class Retries:
         #: One call has used up its retries in vain, so the next ones need not.
         self._has_given_up = False
 
+    @property
+    def has_answered(self) -> bool:
+        return self._answers > 0
+
     def call(
         self,
         send: Callable[[], T],
@@ -83,12 +94,17 @@ class Retries:
             attempts += 1
             try:
                 answer: T = meter.request(send, is_retry=attempts > 1, pause_after=_pause_after)
+            except AgentTimeout as timeout:
+                if self.has_answered or self._count("timeout", meter) < _ROWS_AT_FIRST:
+                    raise
+                silent = f"{self._url} has answered no sample in time"
+                raise self._stop(f"{silent}. Check it, or raise the timeout", timeout) from None
             except ServerFault as fault:
                 if adapt(fault):
                     continue
                 if cause := self._diagnose(fault) or _asks_too_much(fault):
                     raise self._stop(cause, fault) from None
-                is_limit = fault.status == 429
+                is_limit = fault.is_rate_limit
                 others_passed = self._answers > answers
                 is_in_line = others_passed and not _ABOUT_THE_ROW.search(str(fault))
                 patience = _PATIENCE_PER_RETRY * self._most * (_IN_LINE if is_in_line else 1)
@@ -117,33 +133,40 @@ class Retries:
     ) -> BaseException:
         if fault.is_unreachable:
             return self._stop(f"{self._url} cannot be reached. Start it, or check the URL", fault)
-        if fault.status == 429 and self._most and not others_passed:
-            return self._stop("the server's rate limit has not lifted. Wait", fault)
-        # A row that erred before does not count, so that each resume gets further.
-        if not (meter.erred_before or _ABOUT_THE_ROW.search(str(fault))):
-            refusal = f"{fault.status} {_PARTICULARS.sub('', str(fault))}"
-            with self._lock:
-                self._alike = self._alike + 1 if refusal == self._refusal else 1
-                self._refusal, rows = refusal, self._alike
+        if fault.is_rate_limit and self._most and not others_passed:
+            # A limit on tokens may be too low for this row alone. The next row will show.
+            if "token" not in str(fault).lower() or self._count("tokens", meter) > 1:
+                return self._stop("the server's rate limit has not lifted. Wait", fault)
+        elif not _ABOUT_THE_ROW.search(str(fault)):
+            rows = self._count(f"{fault.status} {_PARTICULARS.sub('', str(fault))}", meter)
             if rows >= (_ROWS_LATER if self._answers else _ROWS_AT_FIRST):
                 cause = f"{self._url} refused {rows} samples in a row alike. Mend what it names"
                 return self._stop(cause, fault)
         return NoAnswer(one_line(str(fault), 500) + f" ({attempts} tries)" * (attempts > 1))
 
-    def _stop(self, cause: str, fault: ServerFault) -> EndpointRefused:
+    def _count(self, refusal: str, meter: Meter) -> int:
+        """How many rows in a row have now been refused in this way."""
+        if meter.erred_before:  # it does not count, so that each resume gets further
+            return 0
+        with self._lock:
+            self._alike = self._alike + 1 if refusal == self._refusal else 1
+            self._refusal = refusal
+            return self._alike
+
+    def _stop(self, cause: str, fault: Exception) -> EndpointRefused:
         self._has_given_up = True
         return EndpointRefused(f"{cause}. ({one_line(str(fault), 300)})")
 
 
 def _asks_too_much(fault: ServerFault) -> str | None:
-    if (pause := fault.retry_after or 0) > _MAX_RETRY_AFTER:
+    if fault.may_pass and (pause := fault.retry_after or 0) > _MAX_RETRY_AFTER:
         return f"the server asks for a pause of {pause:.0f} s. Wait"
     return None
 
 
 def _pause_after(error: BaseException) -> float | None:
     """For how long all calls to the endpoint may have to pause, if it asked for fewer."""
-    if isinstance(error, ServerFault) and error.status == 429:
+    if isinstance(error, ServerFault) and error.is_rate_limit:
         return 0.0 if _asks_too_much(error) else error.retry_after or 0.0
     return None
 
