@@ -7,6 +7,7 @@ from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+import pytest
 from pydantic import ConfigDict, TypeAdapter
 
 SIGNATURE = "c2lnbmVk"
@@ -40,6 +41,8 @@ class Responses:
     def reply(self, text="", finish="stop", call=None):
         content = [{"type": "output_text", "text": text, "annotations": []}]
         output = [{"type": "message", "id": "msg_1", "role": "assistant", "content": content}]
+        if finish == "refused":
+            output[0]["content"], finish = [{"type": "refusal", "refusal": text}], "stop"
         if call:
             function = {"name": call[0], "arguments": json.dumps(call[1])}
             output = [
@@ -63,9 +66,9 @@ class Responses:
         return about | {"status": "incomplete", "output": output, "usage": usage} | ending
 
 
-class Azure:
-    name, model, path = "azure", "gpt-4o", "/openai/v1/chat/completions"
-    key = ("AZURE_OPENAI_API_KEY", "api-key", "{}")
+class Chat:
+    name, model, path = "openai", "gpt-4o", "/chat/completions"
+    key = Responses.key
     thinker = "gpt-5"
     cost = Responses.cost
 
@@ -76,6 +79,8 @@ class Azure:
 
     def reply(self, text="", finish="stop", call=None):
         message = {"role": "assistant", "content": text}
+        if finish == "refused":
+            message, finish = message | {"content": None, "refusal": text}, "stop"
         if call:
             function = {"name": call[0], "arguments": json.dumps(call[1])}
             message["tool_calls"] = [{"id": "call_1", "type": "function", "function": function}]
@@ -91,6 +96,11 @@ class Azure:
         }
 
 
+class Azure(Chat):
+    name, path = "azure", "/openai/v1/chat/completions"
+    key = ("AZURE_OPENAI_API_KEY", "api-key", "{}")
+
+
 class Anthropic:
     name, model, path = "anthropic", "claude-sonnet-4-5", "/v1/messages"
     key = ("ANTHROPIC_API_KEY", "authorization", "Bearer {}")
@@ -101,7 +111,7 @@ class Anthropic:
         from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 
         # The SDK has no field for the temperature, which only the API's first version takes.
-        typed = {key: value for key, value in body.items() if key != "temperature"}
+        typed = {key: value for key, value in body.items() if key not in ("temperature", "stream")}
         _walk(_adapter(MessageCreateParamsNonStreaming).validate_python([typed]))
 
     def reply(self, text="", finish="stop", call=None):
@@ -112,6 +122,7 @@ class Anthropic:
                 {"type": "tool_use", "id": "call_1", "name": call[0], "input": call[1]},
             ]
         reasons = {"length": "max_tokens", "filtered": "refusal", "failed": "pause_turn"}
+        reasons |= {"refused": "refusal", "malformed": "schema_enforcement_failed"}
         cached = {"cache_creation_input_tokens": 300, "cache_read_input_tokens": 600}
         return {
             "id": "msg_1",
@@ -122,6 +133,36 @@ class Anthropic:
             "stop_reason": reasons.get(finish, "tool_use" if call else "end_turn"),
             "usage": {"input_tokens": 100, "output_tokens": 100, **cached},
         }
+
+    def events(self, message):
+        """A message as it is streamed."""
+        usage = message["usage"]
+        start = message | {
+            "content": [],
+            "stop_reason": None,
+            "usage": usage | {"output_tokens": 1},
+        }
+        yield {"type": "message_start", "message": start}
+        for index, block in enumerate(message["content"]):
+            if block["type"] == "tool_use":
+                blank = {"input": {}}
+                deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+            else:
+                blank = {key: "" for key in block if key != "type"}
+                deltas = [{"type": f"{key}_delta", key: block[key]} for key in blank]
+            yield {"type": "content_block_start", "index": index, "content_block": block | blank}
+            for delta in deltas:
+                yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        ending = {"stop_reason": message["stop_reason"]}
+        written = {"input_tokens": None, "output_tokens": usage["output_tokens"]}
+        yield {"type": "message_delta", "delta": ending, "usage": written}
+        yield {"type": "message_stop"}
+
+
+def stream_of(events):
+    text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return 200, text, {"content-type": "text/event-stream"}
 
 
 class Google:
@@ -146,6 +187,7 @@ class Google:
             function = {"name": call[0], "args": call[1]}
             part = {"functionCall": function, "thoughtSignature": SIGNATURE}
         reasons = {"length": "MAX_TOKENS", "filtered": "SPII", "failed": "OTHER"}
+        reasons |= {"refused": "SAFETY", "malformed": "MALFORMED_FUNCTION_CALL"}
         content = {"role": "model", "parts": [part]}
         written = {"candidatesTokenCount": 30, "thoughtsTokenCount": 70}
         return {
@@ -176,7 +218,9 @@ class Bedrock:
         reasons = {
             "length": "max_tokens",
             "filtered": "guardrail_intervened",
-            "failed": "malformed_model_output",
+            "refused": "content_filtered",
+            "malformed": "malformed_tool_use",
+            "failed": "for_no_known_reason",
         }
         cached = {"cacheWriteInputTokens": 300, "cacheReadInputTokens": 600}
         return {
@@ -191,6 +235,23 @@ def _converse():
     from botocore.session import Session
 
     return Session().get_service_model("bedrock-runtime").operation_model("Converse").input_shape
+
+
+VENDORS = (Chat, Responses, Azure, Anthropic, Google, Bedrock)
+
+
+def case(vendor, *values):
+    """All but chat completions need the extra `providers`."""
+    marks = [] if issubclass(vendor, Chat) else [pytest.mark.engine]
+    return pytest.param(vendor, *values, marks=marks, id=vendor.name)
+
+
+def on(*vendors):
+    return pytest.mark.parametrize("mock", list(map(case, vendors)), indirect=True)
+
+
+def named(mock):
+    return {"provider": mock.vendor.name, "model": mock.vendor.model, "base_url": mock.url}
 
 
 class ProviderServer(ThreadingHTTPServer):
@@ -229,6 +290,8 @@ class _Handler(BaseHTTPRequestHandler):
             response = 418, {"message": str(error)}, {}
         else:
             response = self.server.respond(request)
+            if isinstance(response, dict) and json.loads(text).get("stream"):
+                response = stream_of(self.server.vendor.events(response))
         status, body, headers = response if isinstance(response, tuple) else (200, response, {})
         payload = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)

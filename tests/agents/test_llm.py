@@ -36,7 +36,7 @@ def test_a_suite_replaces_the_prompts(ask, server):
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("content", [None, "Draft answer: yes. But wait, let me"])
+@pytest.mark.parametrize("content", [None, "yes", "Draft answer: yes. But wait, let me"])
 def test_a_reply_cut_off_by_the_token_limit_is_invalid(ask, server, content):
     server.answers(completion(content, "length"))
     record = ask(max_tokens=100)

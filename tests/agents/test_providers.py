@@ -1,18 +1,14 @@
-"""The providers other than chat completions, each on a mock of its own API."""
+"""The providers, each on a mock of its own API."""
 
 import json
 import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from importlib.util import find_spec
 
 import pytest
 
 from pytest_arena import evaluate
-from pytest_arena.agents.llm.chat_completions import ChatCompletions
-from pytest_arena.agents.llm.providers import connect
 from pytest_arena.agents.prices import Tokens, price
 from pytest_arena.agents.retries import ServerFault
 from pytest_arena.agents.threads import AgentTimeout
@@ -21,31 +17,24 @@ from pytest_arena.settings import ModelSettings
 from pytest_arena.store.stored import open_run
 from tests.agents.provider_mocks import (
     SIGNATURE,
+    VENDORS,
     Anthropic,
     Azure,
     Bedrock,
+    Chat,
     Google,
     ProviderServer,
     Responses,
+    case,
+    named,
+    on,
+    stream_of,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:Model .* is deprecated by its provider")
-
-VENDORS = (Responses, Azure, Anthropic, Google, Bedrock)
-HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
+HELLO = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
 PIXELS = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB"
 ADD = {"name": "add", "parameters": {"type": "object", "properties": {"a": {"type": "integer"}}}}
 TOOLS = [{"type": "function", "function": ADD}]
-
-
-def case(vendor, *values):
-    """Each further SDK takes seconds to import."""
-    marks = [] if vendor in (Responses, Azure) else [pytest.mark.engine]
-    return pytest.param(vendor, *values, marks=marks, id=vendor.name)
-
-
-def on(*vendors):
-    return pytest.mark.parametrize("mock", list(map(case, vendors)), indirect=True)
 
 
 def form(strict=True):
@@ -53,36 +42,6 @@ def form(strict=True):
     schema |= {"required": ["shade"], "additionalProperties": False} if strict else {}
     named = {"name": "answer", "strict": strict, "schema": schema}
     return {"response_format": {"type": "json_schema", "json_schema": named}}
-
-
-@pytest.fixture(autouse=True)
-def no_accounts(monkeypatch, tmp_path):
-    for name in list(os.environ):
-        if name.startswith(("OPENAI_", "AZURE_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AWS_")):
-            monkeypatch.delenv(name)
-    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
-        monkeypatch.setenv(name, str(tmp_path / "none"))
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-
-
-@pytest.fixture
-def mock(request, require):
-    require(find_spec("pydantic_ai"), "The extra `providers`")
-    with ProviderServer(request.param()) as server:
-        yield server
-
-
-@pytest.fixture
-def open_api(mock):
-    def opened(**settings):
-        return stack.enter_context(closing(connect(ModelSettings(**named(mock) | settings))))
-
-    with ExitStack() as stack:
-        yield opened
-
-
-def named(mock):
-    return {"provider": mock.vendor.name, "model": mock.vendor.model, "base_url": mock.url}
 
 
 @on(*VENDORS)
@@ -109,7 +68,7 @@ def test_an_agent_and_a_judge_with_every_kind_of_token(project, mock):
 @on(*VENDORS)
 def test_all_of_a_request_is_sent_with_its_own_key_alone(mock, open_api, monkeypatch):
     for vendor in VENDORS:
-        monkeypatch.setenv(vendor.key[0], f"key-of-{vendor.name}")
+        monkeypatch.setenv(vendor.key[0], f"key-of-{vendor.key[0]}")
     image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXELS}"}}
     messages = [
         {"role": "system", "content": "Be brief."},
@@ -117,7 +76,9 @@ def test_all_of_a_request_is_sent_with_its_own_key_alone(mock, open_api, monkeyp
         {"role": "assistant", "content": "Second."},
         {"role": "user", "content": [image, {"type": "text", "text": "Third."}]},
     ]
-    request = {"messages": messages, "temperature": 0.25, "max_completion_tokens": 77} | form()
+    request = (
+        HELLO | form() | {"messages": messages, "temperature": 0.25, "max_completion_tokens": 77}
+    )
 
     reply, _ = open_api(base_url=f"{mock.url}/?team=a%20b", temperature=0.25).send(request, None)
 
@@ -128,7 +89,7 @@ def test_all_of_a_request_is_sent_with_its_own_key_alone(mock, open_api, monkeyp
     path, _, query = sent.path.partition("?")
     assert path == mock.vendor.path
     assert {"team=a%20b", "team=a+b"} & set(query.split("&"))
-    own = f"key-of-{mock.vendor.name}"
+    own = f"key-of-{mock.vendor.key[0]}"
     assert sent.headers[mock.vendor.key[1]] == mock.vendor.key[2].format(own)
     assert "key-of" not in str(sent.headers).replace(own, "")
     assert sent.headers["anthropic-version"] in (None, "2023-06-01"), "it takes a temperature"
@@ -145,7 +106,7 @@ def test_a_named_key_is_never_replaced_by_the_usual_one(mock, open_api, monkeypa
     assert "the-usual-key" not in first + second
 
 
-@on(*VENDORS)
+@on(Responses, Anthropic, Google, Bedrock)
 def test_signed_reasoning_survives_a_tool_loop_and_json(mock, open_api):
     api = open_api(model=mock.vendor.thinker, reasoning_effort="low")
     request = HELLO | {"tools": TOOLS, "reasoning_effort": "low"}
@@ -163,7 +124,7 @@ def test_signed_reasoning_survives_a_tool_loop_and_json(mock, open_api):
     sent = mock.requests[1].text
     assert "4711" in sent
     assert "Too big" in sent
-    assert (SIGNATURE in sent) == (mock.vendor.name != "azure")
+    assert SIGNATURE in sent
 
 
 @on(Responses, Anthropic, Google, Bedrock)
@@ -189,11 +150,11 @@ def test_how_a_reply_ended(mock, open_api):
     mock.answers(*(mock.vendor.reply("So", end) for end in ("length", "filtered", "failed")))
     (cut, _), (filtered, _), (failed, billed) = (api.send(HELLO, None) for _ in range(3))
     assert cut[:2] == ("So", "length")
-    assert (filtered.is_filtered, filtered.is_fault) == (True, False)
+    assert (bool(filtered.failure), filtered.is_fault) == (True, False)
     assert (failed.is_fault, billed.output_tokens) == (True, 100)
 
 
-@on(*VENDORS)
+@on(Responses, Anthropic, Google, Bedrock)
 def test_a_200_without_a_reply_is_a_fault(mock, open_api):
     api = open_api()
     for body in ("", "{}", "null", "[]", "<html>Sign in", '{"error": {"message": "Busy"}}'):
@@ -226,7 +187,7 @@ def test_a_fault_is_passed_on_whole_and_never_retried(mock, open_api):
     assert raised.value.is_unreachable
 
 
-@on(*VENDORS)
+@on(Responses, Azure, Anthropic, Google, Bedrock)
 def test_a_redirect_is_not_followed(mock, open_api):
     with ProviderServer(mock.vendor) as other:
         mock.answers((307, "", {"location": other.url}))
@@ -235,26 +196,25 @@ def test_a_redirect_is_not_followed(mock, open_api):
         assert not other.requests
 
 
-@on(Azure)
-def test_chat_completions_follow_a_redirect_without_the_key(mock, monkeypatch):
+@on(Chat)
+def test_chat_completions_follow_a_redirect_without_the_key(mock, open_api, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "my-own-key")
     with ProviderServer(mock.vendor) as other:
         mock.answers((307, "", {"location": other.url}))
-        with closing(ChatCompletions(ModelSettings(base_url=mock.url))) as api:
-            api.send(HELLO | {"model": "gpt-4o"}, None)
+        open_api().send(HELLO, None)
     assert ["my-own-key" in str(at.requests[0].headers) for at in (mock, other)] == [True, False]
 
 
-@on(Azure, Bedrock)
+@on(Responses, Bedrock)
 def test_a_timeout(mock, open_api):
     over = threading.Event()
     mock.respond = lambda request: over.wait()
-    with pytest.raises(AgentTimeout, match=r"0\.01 s"):
-        open_api().send(HELLO, 0.01)
+    with pytest.raises(AgentTimeout, match=r"0\.2 s"):
+        open_api().send(HELLO, 0.2)
     over.set()
 
 
-@on(Azure, Bedrock)
+@on(Chat, Responses, Bedrock)
 def test_calls_do_not_wait_for_each_other(mock, open_api):
     api, all_there = open_api(), threading.Barrier(110, timeout=60)
 
@@ -263,7 +223,8 @@ def test_calls_do_not_wait_for_each_other(mock, open_api):
         return mock.vendor.reply(request.text)
 
     def ask(number):
-        return api.send({"messages": [{"role": "user", "content": f"<{number}>"}]}, None)[0].text
+        messages = [{"role": "user", "content": f"<{number}>"}]
+        return api.send(HELLO | {"messages": messages}, None)[0].text
 
     mock.respond = respond
     with ThreadPoolExecutor(all_there.parties) as pool:
@@ -275,7 +236,8 @@ def test_calls_do_not_wait_for_each_other(mock, open_api):
     ("mock", "settings", "said"),
     [
         case(Responses, {"model": "gpt-5", "temperature": 0}, "not take `temperature: 0`"),
-        case(Azure, {"model": "o3", "temperature": 0}, "not take `temperature: 0`"),
+        case(Anthropic, {"model": "claude-sonnet-4-6", "reasoning_effort": "xhigh"}, "is max"),
+        case(Google, {"model": "gemini-3-pro-preview", "reasoning_effort": "medium"}, "is low"),
         case(Anthropic, {"temperature": 0, "reasoning_effort": "low"}, "while it reasons"),
         case(Anthropic, {"model": "claude-opus-4-7", "temperature": 0}, "`temperature: 0`"),
         case(Google, {"model": "gemini-2.0-flash", "reasoning_effort": "low"}, "effort: low"),
@@ -297,6 +259,9 @@ def test_a_setting_that_would_be_dropped_is_refused(mock, open_api, settings, sa
         case(Azure, 307, "", "", "Give the final URL"),
         case(Anthropic, 429, "", "enforced_spend_limit_reached", "quota is spent"),
         case(Anthropic, 400, "", "max_tokens is below thinking.budget_tokens", "higher max_tokens"),
+        case(Anthropic, 400, "", "max_tokens: 99999 > 64000, the maximum allowed", "max_tokens"),
+        case(Bedrock, 400, "", "The maximum tokens you requested exceeds 10000.", "max_tokens"),
+        case(Google, 400, "", "It has a maxOutputTokens value of 99999", "this max_tokens"),
         case(Google, 400, "", "API_KEY_INVALID", "Check GOOGLE_API_KEY"),
         case(Bedrock, 403, "ExpiredTokenException", "Expired", "AWS's credentials"),
         case(Bedrock, 400, "", "The provided model identifier is invalid.", "Check the name"),
@@ -311,42 +276,36 @@ def test_what_every_row_would_meet_stops_the_run(project, mock, status, kind, me
     assert len(mock.requests) == 1
 
 
-@pytest.mark.parametrize(
-    ("mock", "response"),
-    [
-        case(Azure, (400, {"error": {"code": "content_filter", "message": "No."}}, {})),
-        case(Google, {"promptFeedback": {"blockReason": "OTHER"}}),
-    ],
-    indirect=["mock"],
-)
-def test_a_blocked_prompt_is_invalid(project, mock, response):
-    project.quiz(size=1)
-    project.suite(agent=None, **named(mock))
-    mock.answers(response)
-    result = project.run_here()
-    assert result.report["counts"]["invalid"] == 1
-    assert "content filter" in result.text
-
-
-@on(Azure)
-def test_the_addresses_of_azure(mock, open_api):
-    dated = "/openai/deployments/{}/chat/completions?api-version=2024-10-21"
-    for given, asked in {
-        "/openai/v1/": Azure.path,
-        "?api-version=2024-10-21": dated.format("gpt-4o"),
-        "/openai/deployments/mine?api-version=2024-10-21": dated.format("mine"),
-        dated.format("mine"): dated.format("mine"),
-    }.items():
-        open_api(base_url=mock.url + given).send(HELLO, None)
-        assert mock.requests[-1].path == asked
-
-
 @on(Anthropic, Bedrock)
-def test_claude_gets_a_limit_and_only_a_schema_that_it_can_enforce(mock, open_api):
-    open_api().send(HELLO | form(strict=False), None)
-    open_api(model=mock.vendor.model.replace("sonnet-4-5", "3-haiku")).send(HELLO | form(), None)
+def test_claude_gets_a_limit(mock, open_api):
+    open_api().send(HELLO, None)
     assert "16384" in mock.requests[0].text
-    assert not any("shade" in request.text for request in mock.requests)
+
+
+@on(Anthropic)
+def test_a_long_request_is_streamed_and_billed_as_any_other(mock, put):
+    for settings in ({}, {"max_tokens": 30_000}, {"reasoning_effort": "low"}):
+        record = put(**settings)
+        assert (record.outcome, record.usage.cost) == ("passed", pytest.approx(Anthropic.cost))
+    assert [json.loads(sent.text)["stream"] for sent in mock.requests] == [False, True, True]
+
+
+@on(Anthropic)
+@pytest.mark.parametrize("error", [None, "overloaded_error", "rate_limit_error"])
+def test_a_stream_that_breaks_off_is_never_the_answer(mock, put, error):
+    *start, _, _ = mock.vendor.events(mock.vendor.reply("yes"))
+    ending = [{"type": "error", "error": {"type": error, "message": "Busy"}}] if error else []
+    mock.answers(stream_of(start + ending), mock.vendor.reply("no"))
+    assert (put(max_tokens=30_000).prediction, len(mock.requests)) == ("no", 2)
+
+
+@on(Anthropic)
+@pytest.mark.filterwarnings("error")
+def test_a_deprecated_model_and_a_shortened_budget_are_cautions(mock, put):
+    assert put(repeats=3, reasoning_effort="high", max_tokens=2000).outcome == "passed"
+    deprecated, shortened = put.report["cautions"]
+    assert "claude-sonnet-4-5 is deprecated" in deprecated
+    assert "1,024 tokens, not the 16,384" in shortened
 
 
 @on(Bedrock)
@@ -381,7 +340,7 @@ def test_no_span_is_made(mock, open_api, monkeypatch):
     assert not spans.get_finished_spans()
 
 
-@on(Azure)
+@on(Responses)
 def test_a_missing_extra_is_named(open_api, monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
     with pytest.raises(Unavailable, match=r"needs anthropic.*pytest-arena\[providers\]"):
@@ -451,12 +410,23 @@ def test_each_part_of_a_continued_reply_is_billed(mock, open_api, monkeypatch):
 def test_a_real_model_server(project, require, provider):
     url = os.environ.get("ARENA_TEST_MODEL_URL")
     require(url, "A model server at ARENA_TEST_MODEL_URL")
-    project.table("rows.csv", [{"turns": '["Hello.", "Name a colour."]', "label": "red"}])
+    project.table("rows.csv", [{"turns": '["Tell a long story.", "Go on."]', "label": "red"}])
     model = {"provider": provider, "model": "smollm2", "base_url": url, "max_tokens": 8}
 
     run = evaluate("rows.csv", scorers="exact", turns_column="turns", **model)
 
-    assert run.report["counts"]["error"] == 0
-    assert (run.report["usage"]["calls"], run.report["usage"]["cost"]) == (2, None)
-    assert 0 < run.report["usage"]["output_tokens"] <= 16
-    assert open_run(run.folder).results()[0].prediction
+    [record] = open_run(run.folder).results()
+    assert (record.outcome, "token limit" in record.message) == ("invalid", True)
+    assert (record.usage.calls, record.usage.output_tokens, record.usage.cost) == (1, 8, None)
+
+    project.table("rows.csv", [{"turns": '["Hello.", "What is 2 + 2?"]', "label": "red"}])
+    model |= {"max_tokens": 400, "temperature": 0}
+    run = evaluate("rows.csv", scorers="exact", turns_column="turns", **model)
+    assert (run.report["counts"]["wrong"], run.report["usage"]["calls"]) == (1, 2)
+
+
+@on(Chat)
+def test_the_address_by_which_replies_are_cached_keeps_its_slash(mock, open_api):
+    assert [open_api(base_url=mock.url + end).url for end in ("", "/", "/v1")] == [
+        mock.url + end for end in ("", "/", "/v1/")
+    ]

@@ -1,10 +1,11 @@
 """Servers as they really behave: their money, their sham replies and their limits."""
 
 import json
+import threading
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
-from anthropic.types import Message
 from genai_prices import Usage, calc_price
 from openai.types.chat import ChatCompletion
 
@@ -56,7 +57,6 @@ THINKING = calc_price(Usage(input_tokens=2010, output_tokens=100), "gemini-2.5-p
     ("response", "microdollars"),
     [
         (CLAUDE, 30 + 3750 + 300),
-        (Message.construct(**CLAUDE), 30 + 3750 + 300),
         (json.loads(json.dumps(CLAUDE), object_hook=lambda d: SimpleNamespace(**d)), 4080),
         (ChatCompletion.construct(**GPT), 25 + 2500),
         (
@@ -65,13 +65,23 @@ THINKING = calc_price(Usage(input_tokens=2010, output_tokens=100), "gemini-2.5-p
         ),
         (GPT | {"system_fingerprint": "fp_ollama"}, None),
     ],
-    ids=["json", "anthropic", "plain object", "openai", "gemini", "ollama"],
+    ids=["json", "plain object", "openai", "gemini", "ollama"],
 )
 def test_report_usage_reads_every_kind_of_token(project, response, microdollars):
     project.quiz(size=1)
     usage = evaluate(SUITE, agent=lambda inputs: report_usage(response)).report["usage"]
     cost = microdollars and pytest.approx(microdollars / 1e6)
     assert (usage["input_tokens"], usage["cost"]) == (2010, cost)
+
+
+@pytest.mark.engine
+def test_report_usage_reads_anthropics_own_object(project, require):
+    require(find_spec("anthropic"), "The extra `providers`")
+    from anthropic.types import Message
+
+    project.quiz(size=1)
+    run = evaluate(SUITE, agent=lambda inputs: report_usage(Message.construct(**CLAUDE)))
+    assert run.report["usage"]["cost"] == pytest.approx(4080e-6)
 
 
 @pytest.mark.parametrize("response", ["text", {"usage": None}, {"usage": {"words": 3}}, 7], ids=str)
@@ -170,9 +180,79 @@ def test_each_resume_gets_past_rows_that_are_refused_alike(run, server):
     assert (counts["error"], counts["passed"]) == (8, 22)
 
 
-def test_prompts_that_are_too_long_never_stop_the_run(run, server):
-    server.respond = lambda request: failure(400, "The maximum context length is 8192 tokens")
-    assert run().report["counts"]["error"] == 30
+TOO_LARGE = "Request too large for m on tokens per min (TPM): Limit 8000, Requested 9000."
+BESIDE = "'max_tokens' is too large. The maximum context length is 8000, with 7900 input tokens."
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        (400, "The maximum context length is 8192 tokens"),
+        (400, "The input token count (9) exceeds the maximum number of tokens allowed (8)."),
+        (400, "input length and `max_tokens` exceed context limit: 7900 + 500 > 8000"),
+        (400, "You uploaded an unsupported image."),
+        (400, BESIDE),
+        (413, TOO_LARGE),
+        (429, TOO_LARGE),
+    ],
+)
+def test_rows_that_are_to_blame_neither_wait_nor_stop_the_run(run, server, pauses, status, said):
+    refusal = failure(status, said, retry_after="9000")
+    server.respond = lambda r: refusal if number_in(r) < 6 else right_answer(r)
+    counts = run(size=8, max_tokens=500).report["counts"]
+    assert (counts["error"], counts["passed"], pauses) == (6, 2, [])
+
+
+def test_a_limit_on_tokens_stops_the_run_only_once_a_second_row_has_met_it(run, server):
+    refusal = failure(429, "This request would exceed 20,000 input tokens per minute.")
+    server.respond = lambda r: refusal if number_in(r) % 2 == 0 else right_answer(r)
+    counts = run(size=4).report["counts"]
+    assert (counts["error"], counts["passed"]) == (2, 2)
+    server.respond = lambda request: refusal
+    report = run(size=4).report
+    assert (report["counts"]["not_run"], "rate limit" in report["stopped"]) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "fix"),
+    [
+        (400, "max_tokens is too large: 9000. It allows 4096 tokens.", "take this max_tokens"),
+        (400, "`max_completion_tokens` must be less than `4096`", "take this max_tokens"),
+        (400, BESIDE, "well below 8000"),
+        (413, TOO_LARGE, "well below 8000"),
+        (400, "Invalid schema for function 'f': 'temperature' has no type", "take these tools"),
+    ],
+)
+def test_a_setting_that_no_row_can_have_stops_the_run_at_once(run, server, status, said, fix):
+    server.respond = lambda request: failure(status, said)
+    report = run(size=3, max_tokens=9000, temperature=0).report
+    assert (report["counts"]["not_run"], len(server.requests)) == (3, 1)
+    assert fix in report["stopped"]
+
+
+@pytest.mark.parametrize(
+    ("row", "refusal"),
+    [
+        (0, failure(400, "No call of get_temperature has that id")),
+        (0, (422, {"detail": [{"msg": "No", "input": {"temperature": 0, "max_tokens": 9}}]}, {})),
+        (0, failure(404, "No endpoints found that support image input")),
+        (1, failure(400, "The temperature of Oslo is not a number")),
+    ],
+)
+def test_one_rows_error_is_not_taken_for_a_refused_setting(run, server, row, refusal):
+    server.respond = lambda r: refusal if number_in(r) == row else right_answer(r)
+    counts = run(size=3, temperature=0).report["counts"]
+    assert (counts["error"], counts["passed"]) == (1, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("answered", "errors"), [(0, 4), (1, 6)])
+def test_timeouts_stop_the_run_only_if_nothing_was_answered(run, server, answered, errors):
+    over = threading.Event()
+    server.respond = lambda r: right_answer(r) if number_in(r) < answered else over.wait()
+    report = run(size=7, timeout=1).report
+    over.set()
+    assert (report["counts"]["error"], report["complete"]) == (errors, bool(answered))
 
 
 def test_a_server_that_ignores_the_token_limit_gets_it_by_its_older_name(run, server):
@@ -192,8 +272,17 @@ def test_a_prompt_that_the_server_cut_is_told_of(project, server, tokens, warnin
 def test_a_model_that_refuses_a_system_message_gets_it_in_the_first_turn(run, server):
     refusal = failure(400, "System role not supported")
     server.respond = lambda r: refusal if len(r["messages"]) > 1 else completion("yes")
-    assert (run(size=2).score, len(server.requests)) == (0.5, 3)
+    done = run(size=2)
+    assert (done.score, len(server.requests)) == (0.5, 3)
+    assert "takes no system message" in done.report["cautions"][0]
     assert "Reply with JSON" in server.requests[-1]["messages"][0]["content"]
+
+
+def test_a_remedy_that_did_not_help_one_row_is_not_used_for_the_others(run, server):
+    refusal = failure(400, "Conversation roles must alternate")
+    server.answers(refusal, refusal)
+    assert run(size=2).report["counts"]["passed"] == 1
+    assert [len(request["messages"]) for request in server.requests] == [2, 1, 2]
 
 
 def test_a_query_in_the_base_url_stays_a_query_and_its_key_a_secret(run, server):

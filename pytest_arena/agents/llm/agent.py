@@ -1,15 +1,17 @@
 """The `Model` that a domain consults."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.llm.cache import Cache
 from pytest_arena.agents.llm.client import Client
 from pytest_arena.agents.llm.prompts import Prompts
-from pytest_arena.agents.llm.reply import Reply
+from pytest_arena.agents.llm.reply import Reply, malformed_call
+from pytest_arena.agents.llm.schemas import is_strict
 from pytest_arena.agents.llm.tools import Toolbox
 from pytest_arena.agents.meter import Ask, Meter
 from pytest_arena.agents.prices import Tokens
@@ -17,13 +19,31 @@ from pytest_arena.domains.base import DomainName, Inputs
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Answer, Json, Usage
 from pytest_arena.scorers.blocks import json_of
-from pytest_arena.scorers.replies import exact_label, find_label, without_thinking
+from pytest_arena.scorers.replies import find_label, without_thinking
 from pytest_arena.scorers.schemas import Schema
 from pytest_arena.settings import ModelSettings, Settings
 from pytest_arena.text import as_text
 from pytest_arena.traces import Message, readable, without_images
 
 T = TypeVar("T")
+
+#: How models begin a tool call. A server that cannot parse one passes it on as the reply's text.
+_CALL_MARKUP = re.compile(
+    r"(^|[.:!]) *(?P<call>(<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>).*)",
+    re.M | re.S,
+)
+
+
+class Wanted(NamedTuple):
+    """What a reply has to be."""
+
+    #: How the instructions say it.
+    form: str = ""
+    schema: Json | None = None
+    #: Whether a reply's text has that form.
+    fits: Callable[[str], bool] = lambda text: True
+    #: A reply on which this raises is not kept in the cache.
+    check: Callable[[Reply], object] = lambda reply: None
 
 
 @dataclass
@@ -44,6 +64,8 @@ class LLMAgent:
             raise ArenaError("Give both input_price and output_price, or neither.")
         asked = self.prompts.settings
         self.tools = Toolbox(asked.tools) if asked.tools else None
+        if self.tools:
+            self.tools.check_strict(self.model.provider)
         self.schema = Schema(asked.output_schema) if asked.output_schema else None
         self.keeps_replies |= bool(asked.turns_column or (self.tools and self.tools.functions))
         self.client = Client(self.model)
@@ -73,28 +95,35 @@ class Conversation:
         self.memory: list[str] = []
         self._agent, self._cache, self._context = agent, cache, context
         self._inputs: Inputs = {}
-        #: Of the present call: what was said, and the text of the latest reply with its meaning.
+        #: Of the present call: what was said, the text of the latest reply with its meaning, and
+        #: why the model gave no answer.
         self._messages: list[Message] = []
         self._latest: tuple[str, Answer] = "", Answer()
+        self._failure = ""
         self._instructions: Message | None = None
         self._asked = 0
 
     def ask(self, inputs: Inputs, meter: Meter) -> Answer:
         self._inputs = {"domain": DomainName(self._context.domain), **inputs}
-        self._meter, self._messages, self._latest = meter, [], ("", Answer())
+        self._meter, self._messages = meter, []
+        self._latest, self._failure = ("", Answer()), ""
         shown = self._agent.prompts.as_text(self._inputs, self._context.sample)
         said, (text, meant) = self._agent.consult(self, shown), self._latest
+        if self._failure:
+            self._context.hint = self._failure  # for a trial that has further answers
+            return Answer(said, self._messages, invalid=self._failure)
         if said == text and meant.output is not None:
             return Answer(meant.output, self._messages, text=text)
         return Answer(said, self._messages, invalid=meant.invalid)
 
     def write(self, instructions: str, question: str) -> str:
         if (schema := self._agent.schema) is None:
-            return without_thinking(self._converse(instructions, question).text)
+            return without_thinking(self._answer(instructions, question, Wanted()).text)
         form = f"Reply with JSON alone, which fits this schema: {as_text(schema.content)}"
-        reply = self._converse(instructions, question, form, schema.content)
+        wanted = Wanted(form, schema.content, lambda text: not _parsed(text, schema).invalid)
+        reply = self._answer(instructions, question, wanted)
         text = without_thinking(reply.text)
-        if not (reply.is_filtered or reply.tool_calls):
+        if not reply.tool_calls:
             self._latest = text, _parsed(text, schema)
         return text
 
@@ -111,54 +140,51 @@ class Conversation:
             "required": list(fields),
             "additionalProperties": False,
         }
-        reply = self._converse(instructions, question, form, schema)
-        if reply.finish_reason == "length":  # what was cut short may be only a draft
-            return exact_label(reply.text, labels) or reply.text
-        asked = "\n".join(m["content"] for m in readable(self._messages) if m["role"] == "user")
-        return find_label(reply.text, labels, asked) or reply.text
+
+        def label_in(text: str) -> str | None:
+            asked = (m["content"] for m in readable(self._messages) if m["role"] == "user")
+            return find_label(text, labels, "\n".join(asked))
+
+        wanted = Wanted(form, schema, lambda text: label_in(text) is not None)
+        text = self._answer(instructions, question, wanted).text
+        return label_in(text) or text
 
     def read(
         self, instructions: str, question: str, schema: Json, reader: Callable[[Reply], T]
     ) -> T:
         """What `reader` makes of the reply. One on which it raises is not kept in the cache."""
-        return reader(self._converse(instructions, question, "", schema, check=reader))
+        return reader(self._converse(instructions, question, Wanted(schema=schema, check=reader)))
 
-    def _converse(
-        self,
-        instructions: str,
-        question: str,
-        form: str = "",
-        schema: Json | None = None,
-        check: Callable[[Reply], object] = bool,
-    ) -> Reply:
-        """The last reply, once every turn has been put and every tool has been run."""
-        agent, context, messages = self._agent, self._context, list[Json]()
-        for turn in agent.prompts.script(
-            instructions, question, form, self._inputs, context.sample
-        ):
-            messages += turn
-            self._note_given(turn)
-            reply = self._reply_after_tools(messages, schema, check)
-            if reply.is_filtered:
-                why = f"the server's content filter stopped the reply ({reply.finish_reason})"
-                self._latest = "", Answer(invalid=why)
-                return reply._replace(text="")
-            if reply.tool_calls:  # a server takes no further turn before their results
-                break
-        if reply.finish_reason == "length" and check is bool:
-            context.hint = "the reply hit the token limit: raise --arena-max-tokens"
+    def _answer(self, instructions: str, question: str, wanted: Wanted) -> Reply:
+        """A reply that is no answer loses its text, so that no domain can take it for one."""
+        reply = self._converse(instructions, question, wanted)
+        if failure := self._failure_of(reply):
+            self._failure = failure
+            return reply._replace(text="")
         return reply
 
-    def _reply_after_tools(
-        self, messages: list[Json], schema: Json | None, check: Callable[[Reply], object]
-    ) -> Reply:
+    def _converse(self, instructions: str, question: str, wanted: Wanted) -> Reply:
+        """The last reply, once every turn has been put and every tool has been run."""
+        prompts, sample, messages = self._agent.prompts, self._context.sample, list[Json]()
+        turns = prompts.script(instructions, question, wanted.form, self._inputs, sample)
+        for turn in turns:
+            messages += turn
+            self._note_given(turn)
+            # Only the last reply is the answer, so no other is worth a second request.
+            asked = wanted if turn is turns[-1] else Wanted(schema=wanted.schema)
+            reply = self._reply_after_tools(messages, asked)
+            # A server takes no further turn before the results of the calls.
+            if reply.tool_calls or self._failure_of(reply):
+                break
+        return reply
+
+    def _reply_after_tools(self, messages: list[Json], wanted: Wanted) -> Reply:
         tools, most = self._agent.tools, self._agent.suite.max_tool_rounds
         for rounds in range(most + 1):
-            reply = self._reply(self._request(messages, schema), check)
+            reply = self._reply(self._request(messages, wanted.schema), wanted)
             self._messages.append(said := reply.as_message())
             messages.append(said | ({"state": reply.state} if reply.state else {}))
-            is_whole = not reply.is_filtered and reply.finish_reason != "length"
-            if not (reply.tool_calls and tools and tools.functions and is_whole):
+            if not (reply.tool_calls and tools and tools.functions) or reply.failure:
                 break
             if rounds == most:
                 self._context.hint = f"it still called tools after max_tool_rounds, {most}"
@@ -167,6 +193,12 @@ class Conversation:
                 self._messages += results
                 messages += results
         return reply
+
+    def _failure_of(self, reply: Reply) -> str:
+        if reply.failure or reply.tool_calls or not self._agent.tools:
+            return reply.failure
+        markup = _CALL_MARKUP.search(without_thinking(reply.text))
+        return malformed_call(markup["call"]) if markup else ""
 
     def _note_given(self, messages: list[Json]) -> None:
         """As text, so that calls in a given conversation are not taken for the model's."""
@@ -178,7 +210,7 @@ class Conversation:
 
     def _request(self, messages: list[Json], schema: Json | None) -> Json:
         settings, tools = self._agent.model, self._agent.tools
-        structured = {"name": "answer", "strict": _is_strict(schema), "schema": schema}
+        structured = {"name": "answer", "strict": schema and is_strict(schema), "schema": schema}
         # Nothing is sent unasked: reasoning models refuse a temperature and `max_tokens`.
         optional = {
             "temperature": settings.temperature,
@@ -190,19 +222,23 @@ class Conversation:
         request: Json = {"model": settings.model, "messages": list(messages)}
         return request | {name: value for name, value in optional.items() if value is not None}
 
-    def _reply(self, request: Json, check: Callable[[Reply], object]) -> Reply:
+    def _reply(self, request: Json, wanted: Wanted) -> Reply:
         client, context, provider = self._agent.client, self._context, self._agent.model.provider
+
+        def stands(reply: Reply) -> bool:
+            return bool(self._failure_of(reply)) or wanted.fits(without_thinking(reply.text))
+
         self._asked += 1
         if self._cache is None:
-            return client.complete(request, self._meter)
+            return client.complete(request, self._meter, stands)
         key = [client.url, request, [context.sample.fingerprint(), *context.trial, self._asked]]
         key += [provider] * (provider != "openai")
         if reply := self._cache.get(key):
             self._meter.add(Usage(cached_calls=1))
             return reply
-        check(reply := client.complete(request, self._meter))
-        text, calls = context.redact([reply.text, list(reply.tool_calls)])
-        self._cache.put(key, reply._replace(text=text, tool_calls=calls))
+        wanted.check(reply := client.complete(request, self._meter, stands))
+        text, calls, state = context.redact([reply.text, list(reply.tool_calls), reply.state])
+        self._cache.put(key, Reply(text, reply.finish_reason, calls, state))
         return reply
 
 
@@ -213,16 +249,3 @@ def _parsed(text: str, schema: Schema) -> Answer:
         return Answer(invalid=f"the reply is not the JSON that output_schema asks for: {error}")
     fault = schema.fault_in(value)
     return Answer(invalid=f"output_schema: {fault}") if fault else Answer(value)
-
-
-def _is_strict(schema: Any) -> bool:
-    """OpenAI refuses to enforce a schema unless each object requires all its keys, and no other."""
-    if isinstance(schema, list):
-        return all(map(_is_strict, schema))
-    if not isinstance(schema, dict):
-        return True
-    is_open = schema.get("additionalProperties") is not False
-    has_optional = set(schema.get("required", ())) != set(schema.get("properties", ()))
-    if schema.get("type") == "object" and (is_open or has_optional):
-        return False
-    return all(map(_is_strict, schema.values()))

@@ -13,6 +13,7 @@ import pydantic
 
 from pytest_arena.agents.context import TrialContext
 from pytest_arena.agents.debugger import is_quit
+from pytest_arena.agents.llm.schemas import is_changed_by_strict_mode
 from pytest_arena.agents.meter import finish
 from pytest_arena.agents.threads import AgentTimeout
 from pytest_arena.errors import ArenaError, BadValue
@@ -51,9 +52,17 @@ class Toolbox:
         names = [each["name"] for each in described]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ArenaError(f"{display_path(spec)} has two tools called {twice[0]}. Rename one.")
-        self.schemas = [{"type": "function", "function": each} for each in described]
+        self.schemas: list[Json] = [{"type": "function", "function": each} for each in described]
         #: Empty where calls are only recorded.
         self.functions = dict(zip(names, functions, strict=False))
+
+    def check_strict(self, provider: str) -> None:
+        for tool in (each["function"] for each in self.schemas):
+            if tool.get("strict") and is_changed_by_strict_mode(tool["parameters"], provider):
+                raise ArenaError(
+                    f"`strict` would change the parameters of the tool {tool['name']}, since "
+                    f"{provider} cannot enforce them as they are. Remove that key."
+                )
 
     def run(self, call: Json, context: TrialContext) -> Json:
         """The message with a call's result. A failure is a result too, for the model to read."""
@@ -61,7 +70,7 @@ class Toolbox:
         try:
             if name not in self.functions:
                 raise LookupError(f"there is no such tool, but {first_few(self.functions, 50)}")
-            arguments = json.loads(call["function"]["arguments"])
+            arguments = json.loads(call["function"]["arguments"]) or {}
             checked = pydantic.validate_call(self.functions[name])
             result = finish(partial(checked, **arguments), context)
         except AgentTimeout as timeout:

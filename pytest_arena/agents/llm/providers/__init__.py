@@ -1,15 +1,16 @@
 """The APIs other than OpenAI's chat completions. pydantic-ai speaks them."""
 
+from pytest_arena.agents.llm.addresses import Address
 from pytest_arena.agents.llm.reply import Api
 from pytest_arena.errors import Unavailable
 from pytest_arena.settings import ModelSettings
 
 
-def connect(settings: ModelSettings) -> Api:
+def connect(settings: ModelSettings, address: Address) -> Api:
     try:
         from pytest_arena.agents.llm.providers.api import ProviderApi
 
-        return ProviderApi(settings)
+        return ProviderApi(settings, address)
     except ImportError as error:
         missing = getattr(error.__cause__, "name", None) or error.name or "more packages"
         raise Unavailable(

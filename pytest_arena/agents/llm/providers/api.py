@@ -1,23 +1,29 @@
 """One request to a provider, made on an event loop that nothing else uses."""
 
 import asyncio
+import json
 import warnings
 from collections.abc import Coroutine
 from contextlib import suppress
 from contextvars import Context
-from functools import partial
 from typing import Any, TypeVar, cast
 
 import anyio.to_thread
 from pydantic_ai import ModelResponse
 from pydantic_ai import ModelSettings as Options
 from pydantic_ai.direct import model_request
-from pydantic_ai.exceptions import ModelRequestRejectedError, UserError
 
-from pytest_arena.agents.llm.providers.faults import fault_of, is_filtered_prompt, is_rate_limit
+from pytest_arena.agents.connections import REPLY_SECONDS
+from pytest_arena.agents.llm.addresses import Address
+from pytest_arena.agents.llm.providers.faults import fault_of, is_rate_limit
 from pytest_arena.agents.llm.providers.messages import history_of, reply_of
-from pytest_arena.agents.llm.providers.models import address_of, open_model
+from pytest_arena.agents.llm.providers.models import open_model
 from pytest_arena.agents.llm.providers.options import parameters, sampling
+from pytest_arena.agents.llm.providers.rehearsal import (
+    cautions_about,
+    refuse_what_would_change,
+    take_deprecation,
+)
 from pytest_arena.agents.llm.providers.wire import Exchange, exchange, http_client
 from pytest_arena.agents.llm.reply import Reply
 from pytest_arena.agents.prices import Tokens
@@ -25,52 +31,69 @@ from pytest_arena.agents.retries import ServerFault
 from pytest_arena.agents.secrets import public_url
 from pytest_arena.agents.threads import AgentTimeout, start_thread
 from pytest_arena.agents.usage import read_tokens
-from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json
 from pytest_arena.settings import ModelSettings
+from pytest_arena.text import as_text
 
 T = TypeVar("T")
 
-_USUAL_TIMEOUT = 600.0
+#: Anthropic's longest replies take an hour. They are streamed, so only silence ends them sooner.
+_STREAM_SECONDS = 3600.0
 _GREETING = {"messages": [{"role": "user", "content": "Hello"}]}
 
 
 class ProviderApi:
-    def __init__(self, settings: ModelSettings) -> None:
-        url, query = address_of(settings)
-        self._http = http_client(query)
-        self._model = open_model(settings, url, query, self._http)
+    def __init__(self, settings: ModelSettings, address: Address) -> None:
+        self._api, self._http = address.api, http_client(address)
+        self._model = open_model(settings, address, self._http)
+        self.cautions = list(take_deprecation(self._model))
+        self._sendable: dict[str, bool] = {}
         self.url = str(public_url(self._model.base_url))
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
         start_thread(self._serve, "arena-provider")
         try:
-            self._refuse_what_is_dropped(settings)
+            with warnings.catch_warnings(action="ignore"):
+                refuse_what_would_change(self._model, settings, self._rehearse)
+                self.cautions += cautions_about(self._model, settings, self._rehearse)
         except BaseException:
             self.close()
             raise
 
     def send(self, request: Json, timeout: float | None) -> tuple[Reply, Tokens | None]:
-        seconds = _USUAL_TIMEOUT if timeout is None else timeout + 1  # only to close the connection
-        seen = Exchange()
+        usual = _STREAM_SECONDS if self._api == "anthropic" else REPLY_SECONDS
+        seconds = usual if timeout is None else timeout + 1  # only to close the connection
+        seen = Exchange(timeout)
         asking = self._ask(request, sampling(self._model, request), seen)
         try:
             response = self._run(asyncio.wait_for(asking, seconds))
         except TimeoutError:
             raise AgentTimeout(timeout or seconds) from None
         except Exception as error:
-            if is_filtered_prompt(seen):
-                return Reply("", "content_filter: the prompt"), Tokens()
             if not seen.answers:
                 raise fault_of(error, seen) from error
             response = ModelResponse([], finish_reason="error")
-        if (reply := reply_of(response)).is_fault:
+        reply = reply_of(response)
+        if reply.is_fault or (seen.is_stream and not reply.finish_reason):
+            said = as_text(seen.body()) if seen.is_stream else seen.text
             if is_rate_limit(seen):
-                raise ServerFault(seen.text, 429, seen.headers)
-            reply = Reply(seen.text or "the server sent nothing", "error")
-        if not any(seen.answers) and response.usage.output_tokens:  # it was streamed
-            return reply, Tokens.from_raw(response.usage)
+                raise ServerFault(said, 429, seen.headers)
+            reply = Reply(said or "the server sent nothing", "error")
         billed = [tokens for tokens in map(read_tokens, seen.answers) if tokens is not None]
-        return reply, sum(billed[1:], billed[0]) if billed else None
+        tokens = sum(billed[1:], billed[0]) if billed else None
+        is_at_limit = tokens and tokens.output_tokens == request.get("max_completion_tokens")
+        if self._api == "openai-responses" and is_at_limit and reply.finish_reason == "stop":
+            reply = reply._replace(finish_reason="length")  # llama.cpp calls every reply completed
+        return reply, tokens
+
+    def takes_schema(self, request: Json) -> bool:
+        # These two know only strict schemas, and to close an open one would change the answer.
+        is_strict = request["response_format"]["json_schema"]["strict"]
+        if self._api in ("anthropic", "bedrock") and not is_strict:
+            return False
+        bare = request | _GREETING
+        if (key := json.dumps(bare)) not in self._sendable:
+            self._sendable[key] = bool(self._rehearse(sampling(self._model, bare), bare))
+        return self._sendable[key]
 
     def close(self) -> None:
         with suppress(RuntimeError):  # it is closed already
@@ -78,40 +101,20 @@ class ProviderApi:
 
     async def _ask(self, request: Json, options: dict[str, Any], seen: Exchange) -> ModelResponse:
         exchange.set(seen)
-        history, chosen = history_of(request["messages"]), cast(Options, options)
-        ask = partial(model_request, self._model, history, model_settings=chosen, instrument=False)
-        *better, plain = parameters(self._model, request)
-        for way in better:
-            try:
-                return await ask(model_request_parameters=way)
-            except (UserError, ModelRequestRejectedError):
-                if seen.sent is not None:
-                    raise
-        return await ask(model_request_parameters=plain)
+        return await model_request(
+            self._model,
+            history_of(request["messages"]),
+            model_settings=cast(Options, options),
+            model_request_parameters=parameters(request),
+            instrument=False,
+        )
 
-    def _refuse_what_is_dropped(self, settings: ModelSettings) -> None:
-        """A setting is dropped if the request is the same without it."""
-        given = {"temperature": settings.temperature, "reasoning_effort": settings.reasoning_effort}
-        options = sampling(self._model, given)
-        for name, option in (("temperature", "temperature"), ("reasoning_effort", "thinking")):
-            is_off = option == "thinking" and options.get(option) is False
-            if is_off and not self._model.profile.get("thinking_always_enabled"):
-                continue
-            others = {key: value for key, value in options.items() if key != option}
-            if option in options and (is_off or self._rehearse(options) == self._rehearse(others)):
-                beside = " while it reasons" * (
-                    name == "temperature" and None not in given.values()
-                )
-                raise ArenaError(
-                    f"{settings.model} does not take `{name}: {given[name]}`{beside}. "
-                    "Remove the setting."
-                )
-
-    def _rehearse(self, options: dict[str, Any]) -> bytes | None:
+    def _rehearse(self, options: dict[str, Any], request: Json = _GREETING) -> str:
+        """The body that would be sent. It is empty if the libraries refuse to make one."""
         seen = Exchange(is_rehearsal=True)
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            self._run(self._ask(_GREETING, options, seen))
-        return seen.sent
+        with suppress(Exception):
+            self._run(self._ask(request, options, seen))
+        return as_text(seen.sent)
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         """In an empty context, so that no span of an instrumented SDK is taken for the trial's."""

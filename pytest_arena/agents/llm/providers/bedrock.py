@@ -9,11 +9,13 @@ import botocore.session
 from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError
+from botocore.utils import get_environ_proxies
 from pydantic_ai.models import Model
 from pydantic_ai.models.bedrock import BedrockConverseModel
 from pydantic_ai.providers.bedrock import BedrockProvider
 
-from pytest_arena.agents.llm.providers.wire import CONNECT_SECONDS, exchange
+from pytest_arena.agents.connections import CONNECT_SECONDS
+from pytest_arena.agents.llm.providers.wire import exchange
 from pytest_arena.agents.secrets import key_of, key_variable
 from pytest_arena.errors import ArenaError, Unavailable
 from pytest_arena.settings import ModelSettings
@@ -28,6 +30,7 @@ def open_bedrock(settings: ModelSettings, url: str, query: str) -> Model:
         client = _client(settings, url)
     except (BotoCoreError, ValueError) as error:
         raise ArenaError(f"AWS's settings cannot be used: {error}. Correct them.") from None
+    _check_proxy(client.meta.endpoint_url)
     key = key_of(settings)
 
     def on_request(params: dict[str, Any], **_: object) -> None:
@@ -43,6 +46,16 @@ def open_bedrock(settings: ModelSettings, url: str, query: str) -> Model:
     client.meta.events.register("before-parse", on_response)
     provider = BedrockProvider(bedrock_client=client)
     return BedrockConverseModel(settings.model or "", provider=provider)
+
+
+def _check_proxy(url: str) -> None:
+    parts = urlsplit(url)
+    kind, is_named, _ = get_environ_proxies(url).get(parts.scheme, "").partition("://")
+    if is_named and kind not in ("http", "https"):
+        raise ArenaError(
+            f"{parts.scheme.upper()}_PROXY holds a {kind} proxy, which AWS's SDK cannot use. "
+            f"Name an HTTP proxy, or add {parts.hostname} to NO_PROXY."
+        )
 
 
 def _client(settings: ModelSettings, url: str) -> Any:

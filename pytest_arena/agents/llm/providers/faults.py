@@ -2,9 +2,13 @@
 
 import re
 
+import httpx2
+
+from pytest_arena.agents.connections import REPLY_SECONDS
 from pytest_arena.agents.llm.providers.wire import Exchange
 from pytest_arena.agents.retries import ServerFault
 from pytest_arena.agents.secrets import public_url
+from pytest_arena.agents.threads import AgentTimeout
 from pytest_arena.errors import ArenaError, with_causes
 from pytest_arena.text import one_line
 
@@ -21,6 +25,8 @@ def fault_of(error: Exception, seen: Exchange) -> Exception:
         return ArenaError(f"the request cannot be made: {one_line(str(error), 500)}")
     if seen.status is None:
         causes = list(with_causes(error))
+        if any(isinstance(cause, httpx2.ReadTimeout) for cause in causes):
+            return AgentTimeout(seen.timeout or REPLY_SECONDS)
         is_unreachable = any(_NO_CONNECTION.match(type(cause).__name__) for cause in causes)
         said = next(filter(None, map(str, reversed(causes))), "the connection broke")
         return ServerFault(said, is_unreachable=is_unreachable)
@@ -30,15 +36,6 @@ def fault_of(error: Exception, seen: Exchange) -> Exception:
     return ServerFault(f"{kind} {seen.text}".strip(), _PASSING.get(kind, seen.status), seen.headers)
 
 
-def is_filtered_prompt(seen: Exchange) -> bool:
-    """Azure says so with an error."""
-    return seen.status == 400 and "content_filter" in _codes(seen)
-
-
 def is_rate_limit(seen: Exchange) -> bool:
-    return any(code in _RATE_LIMITS for code in _codes(seen))
-
-
-def _codes(seen: Exchange) -> list[object]:
     error = seen.body().get("error")
-    return [error.get("code"), error.get("type")] if isinstance(error, dict) else []
+    return isinstance(error, dict) and any(error.get(k) in _RATE_LIMITS for k in ("code", "type"))

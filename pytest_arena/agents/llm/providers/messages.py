@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 from pydantic_ai import messages as ai
 
-from pytest_arena.agents.llm.reply import Reply
+from pytest_arena.agents.llm.reply import Reply, is_models_failure
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Json
 from pytest_arena.text import as_text
@@ -29,6 +29,8 @@ def history_of(messages: list[Json]) -> list[ai.ModelMessage]:
 
 
 def reply_of(response: ai.ModelResponse) -> Reply:
+    if refusal := (response.provider_details or {}).get("refusal"):
+        return Reply(as_text(refusal), "refusal")
     text = "".join(part.content for part in response.parts if isinstance(part, ai.TextPart))
     calls = [
         {
@@ -44,6 +46,8 @@ def reply_of(response: ai.ModelResponse) -> Reply:
 def _finish_reason(response: ai.ModelResponse) -> str:
     details = response.provider_details or {}
     own = details.get("block_reason") or details.get("finish_reason")
+    if own == "refusal" or (response.finish_reason == "error" and is_models_failure(str(own))):
+        return str(own)
     if response.finish_reason == "content_filter":
         return "content_filter" if own in (None, "content_filter") else f"content_filter: {own}"
     if response.finish_reason is None:  # such as Gemini's OTHER, or a reply that is only queued
@@ -76,7 +80,7 @@ def _response(message: Json) -> ai.ModelResponse:
         ai.ToolCallPart(call["function"]["name"], call["function"].get("arguments"), call["id"])
         for call in message.get("tool_calls") or ()
     ]
-    if state := message.get("state"):
+    if "parts" in (state := message.get("state", {})):
         parts = list(_restored(state, text, calls))
         return ai.ModelResponse(parts, provider_name=state["provider"])
     return ai.ModelResponse([ai.TextPart(text), *calls] if text else calls)

@@ -27,15 +27,12 @@ def sampling(model: Model, request: Json) -> dict[str, Any]:
             "max_tokens": most or _usual_limit(model, effort),
             "thinking": _thinking(effort),
         }
-    elif "max_tokens" in request:  # Azure's older versions know no other name
-        options |= {"extra_body": {"max_tokens": most}, "openai_reasoning_effort": effort}
     else:
         options |= {"max_tokens": most, "openai_reasoning_effort": effort}
     return {name: value for name, value in options.items() if value is not None}
 
 
-def parameters(model: Model, request: Json) -> list[ModelRequestParameters]:
-    """The ways to ask, best first. The prompt describes the schema too, so it can be left out."""
+def parameters(request: Json) -> ModelRequestParameters:
     tools = [
         ToolDefinition(
             name=tool["name"],
@@ -46,12 +43,11 @@ def parameters(model: Model, request: Json) -> list[ModelRequestParameters]:
         for tool in (each["function"] for each in request.get("tools", ()))
     ]
     plain = ModelRequestParameters(function_tools=tools)
-    form = request.get("response_format", {}).get("json_schema")
-    # These two know only strict schemas, and to close an open one would change the answer.
-    if not form or (model.system in ("anthropic", "bedrock") and not form["strict"]):
-        return [plain]
+    if "response_format" not in request:
+        return plain
+    form = request["response_format"]["json_schema"]
     schema = OutputObjectDefinition(form["schema"], name=form["name"], strict=form["strict"])
-    return [replace(plain, output_mode="native", output_object=schema), plain]
+    return replace(plain, output_mode="native", output_object=schema)
 
 
 def _thinking(effort: str | None) -> str | bool | None:

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 
 import httpx2
 
+from pytest_arena.agents.connections import open_transport, timeouts
+from pytest_arena.agents.llm.addresses import Address
 from pytest_arena.records import Json
-
-CONNECT_SECONDS = 10.0
 
 
 @dataclass
 class Exchange:
+    #: The suite's own.
+    timeout: float | None = None
     #: The request is only made up, and never leaves.
     is_rehearsal: bool = False
     sent: bytes | None = None
@@ -35,30 +37,52 @@ class Exchange:
         if status == 200:
             self.answers.append(self.body())
 
+    @property
+    def is_stream(self) -> bool:
+        return self.headers.get("content-type", "").startswith("text/event-stream")
+
     def body(self) -> Json:
-        with suppress(ValueError, RecursionError):
-            if isinstance(body := json.loads(self.text), dict):
-                return body
-        return {}
+        """Of Anthropic's stream of events, this has only the usage and any error."""
+        if not self.is_stream:
+            return _object_in(self.text)
+        whole: Json = {}
+        for line in self.text.split("\n"):
+            event = _object_in(line.removeprefix("data:")) if line.startswith("data:") else {}
+            if usage := event.get("message", event).get("usage"):
+                counts = {name: count for name, count in usage.items() if count is not None}
+                whole["usage"] = whole.get("usage", {}) | counts
+            if "error" in event:
+                whole["error"] = event["error"]
+        return whole
+
+
+def _object_in(text: str) -> Json:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(text), dict):
+            return value
+    return {}
 
 
 exchange: ContextVar[Exchange] = ContextVar("arena_exchange")
 
 
-def http_client(query: str) -> httpx2.AsyncClient:
-    """It adds `query` to each address. It follows no redirect, which would take the key along."""
+def http_client(address: Address) -> httpx2.AsyncClient:
+    """It follows no redirect, which would take the key along."""
+    if address.api == "bedrock":  # botocore has a client of its own, and other rules for proxies
+        return httpx2.AsyncClient(trust_env=False)
 
     async def on_request(request: httpx2.Request) -> None:
-        if query:
-            request.url = request.url.copy_merge_params(query)
+        if address.query:
+            request.url = request.url.copy_merge_params(address.query)
+        request.headers.update(address.headers)
+        request.extensions["timeout"] = timeouts(exchange.get().timeout).as_dict()
         exchange.get().note_request(request.content)
 
     async def on_response(response: httpx2.Response) -> None:
         exchange.get().note_response(response.status_code, response.headers, await response.aread())
 
     return httpx2.AsyncClient(
-        timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100),
+        transport=open_transport(httpx2.AsyncHTTPTransport, address.url),
         follow_redirects=False,
         event_hooks={"request": [on_request], "response": [on_response]},
     )
