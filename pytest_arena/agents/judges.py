@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 
 def consult_as_judge(model: "Conversation", question: Inputs) -> Json:
     def reader(reply: Reply) -> Json:
-        if reply.finish_reason == "length":  # what was cut short may be only a draft
+        if reply.is_cut:  # what was cut short may be only a draft
             raise JudgeError("the judge's reply hit the token limit: raise its max_tokens")
-        if reply.is_filtered:
-            raise JudgeError("the server's content filter stopped the judge's reply")
+        if reply.failure:
+            raise JudgeError(f"the judge gave no verdict, since {reply.failure}")
         return _read(reply.text, question)
 
     return model.read(*judge_prompt(question, question["verdicts"]), reader)
