@@ -236,7 +236,7 @@ class TrialRunner:
 
     def _masked(self, record: Record, context: TrialContext) -> Record:
         redact = self.redact
-        if context.hint and record.outcome != "passed":
+        if context.hint and record.outcome != "passed" and context.hint not in record.message:
             record.message = f"{context.hint}; {record.message}"
         # Wrong labels share a few messages.
         record.message = sys.intern(clip(as_text(redact(record.message)), MAX_MESSAGE))
