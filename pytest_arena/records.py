@@ -179,6 +179,10 @@ class Call:
         return NO_USAGE if self.shared else self.answer.usage
 
     @property
+    def is_checkpoint(self) -> bool:
+        return self.is_checkpointed and not self.key.rpartition(":")[0].endswith(f"/{self.role}")
+
+    @property
     def is_checkpointed(self) -> bool:
         """True of a checkpoint, and of the calls that were made within one."""
         return self.key.startswith(CHECKPOINT)

@@ -14,12 +14,19 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+#: In seconds, by marker, so that every wait has a deadline. These are not in pyproject.toml, since
+#: pytest would warn of them wherever it is run in the checkout without pytest-timeout.
+DEADLINES = {"manual": 0, "engine": 1800, "slow": 1800}
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("manual"):
-            item.add_marker(pytest.mark.timeout(0))
-        elif item.get_closest_marker("engine") or item.get_closest_marker("slow"):
-            item.add_marker(pytest.mark.timeout(1800))
+        if "require" in item.fixturenames:  # what the test extra does not bring
+            item.add_marker("engine")
+        seconds = next((s for name, s in DEADLINES.items() if item.get_closest_marker(name)), 180)
+        # A signal would only fail an item of a run within the test.
+        item.add_marker(pytest.mark.timeout(seconds, method="thread"))
 
 
 def pytest_collection_finish():

@@ -209,7 +209,7 @@ class TrialRunner:
         kept: list[Event],
         save: Callable[[Event], None],
     ) -> Record:
-        if why := _why_invalid(calls):
+        if why := _why_invalid(calls, record):
             for scorer in self.plan.scorers:
                 save(Scored(scorer.name, Score(0.0, False, why, invalid=True)))
             return replace(record, outcome="invalid", score=0.0, message=why)
@@ -283,7 +283,7 @@ class TrialRunner:
 
 
 def _finished(record: Record, context: TrialContext) -> Record:
-    if context.hint and record.outcome != "passed":
+    if context.hint and record.outcome != "passed" and context.hint not in record.message:
         record.message = f"{context.hint}; {record.message}"
     record = masked(record)
     # Wrong labels share a few messages.
@@ -331,10 +331,12 @@ def _graded_in(kept: list[Event]) -> Graded | None:
     return next((event for event in _since_last_answer(kept) if isinstance(event, Graded)), None)
 
 
-def _why_invalid(calls: list[Call]) -> str:
-    """Where a trial has several answers, what one of them is worth is for the domain to say."""
-    answers = [call.answer for call in calls if call.role == MAIN]
-    return answers[0].invalid if len(answers) == 1 else ""
+def _why_invalid(calls: list[Call], record: Record) -> str:
+    """A domain may recover from an invalid answer, or give credit up to it, but not pass on it."""
+    answers = [call.answer for call in calls if call.role == MAIN and not call.is_checkpoint]
+    return (
+        answers[-1].invalid if len(answers) == 1 or (answers and record.outcome == "passed") else ""
+    )
 
 
 def _swapped(sample: Sample, plan: Plan) -> Sample:

@@ -70,6 +70,20 @@ def test_whole_resumed_and_scored_again_a_run_has_the_same_scores(project, plans
     assert scores(resumed) == scores(whole) == scores(evaluate(**keys, answers=resumed))
 
 
+@pytest.mark.parametrize(("cut", "outcome"), [(0, "passed"), (1, "invalid")])
+def test_a_trial_does_not_pass_on_a_last_answer_that_is_invalid(project, cut, outcome):
+    class Twice(Domain):
+        def samples(self):
+            return [Sample(id="1")]
+
+        def evaluate(self, sample, agent):
+            said = agent.checkpoint("both", lambda: [agent({"n": n}) for n in range(2)])
+            return Record(outcome="wrong" if "rude" in said else "passed")
+
+    run = evaluate(domain=Twice, agent=lambda i: Answer("", invalid="cut" if i["n"] == cut else ""))
+    assert run.report["counts"][outcome] == 1
+
+
 def test_a_changed_scorer_keeps_the_domains_verdict_and_asks_nothing(project):
     keys = shop([["call", "call"]] * 2)
     first = evaluate(**keys)
