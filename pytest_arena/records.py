@@ -23,6 +23,8 @@ TEST = "(test)"
 CHECKPOINT = "checkpoint:"
 #: Starts the key of what some code spent by itself, past the limits' meter.
 UNMETERED = "unmetered:"
+#: Stands for the role of usage that no trial can claim.
+UNCLAIMED = "(unclaimed)"
 #: The key of a role's only call, where its answer was stored without its inputs.
 ONLY_CALL = "{role}:only"
 #: The most characters that are kept of what a trial prints.
@@ -76,16 +78,25 @@ class Usage(NamedTuple):
     output_tokens: int = 0
     cost: float | None = 0.0
     cached_calls: int = 0
+    #: Of a cost that is unknown, the part that is known.
+    known_part: float = 0.0
+
+    @property
+    def known_cost(self) -> float:
+        return self.known_part if self.cost is None else self.cost
 
     def plus(self, other: "Usage") -> "Usage":
         if NO_USAGE in (self, other):  # so that a million records can share one
             return other if self == NO_USAGE else self
+        is_known = self.cost is not None and other.cost is not None
+        cost = self.known_cost + other.known_cost
         return Usage(
             self.calls + other.calls,
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
-            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            cost if is_known else None,
             self.cached_calls + other.cached_calls,
+            0.0 if is_known else cost,
         )
 
 

@@ -49,7 +49,7 @@ def frame_of(run: Run) -> pd.DataFrame:
         own = {
             **trial._asdict(),
             **{name: getattr(record, name) for name in _RESULT_FIELDS},
-            **record.usage._asdict(),
+            **{k: v for k, v in record.usage._asdict().items() if k != "known_part"},
         }
         own |= score_cells(run.header, record, own)
         row = own | {f"{k} (dataset)" if k in own else k: v for k, v in sample.row.items()}

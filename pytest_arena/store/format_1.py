@@ -88,7 +88,8 @@ def split(record: Record, earlier: list[Call], header: Json) -> tuple[Call, Reco
 
 def _less(usage: Usage, saved: list[Call]) -> Usage:
     spent = total(call.answer.usage for call in saved)
-    return usage.plus(Usage(*(-(amount or 0) for amount in spent)))  # type: ignore[arg-type]
+    rest = usage.plus(Usage(*(-(amount or 0) for amount in spent)))  # type: ignore[arg-type]
+    return rest._replace(known_part=0.0)
 
 
 def _rest(transcript: list[dict[str, str]] | None, saved: list[Call]) -> list[Json]:

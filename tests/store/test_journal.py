@@ -17,7 +17,12 @@ RECORDS = st.lists(
         sample_id=st.text(min_size=1),
         prediction=st.text() | st.sampled_from(["None", "NA", "nan", "\ud800", "a\nb\u2028"]),
         details=st.none() | st.dictionaries(st.text(), st.integers()),
-        usage=st.builds(Usage, calls=st.integers(0, 9), cost=st.none() | st.floats(0, 9)),
+        usage=st.builds(
+            Usage,
+            calls=st.integers(0, 9),
+            cost=st.none() | st.floats(0, 9),
+            known_part=st.floats(0, 9),
+        ),
     ),
     unique_by=lambda record: record.sample_id,
     max_size=5,
