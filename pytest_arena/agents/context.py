@@ -5,23 +5,40 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, TextIO
+from typing import Any, Literal, NamedTuple, Protocol, TextIO
 
-from pytest_arena.records import MAX_OUTPUT, Sample, Trial
+from pytest_arena.records import MAX_OUTPUT, Sample, Trial, Usage
 from pytest_arena.text import as_text, clip
 
 # More than is shown, so that a secret which the cut goes through is still masked.
 _KEPT = MAX_OUTPUT // 2 + 2_000
 
 
+class Charge(NamedTuple):
+    """What to count against `max_cost`."""
+
+    #: A role, or the name of the code that spent.
+    spender: str
+    #: None if it is not known.
+    cost: float | None
+    #: A failure may have cost more than it reported, and may report more late. What is unmetered
+    #: was spent without waiting for a turn.
+    kind: Literal["answer", "failure", "late", "unmetered"]
+
+
 class Limiter(Protocol):
-    """The run's limits. Every request is made between `acquire` and `release`."""
+    """The run's limits, for one trial. Every request is made between `acquire` and `release`."""
 
     def acquire(self, endpoint: str) -> None:
         """Wait for a turn. Raises `RunStopped` if there will be none."""
 
-    def release(self, endpoint: str, cost: float | None, retry_after: float | None = None) -> None:
+    def release(self, endpoint: str, retry_after: float | None) -> None:
         """`retry_after` says that the server asked for fewer calls, and for how long a pause."""
+
+    def charge(self, charge: Charge) -> None: ...
+
+    def write_off(self, role: str, usage: Usage) -> None:
+        """Journal usage that is part of no call."""
 
 
 @dataclass(slots=True)

@@ -6,10 +6,12 @@ Nothing here imports OpenTelemetry unless the user's code has.
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from typing import TYPE_CHECKING, Any
 
-from pytest_arena.agents.usage import amount, report_usage
+from pytest_arena.agents.tally import Tally, is_ours, present, unclaimed
+from pytest_arena.agents.usage import amount
+from pytest_arena.records import Usage
 from pytest_arena.settings import ModelSettings
 from pytest_arena.text import as_json, as_text
 from pytest_arena.traces import Message, ToolCall, messages_in, parsed, tool_calls_in
@@ -26,11 +28,19 @@ TOO_LATE = (
 #: Each has the name that the conventions give it, then an older one.
 _INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
 _OUTPUT_TOKENS = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+#: The rest of what decides the price, under the names that the common libraries give it.
+_CACHE_READ = ("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens")
+_CACHE_WRITE = (
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_write.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+)
+_TIER = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
+_COST = ("operation.cost", "gen_ai.usage.cost", "gen_ai.cost.total_cost", "litellm.cost.total")
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "tool_arguments")
 _RESULT = ("gen_ai.tool.call.result", "tool_response")
 
-#: Collects the spans that start during the present call, in that order.
-recorded: ContextVar["list[ReadableSpan] | None"] = ContextVar("arena_spans", default=None)
+_is_ignored: ContextVar[bool] = ContextVar("arena_ignores_spans", default=False)
 _lock = threading.Lock()
 _heard: object = None
 
@@ -52,6 +62,13 @@ def listen() -> bool:
     return True
 
 
+def ignoring_spans() -> Context:
+    """An empty context, for a request whose usage is reported in another way."""
+    context = Context()
+    context.run(_is_ignored.set, True)
+    return context
+
+
 def tool_calls_of(spans: Spans) -> list[ToolCall]:
     """Those that were run or, where only the model's client is traced, those that it asked for."""
     if not any(_operation(span) in ("execute_tool", "invoke_agent") for span in spans):
@@ -62,21 +79,33 @@ def tool_calls_of(spans: Spans) -> list[ToolCall]:
     return [c for key, c in run.items() if not ((above := outer[key]) and above.name == c.name)]
 
 
-def report_usage_in(spans: Spans) -> None:
-    """A span that holds others with usage only repeats theirs, as an agent's does."""
-    for span in _innermost(spans, lambda span: _get(span, *_INPUT_TOKENS, *_OUTPUT_TOKENS)):
-        given, written = _tokens(span, *_INPUT_TOKENS), _tokens(span, *_OUTPUT_TOKENS)
-        cost = None if given is None or written is None else _cost(span, given, written)
-        report_usage(input_tokens=given or 0, output_tokens=written or 0, cost=cost)
-
-
 def _recorder() -> "SpanProcessor":
     from opentelemetry.sdk.trace import SpanProcessor
 
     class Recorder(SpanProcessor):
+        def __init__(self) -> None:
+            #: For each span that has not ended: whose it is. It may end in another thread.
+            self._owners: dict[int | None, Tally | None] = {}
+            #: Those of them within which a span has had usage. They only repeat it, as an agent's
+            #: span does.
+            self._repeating: set[int | None] = set()
+
         def on_start(self, span: "ReadableSpan", parent_context: object = None) -> None:
-            if (spans := recorded.get()) is not None:
-                spans.append(span)
+            if not _is_ignored.get():
+                self._owners[_id(span)] = tally = present()
+                if tally and tally.is_open:
+                    tally.spans.append(span)
+
+        def on_end(self, span: "ReadableSpan") -> None:
+            if (key := _id(span)) not in self._owners:
+                return
+            receiver, repeats = self._owners.pop(key) or unclaimed(), key in self._repeating
+            self._repeating.discard(key)
+            has_usage = bool(_get(span, *_INPUT_TOKENS, *_OUTPUT_TOKENS))
+            if (has_usage or repeats) and _parent(span) in self._owners:
+                self._repeating.add(_parent(span))
+            if has_usage and not repeats and receiver and is_ours(receiver):
+                receiver.add(_usage(span), is_traced=True)
 
     return Recorder()
 
@@ -111,18 +140,25 @@ def _said_by(span: "ReadableSpan") -> list[Message]:
     return sent[max(earlier, default=0) :] + reply
 
 
+def _usage(span: "ReadableSpan") -> Usage:
+    given, written = _tokens(span, *_INPUT_TOKENS), _tokens(span, *_OUTPUT_TOKENS)
+    cost = None if given is None or written is None else _cost(span, given, written)
+    return Usage(0, given or 0, written or 0, cost)
+
+
 def _cost(span: "ReadableSpan", given: int, written: int) -> float | None:
     from pytest_arena.agents.prices import Tokens, list_price, price
+    from pytest_arena.agents.responses import tier_of
 
-    read, stored = (
-        _tokens(span, f"gen_ai.usage.cache_{kind}.input_tokens") or 0
-        for kind in ("read", "creation")
-    )
+    if stated := _get(span, *_COST):  # some libraries say 0 where they know no price
+        return amount(stated)
+    read, stored = _tokens(span, *_CACHE_READ) or 0, _tokens(span, *_CACHE_WRITE) or 0
     if read + stored > given:  # the conventions count them within it
         return None
     tokens = Tokens(
         input_tokens=given, output_tokens=written, cache_read_tokens=read, cache_write_tokens=stored
     )
+    tokens.tier = tier_of(_get(span, *_TIER))
     model = as_text(_get(span, "gen_ai.response.model", "gen_ai.request.model"))
     if host := _get(span, "server.address"):  # a local model may have a hosted namesake
         return price(ModelSettings(model=model), f"https://{host}", tokens)

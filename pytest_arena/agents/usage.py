@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from numbers import Number
 from typing import TYPE_CHECKING, Any
 
-from pytest_arena.agents.context import current
+from pytest_arena.agents.children import has_parent, tell_parent
+from pytest_arena.agents.context import Limiter, current
+from pytest_arena.agents.tally import Tally, active, is_ours, present, unclaimed
 from pytest_arena.records import JUDGE, UNMETERED, Answer, Call, Usage, total
 from pytest_arena.text import as_json
 
@@ -20,9 +20,6 @@ _NONSENSE = (
     "be unknown"
 )
 
-#: Collects what is reported during the present call.
-reported: ContextVar[list[Usage] | None] = ContextVar("arena_usage", default=None)
-
 
 def report_usage(
     response: Any = None,
@@ -35,17 +32,30 @@ def report_usage(
 ) -> None:
     """From within an agent, a tool or a check: count a model call's tokens and its cost in USD.
 
-    Pass a provider's response, as its SDK's object or as JSON, or else the numbers. With no `cost`,
-    the model's price is looked up. Outside an evaluation this does nothing.
+    Pass a provider's or a framework's response, as an object or as JSON, or else the numbers. With
+    no `cost`, the one that the response states is taken, or the model's price is looked up. Any
+    thread or child process may call it. Outside an evaluation it does nothing.
     """
-    if (so_far := reported.get()) is None:
-        return
+    tally, others = present(), unclaimed()
+    if (receiver := tally or others) and is_ours(receiver):
+        if others and not (tally and tally.is_remote):
+            others.reports_itself = True
+        receiver.add(_usage_in(response, input_tokens, output_tokens, cost, model))
+    elif has_parent():
+        tell_parent(_usage_in(response, input_tokens, output_tokens, cost, model))
+
+
+def _usage_in(
+    response: object, input_tokens: int, output_tokens: int, cost: float | None, model: str | None
+) -> Usage:
     given, written = amount(input_tokens or 0), amount(output_tokens or 0)
     looked_up = None
     if response is not None and (tokens := read_tokens(response)) is not None:
-        given, written = float(tokens.input_tokens), float(tokens.output_tokens)
-        name = model or _member(response, "model", "modelVersion", "model_version")
-        looked_up = _list_price(name, tokens) if cost is None and not _is_local(response) else None
+        from pytest_arena.agents.prices import list_price
+        from pytest_arena.agents.responses import hosted_model_of
+
+        given, written = float(tokens.input_tokens) or given, float(tokens.output_tokens) or written
+        looked_up = list_price(hosted_model_of(response, model), tokens) if cost is None else None
     elif response is not None and not (given or written):
         given = written = None
         if cost is None:
@@ -54,40 +64,50 @@ def report_usage(
                 "is unknown. Give it the provider's whole response, or the numbers"
             )
     elif cost is None and model and given is not None and written is not None:
-        from pytest_arena.agents.prices import Tokens
+        from pytest_arena.agents.prices import Tokens, list_price
 
-        looked_up = _list_price(model, Tokens(input_tokens=int(given), output_tokens=int(written)))
+        tokens = Tokens(input_tokens=int(given), output_tokens=int(written))
+        looked_up = list_price(str(model), tokens)
     known_cost = looked_up if cost is None else amount(cost)
-    so_far.append(Usage(0, int(given or 0), int(written or 0), known_cost))
+    return Usage(0, int(given or 0), int(written or 0), known_cost)
 
 
 @contextmanager
-def counting_usage(name: str, role: str, save: Callable[[Call], None]) -> Iterator[None]:
-    """Keep what code spends in requests of its own, as a tool or a scorer may."""
-    spent: list[Usage] = []
-    token = reported.set(spent)
+def counting_usage(
+    name: str, role: str, save: Callable[[Call], None], limiter: Limiter | None = None
+) -> Iterator[None]:
+    """Keep what code spends in requests of its own, as a tool or a scorer may.
+
+    Within a trial, the `limiter` is that trial's.
+    """
+    if limiter is None:
+        context = current.get()
+        assert context is not None
+        limiter = context.limiter
+    token = active.set(tally := Tally(limiter, role, unmetered_as=name))
     try:
         yield
     finally:
-        reported.reset(token)
-        if spent:  # a judge's usage is shown only if it has calls
-            usage = total(spent)._replace(calls=len(spent) * (role == JUDGE))
+        active.reset(token)
+        if spent := tally.close():  # a judge's usage is shown only if it has calls
+            usage = total(spent)._replace(calls=len(spent) if role == JUDGE else 0)
             save(Call(UNMETERED + name, Answer(usage=usage), role))
 
 
-def read_tokens(response: object) -> "Tokens | None":
+def read_tokens(response: object, headers: Mapping[str, str] | None = None) -> "Tokens | None":
     """Of every kind, from the response of any provider. None if it does not tell them."""
-    from pytest_arena.agents.prices import tokens_in
+    from pytest_arena.agents.responses import tokens_in
 
-    used = _plain(_member(response, "usage", "usageMetadata", "usage_metadata"))
-    if not isinstance(used, dict):
-        return None
     try:
-        tokens = tokens_in(used)
+        if (tokens := tokens_in(response, headers)) is None:
+            return None
+        counts = amount(tokens.input_tokens), amount(tokens.output_tokens)
     except (ValueError, TypeError, ArithmeticError):
         _caution(_NONSENSE)
         return None
-    return None if None in map(amount, (tokens.input_tokens, tokens.output_tokens)) else tokens
+    if tokens.stated_cost is not None:
+        tokens.stated_cost = amount(tokens.stated_cost)
+    return None if None in counts else tokens
 
 
 def report_usage_of(answer: Answer) -> None:
@@ -111,31 +131,3 @@ def amount(number: Any) -> float | None:
 def _caution(text: str) -> None:
     if context := current.get():
         context.caution(text)
-
-
-def _list_price(model: object, tokens: "Tokens") -> float | None:
-    from pytest_arena.agents.prices import list_price
-
-    return list_price(str(model), tokens) if model else None
-
-
-def _is_local(response: object) -> bool:
-    """Ollama and llama.cpp give themselves away. Their models may have a hosted namesake."""
-    is_ollama = _member(response, "system_fingerprint") == "fp_ollama"
-    return is_ollama or isinstance(_member(response, "timings"), dict)
-
-
-def _member(value: object, *names: str) -> Any:
-    found = (value.get(n) if isinstance(value, Mapping) else getattr(value, n, None) for n in names)
-    return next((each for each in found if each is not None), None)
-
-
-def _plain(value: Any, depth: int = 3) -> Any:
-    """An SDK's object as the JSON that the server sent, without what it left out."""
-    if hasattr(type(value), "model_dump"):
-        return value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
-    if value is None or isinstance(value, str | Number | list) or not depth:
-        return value
-    names = value if isinstance(value, Mapping) else (n for n in dir(value) if n[0] != "_")
-    members = ((name, _member(value, name)) for name in names)
-    return {k: _plain(v, depth - 1) for k, v in members if v is not None and not callable(v)}

@@ -12,13 +12,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pytest_arena.agents.context import Charge
 from pytest_arena.engine.limits import Limits
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.progress import Progress
 from pytest_arena.engine.protocol import Job, ToWorker
 from pytest_arena.engine.sharing import answers_in, askers_first, is_unanswered, siblings_of
 from pytest_arena.files import display_path
-from pytest_arena.records import MAIN, TEST, UNMETERED, Call, Record, Trial
+from pytest_arena.records import MAIN, TEST, UNCLAIMED, Call, Record, Trial, Usage
 from pytest_arena.reports.sections.early_stop import EarlyStop
 from pytest_arena.store.events import Caution, Event, Scored
 from pytest_arena.store.journal import Journal
@@ -53,6 +54,8 @@ class OpenRun:
     stopped: str = ""
     #: What stopped it was bad input, which could not be known sooner.
     is_refused: bool = False
+    #: Its code spends without waiting for a turn, so only stopping the run can stop that.
+    is_unmetered: bool = False
 
     @property
     def keeps_order(self) -> bool:
@@ -88,12 +91,15 @@ class Dispatcher:
         #: A trial met Ctrl-C, or its debugger was quit.
         self.is_interrupted = False
         self.progress = Progress()
+        self._budget = self.limits.budget
+        self._budget.begin({name: run.journal.run for name, run in runs.items()})
         self._siblings = siblings_of({name: run.plan for name, run in runs.items()})
         for job in askers_first(jobs, self._siblings):
             self._admit(job)
         self.progress.start()
         for name in runs:
             self._stop_if_decided(name)
+        self._stop_if_spent()
 
     def join(self, worker: ToWorker) -> WorkerState:
         with self._lock:
@@ -124,6 +130,30 @@ class Dispatcher:
                     queue.move_to_end(job, last=False)
                 self._dispatch()
 
+    def confirm(self, state: WorkerState, job: Job) -> None:
+        with self._lock:
+            refusal = self._budget.refusal if self.runs[job.run].is_unmetered else ""
+            record = Record(outcome="not_run", message=refusal) if refusal else self._delivered[job]
+            state.worker.deliver(job, record)
+
+    def charge(self, job: Job, charge: Charge) -> None:
+        with self._lock:
+            self._budget.charge(job, charge)
+            self.runs[job.run].is_unmetered |= charge.kind == "unmetered" and charge.cost != 0
+            self._stop_if_spent()
+
+    def write_off(self, job: Job | None, role: str, usage: Usage) -> None:
+        with self._lock:
+            under_way = (job for state in self._workers for job in state.jobs)
+            job = job or next(under_way, Job(next(iter(self.runs)), 0))
+            self._write(job, lambda journal, _: journal.write_off(role, usage))
+            self.progress.spend(usage)
+            if role == UNCLAIMED:
+                self._budget.charge_unclaimed(usage.cost)
+                for run in self.runs.values():
+                    run.is_unmetered |= usage.cost != 0
+                self._stop_if_spent()
+
     def log(self, job: Job, event: Event) -> None:
         with self._lock:
             if isinstance(event, Caution) and event.text in self.runs[job.run].journal.run.cautions:
@@ -131,12 +161,12 @@ class Dispatcher:
             self._write(job, lambda journal, trial: journal.add(trial, event))
             if isinstance(event, Call):
                 self.progress.spend(event.spent)
-                if event.key.startswith(UNMETERED):
-                    self.limits.spend(event.spent.cost or 0.0)
             elif isinstance(event, Scored) and event.name == TEST:
                 self.progress.add_score(self.runs[job.run].plan, event.score.value)
                 self._stop_if_decided(job.run)
                 self._dispatch()
+            elif isinstance(event, Scored) and self._budget.is_capped:
+                self._charge_scorer(job, event)
 
     def skip(self, job: Job) -> None:
         """The trial's item was skipped, so it is not to be asked, or scored if it has been."""
@@ -154,6 +184,7 @@ class Dispatcher:
                 state.tries_suspect = False
                 self._under_way[self.runs[job.run].endpoint] -= 1
                 self._conclude(job, record)
+                self._budget.finish(job, record)
                 self._dispatch()
 
     def lose(self, state: WorkerState, *, in_a_test: bool) -> bool:
@@ -167,6 +198,8 @@ class Dispatcher:
             for run in self.runs.values():
                 run.home = None if run.home is state else run.home
             lost, state.jobs = sorted(state.jobs), set()
+            for job in lost:
+                self._write_off_lost(job)
             for job in lost:
                 run = self.runs[job.run]
                 trial = run.plan.trials[job.trial_index]
@@ -281,6 +314,29 @@ class Dispatcher:
         for loser in run.race.advance() if run.race else ():
             self._drop(loser)
 
+    def _stop_if_spent(self) -> None:
+        """Other runs go on until they need a request, since their answers may be stored."""
+        if reason := self._budget.refusal:
+            self.limits.refuse(reason)
+            if names := [name for name, run in self.runs.items() if run.is_unmetered]:
+                self.stop(reason, names)
+
+    def _charge_scorer(self, job: Job, event: Scored) -> None:
+        """The user's scorer may have paid for a request before it failed."""
+        run = self.runs[job.run]
+        if any(each.name == event.name and not each.is_built_in for each in run.plan.scorers):
+            run.is_unmetered |= event.score.error
+            self.charge(job, Charge(event.name, 0.0, "failure" if event.score.error else "answer"))
+
+    def _write_off_lost(self, job: Job) -> None:
+        """Nobody is left to say what the trial's last call cost."""
+        run = self.runs[job.run]
+        if run.plan.agents[MAIN].kind not in ("column", "stored", "none"):
+            self.charge(job, Charge(MAIN, 0.0, "failure"))
+            if not answers_in(run.journal.run, run.plan.trials[job.trial_index]):
+                self.write_off(job, MAIN, Usage(calls=1, cost=None))
+        self._budget.finish(job, Record(outcome="error"))
+
     def _drop(self, loser: "Loser") -> None:
         if self._write(Job(loser.run, 0), lambda journal, _: journal.drop_out(*loser[1:])):
             self.stop("it was dropped from the race", [loser.run])
@@ -323,6 +379,8 @@ class Dispatcher:
         run = self.runs[job.run]
         if self._under_way[run.endpoint] >= max(run.plan.settings.num_workers, self._processes):
             return False
+        if not self._budget.has_room_in(job.run):
+            return False
         siblings = self._siblings.get(job, ())
         if siblings and any(
             sibling in state.jobs for sibling in siblings for state in self._workers
@@ -345,7 +403,9 @@ class Dispatcher:
         run.home = state if run.plan.domain.single_process else None
         self._under_way[run.endpoint] += 1
         state.jobs.add(job)
-        state.worker.start(job, run.journal.run.kept(run.plan.trials[job.trial_index]))
+        kept = run.journal.run.kept(run.plan.trials[job.trial_index])
+        self._budget.start(job, kept)
+        state.worker.start(job, kept)
         return True
 
     def _take_from_siblings(self, job: Job) -> bool:
@@ -374,12 +434,16 @@ class LocalLink:
         self.state = dispatcher.join(worker)
         self.acquire, self.release = dispatcher.limits.acquire, dispatcher.limits.release
         self.request, self.log = dispatcher.request, dispatcher.log
+        self.charge, self.write_off = dispatcher.charge, dispatcher.write_off
 
     def open(self) -> None:
         self._dispatcher.set_open(self.state, True)
 
     def close(self) -> None:
         self._dispatcher.set_open(self.state, False)
+
+    def confirm(self, job: Job) -> None:
+        self._dispatcher.confirm(self.state, job)
 
     def finish(self, job: Job, record: Record) -> None:
         self._dispatcher.finish(self.state, job, record)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from pytest_arena.agents.meter import TIMED_OUT
+from pytest_arena.engine.budget import Budget
 from pytest_arena.engine.plan import Plan
 from pytest_arena.errors import RunStopped
 
@@ -19,8 +19,6 @@ _SHORTEST_GAP, _LONGEST_GAP = 0.01, 1.0
 # are fewer made at once, and only past the second do all wait as long as one was asked to.
 _OVERLOADED, _SHUT = 0.2, 0.6
 _REMEMBERED = 40
-# With so many timeouts and no other call to go by, the spending cannot even be guessed.
-_BLIND_TIMEOUTS = 3
 
 
 @dataclass
@@ -83,7 +81,7 @@ class Limits:
     def __init__(self, plans: Sequence[Plan], processes: int = 1) -> None:
         suites = [plan.settings for plan in plans]
         self._max_calls = _strictest(settings.max_calls for settings in suites)
-        self._max_cost = _strictest(settings.max_cost for settings in suites)
+        self.budget = Budget(_strictest(settings.max_cost for settings in suites))
         self._max_in_flight = max(processes, *(settings.num_workers for settings in suites))
         # A rate that every suite has, as from an option, holds for all of them together.
         is_common = len({settings.rpm for settings in suites}) == 1
@@ -94,9 +92,6 @@ class Limits:
             self.endpoints[name] = Endpoint(common if is_common else Rate(60 / rpm))
         self._changed = threading.Condition()
         self._calls = self._in_flight = 0
-        self._cost = 0.0
-        #: Each call that timed out is taken to cost as much as the dearest one so far.
-        self._timeouts, self._dearest = 0, 0.0
         self._refusal = ""
 
     def acquire(self, endpoint: str) -> None:
@@ -113,28 +108,11 @@ class Limits:
             self._changed.notify_all()
             raise RunStopped(refusal)
 
-    def release(self, endpoint: str, cost: float | None, retry_after: float | None = None) -> None:
+    def release(self, endpoint: str, retry_after: float | None = None) -> None:
         with self._changed:
             self.endpoints[endpoint].release(retry_after)
             self._in_flight -= 1
-            if cost == TIMED_OUT:
-                self._timeouts += 1
-            elif cost is not None:
-                self._cost += cost
-                self._dearest = max(self._dearest, cost)
-            is_blind = _BLIND_TIMEOUTS <= self._timeouts == self._calls - self._in_flight
-            if (cost is None or is_blind) and self._max_cost < math.inf:
-                self._refusal = self._refusal or (
-                    "a call's cost is not known, so --arena-max-cost cannot hold. Have all your "
-                    "agents and judges call pytest_arena.report_usage(cost=...), with 0 if it is "
-                    "free, or limit the run with --arena-max-calls"
-                )
             self._changed.notify_all()
-
-    def spend(self, cost: float) -> None:
-        """What was spent without waiting for a turn."""
-        with self._changed:
-            self._cost += cost
 
     def refuse(self, reason: str) -> None:
         """Let no further request start."""
@@ -145,8 +123,6 @@ class Limits:
     def _reason_to_refuse(self) -> str:
         if self._calls >= self._max_calls:
             return f"--arena-max-calls {self._max_calls:g} is reached"
-        if (spent := self._cost + self._timeouts * self._dearest) >= self._max_cost - 1e-12:
-            return f"--arena-max-cost {self._max_cost:g} is reached (${spent:.4g} spent)"
         return self._refusal
 
 

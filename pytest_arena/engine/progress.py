@@ -44,7 +44,7 @@ class Progress:
         self._scored[plan.name] -= 1
 
     def spend(self, usage: Usage) -> None:
-        self._cost += usage.cost or 0.0
+        self._cost += usage.known_cost
         self._is_priced &= usage.cost is not None
 
     def line(self) -> str:

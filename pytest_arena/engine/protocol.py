@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, Protocol
 
-from pytest_arena.agents.context import Limiter
-from pytest_arena.records import Record
+from pytest_arena.agents.context import Charge
+from pytest_arena.records import Record, Usage
 from pytest_arena.store.events import Event
 
 
@@ -28,7 +28,17 @@ class ToWorker(Protocol):
         """The run is over. Stop waiting for results."""
 
 
-class ToDispatcher(Limiter, Protocol):
+class ToDispatcher(Protocol):
+    def acquire(self, endpoint: str) -> None:
+        """This and the next three are a trial's `Limiter`."""
+
+    def release(self, endpoint: str, retry_after: float | None) -> None: ...
+
+    def charge(self, job: Job, charge: Charge) -> None: ...
+
+    def write_off(self, job: Job | None, role: str, usage: Usage) -> None:
+        """There is no job for usage of which even the suite is not known."""
+
     def open(self) -> None:
         """This worker takes trials."""
 
@@ -37,6 +47,9 @@ class ToDispatcher(Limiter, Protocol):
 
     def request(self, job: Job, again: bool) -> None:
         """An item waits for this trial. `again` asks to redo it after an error."""
+
+    def confirm(self, job: Job) -> None:
+        """A marked test is about to run. Deliver its record again, or say that it may not spend."""
 
     def log(self, job: Job, event: Event) -> None:
         """Journal this now, so that it outlives the worker."""

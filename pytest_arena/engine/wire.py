@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pytest_arena.agents.context import Charge
 from pytest_arena.agents.threads import start_thread
 from pytest_arena.engine.dispatcher import Dispatcher, LocalLink
 from pytest_arena.engine.limits import are_limited
@@ -20,7 +21,7 @@ from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.worker import Worker
 from pytest_arena.errors import Crowded, RunStopped
-from pytest_arena.records import Call, Json, Record
+from pytest_arena.records import Call, Json, Record, Usage
 from pytest_arena.store.events import Event, decode, encode
 
 
@@ -76,16 +77,22 @@ class RemoteWorker(_End):
                 self._link.finish(Job(*job), Record.from_json(record))
             case ["request", job, again]:
                 self._link.request(Job(*job), again)
+            case ["confirm", job]:
+                self._link.confirm(Job(*job))
+            case ["charge", job, charge]:
+                self._link.charge(Job(*job), Charge(*charge))
+            case ["write_off", job, role, usage]:
+                self._link.write_off(Job(*job) if job else None, role, Usage(*usage))
             case ["acquire", endpoint]:
                 try:  # waiting here would hold up the releases that it waits for
                     start_thread(partial(self._acquire, endpoint), "arena-acquire")
                 except Crowded as cause:
                     self._say("turn", endpoint, f"{cause}. Lower --arena-num-workers")
-            case ["release", endpoint, cost, retry_after]:
+            case ["release", endpoint, retry_after]:
                 with self._lock:
                     if not self._is_lost:
                         self._in_flight[endpoint] -= 1
-                        self._link.release(endpoint, cost, retry_after)
+                        self._link.release(endpoint, retry_after)
             case ["open"]:
                 self._link.open()
             case ["close"]:
@@ -96,7 +103,7 @@ class RemoteWorker(_End):
         with self._lock:
             self._is_lost = True
             for endpoint in self._in_flight.elements():
-                self._link.release(endpoint, 0.0)
+                self._link.release(endpoint)
         return self._dispatcher.lose(self._link.state, in_a_test=in_a_test)
 
     def _acquire(self, endpoint: str) -> None:
@@ -108,7 +115,7 @@ class RemoteWorker(_End):
         with self._lock:
             self._in_flight[endpoint] += 1
             if self._is_lost:
-                self._link.release(endpoint, 0.0)
+                self._link.release(endpoint)
         self._say("turn", endpoint, None)
 
 
@@ -147,9 +154,18 @@ class RemoteDispatcher(_End):
             if (refusal := self._turns[endpoint].get()) is not None:
                 raise RunStopped(refusal)
 
-    def release(self, endpoint: str, cost: float | None, retry_after: float | None = None) -> None:
+    def release(self, endpoint: str, retry_after: float | None) -> None:
         if self._is_limited:
-            self._say("release", endpoint, cost, retry_after)
+            self._say("release", endpoint, retry_after)
+
+    def charge(self, job: Job, charge: Charge) -> None:
+        self._say("charge", job, charge)
+
+    def write_off(self, job: Job | None, role: str, usage: Usage) -> None:
+        self._say("write_off", job, role, usage)
+
+    def confirm(self, job: Job) -> None:
+        self._say("confirm", job)
 
     def receive(self, text: str | None) -> None:
         """`None` stands for the end of the channel."""
@@ -166,6 +182,7 @@ class RemoteDispatcher(_End):
                 self._worker.drained()
             case ["folders", folders]:
                 self._worker.folders = {name: self._home / path for name, path in folders.items()}
+                self._worker.pass_on_unclaimed()  # even if no item comes its way
             case ["halt"]:
                 self._worker.halt()
 

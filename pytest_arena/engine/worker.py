@@ -3,12 +3,16 @@
 import queue
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from pytest_arena.agents import spans
+from pytest_arena.agents.context import Charge
 from pytest_arena.agents.output import routed_output
+from pytest_arena.agents.tally import following_threads, unclaimed_in
 from pytest_arena.agents.threads import release_hung_threads, start_thread
 from pytest_arena.agents.usage import counting_usage
 from pytest_arena.engine.bursts import Bursts
@@ -17,7 +21,7 @@ from pytest_arena.engine.protocol import Job, ToDispatcher
 from pytest_arena.engine.trial import TrialRunner
 from pytest_arena.errors import Crowded
 from pytest_arena.importing import Scope
-from pytest_arena.records import JUDGE, TEST, Record
+from pytest_arena.records import JUDGE, TEST, UNCLAIMED, Record, Usage
 from pytest_arena.scorers.context import Judge
 from pytest_arena.store.events import Caution, Event
 
@@ -27,6 +31,26 @@ _POLL = 1.0
 
 class Halted(Exception):
     """The run ended while an item was waiting."""
+
+
+@dataclass(slots=True)
+class _JobLimiter:
+    dispatcher: ToDispatcher
+    job: Job
+    is_capped: bool
+
+    def acquire(self, endpoint: str) -> None:
+        self.dispatcher.acquire(endpoint)
+
+    def release(self, endpoint: str, retry_after: float | None) -> None:
+        self.dispatcher.release(endpoint, retry_after)
+
+    def charge(self, charge: Charge) -> None:
+        if self.is_capped:
+            self.dispatcher.charge(self.job, charge)
+
+    def write_off(self, role: str, usage: Usage) -> None:
+        self.dispatcher.write_off(self.job, role, usage)
 
 
 class Worker:
@@ -42,6 +66,8 @@ class Worker:
         self.timeouts: dict[Job, float] = {}
         self.results: dict[Job, Record] = {}
         self._scope, self._live_output = scope, live_output
+        self._is_capped = any(r.plan.settings.max_cost is not None for r in runners.values())
+        self._unclaimed = unclaimed_in(scope)
         #: What is in force while trials may be under way.
         self._while_open: ExitStack | None = None
         self._inbox: queue.SimpleQueue[tuple[Job, list[Event]] | None] = queue.SimpleQueue()
@@ -60,7 +86,14 @@ class Worker:
             self._while_open = ExitStack()
             self._while_open.enter_context(self._scope)
             self._while_open.enter_context(routed_output(live=self._live_output))
+            self._while_open.enter_context(following_threads())
+            with suppress(OSError):  # the last descriptor is better spent on a call
+                self._while_open.enter_context(self._unclaimed.listening_to_children())
+            self.pass_on_unclaimed()
             self.dispatcher.open()
+
+    def pass_on_unclaimed(self) -> None:
+        self._unclaimed.send_to(partial(self.dispatcher.write_off, None, UNCLAIMED))
 
     def close(self) -> None:
         """Take no more trials, and wait for those under way: they are paid for."""
@@ -77,6 +110,7 @@ class Worker:
         """Leave the process as it was, without waiting for anything."""
         self.halt()
         self.close()
+        self._unclaimed.close()
         for runner in self.runners.values():
             runner.close()
         release_hung_threads()
@@ -89,21 +123,26 @@ class Worker:
             self.results.pop(job, None)
         if job not in self.results:
             self.dispatcher.request(job, again)
-            with self._changed:
-                self._awaited = job
-                while job not in self.results:
-                    if self._is_halted:
-                        raise Halted
-                    self._changed.wait(_POLL)
+            self._await(job)
+        is_tested = self.results[job].outcome not in ("error", "not_run", "skipped")
+        if self._is_capped and is_tested and self.runners[job.run].plan.is_marked:
+            del self.results[job]  # its test may spend, and the money may have run out since
+            self.dispatcher.confirm(job)
+            self._await(job)
         return self.results[job]
 
     def judge_of(self, job: Job, record: Record) -> Judge:
-        log = partial(self.dispatcher.log, job)
-        return self.runners[job.run].judge_of(record, self.folders[job.run], self.dispatcher, log)
+        runner, log = self.runners[job.run], partial(self.dispatcher.log, job)
+        return runner.judge_of(record, self.folders[job.run], self._limiter(job), log)
 
-    def counting_usage(self, job: Job) -> AbstractContextManager[None]:
+    @contextmanager
+    def counting_usage(self, job: Job) -> Iterator[None]:
         """For the body of a marked test."""
-        return counting_usage(TEST, JUDGE, partial(self.dispatcher.log, job))
+        try:
+            with counting_usage(TEST, JUDGE, partial(self.dispatcher.log, job), self._limiter(job)):
+                yield
+        finally:
+            self._unclaimed.hear_children()
 
     def wait_for(self, results: int, seconds: float) -> bool:
         """Whether there are so many results, now or within that time."""
@@ -146,6 +185,17 @@ class Worker:
             for _ in range(self._threads):
                 self._inbox.put(None)
 
+    def _await(self, job: Job) -> None:
+        with self._changed:
+            self._awaited = job
+            while job not in self.results:
+                if self._is_halted:
+                    raise Halted
+                self._changed.wait(_POLL)
+
+    def _limiter(self, job: Job) -> _JobLimiter:
+        return _JobLimiter(self.dispatcher, job, self._is_capped)
+
     def _serve(self) -> None:
         while (work := self._inbox.get()) and not self._is_halted:
             job, kept = work
@@ -160,6 +210,7 @@ class Worker:
                         return
                     continue
                 record = _crowded_out(cause)
+            self._unclaimed.hear_children()  # those of its scorers and its domain
             self._finish(job, record)
             seconds = time.monotonic() - started
             self._bursts.after_trial(seconds, more_are_waiting=not self._inbox.empty())
@@ -172,7 +223,8 @@ class Worker:
         runner, log = self.runners[job.run], partial(self.dispatcher.log, job)
         trial, timeout = runner.plan.trials[job.trial_index], self.timeouts.get(job)
         try:
-            return runner.run(trial, self.folders[job.run], self.dispatcher, kept, log, timeout)
+            spans.listen()
+            return runner.run(trial, self.folders[job.run], self._limiter(job), kept, log, timeout)
         except Exception as error:  # our own, such as a MemoryError: an item must not wait for ever
             return Record(outcome="not_run", message=describe_error(error).partition("\n")[0])
 

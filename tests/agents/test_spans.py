@@ -2,7 +2,9 @@
 
 import importlib.util
 import json
+import queue
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from opentelemetry import trace
@@ -177,3 +179,49 @@ def test_a_provider_that_is_set_up_within_a_call_brings_a_caution(project, monke
 
     run = evaluate([{"q": "?", "label": "yes"}], agent=agent, scorers="exact")
     assert any("set up during a call" in caution for caution in run.report["cautions"])
+
+
+@pytest.mark.parametrize(
+    ("plain", "cost"),
+    [
+        ({"openai.response.service_tier": "priority"}, 0.00595),
+        ({"gen_ai.usage.cache_read_input_tokens": 1000}, 0.00225),
+        ({"operation.cost": 0.5}, 0.5),
+    ],
+)
+def test_a_span_is_priced_by_all_that_it_says(span, plain, cost):
+    def agent(inputs):
+        with span("chat", plain, **USED):
+            return "yes"
+
+    assert answer_of(agent).usage.cost == pytest.approx(cost)
+
+
+@pytest.mark.parametrize("also_reports", [False, True])
+def test_the_spans_of_other_threads_count_once(span, also_reports):
+    inbox, outbox = queue.SimpleQueue(), queue.SimpleQueue()
+
+    def chat():
+        with span("invoke_agent", **USED), span("chat", **USED):
+            if also_reports:
+                report_usage(cost=0.0035)
+
+    def agent(inputs):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(chat).result()
+        inbox.put("to the thread that was there before")
+        return outbox.get()
+
+    threading.Thread(target=lambda: (inbox.get(), chat(), outbox.put("yes")), daemon=True).start()
+    usage = evaluate([{"q": "?", "label": "yes"}], agent=agent, scorers="exact").report["usage"]
+    assert [usage["known_cost"], usage["unclaimed"]["cost"]] == pytest.approx([0.0035] * 2)
+
+
+def test_a_scorers_spans_are_held_to_the_cap(span):
+    def scorer(sample, answer):
+        with span("chat", **USED):
+            return True
+
+    rows = [{"q": n, "out": "yes"} for n in range(9)]
+    report = evaluate(rows, answer_column="out", scorers=scorer, max_cost=0.007).report
+    assert (report["counts"]["passed"], report["judge_usage"]["input_tokens"]) == (2, 2000)

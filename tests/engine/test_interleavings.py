@@ -96,7 +96,8 @@ def test_a_lost_workers_last_words_do_not_count_a_trial_twice(project, rig):
     rig.until(second.outcomes)
     report = rig.finish()["quiz"]
     assert (report["counts"]["wrong"], report["total"]) == (1, 1)
-    assert (report["usage"]["calls"], report["usage"]["abandoned"]["calls"]) == (1, 1)
+    # The call that seemed lost was written off at an unknown cost, before its answer was heard.
+    assert (report["usage"]["calls"], report["usage"]["abandoned"]["calls"]) == (1, 2)
 
 
 @pytest.mark.parametrize("asks_late", [False, True], ids=["holds it", "gets it when gone"])

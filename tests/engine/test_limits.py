@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_arena.agents.meter import TIMED_OUT
 from pytest_arena.engine import limits as module
 from pytest_arena.engine.limits import Limits
 from pytest_arena.errors import RunStopped
@@ -41,7 +40,7 @@ def room(limits, endpoint):
     while calls < 1000 and pause_before(limits, endpoint) == 0:
         calls += 1
     for _ in range(calls):
-        limits.release(endpoint, 0.0)
+        limits.release(endpoint)
     return calls
 
 
@@ -59,7 +58,7 @@ def test_many_429s_lower_the_calls_at_once_and_successes_raise_them(never_waitin
     for _ in range(16):
         limits.acquire("a")
     for call in range(16):
-        limits.release("a", 0.0, retry_after=5.0 if call < refusals else None)
+        limits.release("a", retry_after=5.0 if call < refusals else None)
     assert room(limits, "a") == left
     assert room(limits, "b") == 99
     assert max(room(limits, "a") for _ in range(10)) > 16
@@ -70,7 +69,7 @@ def test_more_calls_are_tried_ever_sooner_while_answers_are_slow(never_waiting):
     for _ in range(16):
         limits.acquire("a")
     for _ in range(12):
-        limits.release("a", 0.0, retry_after=0.0)
+        limits.release("a", retry_after=0.0)
     gaps = []
     for _ in range(3):
         gaps.append(pause_before(limits, "a"))
@@ -82,7 +81,7 @@ def test_more_calls_are_tried_ever_sooner_while_answers_are_slow(never_waiting):
 def test_a_pause_that_a_server_asks_for_holds_for_it_alone(never_waiting):
     limits = limits_of(a={}, b={})
     limits.acquire("a")
-    limits.release("a", 0.0, retry_after=7.0)
+    limits.release("a", retry_after=7.0)
     assert [pause_before(limits, name) for name in "ab"] == [7, 0]
 
 
@@ -97,18 +96,6 @@ def test_the_strictest_suite_limits_the_calls_of_all():
 def test_a_rate_is_shared_only_if_every_suite_has_it(never_waiting, rpm, pauses):
     limits = limits_of(a={"rpm": 6}, b={"rpm": rpm})
     assert [pause_before(limits, name) for name in "aabb"] == pauses
-
-
-@pytest.mark.parametrize(
-    ("costs", "said"), [([1.0, TIMED_OUT], r"\$2 spent"), ([TIMED_OUT] * 3, "not known")]
-)
-def test_timeouts_are_not_free(costs, said):
-    limits = limits_of(a={"max_cost": 2})
-    for cost in costs:
-        limits.acquire("a")
-        limits.release("a", cost)
-    with pytest.raises(RunStopped, match=said):
-        limits.acquire("a")
 
 
 def test_a_stop_reaches_calls_that_wait_for_their_turn():

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import fsum
 
-from pytest_arena.records import JUDGE, Json, Record, Usage, total
+from pytest_arena.records import JUDGE, UNCLAIMED, Json, Record, Usage, total
 from pytest_arena.reports.sections.metrics import EXPENSES, observations, value_of
 from pytest_arena.stats.intervals import mean, percentile
 from pytest_arena.store.run import Run
@@ -22,6 +22,12 @@ def expenses_of(records: Sequence[Record]) -> Json:
     found = {name: [each.value for each in observations(name, records)] for name in EXPENSES}
     cost = _sum([record.usage for record in records])["cost"]
     return {"cost": cost} | {name: value_of(name, values) for name, values in found.items()}
+
+
+def known_part(spent: Sequence[Usage]) -> Json:
+    """The key `known_cost`, where a part of the cost is known and the rest is not."""
+    known = fsum(usage.known_cost for usage in spent)
+    return {"known_cost": known} if known and any(usage.cost is None for usage in spent) else {}
 
 
 def judge_usage_of(run: Run, records: Sequence[Record]) -> Json:
@@ -51,17 +57,26 @@ def _sum(spent: Sequence[Usage]) -> Json:
         "output_tokens": output_tokens,
         "tokens": input_tokens + output_tokens,
         "cost": fsum(costs) if len(costs) == len(spent) else None,
+        **known_part(spent),
     }
 
 
 def _besides(run: Run, records: Sequence[Record], *, of_judge: bool) -> Json:
     """Every call that no reported result rests on."""
-    written_off = [used for role, used in run.abandoned.items() if (role == JUDGE) == of_judge]
-    spent = {"abandoned": written_off, "pending": [], "skipped": []}
+    spent: dict[str, list[Usage]] = {"abandoned": [], "pending": [], "skipped": [], "unclaimed": []}
+    for role, used in run.abandoned.items():
+        if (role == JUDGE) == of_judge:
+            spent["unclaimed" if role == UNCLAIMED else "abandoned"].append(used)
     for trial in {*run.calls, *run.skipped, *run.unraced} - {record.trial for record in records}:
         for call in run.calls_of(trial):
             kind = "abandoned" if call.error or call.discarded else "pending"
             if (call.role == JUDGE) == of_judge:
                 spent["skipped" if trial in run.skipped else kind].append(call.spent)
     sums = {kind: total(sorted(usages, key=repr)) for kind, usages in spent.items()}
-    return {kind: used._asdict() for kind, used in sums.items() if used.calls or used.cost}
+    return {kind: _as_json(used) for kind, used in sums.items() if used.calls or used.known_cost}
+
+
+def _as_json(usage: Usage) -> Json:
+    fields = usage._asdict()
+    del fields["known_part"]
+    return fields | known_part([usage])
