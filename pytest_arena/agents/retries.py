@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from pytest_arena.agents.meter import Meter
+from pytest_arena.agents.meter import Fault, Meter
 from pytest_arena.errors import EndpointRefused
 from pytest_arena.text import one_line
 
@@ -50,6 +50,14 @@ class ServerFault(Exception):
         self.retry_after = _retry_after({k.lower(): v for k, v in (headers or {}).items()}, said)
 
     @property
+    def is_refusal(self) -> bool:
+        """The server did no work, so it charges nothing."""
+        status = self.status or 0
+        return (
+            self.is_unreachable or status in (503, 529) or (300 <= status < 500 and status != 408)
+        )
+
+    @property
     def may_pass(self) -> bool:
         return self.status is None or self.status in (408, 409, 429) or self.status >= 500
 
@@ -82,7 +90,7 @@ class Retries:
         while True:
             attempts += 1
             try:
-                answer: T = meter.request(send, is_retry=attempts > 1, pause_after=_pause_after)
+                answer: T = meter.request(send, is_retry=attempts > 1, read_fault=_read_fault)
             except ServerFault as fault:
                 if adapt(fault):
                     continue
@@ -141,11 +149,11 @@ def _asks_too_much(fault: ServerFault) -> str | None:
     return None
 
 
-def _pause_after(error: BaseException) -> float | None:
-    """For how long all calls to the endpoint may have to pause, if it asked for fewer."""
-    if isinstance(error, ServerFault) and error.status == 429:
-        return 0.0 if _asks_too_much(error) else error.retry_after or 0.0
-    return None
+def _read_fault(error: BaseException) -> Fault:
+    if not isinstance(error, ServerFault):
+        return Fault()
+    pause = 0.0 if _asks_too_much(error) else error.retry_after or 0.0
+    return Fault(error.is_refusal, pause if error.status == 429 else None)
 
 
 def _retry_after(headers: Mapping[str, str], said: str) -> float | None:

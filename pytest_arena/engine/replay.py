@@ -68,7 +68,7 @@ class Calls:
         if found is None or (found[0].has_memory and role in self._replayed_roles):
             raise self.lacking(role)
         erred_before = bool(self._kept) and any(call.error for call in self._kept.values())
-        meter, timer = Meter(self.context, found[1], erred_before=erred_before), self._timer()
+        meter, timer = Meter(self.context, role, found[1], erred_before=erred_before), self._timer()
         try:
             answer = send(found[0], meter)
         except BaseException as error:
