@@ -16,7 +16,7 @@ from pytest_arena.agents.retries import MAX_REPLY_BYTES, NoAnswer, Retries, Serv
 from pytest_arena.agents.secrets import VARIABLE, public_url
 from pytest_arena.agents.templates import fault_in, fill
 from pytest_arena.agents.threads import AgentTimeout
-from pytest_arena.agents.usage import report_usage
+from pytest_arena.agents.usage import read_tokens, report_usage
 from pytest_arena.domains.base import Inputs
 from pytest_arena.errors import ArenaError, Crowded, RunStopped, Unavailable, is_out_of_files
 from pytest_arena.records import Answer
@@ -111,8 +111,7 @@ class HttpAgent:
             reply = json.loads(text)
         except (ValueError, RecursionError):
             raise ServerFault(f"the reply is not JSON: {one_line(text, 300)}") from None
-        usage = reply.get("usage") if isinstance(reply, dict) else None
-        if isinstance(usage, dict) and usage.keys() & {"prompt_tokens", "input_tokens"}:
+        if read_tokens(reply):
             report_usage(reply)
         paths = (service.answer or "@", service.messages or "`[]`")
         output, messages = (compile_path(path).search(reply) for path in paths)

@@ -5,6 +5,7 @@ import os
 from typing import Any
 from urllib.parse import parse_qsl
 
+import httpx2
 import openai
 
 from pytest_arena.agents.llm.reply import Reply
@@ -43,8 +44,11 @@ class ChatCompletions:
         request = request | {"messages": list(map(_on_the_wire, request["messages"]))}
         try:
             # As text: the client's own types would make a blank reply of an error with status 200.
-            text = self._openai.post(
-                "/chat/completions", body=request, cast_to=str, options={"timeout": seconds}
+            response = self._openai.post(
+                "/chat/completions",
+                body=request,
+                cast_to=httpx2.Response,
+                options={"timeout": seconds},
             )
         except openai.APIStatusError as error:
             response = error.response
@@ -55,7 +59,7 @@ class ChatCompletions:
                 raise AgentTimeout(timeout or seconds) from None
             said = f"{error} {error.__cause__ or ''}"
             raise ServerFault(said, is_unreachable=kind.startswith("Connect")) from error
-        return _read(text)
+        return _read(response.text, response.headers)
 
     def close(self) -> None:
         self._openai.close()
@@ -66,7 +70,7 @@ def _on_the_wire(message: Json) -> Json:
     return {**own, **message.get("state", {})}
 
 
-def _read(text: str) -> tuple[Reply, Tokens | None]:
+def _read(text: str, headers: httpx2.Headers) -> tuple[Reply, Tokens | None]:
     body: Any = None
     try:
         body = json.loads(text)
@@ -81,7 +85,7 @@ def _read(text: str) -> tuple[Reply, Tokens | None]:
         error = body.get("error") if isinstance(body, dict) else None
         is_limit = isinstance(error, dict) and error.get("code") in (429, "429")
         said = f"the server's reply holds no message: {one_line(text, 2_000) or 'it is empty'}"
-        if not is_limit and (tokens := read_tokens(body)):  # it is paid for all the same
+        if not is_limit and (tokens := read_tokens(body, headers)):  # it is paid for all the same
             return Reply(said, "error"), tokens
         raise ServerFault(said, 429 if is_limit else None) from None
     if finish == "error":
@@ -89,7 +93,7 @@ def _read(text: str) -> tuple[Reply, Tokens | None]:
     # DeepSeek and OpenRouter refuse a tool's result without the reasoning that led to the call.
     kept = ("reasoning_content", "reasoning_details") if calls else ()
     state = {key: message[key] for key in kept if message.get(key)}
-    return Reply(str(content), str(finish), calls, state), read_tokens(body)
+    return Reply(str(content), str(finish), calls, state), read_tokens(body, headers)
 
 
 def _tool_call(call: Json, position: int) -> Json:

@@ -4,7 +4,6 @@ import asyncio
 import warnings
 from collections.abc import Coroutine
 from contextlib import suppress
-from contextvars import Context
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -23,6 +22,7 @@ from pytest_arena.agents.llm.reply import Reply
 from pytest_arena.agents.prices import Tokens
 from pytest_arena.agents.retries import ServerFault
 from pytest_arena.agents.secrets import public_url
+from pytest_arena.agents.spans import ignoring_spans
 from pytest_arena.agents.threads import AgentTimeout, start_thread
 from pytest_arena.agents.usage import read_tokens
 from pytest_arena.errors import ArenaError
@@ -69,7 +69,7 @@ class ProviderApi:
             reply = Reply(seen.text or "the server sent nothing", "error")
         if not any(seen.answers) and response.usage.output_tokens:  # it was streamed
             return reply, Tokens.from_raw(response.usage)
-        billed = [tokens for tokens in map(read_tokens, seen.answers) if tokens is not None]
+        billed = [tokens for each in seen.answers if (tokens := read_tokens(each, seen.headers))]
         return reply, sum(billed[1:], billed[0]) if billed else None
 
     def close(self) -> None:
@@ -115,7 +115,7 @@ class ProviderApi:
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         """In an empty context, so that no span of an instrumented SDK is taken for the trial's."""
-        return Context().run(asyncio.run_coroutine_threadsafe, work, self._loop).result()
+        return ignoring_spans().run(asyncio.run_coroutine_threadsafe, work, self._loop).result()
 
     def _serve(self) -> None:
         async def until_closed() -> None:
