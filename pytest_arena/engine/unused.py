@@ -58,7 +58,9 @@ def _rules(plan: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
     ignored -= {"unsandboxed" for scorer in plan.scorers if scorer.runs_code}
     yield tuple(sorted(ignored)), f"{plan.domain.name} does not use it here"
     has_own_scorer = not all(scorer.is_built_in for scorer in plan.scorers)  # which has the timeout
-    of_calls = () if plan.judge else _OF_CALLS[has_own_scorer:]
+    of_calls: tuple[str, ...] = () if plan.judge else _OF_CALLS[has_own_scorer:]
+    if has_own_scorer or plan.is_marked or ":" in settings.domain:  # which may report usage
+        of_calls = tuple(name for name in of_calls if name != "max_cost")
     if not plan.domain.needs_agent:
         yield (
             (*_OF_AN_AGENT, *of_calls, "answers", "answer_column"),

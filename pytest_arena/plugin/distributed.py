@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from pytest_arena.agents.tally import unclaimed_in
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.wire import RemoteDispatcher, RemoteWorker
 from pytest_arena.engine.worker import Worker
@@ -18,7 +19,7 @@ from pytest_arena.plugin.collection import Collection, SuiteReference
 from pytest_arena.plugin.controller import Controller, Selection
 from pytest_arena.plugin.options import CHANNEL, SEARCH_PATH
 from pytest_arena.plugin.terminal import Statuses
-from pytest_arena.records import Json
+from pytest_arena.records import UNCLAIMED, Json
 from pytest_arena.store.identity import changes
 from pytest_arena.text import first_few, printable
 
@@ -81,6 +82,7 @@ class Workers:
         )
         session = config.pluginmanager.getplugin("session")
         self._controller = Controller(session, plans, selection, scope, processes=count)
+        self._unclaimed = unclaimed_in(scope)
         self._makes_calls = greeting["makes_calls"]
         self._first_workers = count
         self._waiting: dict[Any, Any] = {}
@@ -104,7 +106,9 @@ class Workers:
             # No folder is made and no call paid for until every host has been checked.
             if len(self._waiting) < self._first_workers or not self._makes_calls:
                 return
-            controller.open()
+            self._unclaimed.send_to(
+                partial(controller.open().dispatcher.write_off, None, UNCLAIMED)
+            )
             self._show_header()
         assert controller.session is not None
         folders = {
