@@ -16,6 +16,7 @@ ALSO_SPENT = {
     "abandoned": "attempts that erred or were stopped midway",
     "pending": "answers that are kept, and yet to be scored",
     "skipped": "samples that were then skipped",
+    "unclaimed": "requests that no trial can claim",
 }
 
 
@@ -278,11 +279,17 @@ def _examples(records: Sequence[Record]) -> list[Line]:
     return lines
 
 
+def cost_in(usage: Json) -> str:
+    if "known_cost" in usage:
+        return f"${usage['known_cost']:.4f} or more"
+    return "cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
+
+
 def _usage(topic: str, usage: Json) -> list[Line]:
     lines = []
     for key, purpose in ALSO_SPENT.items():
         if spent := usage.get(key):
-            cost = f", ${spent['cost']:.4f}" if spent["cost"] else ""
+            cost = f", {cost_in(spent)}" if spent["cost"] or "known_cost" in spent else ""
             calls = count(spent["calls"], "call") + " of the judge" * (topic == "judge")
             lines.append(Line("also spent", f"{calls}{cost} on {purpose}"))
     if not (usage["calls"] or usage["cached_calls"] or usage.get("shared_calls")):
@@ -294,8 +301,8 @@ def _usage(topic: str, usage: Json) -> list[Line]:
         parts.append(f"{shared:,} more shared with another test")
     if usage["tokens"]:
         parts.append(count(usage["tokens"], "token"))
-    if usage["tokens"] or usage["cost"]:
-        parts.append("cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}")
+    if usage["tokens"] or usage["cost"] or "known_cost" in usage:
+        parts.append(cost_in(usage))
     parts.append(
         f"median {usage['latency']['p50']:.2f} s a {'call' if topic == 'judge' else 'sample'}"
     )

@@ -91,7 +91,7 @@ def _costs_in(report: Json) -> Iterator[float]:
     """Of the agent and the judge, whether or not a score rests on the calls."""
     for usage in (report["usage"], report.get("judge_usage", {})):
         for part in (usage, *(usage.get(key, {}) for key in ALSO_SPENT)):
-            yield part.get("cost") or 0
+            yield part.get("cost") or part.get("known_cost", 0)
 
 
 def _gate(reports: Mapping[str, Json], outdated: Sequence[str], *, is_strict: bool) -> Json:

@@ -191,7 +191,10 @@ const ALSO_SPENT = {
   abandoned: "attempts that erred or were stopped midway",
   pending: "answers that are yet to be scored",
   skipped: "samples that were then skipped",
+  unclaimed: "requests that no trial can claim",
 };
+const costIn = ({ cost, known_cost: known }) =>
+  known ? `${dollars(known)} or more` : cost === null ? "unknown" : dollars(cost);
 const isPriced = (usage) => usage.tokens > 0 || usage.cost !== 0;
 
 /** Null where nothing was used. */
@@ -199,10 +202,10 @@ function usageFigures(usage) {
   const besides = Object.entries(ALSO_SPENT)
     .filter(([key]) => usage[key])
     .map(([key, purpose]) => {
-      const { calls, cost } = usage[key];
+      const { calls, cost, known_cost: known } = usage[key];
       return note(
         `Also ${count(calls, "call")}`,
-        cost > 0 && `, ${dollars(cost)},`,
+        (cost || known) > 0 && `, ${costIn(usage[key])},`,
         ` on ${purpose}.`,
       );
     });
@@ -216,7 +219,7 @@ function usageFigures(usage) {
     ["Shared with a test", usage.shared_calls > 0 && whole(usage.shared_calls)],
     ["Tokens in", usage.tokens > 0 && whole(usage.input_tokens)],
     ["Tokens out", usage.tokens > 0 && whole(usage.output_tokens)],
-    ["Cost", isPriced(usage) && (usage.cost === null ? "unknown" : dollars(usage.cost))],
+    ["Cost", isPriced(usage) && costIn(usage)],
   ]);
   return [stats, besides];
 }
