@@ -180,8 +180,20 @@ def _chances(records: Sequence[Record], k: int, *, of_all: bool) -> Iterator[Obs
 
 
 def _expenses(metric: str, records: Sequence[Record]) -> Iterator[Observation]:
-    for record in records:
-        used = record.answer_usage
-        # An answer from the cache or from a column does not tell.
-        if (used.calls or used.cost) and not used.cached_calls:
-            yield Observation(record, record.seconds if metric == LATENCY else used.cost)
+    # An answer from the cache or from a column does not tell.
+    usages = ((record, record.answer_usage) for record in records)
+    paid = [(r, used) for r, used in usages if (used.calls or used.cost) and not used.cached_calls]
+    if metric == LATENCY:
+        yield from (Observation(record, record.seconds) for record, _ in paid)
+        return
+    unanswered = {r.trial for r, _ in paid if r.outcome == "error" and not r.scores}
+    good = [u.known_cost for r, u in paid if r.trial not in unanswered and r.outcome != "invalid"]
+    dearest, usual = (max(good), mean(good)) if good else (None, 0.0)
+    for record, used in paid:
+        cost = used.cost
+        # Failing is often cheap, and must not lower the mean.
+        if record.trial in unanswered:
+            cost = None if dearest is None else max(used.known_cost, dearest)
+        elif record.outcome == "invalid" and cost is not None:
+            cost = max(cost, usual)
+        yield Observation(record, cost)
