@@ -1,14 +1,15 @@
 """Ranking several runs on the same samples, with ranks that admit ties."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_arena.domains.metrics import sample_scores, score_interval
 from pytest_arena.records import Json, Record
 from pytest_arena.reports.sections.early_stop import ended_by_its_data
-from pytest_arena.reports.sections.metrics import breakdown
+from pytest_arena.reports.sections.metrics import COST, breakdown, observations, value_of
 from pytest_arena.reports.sections.selection import describe_part, selection_of
-from pytest_arena.reports.sections.usage import expenses_of
+from pytest_arena.reports.sections.usage import expenses_of, known_part
 from pytest_arena.stats.intervals import mean
 from pytest_arena.stats.pairwise import all_pairs
 from pytest_arena.stats.race import Drop, with_drops
@@ -38,6 +39,10 @@ def build_leaderboard(runs: Mapping[str, Run]) -> Json:
         | {"better_than": [other for other in runs if (name, other) in wins]}
         for name, run in runs.items()
     ]
+    leaders = [row for row in rows if row["rank"][0] == 1 and row["n"] and not row["dropped"]]
+    costs = _shared_costs({row["name"]: records[row["name"]] for row in leaders})
+    for row in leaders:
+        row["shared_cost_per_sample"] = costs[row["name"]]
     rows.sort(key=lambda row: (row["dropped"], -row.get("cases", 0), -(row["score"] or 0)))
     return {"leaderboard": rows, "scale": scale, "cautions": list(_cautions(runs, rows))}
 
@@ -58,6 +63,20 @@ def _wins(runs: Mapping[str, Run], records: Mapping[str, Sequence[Record]]) -> s
     return with_drops(significant_wins(all_pairs(scores, clusters)), drops)
 
 
+def _shared_costs(records: Mapping[str, Sequence[Record]]) -> dict[str, float | None]:
+    """Each entry's mean cost on the trials that all answered, so that none gains by failing."""
+    answered = (
+        {r.trial for r in each if r.outcome not in ("error", "invalid")}
+        for each in records.values()
+    )
+    times = Counter(trial for trials in answered for trial in trials)
+    shared = {n: [r for r in each if times[r.trial] == len(records)] for n, each in records.items()}
+    return {
+        name: value_of(COST, [found.value for found in observations(COST, each)])
+        for name, each in shared.items()
+    }
+
+
 def _raced(one: Run, other: Run | None) -> bool:
     """False of a namesake from another race."""
     return other is not None and one.header["run"]["id"] == other.header.get("run", {}).get("id")
@@ -76,6 +95,7 @@ def _facts(run: Run, records: Sequence[Record]) -> Json:
         part = f"{len(records):,} of {count(planned, 'trial')} (it did not finish)"
     return {
         **expenses_of(records),
+        **known_part([record.usage for record in records]),
         "dropped": run.dropped is not None,
         **(run.dropped or {}),
         **({"partial": part} if part else {}),

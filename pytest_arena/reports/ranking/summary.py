@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from pytest_arena.records import Json
-from pytest_arena.reports.summary import Line, gate_line
+from pytest_arena.reports.summary import Line, cost_in, gate_line
 from pytest_arena.reports.tables import Table, digits_for, listed_metrics, without_empty_columns
 from pytest_arena.text import count, first_few, one_line, printable
 
@@ -29,7 +29,8 @@ def table_of(report: Json) -> Table:
         yield f"{low:.{digits}f} to {high:.{digits}f}" if row["n"] else ""
         for name in metrics:
             yield _shown(row["metrics"].get(name, {}).get("score"), "{:.3f}".format)
-        yield _shown(row["cost"] if any(r["cost"] for r in rows) else None, "${:.4f}".format)
+        is_priced = row["cost"] is not None or "known_cost" in row
+        yield cost_in(row) if is_priced and any(map(_known_cost, rows)) else ""
         yield _shown(row["latency_p95"], "{:.2f} s".format)
         yield f"{row['errors']:,}" if row["errors"] else ""
         why = "dropped" if row["dropped"] else "partial"
@@ -51,7 +52,7 @@ def findings_of(report: Json) -> list[Line]:
 
 def closing_of(report: Json) -> list[Line]:
     rows, lines = report["leaderboard"], []
-    if round(report.get("spent", 0) - sum(row["cost"] or 0 for row in rows), 4) > 0:
+    if round(report.get("spent", 0) - sum(map(_known_cost, rows)), 4) > 0:
         rest = "with the judge and the answers that are in no score"
         lines.append(Line("spent", f"${report['spent']:.4f} in all, {rest}"))
     for why in dict.fromkeys(row["stopped"] for row in rows if "stopped" in row):
@@ -78,13 +79,22 @@ def _best(rows: Sequence[Json], leaders: Sequence[Json]) -> Iterator[Line]:
 
 
 def _cheapest(leaders: Sequence[Json]) -> Iterator[Line]:
-    priced = [row for row in leaders if row["cost_per_sample"] is not None]
-    if not any(row["cost_per_sample"] for row in priced):
-        yield Line("cheapest", "not known, since no cost was reported for them")
+    key = "shared_cost_per_sample"
+    priced = [row for row in leaders if row.get(key) is not None]
+    if not any(row[key] for row in priced):
+        is_reported = any(map(_known_cost, leaders))
+        cause = (
+            "no sample that they all answered has a cost"
+            if is_reported
+            else "no cost was reported for them"
+        )
+        yield Line("cheapest", f"not known, since {cause}")
         return
-    least = min(row["cost_per_sample"] for row in priced)
-    text = _listed([row for row in priced if row["cost_per_sample"] == least])
+    least = min(row[key] for row in priced)
+    text = _listed([row for row in priced if row[key] == least])
     text += f", at ${1000 * least:.4g} for 1,000 samples"
+    if any(row[key] != row["cost_per_sample"] for row in priced):
+        text += ", going by those that all of them answered"
     if unknown := [row for row in leaders if row not in priced]:
         text += f". The cost of {_listed(unknown)} is not known"
     yield Line("cheapest", text)
@@ -116,6 +126,10 @@ def _race(rows: Sequence[Json]) -> Iterator[Line]:
         left = [row for row in rows if not row["dropped"]]
         text = f"{len(dropped)} of {len(rows)} dropped, so their scores are partial"
         yield Line("race", f"{text}. The survivors: {_listed(left, len(left))}" if left else text)
+
+
+def _known_cost(row: Json) -> float:
+    return float(row["cost"] or row.get("known_cost", 0))
 
 
 def _differ(one: Json, other: Json) -> bool:
