@@ -81,7 +81,7 @@ class Tally:
     def _add_late(self, usage: Usage) -> None:
         if self.timed_out:
             self._limiter.charge(Charge(self._role, usage.cost, "late"))
-            self._limiter.write_off(self._role, usage)
+            self._limiter.write_off(self._role, usage._replace(calls=1))
         else:
             Tally.strays += 1
             self._limiter.write_off(UNCLAIMED, usage._replace(calls=1))

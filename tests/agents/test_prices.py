@@ -91,6 +91,7 @@ def test_report_usage(project, response, cost):
 
 
 @pytest.mark.engine
+@pytest.mark.filterwarnings("ignore:Model .* is deprecated")
 def test_a_real_result_of_pydantic_ai(project, server, require):
     require(importlib.util.find_spec("pydantic_ai"), "pydantic-ai")
     from pydantic_ai import Agent
