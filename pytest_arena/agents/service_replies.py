@@ -16,7 +16,7 @@ from pytest_arena.agents.service_streams import (
     pieces_of,
     plain_text,
 )
-from pytest_arena.agents.usage import report_usage
+from pytest_arena.agents.usage import read_tokens, report_usage
 from pytest_arena.records import Answer, Json
 from pytest_arena.scorers.keys import compile_path
 from pytest_arena.settings import HttpSettings
@@ -229,6 +229,5 @@ def _with_usage(values: list[Any]) -> Json:
 
 
 def _report(reply: Any) -> None:
-    usage = reply.get("usage") if isinstance(reply, dict) else None
-    if isinstance(usage, dict) and usage.keys() & {"prompt_tokens", "input_tokens"}:
+    if read_tokens(reply):
         report_usage(reply)

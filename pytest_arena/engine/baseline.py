@@ -12,7 +12,7 @@ from pytest_arena.engine.rescoring import Rescoring, asks_the_same
 from pytest_arena.errors import ArenaError
 from pytest_arena.files import display_path, json_digest
 from pytest_arena.masking import mask
-from pytest_arena.records import JUDGE, Json, Record, Trial, total
+from pytest_arena.records import JUDGE, UNCLAIMED, Json, Record, Trial, total
 from pytest_arena.reports.sections.comparison import as_baseline, old_trials
 from pytest_arena.reports.sections.metrics import EXPENSES, SCORE, sample_values
 from pytest_arena.store.listing import ListedRun, list_runs
@@ -71,7 +71,7 @@ class Baseline:
         kept: Json = {"path": display_path(self.path), "sha256": self._sha256}
         kept |= as_baseline(run, expenses) | {"trials": old_trials(run)}
         if rescored:
-            roles = {JUDGE, *self._rescoring.new_graders}
+            roles = {JUDGE, UNCLAIMED, *self._rescoring.new_graders}
             calls = (call for calls in run.calls.values() for call in calls if call.role in roles)
             spent = [
                 *(c.spent for c in calls),

@@ -15,7 +15,7 @@ from pytest_arena.engine.opening import Opening
 from pytest_arena.engine.plan import Plan
 from pytest_arena.engine.protocol import Job
 from pytest_arena.engine.worker import Worker
-from pytest_arena.importing import current_scope
+from pytest_arena.importing import Scope, current_scope
 from pytest_arena.records import MAIN, Json
 from pytest_arena.store.journal import JOURNAL, read_journal
 from pytest_arena.store.run import Run
@@ -27,7 +27,8 @@ def score_again(baseline: Baseline, of: Plan, folder: Path, about: Json, limits:
     opening = Opening(plan, plan.trials, folder, about)
     if (folder / JOURNAL).exists() and opening.is_at_odds_with(read_journal(folder / JOURNAL)):
         shutil.rmtree(folder)  # it is of a baseline that the run no longer has
-    worker = Worker(load_runners([plan], current_scope()), current_scope())
+    scope = Scope(current_scope().search_path)  # a worker closes what its scope has gathered
+    worker = Worker(load_runners([plan], scope), scope)
     with opening.checked() as journal:
         opening.begin(journal)
     jobs, run = [Job(plan.name, n) for n in range(len(plan.trials))], OpenRun(plan, journal, None)

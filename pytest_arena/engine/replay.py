@@ -86,7 +86,7 @@ class Calls:
         if found is None or role in self._forgetful_roles:
             raise self.lacking(role)
         erred_before = bool(self._kept) and any(call.error for call in self._kept.values())
-        meter, timer = Meter(self.context, found[1], erred_before=erred_before), self._timer()
+        meter, timer = Meter(self.context, role, found[1], erred_before=erred_before), self._timer()
         try:
             with noting_files(self.context.opened, role):
                 answer = send(found[0], meter)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from pytest_arena import ArenaError, compare, evaluate
+from pytest_arena import ArenaError, compare, evaluate, report_usage
 from tests.numbered import erring_below, never, right_below, rows, run, stored_text
 from tests.scoring.exam import POLITE, verdict
 
@@ -97,6 +97,16 @@ def test_the_judges_calls_for_it_count_against_the_limits_and_are_paid_once(serv
     assert (len(server.requests), whole.passed) == (20, True)
     assert whole.report["judge_usage"]["baseline"]["calls"] == 10
     assert "10 calls of the judge on scoring the baseline again" in repr(whole)
+
+
+def test_they_count_against_the_cost_cap_too():
+    def judge(question):
+        report_usage(cost=0.01)
+        return "pass"
+
+    cut = run(20, never, baseline=run(20), judge=judge, scorers={"p": POLITE}, max_cost=0.05)
+    assert cut.report["judge_usage"]["baseline"]["cost"] == pytest.approx(0.05)
+    assert not cut.passed
 
 
 def test_only_the_rows_that_changed_are_judged_again(server):

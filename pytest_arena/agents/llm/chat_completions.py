@@ -42,8 +42,11 @@ class ChatCompletions:
         body = request | {"messages": list(map(_on_the_wire, request["messages"]))}
         try:
             # As text: the client's own types would make a blank reply of an error with status 200.
-            text = self._openai.post(
-                "/chat/completions", body=body, cast_to=str, options={"timeout": timeouts(timeout)}
+            response = self._openai.post(
+                "/chat/completions",
+                body=body,
+                cast_to=httpx2.Response,
+                options={"timeout": timeouts(timeout)},
             )
         except openai.APIStatusError as error:
             response, said = error.response, error.response.text
@@ -55,7 +58,7 @@ class ChatCompletions:
                 raise AgentTimeout(timeout or REPLY_SECONDS) from None
             said = f"{type(cause).__name__}: {cause}"
             raise ServerFault(said, is_unreachable=isinstance(cause, UNREACHABLE)) from error
-        return _read(text)
+        return _read(response.text, response.headers)
 
     def takes_schema(self, request: Json) -> bool:
         return True
@@ -73,7 +76,7 @@ def _on_the_wire(message: Json) -> Json:
     return sent | {key: state[key] for key in _REASONING if key in state}
 
 
-def _read(text: str) -> tuple[Reply, Tokens | None]:
+def _read(text: str, headers: httpx2.Headers) -> tuple[Reply, Tokens | None]:
     body: Any = None
     try:
         body = json.loads(text)
@@ -82,10 +85,10 @@ def _read(text: str) -> tuple[Reply, Tokens | None]:
         error = body.get("error") if isinstance(body, dict) else None
         is_limit = isinstance(error, dict) and error.get("code") in (429, "429")
         said = f"the server's reply holds no message: {one_line(text, 2_000) or 'it is empty'}"
-        if not is_limit and (tokens := read_tokens(body)):  # it is paid for all the same
+        if not is_limit and (tokens := read_tokens(body, headers)):  # it is paid for all the same
             return Reply(said, "error"), tokens
         raise ServerFault(said, 429 if is_limit else None) from None
-    return reply, read_tokens(body)
+    return reply, read_tokens(body, headers)
 
 
 def _reply_in(choice: Json) -> Reply:

@@ -5,7 +5,6 @@ import json
 import warnings
 from collections.abc import Coroutine
 from contextlib import suppress
-from contextvars import Context
 from typing import Any, TypeVar, cast
 
 import anyio.to_thread
@@ -29,6 +28,7 @@ from pytest_arena.agents.llm.reply import Reply
 from pytest_arena.agents.prices import Tokens
 from pytest_arena.agents.retries import ServerFault
 from pytest_arena.agents.secrets import public_url
+from pytest_arena.agents.spans import ignoring_spans
 from pytest_arena.agents.threads import AgentTimeout, start_thread
 from pytest_arena.agents.usage import read_tokens
 from pytest_arena.records import Json
@@ -78,7 +78,7 @@ class ProviderApi:
             if is_rate_limit(seen):
                 raise ServerFault(said, 429, seen.headers)
             reply = Reply(said or "the server sent nothing", "error")
-        billed = [tokens for tokens in map(read_tokens, seen.answers) if tokens is not None]
+        billed = [tokens for each in seen.answers if (tokens := read_tokens(each, seen.headers))]
         tokens = sum(billed[1:], billed[0]) if billed else None
         is_at_limit = tokens and tokens.output_tokens == request.get("max_completion_tokens")
         if self._api == "openai-responses" and is_at_limit and reply.finish_reason == "stop":
@@ -118,7 +118,7 @@ class ProviderApi:
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         """In an empty context, so that no span of an instrumented SDK is taken for the trial's."""
-        return Context().run(asyncio.run_coroutine_threadsafe, work, self._loop).result()
+        return ignoring_spans().run(asyncio.run_coroutine_threadsafe, work, self._loop).result()
 
     def _serve(self) -> None:
         async def until_closed() -> None:
