@@ -182,12 +182,11 @@ def _masked(value: Any) -> Any:
 
 def _masked_text(text: str) -> str:
     lower = _lower(text)
-    for secret in _secrets:
-        if secret[:_TELLTALE] in lower or secret[-_TELLTALE:] in lower:
-            # What is left of a key may be its start, or its end, which is its start read backwards.
-            text = _without_starts(text, secret, MASK)
-            text = _without_starts(text[::-1], secret[::-1], MASK[::-1])[::-1]
-            lower = _lower(text)
+    found = [each for each in _secrets if each[:_TELLTALE] in lower or each[-_TELLTALE:] in lower]
+    for secret in found:
+        text = _without_starts(text, secret, MASK)
+    for secret in found:  # a key's end is its start, read backwards
+        text = _without_starts(text[::-1], secret[::-1], MASK[::-1])[::-1]
     return text
 
 

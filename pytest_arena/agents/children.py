@@ -11,6 +11,9 @@ from pathlib import Path
 from pytest_arena.records import Usage
 
 _VARIABLE = "PYTEST_ARENA_USAGE_FILE"
+#: The files of the runs that are under way in this process and its parent, which may overlap.
+_announced = [os.environ[_VARIABLE]] if _VARIABLE in os.environ else []
+_lock = threading.Lock()
 
 
 class Children:
@@ -24,13 +27,16 @@ class Children:
     @contextmanager
     def announced(self) -> Iterator[None]:
         """A process that starts meanwhile knows where to report."""
-        before, os.environ[_VARIABLE] = os.environ.get(_VARIABLE), str(self._path)
+        with _lock:
+            _announced.append(str(self._path))
+            os.environ[_VARIABLE] = _announced[-1]
         try:
             yield
         finally:
-            os.environ.pop(_VARIABLE, None)
-            if before is not None:
-                os.environ[_VARIABLE] = before
+            with _lock:
+                _announced.remove(str(self._path))
+                os.environ.pop(_VARIABLE, None)
+                os.environ.update({_VARIABLE: _announced[-1]} if _announced else {})
 
     def hear(self, listener: Callable[[Usage], None]) -> None:
         """Once this returns, all that they have reported has been passed on, by some thread."""

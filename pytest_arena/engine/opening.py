@@ -196,10 +196,6 @@ class Opening:
             if old.get("scorers") != new.get("scorers") and UNKNOWN_CALLS in keys:
                 self._scoring_changes.append("scorers, for which some answers must be asked again")
             self._changes += changes(before, after, old_format=old.get("format"))
-            for owner in (DOMAIN, *plan.answerers):
-                self._scoring_changes += (
-                    [] if self._scoring_changes else self._voided.get(owner, [])
-                )
         found = [f"the {change}" for change in self._changes + self._scoring_changes]
         if rows := self._outdated:
             found.append(f"{count(len(rows), 'row')} of the data ({first_few(rows)})")
@@ -209,6 +205,9 @@ class Opening:
                 "Give the options of the first run, start a new run, or add --arena-force-resume "
                 "to keep the finished answers to unchanged rows all the same."
             )
+        if not self._scoring_changes:  # only what the domain or a grader reads has changed
+            owners = self._voided.keys() & {DOMAIN, *plan.answerers}
+            self._scoring_changes = [change for owner in owners for change in self._voided[owner]]
         if self._scoring_changes and not plan.domain.replay_safe:
             self._keep_verdicts(run)
         if plan.settings.resume_from:
@@ -275,8 +274,9 @@ class Opening:
 
     def _full_header(self, run: Run) -> Json:
         header, old = dict(self._header), run.header
+        forced = self._plan.settings.force_resume
         earlier = old.get("agent", {}).get("changed_on_resume", ())
-        if history := [*earlier, *self._changes, *self._scoring_changes]:
+        if history := [*earlier, *self._changes, *(self._scoring_changes if forced else ())]:
             header["agent"] = header["agent"] | {"changed_on_resume": history}
         if old:
             header["run"] = header["run"] | {"started": old.get("run", {}).get("started")}

@@ -20,7 +20,7 @@ from pytest_arena.stats.intervals import (
 SIGNIFICANCE = 0.05
 #: Only a gain as sure as this moves the reference of `baseline: latest`. A bar that rose on luck
 #: would fail unchanged agents, and one that never rose would let an agent lose what it had gained.
-SURE_GAIN = 0.002
+SURE_GAIN = 0.003
 _Z_POWER = NormalDist().inv_cdf(0.8)
 _MAX_ENUMERATED = 16
 _DRAWS = 19_999

@@ -233,6 +233,7 @@ from pytest_arena import Domain, Record, Sample
 
 class Chat(Domain):
     name = "chat"
+    replay_safe = True
 
     def samples(self):
         return [Sample(id=name) for name in "ab"]

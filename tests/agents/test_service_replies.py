@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_arena.agents.service_replies import NotTheAnswer, answer_in
-from pytest_arena.agents.usage import reported
+from pytest_arena.agents.tally import Tally, active
 from pytest_arena.settings import HttpSettings
 
 SSE, NDJSON, JSON = "text/event-stream", "application/x-ndjson", "application/json"
@@ -192,10 +192,10 @@ def test_a_reply_that_was_cut_off_is_invalid(reply):
 
 
 def test_a_streams_tokens_are_counted_once():
-    token = reported.set(spent := [])
+    token = active.set(tally := Tally(None, "agent"))
     read(events(*anthropic()), SSE, "delta.text")
-    reported.reset(token)
-    assert [(usage.input_tokens, usage.output_tokens) for usage in spent] == [(9, 4)]
+    active.reset(token)
+    assert [(usage.input_tokens, usage.output_tokens) for usage in tally.close()] == [(9, 4)]
 
 
 def test_a_stream_gives_its_new_messages_or_all_so_far():

@@ -235,7 +235,7 @@ def latest():
     own, sizes = np.random.default_rng(0), (30, 50, 100, 300, 1000, 2000)
     for about, rises in (("from its first score", [0]), ("after a rise", [0.06, 0.15, 0.3])):
         settings = itertools.product(sizes, rises)
-        caught = (caught_in_time(own, n, rise=rise, histories=FEWER_RUNS) for n, rise in settings)
+        caught = (caught_in_time(own, n, rise=rise, histories=RUNS) for n, rise in settings)
         row(f"`latest` catches a slow fall in time, {about}", caught)
     failed = (
         false_failures(own, n, score=score, steadiness=steadiness, histories=POWER_RUNS)
