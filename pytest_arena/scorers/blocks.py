@@ -8,10 +8,16 @@ from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from pytest_arena.records import Answer
-from pytest_arena.scorers.replies import without_thinking
+from pytest_arena.thinking import without_thinking_in
 
-# Four spaces in, backticks are a part of the code, as in a docstring.
-_FENCE = re.compile(r"( {0,3})(`{3,}+|~{3,}+)[ \t]*+([^`\s]*+)[^`]*")
+_OPENING = re.compile(
+    r"(?P<lead>[^`]*?)(?P<fence>`{3,}+|(?<![^ ])~{3,}+)[ \t]*+(?P<language>[\w+#.-]*+)(?P<rest>.*)"
+)
+_CLOSING = re.compile(r"(?P<indent> *+)(?P<fence>`{3,}+|~{3,}+)(?:[\s.,][^`]*)?")
+_AFTER_CODE = re.compile(r"(?!\s*#)(?P<code>[^`]*+)(?P<fence>`{3,}+)\s*")
+_STARTS_CODE = re.compile(r"\s*(?:(?:async|class|def|from|import) |[@\[]|\{(?!\.))")
+#: Any further in, backticks are a part of the code, as in a docstring.
+_MAX_INDENT = 3
 
 
 class Block(NamedTuple):
@@ -21,19 +27,42 @@ class Block(NamedTuple):
 
 
 def fenced_blocks(text: str) -> Iterator[Block]:
-    """Markdown's fenced blocks. A reply that was cut short leaves its last one open."""
-    opening, lines = None, list[str]()
-    for line in text.split("\n"):
-        fence = _FENCE.fullmatch(line)
-        if not opening:
-            opening, lines = fence, []
-        elif fence and not fence[3] and fence[2].startswith(opening[2]):
-            yield Block(opening[3].lower(), "\n".join(lines), closed=True)
-            opening = None
-        else:
-            lines.append(line.removeprefix(opening[1]))
-    if opening:
-        yield Block(opening[3].lower(), "\n".join(lines), closed=False)
+    """Markdown's fenced blocks, also where a fence shares its line with prose or with code."""
+    lines = iter(text.split("\n"))
+    for line in lines:
+        if (opening := _OPENING.fullmatch(line)) and _opens_a_block(opening):
+            yield _block(opening, lines)
+
+
+def _opens_a_block(opening: re.Match[str]) -> bool:
+    lead, rest = opening["lead"], opening["rest"]
+    if opening["fence"] in rest:
+        return bool(opening["language"] and _STARTS_CODE.match(rest))
+    if len(lead) <= _MAX_INDENT and not lead.strip():
+        return True
+    is_announced = opening["language"] or lead.rstrip().endswith(":")
+    return bool(is_announced and (not rest.strip() or _STARTS_CODE.match(rest)))
+
+
+def _block(opening: re.Match[str], lines: Iterator[str]) -> Block:
+    """It takes its own lines from `lines`. A reply that was cut short leaves it open."""
+    language, fence, lead = opening["language"].lower(), opening["fence"], opening["lead"]
+    indent = "" if lead.strip() else lead
+    first, closed, _ = opening["rest"].partition(fence)
+    body = [first.strip()] if _STARTS_CODE.match(first) else []
+    if closed:
+        return Block(language, "\n".join(body), closed=True)
+    for line in lines:
+        closing = _CLOSING.fullmatch(line)
+        is_near = closing and len(closing["indent"]) <= len(lead) - len(lead.lstrip()) + _MAX_INDENT
+        if closing and is_near and closing["fence"].startswith(fence):
+            return Block(language, "\n".join(body), closed=True)
+        last = None if closing else _AFTER_CODE.fullmatch(line)
+        if last and last["fence"].startswith(fence):
+            body.append(last["code"].removeprefix(indent))
+            return Block(language, "\n".join(body), closed=True)
+        body.append(line.removeprefix(indent))
+    return Block(language, "\n".join(body), closed=False)
 
 
 def _refuse(constant: str) -> NoReturn:
@@ -54,10 +83,10 @@ def parse_json(text: str) -> Any:
 def json_of(answer: Answer) -> Any:
     """A structured output, or the JSON that the text is or has in a fence. Raises ValueError."""
     if not isinstance(answer.output, str | None):
-        return answer.output
+        return without_thinking_in(answer.output)
     with suppress(ValueError):
         return parse_json(answer.text)
-    reply = without_thinking(answer.text).strip()
+    reply = answer.text.strip()
     blocks = [block.text for block in fenced_blocks(reply) if block.language in ("", "json")]
     for text in reversed(blocks):
         with suppress(ValueError):

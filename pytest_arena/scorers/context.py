@@ -57,6 +57,8 @@ class Needs:
     """What a scorer, with its keys, asks of the table, the agent and the machine."""
 
     label: bool = False
+    #: An empty cell in the label's column means something, and is no gap in the table.
+    takes_empty_label: bool = False
     columns: Sequence[str] = ()
     #: Those of `columns` that the agent must not see.
     hidden_columns: Sequence[str] = ()
@@ -69,6 +71,8 @@ class Needs:
     #: Raises ArenaError for a table that it cannot score. It may return keys that it inferred.
     check: Callable[[Sequence[Sample]], Mapping[str, object] | None] = lambda samples: None
     sandbox: bool = False
+    #: It may return None, to say that it does not apply to an answer.
+    may_not_apply: bool = False
     #: What shows in a tool's result that the call failed, so that the page can mark it too.
     failed_results: re.Pattern[str] | None = None
     #: Text of our own that its scores depend on, such as a preset's rubric. Part of the digest.

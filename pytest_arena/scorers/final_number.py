@@ -1,60 +1,67 @@
-"""Reading the final number of a text, exactly."""
+"""The number that a reply ends on, or that a label is, unless it is only a part of something."""
 
 import re
-import unicodedata
 from collections import deque
-from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-_TAIL = 64  # characters: most final numbers lie in so few, and scanning more is the main cost
-_MARGIN = 24  # a number nearer than this to where the tail was cut may have begun before it
-_MAX_CHARACTERS = 2_000
-_MAX_POWER_BITS = 100_000
-
-_VULGAR = "¼-¾⅐-⅞"
-_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-# Other minus signs, points, separators and slashes.
-_PLAIN = str.maketrans("\u2212\u2013\uff0d\u066b\uff0e\u066c\u00a0\u2009\u202f\u2044", "---..,   /")
-_LOWERED = str.maketrans(f"{_RAISED}⁻", "0123456789-")
-_OTHER_SEPARATOR = re.compile(r"(?<=\d)(?:\{,\}|,\\! ?|\\,|[\u00a0\u2009\u202f])(?=\d{3}(?!\d))")
-_LAST_DIGIT = re.compile(rf".*[\d{_VULGAR}]", re.DOTALL)
-_BOXED = re.compile(r"\\boxed\s?\{((?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)\}")
-
-_DECIMAL = r"""(?:
-    (?: \d{1,3} (?:,\d\d){0,4} (?:,\d{3}(?!\d))++              # 1,000 and 1,00,000
-      | \d{1,3} (?=(?:[ ]\d{3}){0,4}[ ]0\d\d(?!\d)) (?:[ ]\d{3}(?!\d))++  # 70 000
-      | \d++
-    ) (?:\.\d++)?
-    | (?<![\w.]) \.\d++
-)"""
-_POWER = rf"(?: \^[{{(]?[-+]?\d++(?!\.\d)[}})]? | ⁻?[{_RAISED}]++ )"
-_NUMBER = re.compile(
-    rf"""
-    (?= [-.\\^_\d{_VULGAR}] )
-    (?:
-        (?<=[A-Za-z}}]) [\^_] [{{(]? -? \d++                      # no number: cm^2, x_1
-      | (?<=[A-Za-z]) (?<![A-Z]{{3}}) (?<!Rs|\dx) (?<!times|pprox)
-        \d++ (?![.,]\d)                                           # nor CO2, unlike USD5
-      | (?P<number>
-        (?: (?<![A-Za-z\d)\]}}%-]) (?P<minus>-) (?:\\?[$€£¥₹])? )?  # a hyphen is no sign: 10-5
-        (?:
-            (?: (?P<whole>\d++) [ ]? )?
-            (?: (?P<vulgar>[{_VULGAR}])
-              | \\[dtc]?frac [ ]? (?P<top> \{{-?{_DECIMAL}\}} | \d )
-                             [ ]? (?P<bottom> \{{-?{_DECIMAL}\}} | \d )
-              | (?<=\d[ ]) (?P<part> \d{{1,2}}/\d{{1,2}} ) (?![\d/]|[.,]\d)
-            )
-          | (?P<digits>{_DECIMAL})
-            (?: [ ]?/[ ]? (?P<divisor>{_DECIMAL})
-              | [eE] (?P<e>[-+]?\d++)
-              | [ ]? (?:[x*\u00d7·]|\\times|\\cdot) [ ]? 10 (?P<tens>{_POWER})
-              | (?P<power>{_POWER})
-            )?
-        ))
-    )""",
-    re.VERBOSE,
+from pytest_arena.scorers.numbers.boxes import last_box
+from pytest_arena.scorers.numbers.citations import without_citations
+from pytest_arena.scorers.numbers.spelling import (
+    CURRENCY,
+    RAISED,
+    SCALE_WORD,
+    VULGAR,
+    numbers_in,
+    plain,
+    value_of,
 )
+
+_TAIL = 80  # characters: most final numbers lie in so few, and scanning more is the main cost
+_MARGIN = 32  # characters to either side of a number that can bear on it
+#: A label of no more words than this is a value, and no worked solution.
+_SHORT_WORDS = 8
+
+_LAST_DIGIT = re.compile(rf".*[\d{VULGAR}]", re.DOTALL)
+_FUNCTION = "(?:sqrt|cbrt|ln|log|exp|(?:arc)?(?:sin|cos|tan))"
+_SYMBOL = rf"(?:[√∛π∞]|pi\b|sqrt|\\(?:{_FUNCTION}|pi|infty|[dtc]?frac|binom)|{_FUNCTION}\()"
+_OPERATOR = r"(?:[-+/\u00d7·÷±]|\\(?:times|cdot|div|pm))"
+_OPERAND = r"(?:\d[%)}]{0,2}|π|\bpi|\b[xyzn])"
+_FORMULA_BEFORE = re.compile(
+    rf"""(?:
+        (?: [√∛^] | sqrt | \\{_FUNCTION}(?:\[\d\]|_\S{{1,4}})? | {_FUNCTION}\d{{0,2}}(?=\()
+          | \b(?:ln|log|sin|cos|tan) | \broot[ ]of | ± | \\pm ) [ ]? [({{]?
+      | \\(?:[dtc]?frac|binom|overline)\{{ | \}}\{{
+      | {_OPERAND} (?: [ ]?(?:{_OPERATOR}|x)[ ]? | \*\*? | [ ]\*\*?[ ] ) [(\\]?
+      | \d: | (?<![\d.,/])\d++,?[ ]or[ ]                          # 12:30, and 5 or 7
+      | [(\[]-?\d[\d.]*+,[ ]                                      # (3, 7)
+      | \d[ ]?(?:{SCALE_WORD}|[千万萬亿億])[ ]?                    # 2 million 500 thousand
+    ) \Z""",
+    re.X,
+)
+_FORMULA_AFTER = re.compile(
+    rf"""[ ]? {_SYMBOL}
+    | [ ]? (?:{_OPERATOR}|\*|x|times) [ ]? (?: {_SYMBOL} | [xyzn]\b | the[ ]square[ ]root )
+    | \^ (?! \{{? (?:\\circ|\\text|\\prime|st|nd|rd|th|o) ) | \*?e(?:\^|\b) | \}}\{{
+    | [xyzi]\b (?![ ][a-z]{{2}})                                  # 3x, but not "3x faster"
+    | [KMB]\b                                                     # a unit, or a scale?
+    | [ ] (?: squared | cubed | factorial | and[ ]a[ ]half | (?:ten|hundred|thousand)ths )\b
+    | [ ] {_OPERATOR} \s*\Z""",
+    re.X,
+)
+_NEGATIVE = re.compile(r"(?<!\d[ ])\b(?:negative|minus)[ ]\Z", re.I)
+
+_EQUALS = re.compile(r"(?<![<>!])=|≈|\\approx")
+_LATEX_STYLE = re.compile(
+    r"\\(?:(?:text|math)[a-z]{0,6}|mbox|rm|bf|displaystyle|left|right|q?quad|!)|\\(?=[$%])"
+    r"|\^\{?\\circ|\^(?=\{(?:\\text\{)?(?:st|nd|rd|th)\})|\\(?:degree|mu|Omega|AA|euro|pounds)"
+)
+_WORDS_IN_BRACES = re.compile(r"(?<![\^_])\{ ?([a-zA-Z]{2}[^{}]*+)\}")
+_BEFORE_VALUE = re.compile(rf"(?:[^\W\d_]{{2,}}+\.?|[A-Z]|:[ *]|[\s{CURRENCY}*~{{}}\"'])*+\+?")
+# A lone small letter is a variable, unless it is a common unit.
+_UNIT = rf"(?:[^\W\d_a-z]|[^\W\d_]{{2}}|[mgshld]|a(?=[ ]))[^\W\d_]*+|[\s{CURRENCY}%°*.,/·'\"(){{}}]"
+_UNIT_POWER = rf"(?<=[^\W\d]|\}})(?:\^\{{?-?\d|⁻?[{RAISED}]|\d|-(?=[^\W\d])|[ ]?\\cdot)"
+_AFTER_VALUE = re.compile(rf"(?:{_UNIT_POWER}|{_UNIT}|[^\x00-\x7f\w±≤≥√∞])*+")
 
 
 class Number(NamedTuple):
@@ -63,52 +70,58 @@ class Number(NamedTuple):
     text: str
 
 
-def final_number(text: str) -> Number | None:
-    """The last number in the last `\\boxed{}`, or else in the text."""
-    if (at := text.rfind("\\boxed")) >= 0 and (boxed := _BOXED.match(text, at)):
-        text = boxed[1].strip()
-        text = f"-{text[1:].lstrip()}" if text.startswith("-") else text
-    if not (last := _LAST_DIGIT.match(text)):
+def final_number(reply: str, decimal_comma: bool = False) -> Number | None:
+    r"""The number in the last `\boxed{}`, or else the last one in the text."""
+    return read(final_match(reply), decimal_comma)
+
+
+def final_match(reply: str) -> re.Match[str] | None:
+    box = last_box(reply)
+    return _last(without_citations(reply)) if box is None else _alone(box)
+
+
+def label_match(label: str) -> re.Match[str] | None:
+    """A worked solution is read as a reply is. A short label must be one number and its unit."""
+    if "####" in label:  # as GSM8K marks its results
+        return _alone(label.rpartition("####")[2].strip().partition("\n")[0])
+    is_short = "\n" not in label and len(label.split()) <= _SHORT_WORDS
+    return _alone(label) if is_short and last_box(label) is None else final_match(label)
+
+
+def read(match: re.Match[str] | None, decimal_comma: bool) -> Number | None:
+    if not match or (value := value_of(match, decimal_comma)) is None:
         return None
-    start, end = max(last.end() - _TAIL, 0), last.end() + _MARGIN
-    match = _last_match(text[start:end])
-    if start and (not match or match.start() < _MARGIN):
-        match = _last_match(text[:end])
-    if not match or len(match[0]) > _MAX_CHARACTERS:
+    text = match[0].lstrip(CURRENCY)
+    return Number(-value, f"-{text}") if _before(_NEGATIVE, match) else Number(value, text)
+
+
+def _last(text: str) -> re.Match[str] | None:
+    if not (digit := _LAST_DIGIT.match(text)):
         return None
-    try:
-        return Number(-_size(match) if match["minus"] else _size(match), match[0])
-    except ArithmeticError:  # 1/0, or a power too large to work out
+    start, end = max(digit.end() - _TAIL, 0), digit.end() + _MARGIN
+    found = deque(numbers_in(plain(text[start:end])), maxlen=1)
+    if start and (not found or found[0].start() < _MARGIN):
+        found = deque(numbers_in(plain(text[:end])), maxlen=1)
+    return found[0] if found and not _is_in_a_formula(found[0]) else None
+
+
+def _alone(text: str) -> re.Match[str] | None:
+    """The number, if there is nothing but words and units round it, or it ends an equation."""
+    *working, text = _EQUALS.split(_LATEX_STYLE.sub("", plain(text)))
+    if any(re.search(r"[,;] |\d[,;][a-z]|\b(?:and|or)\b", side) for side in working[1:]):
+        return None  # x = 3, y = 7
+    text = re.sub(r"^- ", "-", " ".join(_WORDS_IN_BRACES.sub(r" \1", text).split()))
+    match = next(numbers_in(text), None)
+    if not match or _is_in_a_formula(match):
         return None
+    is_alone = _BEFORE_VALUE.fullmatch(text, 0, match.start())
+    return match if is_alone and _AFTER_VALUE.fullmatch(text, match.end()) else None
 
 
-def _last_match(text: str) -> re.Match[str] | None:
-    text = _OTHER_SEPARATOR.sub(",", text).translate(_PLAIN)
-    last = deque((match for match in _NUMBER.finditer(text) if match["number"]), maxlen=1)
-    return last[0] if last else None
+def _is_in_a_formula(number: re.Match[str]) -> bool:
+    after = _FORMULA_AFTER.match(number.string, number.end())
+    return bool(after or _before(_FORMULA_BEFORE, number))
 
 
-def _size(match: re.Match[str]) -> Fraction:
-    if match["digits"]:
-        value = _exact(match["digits"])
-        if match["divisor"]:
-            return value / _exact(match["divisor"])
-        if exponent := match["e"] or match["tens"]:
-            return value * _raised(Fraction(10), exponent)
-        return _raised(value, match["power"]) if match["power"] else value
-    top, bottom = match["top"], match["bottom"]
-    if not top:
-        spelt = unicodedata.normalize("NFKC", match["vulgar"] or match["part"])
-        top, bottom = spelt.translate(_PLAIN).split("/")
-    return _exact(match["whole"] or "0") + _exact(top) / _exact(bottom)
-
-
-def _exact(digits: str) -> Fraction:
-    return Fraction(int(digits) if digits.isdecimal() else Decimal(re.sub("[{}, ]", "", digits)))
-
-
-def _raised(base: Fraction, exponent: str) -> Fraction:
-    power = int(exponent.translate(_LOWERED).strip("^{}()"))
-    if abs(power) * max(base.numerator, base.denominator).bit_length() > _MAX_POWER_BITS:
-        raise OverflowError
-    return base**power
+def _before(pattern: re.Pattern[str], number: re.Match[str]) -> re.Match[str] | None:
+    return pattern.search(number.string, max(number.start() - _MARGIN, 0), number.start())

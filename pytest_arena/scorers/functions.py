@@ -2,12 +2,13 @@
 
 import copy
 import inspect
-from collections.abc import Mapping
+import re
+from collections.abc import Awaitable, Coroutine, Mapping
 from contextlib import suppress
 from inspect import Parameter
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, get_type_hints
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from pytest_arena.errors import ArenaError, BadValue
 from pytest_arena.importing import digests, load_object, require_own_neighbours, search_in
@@ -18,6 +19,7 @@ from pytest_arena.text import one_line, typed
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+_SPELLS_NONE = re.compile(r"\bNone\b|\bOptional\[")
 
 
 class UserFunction:
@@ -27,9 +29,10 @@ class UserFunction:
         self.digest = digest
         self._function = function
         try:
-            parameters = list(inspect.signature(function).parameters.values())
+            signature = inspect.signature(function)
         except (TypeError, ValueError):
-            parameters = []
+            signature = inspect.Signature()
+        parameters = list(signature.parameters.values())
         rest = parameters[2:]
         if (
             inspect.isclass(function)
@@ -44,7 +47,13 @@ class UserFunction:
         named = [parameter for parameter in rest if parameter.kind in _NAMED]
         self.takes_judge = any(parameter.name == "judge" for parameter in named)
         self.takes_any_key = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in rest)
-        self.parameters = [self._resolved(p) for p in named if p.name != "judge"]
+        self.parameters = [
+            parameter.replace(annotation=self._resolved(parameter.annotation, Parameter.empty))
+            for parameter in named
+            if parameter.name != "judge"
+        ]
+        returns = signature.return_annotation
+        self.allows_none = _allows_none(self._resolved(returns, otherwise=str(returns)))
 
     def __call__(self, context: Context, /, **keys: object) -> object:
         if self.takes_judge:
@@ -61,15 +70,31 @@ class UserFunction:
                 keys |= validate(given, [parameter], folder)
         return keys
 
-    def _resolved(self, parameter: Parameter) -> Parameter:
+    def _resolved(self, annotation: object, otherwise: object) -> Any:
         """One at a time, since some annotations name what only a type checker imports."""
-        annotation = Parameter.empty
-        holder = SimpleNamespace(__annotations__={"key": parameter.annotation})
+        holder = SimpleNamespace(__annotations__={"key": annotation})
         function = inspect.unwrap(getattr(self._function, "func", self._function))
+        if not inspect.isroutine(function):
+            function = inspect.unwrap(type(function).__call__)
         with suppress(NameError, AttributeError, TypeError, SyntaxError):
             names = getattr(function, "__globals__", {})
-            annotation = get_type_hints(holder, names, include_extras=True)["key"]
-        return parameter.replace(annotation=annotation)
+            return get_type_hints(holder, names, include_extras=True)["key"]
+        return otherwise
+
+
+def _allows_none(annotation: Any) -> bool:
+    """Only where it says so: `Any` tells nothing of what the function's author meant."""
+    if isinstance(annotation, str):
+        return bool(_SPELLS_NONE.search(annotation))
+    annotation = getattr(annotation, "__value__", annotation)  # of a `type` statement
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType, Literal):
+        return any(_allows_none(part) for part in parts if not isinstance(part, str))
+    if origin is Annotated:
+        return _allows_none(parts[0])
+    if origin in (Awaitable, Coroutine) and parts:
+        return _allows_none(parts[-1])
+    return annotation is None or annotation is NoneType
 
 
 def load_function(spec: str, default_name: str, folder: Path) -> UserFunction:

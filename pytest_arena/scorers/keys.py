@@ -18,6 +18,7 @@ from pydantic import (
 from pytest_arena.errors import BadValue
 from pytest_arena.files import display_path, read_text
 from pytest_arena.text import count, did_you_mean, one_line, typed
+from pytest_arena.thinking import names_a_tag
 
 if TYPE_CHECKING:
     from jmespath.parser import ParsedResult
@@ -116,6 +117,16 @@ def _pattern(value: object) -> object:
         raise BadValue(f"{one_line(str(value))} is not a regular expression: {error}.") from None
 
 
+def _not_about_thinking(sought: str | re.Pattern[str]) -> object:
+    """Or a check that no reasoning leaks into the reply would pass without seeing it."""
+    if names_a_tag(sought if isinstance(sought, str) else sought.pattern.replace("\\", "")):
+        raise BadValue(
+            "reasoning and its tags are taken off before an answer is scored. Leave the tag out, "
+            "or look for it with a function of your own, in `answer.output`."
+        )
+    return sought
+
+
 def checked_path(path: str) -> str:
     from jmespath.exceptions import JMESPathError
 
@@ -150,6 +161,9 @@ def _check_calls(node: Any) -> None:
 Text = Annotated[str, AfterValidator(filled)]
 TextOrFile = Annotated[str, BeforeValidator(_text_or_file)]
 Regex = Annotated[re.Pattern[str], BeforeValidator(_pattern)]
+#: What is looked for in an answer's text.
+AnswerText = Annotated[Text, AfterValidator(_not_about_thinking)]
+AnswerRegex = Annotated[Regex, AfterValidator(_not_about_thinking)]
 JMESPath = Annotated[Text, AfterValidator(checked_path)]
 #: Lets one text stand for a list of it.
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

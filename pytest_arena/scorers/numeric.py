@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated
 
 from pydantic import Field
@@ -11,8 +11,8 @@ from pydantic import Field
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Sample, Score
 from pytest_arena.scorers.context import Context, Needs, accepted, invalid, quote
-from pytest_arena.scorers.final_number import Number, final_number
-from pytest_arena.scorers.replies import without_thinking
+from pytest_arena.scorers.final_number import Number, final_number, label_match, read
+from pytest_arena.scorers.numbers.spelling import decimal_marks
 from pytest_arena.text import one_line
 
 Tolerance = Annotated[Decimal, Field(ge=0, max_digits=400)]
@@ -23,37 +23,71 @@ def number(
     *,
     tolerance: Tolerance = Decimal(0),
     relative_tolerance: Tolerance = Decimal(0),
+    decimal_comma: bool | None = None,
 ) -> Score:
     """For word problems, whose working may hold any other numbers."""
-    labels = _label_numbers(context.sample.label)
+    labels = _label_numbers(context.sample.label, bool(decimal_comma))
     wanted = one_line(" or ".join(label.text for label in labels)) or "a label with a number"
-    if not (read := final_number(without_thinking(context.text))):
-        return invalid(f"read no number in {quote(context.text)}, wanted {wanted}")
-    is_right = any(read.value == label.value for label in labels)
+    # How the table is written says nothing of an agent, but holds for answers that are its cells.
+    is_cell = bool(decimal_comma) and context.text in context.sample.row.values()
+    if not (found := final_number(context.text, decimal_comma=is_cell)):
+        return invalid(f"{_why_unread(context.text)}, wanted {wanted}")
+    is_right = any(found.value == label.value for label in labels)
     if tolerance or relative_tolerance:
         absolute, relative = Fraction(tolerance), Fraction(relative_tolerance)
         is_right = any(
-            abs(read.value - label.value) <= max(absolute, relative * abs(label.value))
+            abs(found.value - label.value) <= max(absolute, relative * abs(label.value))
             for label in labels
         )
         wanted += " within the tolerance"
-    return Score(is_right, reason=f"read {one_line(read.text)}, wanted {wanted}")
+    return Score(is_right, reason=f"read {one_line(found.text)}, wanted {wanted}")
 
 
-def number_needs(**keys: object) -> Needs:
+def number_needs(*, decimal_comma: bool | None, **keys: object) -> Needs:
     instructions = 'End your reply with a line "Answer: N", where N is the number alone, in digits.'
-    return Needs(label=True, instructions=instructions, check=_check_labels)
+    return Needs(label=True, instructions=instructions, check=partial(_check, decimal_comma))
 
 
-def _check_labels(samples: Sequence[Sample]) -> None:
+def _why_unread(text: str) -> str:
+    if any(map(str.isdigit, text)):
+        return f"read no number that stands by itself at the end of {quote(text[-60:])}"
+    return f"read no number in {quote(text)}"
+
+
+def _check(decimal_comma: bool | None, samples: Sequence[Sample]) -> dict[str, bool] | None:
+    """A label such as 1,250 has two readings. The other rows tell which is meant."""
+    needing: dict[str, Sample] = {}
+    ambiguous = None
     for sample in samples:
-        if not _label_numbers(sample.label):
-            raise ArenaError(
-                f"the label of sample {sample.id}, {quote(sample.label)}, has no number. "
-                "Write it in digits, or use another scorer, such as `exact` or `math`."
-            )
+        for match in map(label_match, accepted(sample.label)):
+            if not (match and (as_point := read(match, decimal_comma=False))):
+                raise _unreadable(sample)
+            if len(marks := decimal_marks(match)) == 1:
+                needing.setdefault(marks.pop(), sample)
+            elif not match[0].isdecimal() and as_point != read(match, decimal_comma=True):
+                ambiguous = ambiguous or sample
+    if decimal_comma is not None:
+        return None
+    if ambiguous and len(needing) == 2:
+        point, comma = (
+            f"{quote(needing[mark].label)} in sample {needing[mark].id}" for mark in ".,"
+        )
+        raise ArenaError(
+            f"the label of sample {ambiguous.id}, {quote(ambiguous.label)}, may be in thousands or "
+            f"have decimals, since the table has both {point} and {comma}. Write them all in one "
+            "way, or set `decimal_comma` to true or false."
+        )
+    return {"decimal_comma": "," in needing}
+
+
+def _unreadable(sample: Sample) -> ArenaError:
+    fault = "is not one number" if any(map(str.isdigit, sample.label)) else "has no number"
+    return ArenaError(
+        f"the label of sample {sample.id}, {quote(sample.label)}, {fault}. "
+        "Write it in digits, or use another scorer, such as `exact` or `math`."
+    )
 
 
 @lru_cache(maxsize=4096)
-def _label_numbers(label: str) -> tuple[Number, ...]:
-    return tuple(filter(None, map(final_number, accepted(label))))
+def _label_numbers(label: str, decimal_comma: bool) -> tuple[Number, ...]:
+    return tuple(filter(None, (read(label_match(item), decimal_comma) for item in accepted(label))))

@@ -1,10 +1,9 @@
 """A script that runs `program.py` in the sandbox, and prints a token only if it reaches its end.
 
-An exit status would not do, since the answer can exit with any. The arguments are the answer's
-first and last line.
+An exit status would not do, since the answer can exit with any. The argument is the number of
+the answer's last line.
 """
 
-import ast
 import os
 import re
 import sys
@@ -22,18 +21,15 @@ def take_token() -> bytes:
     return token
 
 
-def run(answer_lines: range) -> bytes:
+def run(answer_end: int) -> bytes:
     """Returns, with the end of the token's line, only if the tests ran to their end."""
     module = sys.modules["__main__"] = ModuleType("__main__")
     module.__file__, sys.argv = PROGRAM, [PROGRAM]
     source = Path(PROGRAM).read_text(encoding="utf-8")
     try:
-        tree = ast.parse(source, PROGRAM)
-        # The answer's own demonstration, which may ask for input or exit, is no part of the tests.
-        tree.body = [s for s in tree.body if not (s.lineno in answer_lines and is_main_block(s))]
-        exec(compile(tree, PROGRAM, "exec"), vars(module))
+        exec(compile(source, PROGRAM, "exec"), vars(module))
     except SystemExit as error:
-        if error.code or not is_from_the_tests(error, source, answer_lines):
+        if error.code or not is_from_the_tests(error, source, answer_end):
             raise
     except BaseException as error:
         frames = traceback.extract_tb(error.__traceback__)
@@ -43,21 +39,17 @@ def run(answer_lines: range) -> bytes:
     return b"\n"
 
 
-def is_main_block(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"
-
-
-def is_from_the_tests(error: SystemExit, source: str, answer_lines: range) -> bool:
+def is_from_the_tests(error: SystemExit, source: str, answer_end: int) -> bool:
     """Tests may end by exiting from their top level, as `unittest.main()` does."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == PROGRAM]
     line = frames[0].lineno or 0
     says_so = EXITS.search(source.split("\n")[line - 1]) is not None
-    return says_so and len(frames) == 1 and line >= answer_lines.stop
+    return says_so and len(frames) == 1 and line > answer_end
 
 
 if __name__ == "__main__":
     runner = sys.modules[__name__]  # kept alive while the program takes its name
-    answer = range(int(sys.argv[1]), int(sys.argv[2]) + 1)
+    answer_end = int(sys.argv[1])
     # Meanwhile the token is in no file and no variable, where the answer could look it up.
-    os.write(os.dup(1), take_token() + run(answer))
+    os.write(os.dup(1), take_token() + run(answer_end))
     os._exit(0)  # no thread that the answer left running holds this up

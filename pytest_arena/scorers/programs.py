@@ -19,21 +19,20 @@ from pytest_arena.sandbox import python_folders
 from pytest_arena.scorers.blocks import fenced_blocks, list_in
 from pytest_arena.scorers.context import Context, Needs, invalid, quote
 from pytest_arena.scorers.keys import TextOrFile
-from pytest_arena.scorers.replies import without_thinking
+from pytest_arena.scorers.limited.assembling import DEFINITION
+from pytest_arena.scorers.time_limit import Processes, TooSlow
 from pytest_arena.text import one_line
 
 MEMORY_MB = 4096
+_READING_SECONDS = 5.0
 
 _NAME = r"[^\W\d]\w*(?:[ .-]\w+)*"
 _PLACEHOLDER = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
-_DEFINITION = re.compile(r"^(?:def|async def|class) ", re.MULTILINE)
-# Elsewhere, a reasoning tag is likely to be a string in the code.
-_HAS_REASONING = re.compile(r"\A\s*(?:[<◁]|\[THINK)|^</think>|</think>$", re.MULTILINE)
-_LINE_BREAK = re.compile(r"\r\n?|\n")
 _PYTHON = ("python", "python3", "py")
 _RUNNER = Path(__file__).with_name("program_runner.py")
 # More programs than processors would slow each other down, and fail by the clock.
 _slots = threading.Semaphore(os.cpu_count() or 1)
+_assemblers = Processes("pytest_arena.scorers.limited.assembling")
 
 
 def code(
@@ -43,20 +42,24 @@ def code(
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 10.0,
 ) -> Score:
     """For Python that has tests, as in HumanEval and MBPP."""
-    answer = _code_in(context.text)
-    if not answer.strip():
+    before, after = _fill(program, context.sample.row)
+    parts = (before, context.text, _blocks_in(context.text), after)
+    try:
+        assembled = _assemblers.call("assemble", *parts, seconds=_READING_SECONDS)
+    except (TooSlow, RecursionError):
+        return invalid(f"read {quote(context.text)}, which is too large or too deep to parse")
+    if not assembled:
         return invalid(
             f"read no Python in {quote(context.text)}, wanted code that passes the tests"
         )
-    source, first_line = _fill(program, context.sample.row, answer)
-    last_line = first_line + len(_LINE_BREAK.findall(answer.rstrip("\r\n")))
+    source, answer_end = assembled
     token = secrets.token_hex(16)
     with _slots, TemporaryDirectory(prefix="arena-code-", ignore_cleanup_errors=True) as folder:
-        Path(folder, "program.py").write_bytes(source.encode(errors="replace"))
+        Path(folder, "program.py").write_bytes(source.encode())
         Path(folder, "token").write_text(token, encoding="ascii")
         runner = _RUNNER.read_text(encoding="utf-8")
         finished = context.sandbox().run(
-            [sys.executable, "-c", runner, str(first_line), str(last_line)],
+            [sys.executable, "-c", runner, str(answer_end)],
             workdir=Path(folder),
             readable=python_folders(),
             env={"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"},
@@ -86,21 +89,15 @@ def code_needs(*, program: str, **keys: object) -> Needs:
     )
 
 
-def _code_in(text: str) -> str:
-    """The code of a chat reply. A bare completion stays as it is, with its indentation."""
-    if _HAS_REASONING.search(text):
-        text = without_thinking(text)
+def _blocks_in(text: str) -> list[str]:
+    """The Python of a chat reply. A bare completion stays as it is, with its indentation."""
     blocks = list(fenced_blocks(text))
-    if not blocks:
-        return text
-    if not (blocks[0].closed or blocks[0].language):  # it closes a fence that the prompt opened
-        completion = text.partition("```")[0]
-        if completion.startswith((" ", "\t")) or _DEFINITION.search(completion):
-            return completion
+    if not blocks or not (blocks[0].closed or blocks[0].language):
+        completion = text.partition("```")[0]  # it may close a fence that the prompt opened
+        if not blocks or completion.startswith((" ", "\t")) or DEFINITION.search(completion):
+            return [completion]
     python = [block.text for block in blocks if block.language in _PYTHON]
-    python = python or [block.text for block in blocks if not block.language]
-    # A block that defines nothing is an example of use, unless there is no other.
-    return "\n".join([block for block in python if _DEFINITION.search(block)] or python[:1])
+    return python or [block.text for block in blocks if not block.language]
 
 
 def _name(match: re.Match[str]) -> str | None:
@@ -111,20 +108,21 @@ def _name(match: re.Match[str]) -> str | None:
     return None if " " in name and any(map(keyword.iskeyword, name.split())) else name
 
 
-def _fill(program: str, row: Mapping[str, str], answer: str) -> tuple[str, int]:
-    """The program, filled in one pass, and the line on which the answer starts."""
-    source, end, first_line = "", 0, 0
+def _fill(program: str, row: Mapping[str, str]) -> tuple[str, str]:
+    """What comes before the answer and after it, filled in one pass."""
+    parts, end = [""], 0
     for match in _PLACEHOLDER.finditer(program):
-        source += program[end : match.start()]
+        parts[-1] += program[end : match.start()]
         end, name = match.end(), _name(match)
         if name is None:
-            source += match[1] or match[0]
+            parts[-1] += match[1] or match[0]
         elif name == "answer":
-            first_line = len(_LINE_BREAK.findall(source)) + 1
-            source += answer
+            parts.append("")
         else:
-            source += _cell(row[name], source.rpartition("\n")[2], program[end:].partition("\n")[0])
-    return source + program[end:], first_line
+            lead = "{answer}".join(parts).rpartition("\n")[2]
+            parts[-1] += _cell(row[name], lead, program[end:].partition("\n")[0])
+    before, after = parts
+    return before, after + program[end:]
 
 
 def _cell(cell: str, before: str, after: str) -> str:

@@ -53,13 +53,21 @@ BUILT_IN = {
     "number": BuiltIn(numeric.number, numeric.number_needs),
     "math": BuiltIn(maths.math, maths.math_needs),
     "choice": BuiltIn(choices.choice, choices.choice_needs),
-    "f1": BuiltIn(strings.f1, strings.short_answer_needs),
+    "f1": BuiltIn(strings.f1, strings.f1_needs),
     "json": BuiltIn(structured.json_match, structured.json_needs),
     "code": BuiltIn(programs.code, programs.code_needs),
     "tools": BuiltIn(tools.tools, tools.tools_needs),
     "judge": BuiltIn(judges.judge, judges.judge_needs),
     "versus": BuiltIn(versus, versus_needs, threshold=0.5),
 }
+#: Raise a number when its scorer's results change, so that stored scores are made again.
+_REVISIONS = {
+    **dict.fromkeys(["exact", "contains", "regex", "length", "number", "math", "choice"], 1),
+    **dict.fromkeys(["f1", "json", "code", "judge", "versus"], 1),
+}
+#: The same for what users' functions are given and may return, and for `field` and `extract`.
+_FUNCTIONS_REVISION = 1
+_NARROWING_REVISION = 1
 _COMMON = inspect.signature(CommonKeys).parameters
 
 
@@ -104,6 +112,8 @@ def _build(
         function, needs = found.function, found.needs(**keys)
         # A run counts by its answers, which the plan adds, and not by where it lies.
         identity = [kind, {k: v for k, v in keys.items() if k != "against"}, needs.fixed_text]
+        if kind in _REVISIONS:
+            identity.append(_REVISIONS[kind])
         given.setdefault("threshold", found.threshold)
     else:
         names = [parameter.name for parameter in found.parameters]
@@ -115,11 +125,14 @@ def _build(
             )
         _refuse_unknown(own, [*names, *(own.keys() - {"judge"} if found.takes_any_key else ())])
         keys = found.validate(own, folder)
-        function, needs = found, Needs(judge=found.takes_judge)
-        identity = [found.digest, {key: keys[key] for key in own}]
+        function, needs = found, Needs(judge=found.takes_judge, may_not_apply=found.allows_none)
+        own_keys = {key: keys[key] for key in own}
+        identity = [found.digest, own_keys, found.allows_none, _FUNCTIONS_REVISION]
 
     common = validate(given, list(_COMMON.values()), folder)
     identity.append({key: value for key, value in common.items() if key != "advisory"})
+    if common["field"] or common["extract"]:
+        identity.append(_NARROWING_REVISION)
     digest = hashlib.sha256(json.dumps(_portable(identity), sort_keys=True).encode()).hexdigest()
     return Scorer(
         name,

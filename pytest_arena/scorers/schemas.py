@@ -1,5 +1,6 @@
 """A JSON Schema that a suite gives inline or as a file."""
 
+import json
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,7 +11,12 @@ from pydantic import ValidationInfo
 from pytest_arena.errors import BadValue
 from pytest_arena.scorers.blocks import parse_json
 from pytest_arena.scorers.keys import named_file, read_file
+from pytest_arena.scorers.time_limit import Processes, TooSlow
 from pytest_arena.text import as_json, first_few, one_line, typed
+
+TIMEOUT_SECONDS = 3.0
+
+_validators = Processes("pytest_arena.scorers.limited.validating")
 
 
 class Schema:
@@ -35,24 +41,25 @@ class Schema:
                 f"it would accept anything: no JSON Schema keyword is among {first_few(content)}. "
                 'Give the schema itself, which starts like {"type": "object"}.'
             )
-        # jsonschema's own default would fetch a remote $ref.
         registry: Registry[Any] = Registry()
         root = Resource.from_contents(content, default_specification=DRAFT202012)
         _check_spelling(root, draft.VALIDATORS)
         _check_references(root, registry.resolver_with_root(root))
         self.content = content
-        self._validator = draft(content, registry=registry)
+        self._spelt = json.dumps(content)
 
     def fault_in(self, value: Any) -> str:
         """Why the value does not fit; empty if it does."""
         try:
-            error = next(self._validator.iter_errors(value), None)
+            fault = _validators.call("first_fault", self._spelt, value, seconds=TIMEOUT_SECONDS)
         except (RecursionError, OverflowError):
             return "read JSON that is too deep or too large to hold against the schema"
-        if error is None:
-            return ""
-        problem = f"at {one_line(error.json_path)}, {one_line(error.message, 200)}"
-        return f"read JSON that does not fit the schema: {problem}"
+        except TooSlow as error:
+            raise TooSlow(
+                f"the answer could not be held against the schema {error}. Rewrite any `pattern` "
+                "that has a repeat within a repeat, such as (a+)+, or bound the answer's size."
+            ) from None
+        return f"read JSON that does not fit the schema: {fault}" if fault else ""
 
 
 def load_schema(value: object, info: ValidationInfo) -> Schema:

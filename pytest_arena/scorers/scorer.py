@@ -4,8 +4,6 @@ import copy
 import inspect
 import json
 import numbers
-import re
-from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -20,8 +18,10 @@ from pytest_arena.sandbox import Sandbox
 from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.context import Context, Judge, Needs, accepted, invalid, quote
 from pytest_arena.scorers.functions import UserFunction
-from pytest_arena.scorers.keys import JMESPath, Regex, compile_path
+from pytest_arena.scorers.keys import AnswerRegex, JMESPath, compile_path
+from pytest_arena.scorers.patterns import extract
 from pytest_arena.text import as_text, did_you_mean, one_line
+from pytest_arena.thinking import without_thinking
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class CommonKeys:
     #: Empty for no label at all.
     label_column: str | None = None
     field: JMESPath | None = None
-    extract: Regex | None = None
+    extract: AnswerRegex | None = None
     threshold: Annotated[float, Field(gt=0, le=1)] = 1.0
     advisory: bool = False
 
@@ -125,6 +125,8 @@ class Scorer:
         if self._needs.label and not accepted(sample.label):
             fix = "Name the column that holds it with `label_column`."
             if self._label_column in sample.row and self._label_column not in sample.inputs:
+                if self._needs.takes_empty_label and self._common.label_column != "":
+                    return sample
                 fix = f"Fill in its {self._label_column!r}, or drop the row."
             raise ArenaError(f"sample {sample.id} has no label. {fix}")
         return sample
@@ -144,7 +146,7 @@ class Scorer:
                 return invalid(f"read {quote(answer.text)}, wanted a value at `{field}`")
             answer = _with_output(answer, value)
         if pattern := self._common.extract:
-            if (text := _extract(pattern, answer.text)) is None:
+            if (text := extract(pattern, answer.text)) is None:
                 return invalid(f"read {quote(answer.text)}, wanted a match of {pattern.pattern}")
             answer = _with_output(answer, text)
         return answer
@@ -153,8 +155,13 @@ class Scorer:
         return self._as_score(await result)
 
     def _as_score(self, result: object) -> Score | None:
-        if result is None:
+        if result is None and self._needs.may_not_apply:
             return None
+        if result is None:
+            raise ArenaError(
+                "it returned None. Return False for a bad answer, or annotate it "
+                "`-> bool | None` if None means that it does not apply."
+            )
         given: Any = result if isinstance(result, Score) else None
         value = self._as_value(result if given is None else given.value)
         passed = value >= self._common.threshold
@@ -176,13 +183,10 @@ class Scorer:
         if not is_number:
             raise TypeError(
                 f"Scorer {self.name!r} returned {one_line(repr(value), 60)}. "
-                "Return a bool, a number from 0 to 1, a Score of such a number, or None."
+                "Return a bool, a number from 0 to 1, or a Score of such a number."
             )
         if value != value or not 0 <= value <= 1:
-            raise ValueError(
-                f"Scorer {self.name!r} returned {value}. "
-                "Scale it to lie from 0 to 1, or return None where the scorer does not apply."
-            )
+            raise ValueError(f"Scorer {self.name!r} returned {value}. Scale it to lie from 0 to 1.")
         return float(value)
 
 
@@ -194,12 +198,6 @@ def answer_form(scorers: Iterable[Scorer]) -> str:
 def _with_output(answer: Answer, output: object) -> Answer:
     narrowed = copy.copy(answer)
     narrowed.output = output
-    narrowed.text = json.dumps(output) if isinstance(output, bool) else as_text(output)
+    text = json.dumps(output) if isinstance(output, bool) else as_text(output)
+    narrowed.text = without_thinking(text)
     return narrowed
-
-
-def _extract(pattern: re.Pattern[str], text: str) -> str | None:
-    # A pattern such as `(.*)` also matches the nothing at the very end.
-    for match in deque((match for match in pattern.finditer(text) if match[0]), maxlen=1):
-        return next((group for group in match.groups() or [match[0]] if group is not None), None)
-    return None

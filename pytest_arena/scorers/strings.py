@@ -1,15 +1,19 @@
 """Scorers that read the answer as plain text."""
 
+import operator
 import re
 import string
 from collections import Counter
+from dataclasses import replace
 
 from pydantic import NonNegativeInt
 
 from pytest_arena.errors import BadValue
 from pytest_arena.records import Score
 from pytest_arena.scorers.context import Context, Needs, any_of, quote
-from pytest_arena.scorers.keys import Regex, Text
+from pytest_arena.scorers.keys import AnswerRegex, AnswerText
+from pytest_arena.scorers.patterns import search
+from pytest_arena.scorers.whole_words import stands_whole
 from pytest_arena.text import composed, count
 
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
@@ -27,7 +31,7 @@ def exact(context: Context, *, case_sensitive: bool = False) -> Score:
 def contains(
     context: Context,
     *,
-    value: Text | None = None,
+    value: AnswerText | None = None,
     case_sensitive: bool = False,
     negate: bool = False,
 ) -> Score:
@@ -36,14 +40,15 @@ def contains(
     if not wanted:
         return Score(0, reason="there is no label to look for")
     text = _normal(context.text, case_sensitive)
-    found = [item for item in wanted if _normal(item, case_sensitive) in text]
+    holds = operator.contains if value else stands_whole
+    found = [item for item in wanted if holds(text, _normal(item, case_sensitive))]
     return _search_score(context, found[0] if found else None, any_of(wanted), negate)
 
 
-def regex(context: Context, *, pattern: Regex, negate: bool = False) -> Score:
+def regex(context: Context, *, pattern: AnswerRegex, negate: bool = False) -> Score:
     """For a form that the answer must have somewhere, such as a citation, or must not."""
-    match = pattern.search(context.text)
-    return _search_score(context, match and match[0], f"a match of {pattern.pattern}", negate)
+    found = search(pattern, context.text)
+    return _search_score(context, found, f"a match of {pattern.pattern}", negate)
 
 
 def length(
@@ -69,13 +74,19 @@ def length(
 def f1(context: Context) -> Score:
     """SQuAD 1.1's token F1, which gives a short answer credit for the words that it shares."""
     tokens, labels = _tokens(context.text), context.labels
-    value = max((_overlap(tokens, _tokens(label)) for label in set(labels)), default=0)
+    if not labels:  # in SQuAD 2.0, a question that has no answer
+        return Score(not tokens, reason=f"read {quote(context.text)}, wanted no answer")
+    value = max(_overlap(tokens, _tokens(label)) for label in set(labels))
     reason = f"read {quote(context.text)}, wanted {any_of(labels)}"
     return Score(value, reason=reason if tokens else f"{reason}; it has no word that F1 counts")
 
 
 def short_answer_needs(**keys: object) -> Needs:
     return Needs(label=True, instructions="Reply with the answer alone, with no explanation.")
+
+
+def f1_needs() -> Needs:
+    return replace(short_answer_needs(), takes_empty_label=True)
 
 
 def contains_needs(*, value: str | None, **keys: object) -> Needs:

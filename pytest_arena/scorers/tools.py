@@ -11,6 +11,7 @@ from pytest_arena.records import Sample, Score
 from pytest_arena.scorers.blocks import json_of, list_in
 from pytest_arena.scorers.context import Context, Needs, invalid, quote
 from pytest_arena.scorers.keys import ONE_OR_MORE, Regex, Text
+from pytest_arena.scorers.patterns import has_failed
 from pytest_arena.scorers.structured import MISSING, difference, first_faults, is_equal, spelt
 from pytest_arena.text import as_json, count, first_few, one_line
 from pytest_arena.traces import ToolCall, is_conversation, tool_calls_in
@@ -36,7 +37,7 @@ def tools(
         return invalid(f"read {quote(context.text)}, wanted a list of tool calls or of messages")
     made, failures = list[ToolCall](), list[ToolCall]()
     for call in _among(only, seen):
-        (failures if call.has_failed([failed] if failed else []) else made).append(call)
+        (failures if has_failed(call, failed) else made).append(call)
     wanted = _among(only, _labelled(context.sample.label, arguments))
     differences = partial(_differences, arguments)
 

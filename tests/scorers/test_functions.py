@@ -1,14 +1,17 @@
 import asyncio
 import sys
+import typing
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pytest
 
-from pytest_arena.errors import BadValue
+from pytest_arena.errors import ArenaError, BadValue
 from pytest_arena.records import Score
 from tests.scorers.scoring import build, from_yaml, score
 
+MAYBE = bool | None
 CHECKS = "def polite(sample, answer):\n    return 'please' in answer.text\nit = polite\n"
 
 
@@ -51,11 +54,54 @@ def test_what_it_may_not(returned, error):
         score(lambda sample, answer: returned, "")
 
 
-def test_none_does_not_apply_and_an_exception_passes_through():
+def returning(annotation, **names):
+    """A function that falls off its end, as it would be in a module with these names."""
+    exec(f"def check(sample, answer, more=1){annotation}: pass", names)
+    return names["check"]
+
+
+NAMES = vars(typing) | {"Score": Score, "Maybe": bool | None}
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        *("bool | None", "Optional[Score]", "Union[float, None]", "Literal[True, None]"),
+        *("'Maybe'", "'Absent | None'", "Optional['Absent']", "Annotated[Maybe, 1]"),
+        "Awaitable[Maybe]",
+    ],
+)
+def test_none_does_not_apply_where_the_annotation_allows_it(annotation):
+    check = returning(f" -> {annotation}", **NAMES)
+    assert score(check, "") is None
+    assert score(partial(check, more=2), "") is None
+
+
+@pytest.mark.parametrize(
+    "annotation", ["", " -> bool", " -> 'Absent'", " -> Any", " -> Coroutine[None, None, bool]"]
+)
+def test_otherwise_none_is_an_error(annotation):
+    with pytest.raises(ArenaError, match=r"returned None.*Return False.*`-> bool \| None`"):
+        score(returning(annotation, **NAMES), "")
+
+
+def test_none_from_an_async_function_or_an_object():
+    class Check:
+        async def __call__(self, sample, answer) -> "MAYBE":
+            return None
+
+    async def forgetful(sample, answer):
+        pass
+
+    assert asyncio.run(score(Check(), "")) is None
+    with pytest.raises(ArenaError, match="returned None"):
+        asyncio.run(score(forgetful, ""))
+
+
+def test_an_exception_passes_through():
     def asserting(sample, answer):
         assert answer.text
 
-    assert score(asserting, "text") is None
     with pytest.raises(AssertionError):
         score(asserting, "")
 
@@ -85,6 +131,7 @@ def test_further_keys_are_typed_or_follow_their_annotations():
 
     def check(sample: "Absent", answer, plain, text: str, most: "float", *, n=3, **rest):  # noqa: F821
         seen.extend([plain, text, most, n, rest])
+        return True
 
     score({"type": check, **from_yaml("{plain: [1, '2'], text: 1.10, most: '2', z: null}")}, "")
     assert seen == [[1, "2"], "1.10", 2.0, 3, {"z": None}]

@@ -57,6 +57,68 @@ def test_outcomes(output, expected):
     assert outcome(CODE, output, **ROW) == expected
 
 
+def fenced(*blocks):
+    return "".join(f"Then:\n```python\n{block}\n```\n" for block in blocks)
+
+
+BY_TABLE = "def double(n):\n    return TABLE[n]"
+WRONG = "def double(n):\n    return n"
+OWN_TEST = "from solution import double\ndef test_it():\n    assert double(1) == 3\ntest_it()"
+REPLIES = {
+    "imports": fenced("import operator", "def double(n):\n    return operator.mul(n, 2)"),
+    "constants before": fenced("TABLE = [0, 2]", "TABLE.append(4)", BY_TABLE),
+    "constants after": fenced(BY_TABLE, "TABLE = [0, 2, 4]", "TABLE = []"),
+    "a helper after": fenced("def double(n):\n    return add(n)", "def add(n):\n    return n + n"),
+    "set-up": fenced(f"TABLE = []\ndef fill():\n    TABLE.extend([0, 2, 4])\nfill()\n{BY_TABLE}"),
+    "wrapped": fenced(f"{WRONG}\nonce = double\ndouble = lambda n: 2 * once(n)"),
+    "own tests": fenced(RIGHT, OWN_TEST),
+    "own tests within": fenced(RIGHT + OWN_TEST),
+    "an example's imports": fenced(RIGHT, "import solution\ndef main():\n    solution.double(1)"),
+    "an example within": fenced(f"{RIGHT}n = int(input())\nresult = double(n)\nprint(result)"),
+    "an example on one line": fenced("def double(n):\n    return K * n\nK = 2; double(input())"),
+    "a session": fenced(">>> double(1)\n2", RIGHT),
+    "a correction": fenced("def double(n):\n    twice it", WRONG, RIGHT),
+    "a body": fenced("    return 2 * n", OWN_TEST),
+    "future": fenced(
+        "from __future__ import annotations\ndef double(n: Absent):\n    return 2 * n"
+    ),
+    "prose before the fence": f"Here you are: ```python\n{RIGHT}```",
+    "prose after the fence": f"```python\n{RIGHT}``` That is all.",
+    "code before the fence": f"```python\n{RIGHT.strip()}```\nThat is all.",
+    "code after the fence": f"```python {RIGHT}```",
+    "one line": "Try ```python def double(n): return 2 * n``` for that.",
+    "a nested list": "- a\n    ```python\n    def double(n):\n        return 2 * n\n    ```",
+    "windows": fenced(f"{RIGHT}print('é', double(input()))").replace("\n", "\r\n"),
+    "backticks in code": f"# as in: ```python\n{RIGHT}",
+}
+
+
+@pytest.mark.parametrize("reply", REPLIES.values(), ids=REPLIES)
+def test_the_solution_is_taken_whole_and_alone(reply):
+    assert score(CODE, reply, **ROW).reason == "the tests passed"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [fenced(RIGHT, WRONG), fenced(RIGHT) + "No:\n```python\ndef double(n", fenced(WRONG, OWN_TEST)],
+    ids=["replaced", "cut off", "with its own test"],
+)
+def test_the_last_solution_stands(reply):
+    assert outcome(CODE, reply, **ROW) == "wrong"
+
+
+def test_no_line_of_the_tests_is_taken_for_an_example():
+    program = f"{RIGHT}assert double({{answer}}) == 4\ndouble(0)"
+    assert outcome({"type": "code", "program": program}, "3") == "wrong"
+    assert outcome({"type": "code", "program": program}, "2") == "passed"
+
+
+def test_a_script_runs_whole():
+    config = {"type": "code", "program": "{answer}\nassert total == 6"}
+    script = f"{RIGHT}total = 0\nfor n in range(3):\n    total += double(n)"
+    assert outcome(config, fenced("import math", script)) == "passed"
+
+
 @pytest.mark.parametrize("test", [UNITTEST, ["assert double(0) == 0", "assert double(2) == 4"]])
 def test_tests_by_unittest_or_as_a_list(test):
     row = {**ROW, "test": test}

@@ -71,6 +71,28 @@ def test_the_digest_follows_what_changes_a_score():
     assert len({build(config).digest for config in others}) == len(others)
 
 
+DIGESTS_OF_0_2 = [
+    ("exact", "91d02809"),
+    ("contains", "581fe32d"),
+    ({"type": "regex", "pattern": "a"}, "c525d0f5"),
+    ({"type": "length", "max_words": 1}, "98a594af"),
+    ("number", "f4f96399"),
+    ("math", "62974469"),
+    ("choice", "b6184166"),
+    ("f1", "b3b9b018"),
+    ("json", "e4c9951d"),
+    ({"type": "code", "program": "{answer}"}, "9d4e1117"),
+    ({"type": "judge", "rubric": "a"}, "a6661035"),
+    ({"type": "versus", "against": "a"}, "9fac7147"),
+    ({"type": "tools", "field": "a"}, "eed239bb"),
+    ("tools", "410b1697"),
+]
+
+
+def test_only_a_scorer_whose_results_changed_has_a_new_digest():
+    assert [c for c, old in DIGESTS_OF_0_2 if build(c).digest.startswith(old)] == ["tools"]
+
+
 @pytest.mark.parametrize(
     ("config", "keys", "message"),
     [
@@ -83,6 +105,8 @@ def test_the_digest_follows_what_changes_a_score():
         ("{type: regex, pattern: '('}", ("pattern",), "not a regular expression"),
         ("{type: regex, pattern: [doc]}", ("pattern",), "valid pattern"),
         ("{type: regex, pattern: ''}", ("pattern",), "empty"),
+        ("{type: regex, pattern: '<\\/think>', negate: true}", ("pattern",), "answer.output"),
+        ("{type: contains, value: <think>, negate: true}", ("value",), "answer.output"),
         ("{type: contains, value: ''}", ("value",), "empty"),
         ("{type: contains, negate: maybe}", ("negate",), "valid boolean"),
         ("{type: exact, threshold: 0}", ("threshold",), "greater than 0"),

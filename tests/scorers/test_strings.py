@@ -1,5 +1,6 @@
 import pytest
 
+from pytest_arena.errors import ArenaError
 from pytest_arena.records import Answer
 from tests.scorers.scoring import build, no_judge, outcome, rows_of, sample, score
 
@@ -42,9 +43,46 @@ def test_outcomes(config, output, label, expected):
 
 
 @pytest.mark.parametrize("label", ["", " ", "[]", '[""]'])
-@pytest.mark.parametrize("config", ["contains", "{type: contains, negate: true}", "exact", "f1"])
+@pytest.mark.parametrize("config", ["contains", "{type: contains, negate: true}", "exact"])
 def test_an_empty_label_passes_nothing(config, label):
     assert build(config).score(sample(label), Answer(label), no_judge).passed is False
+
+
+@pytest.mark.parametrize(
+    ("label", "whole", "parts"),
+    [
+        ("no", ["No, sorry.", "I know: _no_"], ["I do not know", "nothing", "piano"]),
+        ("can", ["It can."], ["It can't."]),
+        ("Paris", ["Paris's mayor", "在Paris市"], ["Parisian"]),
+        ("5", ["$5.", "5kg", "5.00", "4, 5, 6"], ["150", "5.5", "0.5", ".5", "-5", "5,000", "B5"]),
+        ("5", ["in 1990 5 came", "(5)"], ["5 000", "5/8", "5 million", "5e3", "5.01"]),
+        ("500", ["in 1990 500 came"], ["12 500", "12,500"]),
+        ("-5", ["x = -5"], ["-50"]),
+        ("C++", ["in C++20"], ["ABC++"]),
+        ("да", ["Да, конечно"], ["правда"]),
+        ("राम", ["राम ने"], ["रामायण"]),
+        ("东京", ["首都是东京。"], []),
+        ("서울", ["서울입니다"], []),
+        ("กรุงเทพ", ["คือกรุงเทพมหานคร"], []),
+    ],
+)
+def test_contains_wants_a_label_whole(label, whole, parts):
+    assert [text for text in whole + parts if score("contains", text, label).passed] == whole
+
+
+def test_a_value_may_be_part_of_a_word():
+    assert outcome("{type: contains, value: guarantee, negate: true}", "Guaranteed!") == "wrong"
+
+
+@pytest.mark.parametrize("label", ["", "[]", '[""]'])
+def test_f1_takes_an_empty_label_for_a_question_with_no_answer(label):
+    scorer, asked = build("f1"), sample(label)
+    asked.row = {"label": label}
+    scorer.check([asked])
+    values = [scorer.score(asked, Answer(text), no_judge).value for text in ("", "The.", "monks")]
+    assert values == [1, 1, 0]
+    with pytest.raises(ArenaError, match="has no label"):
+        build("{type: f1, label_column: ''}").check([asked])
 
 
 def test_a_reason_says_what_was_read_and_wanted():

@@ -51,7 +51,9 @@ def test_one_deciding_scorer_gives_its_mean_and_an_advisory_one_fails_nothing(ex
 
 def test_a_trial_to_which_no_scorer_applies_is_skipped_and_said_to_be(exam, project):
     exam.set({"some": "../checks.py:some"})
-    project.write("checks.py", "def some(sample, answer): return sample.id == '0' or None")
+    project.write(
+        "checks.py", "def some(sample, answer) -> bool | None: return sample.id == '0' or None"
+    )
     ran = project.run_here()
     assert (ran.code, list(ran.cases.values())) == (0, ["passed", *["skipped"] * 3])
     assert ran.report["selection"] == {"selected": 1, "available": 4, "skipped": 3}
@@ -59,10 +61,18 @@ def test_a_trial_to_which_no_scorer_applies_is_skipped_and_said_to_be(exam, proj
     assert project.run_here("--arena-strict").code == 1
 
 
+def test_a_scorer_that_forgets_to_return_false_does_not_pass_bad_answers(exam, project):
+    exam.set({"any": {"type": "length", "max_words": 9}, "some": "../checks.py:some"})
+    project.write("checks.py", "def some(sample, answer): return sample.id == '0' or None")
+    ran = project.run_here()
+    assert (ran.code, ran.report["counts"]["error"]) == (1, 3)
+    assert "annotate it `-> bool | None`" in ran.text
+
+
 @pytest.mark.parametrize("gate", [{}, {"min_score": 0.1}], ids=["ungated", "gated"])
 def test_a_run_in_which_nothing_was_scored_does_not_pass(exam, project, gate):
     exam.set({"none": "../checks.py:none"}, **gate)
-    project.write("checks.py", "def none(sample, answer): return None")
+    project.write("checks.py", "def none(sample, answer) -> None: return None")
     assert (project.run_here().code, evaluate(SUITE).passed) == (1, False)
     assert "the scorer none returned None each time" in repr(evaluate(SUITE))
 

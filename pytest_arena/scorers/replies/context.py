@@ -30,7 +30,7 @@ CORRECTION = re.compile(
 #: Where it withdraws an answer, whether or not another follows.
 RETRACTION = re.compile(
     r"\b(?:wait|no|actually|hmm)\W{1,3}(?:that|this)(?:'s| is| was) "
-    r"(?:wrong|incorrect|not (?:right|correct))\b"
+    r"(?:wrong|incorrect|not (?:right|correct)|an? (?:mistake|error))\b"
     r"|\bwait\W{1,3}(?:no\b(?! \w)|(?:it|the answer)(?:'s| is) not\b)"
     r"|\b(?:scratch that|I was wrong|I take (?:that|it) back)\b",
     re.I,

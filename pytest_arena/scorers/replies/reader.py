@@ -14,7 +14,7 @@ from pytest_arena.scorers.replies.quotations import Source, own_words
 from pytest_arena.scorers.replies.remarks import emphases, remarks
 from pytest_arena.scorers.replies.spelling import plain
 from pytest_arena.scorers.replies.statements import Force, Statement
-from pytest_arena.scorers.replies.thinking import without_thinking
+from pytest_arena.thinking import without_thinking
 
 _NEAR = 40  # characters from a correction to what it corrects to
 

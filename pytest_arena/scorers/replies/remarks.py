@@ -20,7 +20,7 @@ from pytest_arena.scorers.replies.statements import Force, Statement, cues
 
 
 def remarks(text: str, labels: Labels) -> Iterator[Statement]:
-    for form in (_opening, _praise, _correction, _last_sentence, _last_line):
+    for form in (_opening, _lettered, _praise, _correction, _last_sentence, _last_line):
         yield from form(text, labels)
 
 
@@ -60,6 +60,26 @@ def _opening(text: str, labels: Labels) -> Iterator[Statement]:
     items = (item_at(text, start, labels) for start in starts)
     if is_grade or all(item.label == mention.label for item in items if item):
         yield Statement.of(text, labels, 0, mention, Force.SENTENCE if is_reply else Force.REMARK)
+
+
+# "A:" may be the reply to a "Q:".
+_LETTERED = re.compile(
+    r"[ *_#]{0,6}[(\[]?[A-Z](?:[)\]]|(?<!A):|\*\*| (?=\())[*_]{0,2} ?(?P<text>[^\n]{1,160})\Z"
+)
+_COMMENT = re.compile(r"\W*(?:is|was|seems|sounds|looks|would|can|says)\b|.*[.!] \w", re.I)
+
+
+def _lettered(text: str, labels: Labels) -> Iterator[Statement]:
+    """A reply that only copies one option, as in "(C) iron"."""
+    line = _LETTERED.match(text)
+    mention = labels.named_at(text, 0)
+    if not (line and mention and mention.kind == "letter"):
+        return
+    rest = line["text"]
+    names_another = any(other.label != mention.label for other in labels.within(rest))
+    has_doubt = DOUBT.search(rest) or _RESERVATION.search(rest) or _COMMENT.match(rest)
+    if not (names_another or has_doubt):
+        yield Statement.of(text, labels, 0, mention, Force.REMARK)
 
 
 _PRAISE = re.compile(

@@ -1,0 +1,126 @@
+"""Spelling a reply or a label so that math-verify reads its final expression whole.
+
+It finds LaTeX only within delimiters, and takes the first number of any other formula.
+"""
+
+import re
+from decimal import Decimal
+
+from pytest_arena.scorers.numbers.boxes import last_box
+from pytest_arena.scorers.numbers.citations import without_citations
+from pytest_arena.scorers.numbers.spelling import LOWERED, RAISED, numbers_in, plain, value_of
+
+_DELIMITED = re.compile(r"(?<!\\)\$|(?<!\\)\\[(\[]")
+_NOT_PROSE = re.compile(r"\\(?:text\w*|mbox|begin|end)\{[^{}]*\}|\\[a-zA-Z]+|sqrt|sin|cos|tan|log")
+_PROSE = re.compile(r"[^\W\d_]{4}|[^\W\d_]{2} [^\W\d_]{2}|\b(?:is|so)\b|[a-zA-Z]: |\n", re.I)
+_DOLLAR = re.compile(r"(?<!\\)\$")
+
+_FUNCTION = "(?:sqrt|ln|log|exp|(?:arc)?(?:sin|cos|tan))"
+_NUMBER = r"\d++(?:[.,]\d++)*+"
+_NAME = rf"(?<![a-zA-Z'])(?:{_FUNCTION}|pi|[a-zA-Z])(?![a-zA-Z'])"
+_SYMBOL = rf"(?:\\[a-zA-Z]++|[√∛π∞]|(?<![a-zA-Z])(?:pi\b|{_FUNCTION}(?=[ ]?[\d({{])))"
+_FACTOR = rf"(?:[({{]*+(?:{_SYMBOL}[ ]?|{_NUMBER}|{_NAME})[)}}]*+(?:(?<=\))!)?(?:⁻?[{RAISED}]++)?)"
+_OPERATOR = r"(?:[ ]?[-+/^\u00d7·÷±][ ]?|\*\*?|[ ]\*\*?[ ]|[ ](?:x|or)[ ](?=\d))"
+_SPAN_OR_FORMULA = re.compile(
+    rf"""\$\$.*?\$\$ | \\[(\[] (?:\\\\|[^\\]|\\[^()\[\]])*+ \\[)\]] | (?<![\\\d])\$[^$\n]++\$(?!\d)
+    | (?P<formula> -?{_FACTOR} (?: (?:{_OPERATOR}-?|[ ](?={_SYMBOL}))? {_FACTOR} )*+ )""",
+    re.X | re.S,
+)
+# A number, perhaps with a unit such as 5m or 5/h, is none; nor is a lone letter.
+_IS_FORMULA = re.compile(
+    rf"[√∛π∞]|\bpi\b|\d[ ]?pi|{_FUNCTION}|\\[a-z]|\d[)}}]*[ ]?[-+*/^x\u00d7·÷±].*?[\dxyzn]"
+    rf"|\b[xyzn][ ]?[-+*/^]|\be\^|\d\)!|\d or \d+$|\d[xyzi]\b|[\dxyzn)][{RAISED}⁻]"
+)
+_PLAIN_TO_LATEX = [
+    (re.compile(r"(?<![\\a-zA-Z])pi\b|π"), r"\\pi "),
+    (re.compile(r"\*\*"), "^"),
+    (re.compile(r"(?:√|(?<!\\)sqrt) ?(?:\(([^()]*)\)|(\d+(?:\.\d+)?|\w))"), r"\\sqrt{\1\2}"),
+    (re.compile(r"∛ ?(?:\(([^()]*)\)|(\d+(?:\.\d+)?|\w))"), r"\\sqrt[3]{\1\2}"),
+    (re.compile(r"√(?=\{)"), r"\\sqrt"),
+    (re.compile(r"(?<![\\a-zA-Z])(ln|log|exp|(?:arc)?(?:sin|cos|tan))(?![a-zA-Z])"), r"\\\1 "),
+    (re.compile(r"[\u00d7·]|(?<=\d) ?x ?(?=10\^)|(?<=\d) x (?=\d)"), r" \\times "),
+    (re.compile(r"\^(-?\d+)(?![\d.])"), r"^{\1}"),
+    (re.compile(r"(?<=\d) or (?=\d)"), ", "),
+    (re.compile("÷"), "/"),
+    (re.compile("±"), r"\\pm "),
+    (re.compile("∞"), r"\\infty "),
+]
+_WORDS_TO_PLAIN = [
+    (re.compile(r"\b(?:the )?square root of ", re.I), "√"),
+    (re.compile(r"(?<!\d )\b(?:negative|minus) (?=\d)", re.I), "-"),
+    (re.compile(r"(?<=\d) times (?=√|π|pi\b)"), "*"),
+    (re.compile(r"(?<=\d) squared\b"), "^2"),
+    (re.compile(r"(?<=\d) cubed\b"), "^3"),
+    (re.compile(r"(?<![\d.])(\d+) factorial\b"), r"(\1)!"),
+    (re.compile(r"(?<=\d) and a half\b"), " 1/2"),
+]
+_POWER = re.compile(f"⁻?[{RAISED}]+")
+_E_NOTATION = re.compile(r"(?<![\w.])(?:\d++\.?\d*+|\.\d++)[eE][-+]?\d{1,3}(?![\d^]|\.\d)")
+_MAY_BE_EULERS = re.compile(r"(?<![\w.])[2-9]e[-+][1-9](?!\d)")
+_MANTISSA = re.compile(r"(?<![\d.])(\d+)\.(\d+)(?= ?(?:\\times|\\cdot|\*) ?10\^)")
+_SPACED_THOUSANDS = re.compile(r"(?<![\w.^}])\d{1,3}(?: \d{3}(?!\d))+")
+
+
+def readings(text: str, *, is_label: bool) -> list[str]:
+    """One, or two where 2e-1 may also be twice Euler's number less 1."""
+    if is_label:
+        text = text.rpartition("####")[2]  # as GSM8K marks its results
+    box = last_box(text)
+    text = text.strip() if box is None else _DOLLAR.sub("", box)
+    if text.count("$") == 2:  # it was cut out from between its outer delimiters
+        text = text.replace("$ $", " ")
+    is_prose = box is None and not is_label and bool(_PROSE.search(_NOT_PROSE.sub("", text)))
+    is_bare = box is not None or not (is_prose or _DELIMITED.search(text))
+    if not (text := _in_digits(text if is_bare else without_citations(text), is_prose)):
+        return []
+    spellings = [_E_NOTATION.sub(lambda number: f"{Decimal(number[0]):f}", text)]
+    if _MAY_BE_EULERS.search(text):
+        spellings.append(text)
+    return [_exactly(_delimited(each) if is_bare else _with_formulas(each)) for each in spellings]
+
+
+def _in_digits(text: str, is_prose: bool) -> str:
+    """math-verify drops "million" as a unit, and multiplies the two parts of 12 500."""
+    text = _SPACED_THOUSANDS.sub(lambda number: number[0].replace(" ", ""), plain(text))
+    for words, signs in _WORDS_TO_PLAIN:
+        text = words.sub(signs, text)
+    for number in reversed(list(numbers_in(text))):
+        scale = number["scale"] or ""
+        is_scaled = scale and (scale != "k" or is_prose)  # in algebra, 5k is a product
+        is_mixed = number["part"] or number["vulgar"]
+        if (is_scaled or is_mixed) and (value := value_of(number)) is not None:
+            opened = r" \text{" if "{" in scale else ""
+            closed = "".join(re.findall(r"[*$]|\\\)", scale))
+            spelt = f"{number['currency'] or ''}{value}{closed}{opened}"
+            text = text[: number.start()] + spelt + text[number.end() :]
+    return text.replace(r"\text{}", "")
+
+
+def _delimited(expression: str) -> str:
+    bare = " ".join(expression.removesuffix(".").split())
+    bare = bare[2:-2] if bare.startswith("**") and bare.endswith("**") else bare
+    bare = _POWER.sub(lambda power: f"^{{{power[0].translate(LOWERED)}}}", bare)
+    for pattern, latex in _PLAIN_TO_LATEX:
+        bare = pattern.sub(latex, bare)
+    return f"${bare}$"
+
+
+def _with_formulas(prose: str) -> str:
+    """Each formula that is written in plain text gets its delimiters."""
+
+    def delimit(found: re.Match[str]) -> str:
+        formula = found["formula"]
+        if not (formula and _IS_FORMULA.search(formula)):
+            return found[0]
+        while formula.endswith(")") and formula.count(")") > formula.count("("):
+            formula = formula[:-1]  # the sentence's own bracket
+        while formula.startswith("(") and formula.count("(") > formula.count(")"):
+            formula = formula[1:]
+        return f" {_delimited(formula)} "
+
+    return _SPAN_OR_FORMULA.sub(delimit, prose)
+
+
+def _exactly(latex: str) -> str:
+    r"""As a float, the 3.83 of 3.83 \times 10^{35} would be wrong from its 16th digit on."""
+    return _MANTISSA.sub(lambda n: rf"\frac{{{int(n[1] + n[2])}}}{{{10 ** len(n[2])}}}", latex)
