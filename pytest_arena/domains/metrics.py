@@ -56,6 +56,10 @@ def classification_metrics(records: Sequence[Record]) -> Json:
         true[label] += times
         if prediction:
             predicted[prediction] += times
+    cells = Counter(
+        (fold(r.label), f"({r.outcome})" if r.outcome in _NO_LABEL else fold(r.prediction))
+        for r in records
+    )
     truth, answers = shares(true.elements()), shares(predicted.elements())
     return {
         "accuracy_by_ground_truth": {
@@ -71,7 +75,8 @@ def classification_metrics(records: Sequence[Record]) -> Json:
         "label_distribution_alignment": _overlap(truth, answers),
         "random_guess_accuracy": sum((share**2 for share in truth.values()), 0.0),
         "majority_class_accuracy": max(truth.values(), default=0.0),
-        "confusion_matrix": _confusion_matrix(records),
+        "kappa": _kappa(cells),
+        "confusion_matrix": _confusion_matrix(cells),
     }
 
 
@@ -80,12 +85,18 @@ def _overlap(first: Mapping[str, float], second: Mapping[str, float]) -> float:
     return fsum(min(share, second.get(label, 0.0)) for label, share in first.items())
 
 
-def _confusion_matrix(records: Sequence[Record]) -> dict[str, dict[str, int]]:
+def _kappa(cells: Counter[tuple[str, str]]) -> float | None:
+    """Cohen's. It has no value where chance alone would get every answer right."""
+    labels = Counter(label for label, _ in cells.elements())
+    answers = Counter(answer for _, answer in cells.elements())
+    total = cells.total()
+    agreed = total * sum(cells[label, label] for label in labels)
+    by_chance = sum(times * answers[label] for label, times in labels.items())
+    return (agreed - by_chance) / (total**2 - by_chance) if by_chance < total**2 else None
+
+
+def _confusion_matrix(cells: Counter[tuple[str, str]]) -> dict[str, dict[str, int]]:
     """Counts by true label, then by answer. A large matrix leaves its zeros out."""
-    cells = Counter(
-        (fold(r.label), f"({r.outcome})" if r.outcome in _NO_LABEL else fold(r.prediction))
-        for r in records
-    )
     columns = sorted({name for cell in cells for name in cell}, key=lambda n: (n[:1] == "(", n))
     blank = dict.fromkeys(columns if len(columns) <= _MAX_FULL_MATRIX else (), 0)
     matrix = {label: blank.copy() for label in sorted({label for label, _ in cells})}
