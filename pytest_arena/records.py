@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Any, Literal, NamedTuple, Self
 
 from pytest_arena.text import as_json, as_text, clip, safe_name
+from pytest_arena.thinking import is_unfinished_thinking, without_thinking
 from pytest_arena.traces import Message, ToolCall, messages_in, readable, tool_calls_in
 
 Json = dict[str, Any]
@@ -103,7 +104,7 @@ class Answer:
     _: KW_ONLY
     #: Left out, they are read from the messages.
     tool_calls: list[ToolCall] = field(default_factory=list)
-    #: The output as text, which reports call the prediction.
+    #: The output as text, less any reasoning in tags. It is what is scored: the prediction.
     text: str = ""
     #: Why it is no answer at all, such as that a filter withheld it. Its trial is then invalid.
     invalid: str = ""
@@ -117,7 +118,10 @@ class Answer:
         has_text, has_calls = self.text or isinstance(given, tuple), bool(self.tool_calls)
         # To a label, True is "True" and a tuple is not a list, so these keep their own spelling.
         is_structured = isinstance(self.output, dict | list) and not isinstance(given, tuple)
-        self.text = as_text(self.text or (self.output if is_structured else given))
+        said = as_text(self.text or (self.output if is_structured else given))
+        self.text = without_thinking(said)
+        if not (self.text or self.invalid) and is_unfinished_thinking(said):
+            self.invalid = "the reply ends within its reasoning, so it has no answer"
         if self.messages or self.tool_calls:
             self.messages = messages_in(self.messages)
             listed = messages_in({"tool_calls": self.tool_calls}) if self.tool_calls else None
@@ -298,7 +302,7 @@ class Record:
             printed += call.printed
             if call.role != JUDGE:
                 self.usage = self.usage.plus(call.spent)
-                said += call.answer.messages
+                said += call.answer.messages or _with_thinking(call.answer)
         self.output = clip(printed + self.output, MAX_OUTPUT)
         if said and not self.transcript:
             self.transcript = readable(said)
@@ -334,6 +338,13 @@ def answer_of(calls: Sequence[Call], prediction: str) -> Answer:
         usage=total(answer.usage for answer in answers),
         seconds=sum(answer.seconds for answer in answers),
     )
+
+
+def _with_thinking(answer: Answer) -> list[Message]:
+    """The whole reply for people to read, if its text lacks the reasoning."""
+    output = answer.output
+    has_more = isinstance(output, str) and output != answer.text == without_thinking(output)
+    return [{"role": "assistant", "content": output}] if has_more else []
 
 
 def total(usages: Iterable[Usage]) -> Usage:
