@@ -1,7 +1,6 @@
 """What an agent said and which tools it called, from messages in the forms that SDKs give them."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,10 +35,6 @@ class ToolCall:
     #: None if no result was seen.
     result: Any = None
     failed: bool = False
-
-    def has_failed(self, signs: Iterable[str | re.Pattern[str]]) -> bool:
-        """Whether it is known to have, or its result matches one of these patterns."""
-        return self.failed or any(re.search(sign, as_text(self.result)) for sign in signs)
 
 
 def messages_in(history: object) -> list[Message]:

@@ -1,10 +1,13 @@
 """All that a trial's view shows, uncut. Whatever can wait is left for the browser to work out."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from pytest_arena.data.messages import may_be_messages, parse_messages
 from pytest_arena.records import JUDGE, Answer, Json, Record, Sample, Score, Trial
 from pytest_arena.reports.html.excerpts import SHORT, exact
+from pytest_arena.scorers.patterns import has_failed
+from pytest_arena.scorers.time_limit import TooSlow
 from pytest_arena.text import as_text
 from pytest_arena.traces import ToolCall
 
@@ -77,9 +80,16 @@ class Details:
             if (output := as_text(answer.output)) != record.prediction:
                 found["structure"] = output
         if answer.tool_calls:
-            found["tool_calls"] = [_tool_call(call, self._failed) for call in answer.tool_calls]
+            found["tool_calls"] = [_tool_call(c, self._has_failed(c)) for c in answer.tool_calls]
         if verdicts := _further_verdicts(record):
             found["verdicts"] = verdicts
+
+    def _has_failed(self, call: ToolCall) -> bool:
+        try:
+            return call.failed or any(has_failed(call, re.compile(s)) for s in self._failed)
+        except TooSlow:  # its scorer has said so, and the page must not wait again
+            self._failed = []
+            return False
 
 
 def readable(text: str) -> object:
@@ -94,10 +104,10 @@ def _scored(score: Score | None) -> list[object] | None:
     return None if score is None else [score.outcome, score.value, score.reason]
 
 
-def _tool_call(call: ToolCall, signs: list[str]) -> Json:
+def _tool_call(call: ToolCall, failed: bool) -> Json:
     """As text, since a browser would round long numbers."""
     result = None if call.result is None else as_text(call.result)
-    failed, arguments = call.has_failed(signs), as_text(call.arguments)
+    arguments = as_text(call.arguments)
     return {"name": call.name, "failed": failed, "arguments": arguments, "result": result}
 
 
