@@ -287,7 +287,10 @@ def test_macro_f1_alone_stands_under_the_matrix(visit, project):
 
 
 def test_answers_that_no_scorer_applies_to_still_have_their_cost(visit, tmp_path):
-    settings = {"agent": lambda inputs: "a", "scorers": {"none": lambda sample, answer: None}}
+    def never_applies(sample, answer) -> None:
+        return None
+
+    settings = {"agent": lambda inputs: "a", "scorers": {"none": never_applies}}
     page = visit(page_of(tmp_path, [{"id": 1, "q": "?"}], **settings))
     assert "Also 1 call on samples that were then skipped." in page.inner_text(".cards")
 

@@ -28,7 +28,7 @@ def judge(question):
     return {"verdict": "Oslo" in question["answer"], "reason": "I looked for the capital."}
 
 
-def even(sample, answer):
+def even(sample, answer) -> Score | None:
     if sample.id == "q1":
         raise KeyError("unit")
     return None if sample.id == "q2" else Score(int(sample.row["n"]) % 2 == 0, reason="by parity")
