@@ -49,6 +49,8 @@ _FORMULA_AFTER = re.compile(
     | [ ] {_OPERATOR} \s*\Z""",
     re.X,
 )
+#: What mostly stands before a final number. It saves the search for anything else.
+_APART = (": ", "= ")
 _NEGATIVE = re.compile(r"(?<!\d[ ])\b(?:negative|minus)[ ]\Z", re.I)
 
 _EQUALS = re.compile(r"(?<![<>!])=|≈|\\approx")
@@ -59,7 +61,7 @@ _LATEX_STYLE = re.compile(
 _WORDS_IN_BRACES = re.compile(r"(?<![\^_])\{ ?([a-zA-Z]{2}[^{}]*+)\}")
 _BEFORE_VALUE = re.compile(rf"(?:[^\W\d_]{{2,}}+\.?|[A-Z]|:[ *]|[\s{CURRENCY}*~{{}}\"'])*+\+?")
 # A lone small letter is a variable, unless it is a common unit.
-_UNIT = rf"(?:[^\W\d_a-z]|[^\W\d_]{{2}}|[mgshld]|a(?=[ ]))[^\W\d_]*+|[\s{CURRENCY}%°*.,/·'\"(){{}}]"
+_UNIT = rf"(?:[^\W\d_a-z]|[^\W\d_]{{2}}|[mgshld]|a(?=[ ])|t(?=-))[^\W\d_]*+|[\s{CURRENCY}%°*.,/·'\"(){{}}]"
 _UNIT_POWER = rf"(?<=[^\W\d]|\}})(?:\^\{{?-?\d|⁻?[{RAISED}]|\d|-(?=[^\W\d])|[ ]?\\cdot)"
 _AFTER_VALUE = re.compile(rf"(?:{_UNIT_POWER}|{_UNIT}|[^\x00-\x7f\w±≤≥√∞])*+")
 
@@ -82,6 +84,8 @@ def final_match(reply: str) -> re.Match[str] | None:
 
 def label_match(label: str) -> re.Match[str] | None:
     """A worked solution is read as a reply is. A short label must be one number and its unit."""
+    if label.isdecimal():
+        return next(numbers_in(label))
     if "####" in label:  # as GSM8K marks its results
         return _alone(label.rpartition("####")[2].strip().partition("\n")[0])
     is_short = "\n" not in label and len(label.split()) <= _SHORT_WORDS
@@ -124,4 +128,6 @@ def _is_in_a_formula(number: re.Match[str]) -> bool:
 
 
 def _before(pattern: re.Pattern[str], number: re.Match[str]) -> re.Match[str] | None:
+    if not number.start() or number.string.endswith(_APART, 0, number.start()):
+        return None
     return pattern.search(number.string, max(number.start() - _MARGIN, 0), number.start())

@@ -58,7 +58,10 @@ def _check(decimal_comma: bool | None, samples: Sequence[Sample]) -> dict[str, b
     """A label such as 1,250 has two readings. The other rows tell which is meant."""
     needing: dict[str, Sample] = {}
     ambiguous = None
+    distinct: dict[str, Sample] = {}
     for sample in samples:
+        distinct.setdefault(sample.label, sample)
+    for sample in distinct.values():
         for match in map(label_match, accepted(sample.label)):
             if not (match and (as_point := read(match, decimal_comma=False))):
                 raise _unreadable(sample)

@@ -20,12 +20,13 @@ def with_result(text):
     ("scorer", "output", "label"),
     [
         ({"type": "regex", "pattern": BACKTRACKS}, str, ""),
+        ({"type": "regex", "pattern": ".*" * 12 + r"\.$"}, str, ""),
         ({"type": "exact", "extract": BACKTRACKS}, str, "Thanks"),
         ({"type": "json", "schema": {"items": {"pattern": BACKTRACKS}}}, lambda text: [text], ""),
         ({"type": "json", "schema": {"patternProperties": {BACKTRACKS: {}}}}, lambda t: {t: 1}, ""),
         ({"type": "tools", "failed": BACKTRACKS}, with_result, "[]"),
     ],
-    ids=["regex", "extract", "pattern", "patternProperties", "failed"],
+    ids=["regex", "many repeats", "extract", "pattern", "patternProperties", "failed"],
 )
 def test_a_pattern_that_backtracks(scorer, output, label, monkeypatch, tmp_path):
     for module in (patterns, schemas):

@@ -4,7 +4,9 @@ It finds LaTeX only within delimiters, and takes the first number of any other f
 """
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 
 from pytest_arena.scorers.numbers.boxes import last_box
 from pytest_arena.scorers.numbers.citations import without_citations
@@ -21,11 +23,10 @@ _NAME = rf"(?<![a-zA-Z'])(?:{_FUNCTION}|pi|[a-zA-Z])(?![a-zA-Z'])"
 _SYMBOL = rf"(?:\\[a-zA-Z]++|[√∛π∞]|(?<![a-zA-Z])(?:pi\b|{_FUNCTION}(?=[ ]?[\d({{])))"
 _FACTOR = rf"(?:[({{]*+(?:{_SYMBOL}[ ]?|{_NUMBER}|{_NAME})[)}}]*+(?:(?<=\))!)?(?:⁻?[{RAISED}]++)?)"
 _OPERATOR = r"(?:[ ]?[-+/^\u00d7·÷±][ ]?|\*\*?|[ ]\*\*?[ ]|[ ](?:x|or)[ ](?=\d))"
-_SPAN_OR_FORMULA = re.compile(
-    rf"""\$\$.*?\$\$ | \\[(\[] (?:\\\\|[^\\]|\\[^()\[\]])*+ \\[)\]] | (?<![\\\d])\$[^$\n]++\$(?!\d)
-    | (?P<formula> -?{_FACTOR} (?: (?:{_OPERATOR}-?|[ ](?={_SYMBOL}))? {_FACTOR} )*+ )""",
-    re.X | re.S,
+_SPAN = re.compile(
+    r"(\$\$.*?\$\$|\\[(\[](?:\\\\|[^\\]|\\[^()\[\]])*+\\[)\]]|(?<![\\\d])\$[^$\n]++\$(?!\d))", re.S
 )
+_FORMULA = re.compile(rf"-?{_FACTOR}(?:(?:{_OPERATOR}-?|[ ](?={_SYMBOL}))?{_FACTOR})*+")
 # A number, perhaps with a unit such as 5m or 5/h, is none; nor is a lone letter.
 _IS_FORMULA = re.compile(
     rf"[√∛π∞]|\bpi\b|\d[ ]?pi|{_FUNCTION}|\\[a-z]|\d[)}}]*[ ]?[-+*/^x\u00d7·÷±].*?[\dxyzn]"
@@ -57,7 +58,7 @@ _WORDS_TO_PLAIN = [
 _POWER = re.compile(f"⁻?[{RAISED}]+")
 _E_NOTATION = re.compile(r"(?<![\w.])(?:\d++\.?\d*+|\.\d++)[eE][-+]?\d{1,3}(?![\d^]|\.\d)")
 _MAY_BE_EULERS = re.compile(r"(?<![\w.])[2-9]e[-+][1-9](?!\d)")
-_MANTISSA = re.compile(r"(?<![\d.])(\d+)\.(\d+)(?= ?(?:\\times|\\cdot|\*) ?10\^)")
+_MANTISSA = re.compile(r"(?<![\d.])(\d{1,99})\.(\d{1,99})(?= ?(?:\\times|\\cdot|\*) ?10\^)")
 _SPACED_THOUSANDS = re.compile(r"(?<![\w.^}])\d{1,3}(?: \d{3}(?!\d))+")
 
 
@@ -69,24 +70,36 @@ def readings(text: str, *, is_label: bool) -> list[str]:
     text = text.strip() if box is None else _DOLLAR.sub("", box)
     if text.count("$") == 2:  # it was cut out from between its outer delimiters
         text = text.replace("$ $", " ")
-    is_prose = box is None and not is_label and bool(_PROSE.search(_NOT_PROSE.sub("", text)))
+    is_prose = not is_label and _PROSE.search(_NOT_PROSE.sub("", text))
     is_bare = box is not None or not (is_prose or _DELIMITED.search(text))
-    if not (text := _in_digits(text if is_bare else without_citations(text), is_prose)):
+    if not is_bare:
+        text = _outside_latex(
+            lambda prose: _in_digits(without_citations(prose), is_prose=True), text
+        )
+    if not (text := _in_digits(text, is_prose=False)):
         return []
     spellings = [_E_NOTATION.sub(lambda number: f"{Decimal(number[0]):f}", text)]
     if _MAY_BE_EULERS.search(text):
         spellings.append(text)
-    return [_exactly(_delimited(each) if is_bare else _with_formulas(each)) for each in spellings]
+    delimited = _delimited if is_bare else partial(_outside_latex, _with_formulas)
+    return [_exactly(delimited(spelling)) for spelling in spellings]
 
 
-def _in_digits(text: str, is_prose: bool) -> str:
+def _outside_latex(change: Callable[[str], str], text: str) -> str:
+    pieces = _SPAN.split(text)
+    pieces[::2] = map(change, pieces[::2])
+    return "".join(pieces)
+
+
+def _in_digits(text: str, *, is_prose: bool) -> str:
     """math-verify drops "million" as a unit, and multiplies the two parts of 12 500."""
     text = _SPACED_THOUSANDS.sub(lambda number: number[0].replace(" ", ""), plain(text))
     for words, signs in _WORDS_TO_PLAIN:
         text = words.sub(signs, text)
     for number in reversed(list(numbers_in(text))):
         scale = number["scale"] or ""
-        is_scaled = scale and (scale != "k" or is_prose)  # in algebra, 5k is a product
+        # In algebra, 5k is a product.
+        is_scaled = scale and (is_prose or scale.lower() not in ("k", "m", "b"))
         is_mixed = number["part"] or number["vulgar"]
         if (is_scaled or is_mixed) and (value := value_of(number)) is not None:
             opened = r" \text{" if "{" in scale else ""
@@ -109,16 +122,15 @@ def _with_formulas(prose: str) -> str:
     """Each formula that is written in plain text gets its delimiters."""
 
     def delimit(found: re.Match[str]) -> str:
-        formula = found["formula"]
-        if not (formula and _IS_FORMULA.search(formula)):
-            return found[0]
+        if not _IS_FORMULA.search(formula := found[0]):
+            return formula
         while formula.endswith(")") and formula.count(")") > formula.count("("):
             formula = formula[:-1]  # the sentence's own bracket
         while formula.startswith("(") and formula.count("(") > formula.count(")"):
             formula = formula[1:]
         return f" {_delimited(formula)} "
 
-    return _SPAN_OR_FORMULA.sub(delimit, prose)
+    return _FORMULA.sub(delimit, prose)
 
 
 def _exactly(latex: str) -> str:

@@ -30,7 +30,7 @@ SCALE_WORD = r"(?i:(?:hundred|thousand|lakh|crore|(?:m|b|tr)illion)(?:s|en)?|mio
 _SCALE = rf"""(?:
     (?: (?:[*$]{{1,2}}|\\\))? [ -]? (?:\\text\w{{0,2}}\{{[ ]?)? {SCALE_WORD} ){{1,3}}
     | [ ]? (?:[万萬亿億]|千(?![米克瓦卡])){{1,2}}                  # but 千米 is a kilometre
-    | (?(currency) (?i:[kmb]|tn) | k ) \b                       # $5m, but 5m is a length
+    | (?(currency) (?i:[kmb]|tn) | k ) \b (?!\$)                # $5m, but 5m is a length
 )"""
 _DIGITS = r"""(?:
     (?: \d{1,3} (?:[ '_]\d{3}(?!\d))++ | \d++ ) (?:[.,]\d++)*+
