@@ -78,3 +78,16 @@ def test_no_scorer_or_judge_sees_it_and_the_run_keeps_it(output, tmp_path):
     assert set(seen) == {json.dumps({"text": "Bergen"}) if isinstance(output, dict) else "Bergen"}
     for name in ("journal.jsonl", "report.html"):
         assert "Oslo, perhaps? No." in (again.folder / name).read_text()
+
+
+def test_a_marked_test_does_not_see_it(project):
+    project.write("rows.jsonl", json.dumps({"q": "?", "said": REPLY, "label": "Bergen"}))
+    project.write("it.arena.yaml", "domain: exact_match\ndataset: rows.jsonl\nanswer_column: said")
+    project.write(
+        "test_it.py",
+        "import pytest\n"
+        "@pytest.mark.arena('it.arena.yaml')\n"
+        "def test_it(prediction, answer):\n"
+        "    assert prediction == answer.text == 'Bergen' and 'Oslo' in answer.output\n",
+    )
+    assert list(project.run_here(target="test_it.py").cases.values()) == ["passed"]

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
@@ -11,13 +12,14 @@ from pytest_arena.records import Answer
 from pytest_arena.thinking import without_thinking_in
 
 _OPENING = re.compile(
-    r"(?P<lead>[^`]*?)(?P<fence>`{3,}+|(?<![^ ])~{3,}+)[ \t]*+(?P<language>[\w+#.-]*+)(?P<rest>.*)"
+    r"(?P<lead>(?:[^`]|`[^`]++`(?!`))*?)(?P<fence>`{3,}+|(?<![^ ])~{3,}+)"
+    r"[ \t]*+(?P<language>[\w+#.-]*+)(?P<rest>.*)"
 )
-_CLOSING = re.compile(r"(?P<indent> *+)(?P<fence>`{3,}+|~{3,}+)(?:[\s.,][^`]*)?")
-_AFTER_CODE = re.compile(r"(?!\s*#)(?P<code>[^`]*+)(?P<fence>`{3,}+)\s*")
+#: Of a list or a quotation.
+_MARGIN = re.compile(r"[ >]*+(?:(?:[-*]|\d+[.)]) +)?")
+# Four spaces in, backticks are a part of the code, as in a docstring.
+_CLOSING = re.compile(r"(?: {0,3}|(?!\s*+[#`])(?P<code>[^`]*+)(?=`++\s*$))(?P<fence>`{3,}+|~{3,}+)")
 _STARTS_CODE = re.compile(r"\s*(?:(?:async|class|def|from|import) |[@\[]|\{(?!\.))")
-#: Any further in, backticks are a part of the code, as in a docstring.
-_MAX_INDENT = 3
 
 
 class Block(NamedTuple):
@@ -28,9 +30,9 @@ class Block(NamedTuple):
 
 def fenced_blocks(text: str) -> Iterator[Block]:
     """Markdown's fenced blocks, also where a fence shares its line with prose or with code."""
-    lines = iter(text.split("\n"))
-    for line in lines:
-        if (opening := _OPENING.fullmatch(line)) and _opens_a_block(opening):
+    lines = deque(text.split("\n"))
+    while lines:
+        if (opening := _OPENING.fullmatch(lines.popleft())) and _opens_a_block(opening):
             yield _block(opening, lines)
 
 
@@ -38,31 +40,33 @@ def _opens_a_block(opening: re.Match[str]) -> bool:
     lead, rest = opening["lead"], opening["rest"]
     if opening["fence"] in rest:
         return bool(opening["language"] and _STARTS_CODE.match(rest))
-    if len(lead) <= _MAX_INDENT and not lead.strip():
+    if lead in ("", " ", "  ", "   "):
         return True
-    is_announced = opening["language"] or lead.rstrip().endswith(":")
+    is_announced = opening["language"] or lead.rstrip().endswith((":", ".", "!"))
     return bool(is_announced and (not rest.strip() or _STARTS_CODE.match(rest)))
 
 
-def _block(opening: re.Match[str], lines: Iterator[str]) -> Block:
+def _block(opening: re.Match[str], lines: deque[str]) -> Block:
     """It takes its own lines from `lines`. A reply that was cut short leaves it open."""
     language, fence, lead = opening["language"].lower(), opening["fence"], opening["lead"]
-    indent = "" if lead.strip() else lead
+    margin = re.sub("[^>]", " ", lead) if _MARGIN.fullmatch(lead) else ""
     first, closed, _ = opening["rest"].partition(fence)
     body = [first.strip()] if _STARTS_CODE.match(first) else []
-    if closed:
-        return Block(language, "\n".join(body), closed=True)
-    for line in lines:
-        closing = _CLOSING.fullmatch(line)
-        is_near = closing and len(closing["indent"]) <= len(lead) - len(lead.lstrip()) + _MAX_INDENT
-        if closing and is_near and closing["fence"].startswith(fence):
-            return Block(language, "\n".join(body), closed=True)
-        last = None if closing else _AFTER_CODE.fullmatch(line)
-        if last and last["fence"].startswith(fence):
-            body.append(last["code"].removeprefix(indent))
-            return Block(language, "\n".join(body), closed=True)
-        body.append(line.removeprefix(indent))
-    return Block(language, "\n".join(body), closed=False)
+    while lines and not closed:
+        line = lines.popleft()
+        line = "" if margin and line == margin.rstrip() else line.removeprefix(margin)
+        closing = _CLOSING.match(line)
+        if (
+            closing
+            and closing["fence"].startswith(fence)
+            and not line[closing.end() :][:1].isalnum()
+        ):
+            closed = fence
+            body += [closing["code"]] if closing["code"] else []
+            lines.appendleft(line[closing.end() :])
+        else:
+            body.append(line)
+    return Block(language, "\n".join(body), bool(closed))
 
 
 def _refuse(constant: str) -> NoReturn:

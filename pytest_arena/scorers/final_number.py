@@ -61,7 +61,10 @@ _LATEX_STYLE = re.compile(
 _WORDS_IN_BRACES = re.compile(r"(?<![\^_])\{ ?([a-zA-Z]{2}[^{}]*+)\}")
 _BEFORE_VALUE = re.compile(rf"(?:[^\W\d_]{{2,}}+\.?|[A-Z]|:[ *]|[\s{CURRENCY}*~{{}}\"'])*+\+?")
 # A lone small letter is a variable, unless it is a common unit.
-_UNIT = rf"(?:[^\W\d_a-z]|[^\W\d_]{{2}}|[mgshld]|a(?=[ ])|t(?=-))[^\W\d_]*+|[\s{CURRENCY}%°*.,/·'\"(){{}}]"
+_UNIT = (
+    r"(?:[^\W\d_a-z]|[^\W\d_]{2}|[mgshld]|a(?=[ ])|t(?=-))[^\W\d_]*+"
+    rf"|[\s{CURRENCY}%°*.,/·'\"(){{}}]"
+)
 _UNIT_POWER = rf"(?<=[^\W\d]|\}})(?:\^\{{?-?\d|⁻?[{RAISED}]|\d|-(?=[^\W\d])|[ ]?\\cdot)"
 _AFTER_VALUE = re.compile(rf"(?:{_UNIT_POWER}|{_UNIT}|[^\x00-\x7f\w±≤≥√∞])*+")
 

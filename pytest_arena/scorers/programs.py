@@ -96,8 +96,14 @@ def _blocks_in(text: str) -> list[str]:
         completion = text.partition("```")[0]  # it may close a fence that the prompt opened
         if not blocks or completion.startswith((" ", "\t")) or DEFINITION.search(completion):
             return [completion]
-    python = [block.text for block in blocks if block.language in _PYTHON]
-    return python or [block.text for block in blocks if not block.language]
+    # Beside blocks that are marked as Python, an unmarked one is mostly a program's output.
+    is_marked = any(block.language in _PYTHON for block in blocks)
+    return [
+        block.text
+        for block in blocks
+        if block.language in _PYTHON
+        or (not block.language and (not is_marked or block.text.startswith(("import ", "from "))))
+    ]
 
 
 def _name(match: re.Match[str]) -> str | None:

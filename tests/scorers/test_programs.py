@@ -88,6 +88,15 @@ REPLIES = {
     "code after the fence": f"```python {RIGHT}```",
     "one line": "Try ```python def double(n): return 2 * n``` for that.",
     "a nested list": "- a\n    ```python\n    def double(n):\n        return 2 * n\n    ```",
+    "a list's item": "1. ```python\n   def double(n):\n       return 2 * n\n   ```",
+    "a quotation": "> ```python\n> def double(n):\n>\n>     return 2 * n\n> ```",
+    "inline code before the fence": f"Use `double`. ```\n{RIGHT}```",
+    "two fences on a line": f"```\nfrom math import *\n``` and ```python\n{RIGHT}pi\n```",
+    "an example first": fenced("from solution import double\nprint(double(input()))", RIGHT),
+    "a lambda": fenced("double = lambda n: 2 * n\nprint(double(input()))"),
+    "a class's own base": fenced(
+        f"from io import StringIO\nclass StringIO(StringIO): pass\n{RIGHT}"
+    ),
     "windows": fenced(f"{RIGHT}print('é', double(input()))").replace("\n", "\r\n"),
     "backticks in code": f"# as in: ```python\n{RIGHT}",
 }

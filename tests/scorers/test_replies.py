@@ -123,6 +123,7 @@ def test_labels_that_resemble_prose_or_each_other(reply, labels, label):
         "I'll go with C.",
         "C. The tides are caused by the moon.",
         "C is the correct answer.",
+        "Option C: iron\n\nIt rusts in air.",
         *("(C) iron", "C) iron", "[C] iron", "**C** iron", "**(C)** iron", "C: iron", "C (iron)"),
         "Two fit at first sight. The most likely diagnosis is (C).",
         "The answer is C. The next best answer is B.",

@@ -7,6 +7,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 
 from pytest_arena.scorers.limited.names import (
     DEFINITIONS,
@@ -86,12 +87,12 @@ def _solution(blocks: list[str], wanted: set[str]) -> Iterator[str]:
 
 def _examples(program: list[ast.stmt], own: list[ast.stmt], wanted: set[str]) -> Iterator[ast.stmt]:
     """Those of the answer's own statements that only try its solution out."""
-    sources = sources_in(s for s in program if isinstance(s, DEFINITIONS))
+    sources = sources_in(filter(_is_definition, program))
     solutions, needed, others = wanted & sources.keys(), reached(wanted, sources), []
     for statement in reversed(own):  # what a needed statement reads is needed before it
         if _is_main_block(statement):
             yield statement
-        elif isinstance(statement, DEFINITIONS + _IMPORTS):
+        elif _is_definition(statement) or isinstance(statement, _IMPORTS):
             continue
         elif (changed_by(statement) - _OF_AN_EXAMPLE) & needed:
             needed |= reached(read_by(statement), sources)
@@ -104,12 +105,12 @@ def _examples(program: list[ast.stmt], own: list[ast.stmt], wanted: set[str]) ->
         if tried & (reached(read_by(statement), sources) | attributes):
             tried |= written_by([statement])
             yield statement
-    defined: set[str] = set()
-    for statement in own:
-        if isinstance(statement, DEFINITIONS):
-            defined.add(statement.name)
-        elif _imports_any([statement], defined & wanted):  # as if the solution were a module
-            yield statement
+    # An example may import the solution, as if it were a module.
+    defined = written_by(statement for statement in own if _is_definition(statement))
+    imports = (statement for statement in own if isinstance(statement, ast.ImportFrom))
+    yield from (
+        each for each in imports if written_by([each]) & defined and not _is_installed(each)
+    )
 
 
 def _without(statements: set[ast.stmt], source: bytes) -> str:
@@ -126,6 +127,16 @@ def _parsed(code: str) -> list[ast.stmt] | None:
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         return ast.parse(code).body
     return None
+
+
+def _is_installed(statement: ast.ImportFrom) -> bool:
+    package = (statement.module or "").partition(".")[0]
+    return not statement.level and package != "__main__" and find_spec(package) is not None
+
+
+def _is_definition(statement: ast.stmt) -> bool:
+    is_lambda = isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Lambda)
+    return is_lambda or isinstance(statement, DEFINITIONS)
 
 
 def _is_main_block(statement: ast.stmt) -> bool:

@@ -21,7 +21,9 @@ _FUNCTION = "(?:sqrt|ln|log|exp|(?:arc)?(?:sin|cos|tan))"
 _NUMBER = r"\d++(?:[.,]\d++)*+"
 _NAME = rf"(?<![a-zA-Z'])(?:{_FUNCTION}|pi|[a-zA-Z])(?![a-zA-Z'])"
 _SYMBOL = rf"(?:\\[a-zA-Z]++|[√∛π∞]|(?<![a-zA-Z])(?:pi\b|{_FUNCTION}(?=[ ]?[\d({{])))"
-_FACTOR = rf"(?:[({{]*+(?:{_SYMBOL}[ ]?|{_NUMBER}|{_NAME})[)}}]*+(?:(?<=\))!)?(?:⁻?[{RAISED}]++)?)"
+_FACTOR = (
+    rf"(?:[({{]{{0,20}}+(?:{_SYMBOL}[ ]?|{_NUMBER}|{_NAME})[)}}]*+(?:(?<=\))!)?(?:⁻?[{RAISED}]++)?)"
+)
 _OPERATOR = r"(?:[ ]?[-+/^\u00d7·÷±][ ]?|\*\*?|[ ]\*\*?[ ]|[ ](?:x|or)[ ](?=\d))"
 _SPAN = re.compile(
     r"(\$\$.*?\$\$|\\[(\[](?:\\\\|[^\\]|\\[^()\[\]])*+\\[)\]]|(?<![\\\d])\$[^$\n]++\$(?!\d))", re.S

@@ -15,12 +15,12 @@ from pytest_arena.scorers.replies.context import (
     item_at,
     sentence_before,
 )
-from pytest_arena.scorers.replies.labels import LINE_END, PHRASE_END, Labels
+from pytest_arena.scorers.replies.labels import LINE_END, PHRASE_END, Labels, Mention
 from pytest_arena.scorers.replies.statements import Force, Statement, cues
 
 
 def remarks(text: str, labels: Labels) -> Iterator[Statement]:
-    for form in (_opening, _lettered, _praise, _correction, _last_sentence, _last_line):
+    for form in (_opening, _praise, _correction, _last_sentence, _last_line):
         yield from form(text, labels)
 
 
@@ -52,7 +52,8 @@ def _opening(text: str, labels: Labels) -> Iterator[Statement]:
     if not mention or NUMBERED_ITEM.match(text) or _ROMAN_LIST.match(text):
         return
     is_reply = _REPLY_WORD.fullmatch(text, mention.start, mention.end)
-    if not (_PAUSE.match(text, mention.end) or (is_reply and _COMMA.match(text, mention.end))):
+    pauses = _PAUSE.match(text, mention.end) or (is_reply and _COMMA.match(text, mention.end))
+    if not (pauses or _copies_an_option(text, mention, labels)):
         return
     # A grade on a line of its own may have numbered reasons below it.
     is_grade = mention.kind == "number" and LINE_END.match(text, mention.end)
@@ -62,24 +63,18 @@ def _opening(text: str, labels: Labels) -> Iterator[Statement]:
         yield Statement.of(text, labels, 0, mention, Force.SENTENCE if is_reply else Force.REMARK)
 
 
-# "A:" may be the reply to a "Q:".
 _LETTERED = re.compile(
-    r"[ *_#]{0,6}[(\[]?[A-Z](?:[)\]]|(?<!A):|\*\*| (?=\())[*_]{0,2} ?(?P<text>[^\n]{1,160})\Z"
+    r"[ *_#]{0,6}(?:Option )?[(\[]?[A-Z](?:[)\]]|(?<!A):|\*\*| (?=\())[*_]{0,2} ?(.{1,160})$", re.M
 )
 _COMMENT = re.compile(r"\W*(?:is|was|seems|sounds|looks|would|can|says)\b|.*[.!] \w", re.I)
 
 
-def _lettered(text: str, labels: Labels) -> Iterator[Statement]:
-    """A reply that only copies one option, as in "(C) iron"."""
-    line = _LETTERED.match(text)
-    mention = labels.named_at(text, 0)
-    if not (line and mention and mention.kind == "letter"):
-        return
-    rest = line["text"]
-    names_another = any(other.label != mention.label for other in labels.within(rest))
-    has_doubt = DOUBT.search(rest) or _RESERVATION.search(rest) or _COMMENT.match(rest)
-    if not (names_another or has_doubt):
-        yield Statement.of(text, labels, 0, mention, Force.REMARK)
+def _copies_an_option(text: str, letter: Mention, labels: Labels) -> bool:
+    """Whether the first line is like "(C) iron", and not a remark on that option."""
+    if letter.kind != "letter" or not (line := _LETTERED.match(text)):
+        return False
+    has_doubt = DOUBT.search(line[1]) or _RESERVATION.search(line[1]) or _COMMENT.match(line[1])
+    return not has_doubt and all(other.label == letter.label for other in labels.within(line[1]))
 
 
 _PRAISE = re.compile(
