@@ -64,6 +64,8 @@ class Rescoring:
         now = plan.dependencies.now(run.header.get("depends", {}))
         #: How the plan scores otherwise, by the owner of each difference.
         self.changes = changed_scoring(run.header, header | {"depends": now})
+        if "depends" not in run.header and plan.domain.replay_safe and _has_reasoning(run):
+            self.changes.setdefault(DOMAIN, ["reading of replies"])  # 0.2.0 scored reasoning too
         current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
         #: The samples of which a label has changed, or a cell that a verdict may depend on.
         self.edited = {
@@ -165,6 +167,13 @@ def require_one_agent_each(readers: Iterable[tuple[Plan, StoredAnswers]]) -> Non
                 f"{other.name} and {plan.name} have different agents, but both would score the "
                 f"answers of {answers.source}. Pick the one to score with --domain or -k."
             )
+
+
+def _has_reasoning(run: Run) -> bool:
+    answers = (call.answer for calls in run.calls.values() for call in calls)
+    return any(
+        isinstance(answer.output, str) and answer.output != answer.text for answer in answers
+    )
 
 
 def _calls_of(run: Run, trial: Trial) -> Sequence[Call]:

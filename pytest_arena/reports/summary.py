@@ -72,6 +72,8 @@ def build_summary(
     if part := report.get("partial"):
         findings.append(Line("partial", f"this is about {part}", "warning"))
     findings += [Line("", printable(text)) for text in highlights]
+    if isinstance(kappa := report.get("kappa"), float):
+        findings.append(Line("kappa", f"{kappa:.3f}, where guessing gets 0 and a perfect agent 1"))
     findings += _by_option(report)
     if not report["run"].get("picked_by_results"):
         for name, found in report.get("versus", {}).items():

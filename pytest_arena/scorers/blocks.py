@@ -2,15 +2,23 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from pytest_arena.records import Answer
-from pytest_arena.scorers.replies import without_thinking
+from pytest_arena.thinking import without_thinking_in
 
+_OPENING = re.compile(
+    r"(?P<lead>(?:[^`]|`[^`]++`(?!`))*?)(?P<fence>`{3,}+|(?<![^ ])~{3,}+)"
+    r"[ \t]*+(?P<language>[\w+#.-]*+)(?P<rest>.*)"
+)
+#: Of a list or a quotation.
+_MARGIN = re.compile(r"[ >]*+(?:(?:[-*]|\d+[.)]) +)?")
 # Four spaces in, backticks are a part of the code, as in a docstring.
-_FENCE = re.compile(r"( {0,3})(`{3,}+|~{3,}+)[ \t]*+([^`\s]*+)[^`]*")
+_CLOSING = re.compile(r"(?: {0,3}|(?!\s*+[#`])(?P<code>[^`]*+)(?=`++\s*$))(?P<fence>`{3,}+|~{3,}+)")
+_STARTS_CODE = re.compile(r"\s*(?:(?:async|class|def|from|import) |[@\[]|\{(?!\.))")
 
 
 class Block(NamedTuple):
@@ -20,19 +28,44 @@ class Block(NamedTuple):
 
 
 def fenced_blocks(text: str) -> Iterator[Block]:
-    """Markdown's fenced blocks. A reply that was cut short leaves its last one open."""
-    opening, lines = None, list[str]()
-    for line in text.split("\n"):
-        fence = _FENCE.fullmatch(line)
-        if not opening:
-            opening, lines = fence, []
-        elif fence and not fence[3] and fence[2].startswith(opening[2]):
-            yield Block(opening[3].lower(), "\n".join(lines), closed=True)
-            opening = None
+    """Markdown's fenced blocks, also where a fence shares its line with prose or with code."""
+    lines = deque(text.split("\n"))
+    while lines:
+        if (opening := _OPENING.fullmatch(lines.popleft())) and _opens_a_block(opening):
+            yield _block(opening, lines)
+
+
+def _opens_a_block(opening: re.Match[str]) -> bool:
+    lead, rest = opening["lead"], opening["rest"]
+    if opening["fence"] in rest:
+        return bool(opening["language"] and _STARTS_CODE.match(rest))
+    if lead in ("", " ", "  ", "   "):
+        return True
+    is_announced = opening["language"] or lead.rstrip().endswith((":", ".", "!"))
+    return bool(is_announced and (not rest.strip() or _STARTS_CODE.match(rest)))
+
+
+def _block(opening: re.Match[str], lines: deque[str]) -> Block:
+    """It takes its own lines from `lines`. A reply that was cut short leaves it open."""
+    language, fence, lead = opening["language"].lower(), opening["fence"], opening["lead"]
+    margin = re.sub("[^>]", " ", lead) if _MARGIN.fullmatch(lead) else ""
+    first, closed, _ = opening["rest"].partition(fence)
+    body = [first.strip()] if _STARTS_CODE.match(first) else []
+    while lines and not closed:
+        line = lines.popleft()
+        line = "" if margin and line == margin.rstrip() else line.removeprefix(margin)
+        closing = _CLOSING.match(line)
+        if (
+            closing
+            and closing["fence"].startswith(fence)
+            and not line[closing.end() :][:1].isalnum()
+        ):
+            closed = fence
+            body += [closing["code"]] if closing["code"] else []
+            lines.appendleft(line[closing.end() :])
         else:
-            lines.append(line.removeprefix(opening[1]))
-    if opening:
-        yield Block(opening[3].lower(), "\n".join(lines), closed=False)
+            body.append(line)
+    return Block(language, "\n".join(body), bool(closed))
 
 
 def _refuse(constant: str) -> NoReturn:
@@ -53,10 +86,10 @@ def parse_json(text: str) -> Any:
 def json_of(answer: Answer) -> Any:
     """A structured output, or the JSON that the text is or has in a fence. Raises ValueError."""
     if not isinstance(answer.output, str | None):
-        return answer.output
+        return without_thinking_in(answer.output)
     with suppress(ValueError):
         return parse_json(answer.text)
-    reply = without_thinking(answer.text).strip()
+    reply = answer.text.strip()
     blocks = [block.text for block in fenced_blocks(reply) if block.language in ("", "json")]
     for text in reversed(blocks):
         with suppress(ValueError):

@@ -1,16 +1,14 @@
 """The `choice` scorer."""
 
-import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from string import ascii_uppercase as LETTERS  # noqa: N812
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from pytest_arena.data.formats.cells import list_in
+from pytest_arena.data.formats.cells import list_in, value_in
 from pytest_arena.errors import ArenaError, BadValue
 from pytest_arena.records import Sample, Score
 from pytest_arena.scorers.context import Context, Needs, accepted, invalid, quote
@@ -87,11 +85,14 @@ def _options(sample: Sample, columns: list[str] | None) -> list[str]:
 
 def _named_texts(label: str) -> list[str]:
     """An object gives each option a score, as in BIG-bench, and the best ones are right."""
-    with suppress(ValueError, RecursionError):
-        scores = json.loads(label) if label.startswith("{") else {}
-        if scores and all(isinstance(score, int | float) for score in scores.values()):
-            best = max(scores.values())
-            return [text for text, score in scores.items() if score == best > 0]
+    scores = value_in(label)
+    if (
+        scores
+        and isinstance(scores, dict)
+        and all(isinstance(s, int | float) for s in scores.values())
+    ):
+        best = max(scores.values())
+        return [text for text, score in scores.items() if score == best > 0]
     return accepted(label)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from pytest_arena.data.formats.cells import value_in
 from pytest_arena.errors import ArenaError
 from pytest_arena.records import Sample, Score
 from pytest_arena.scorers.blocks import json_of, parse_json
@@ -32,7 +33,7 @@ def json_match(
         value, unreadable = MISSING, f"read {quote(context.text)}, wanted JSON: {error}"
     pairs: dict[str, tuple[Any, Any]] = {}
     if context.sample.label.strip():
-        label = parse_json(context.sample.label)
+        label = _label_in(context.sample.label)
         if fields:
             pairs = {path: (_search(path, value), _search(path, label)) for path in fields}
         else:
@@ -60,11 +61,21 @@ def json_needs(*, schema: Schema | None, fields: list[str] | None) -> Needs:
     return Needs(label=bool(fields), instructions=instructions, check=partial(_check, fields or []))
 
 
+def _label_in(cell: str) -> Any:
+    """The CSV file of a DataFrame has its objects as Python prints them."""
+    try:
+        return parse_json(cell)
+    except ValueError:
+        if (value := value_in(cell)) is None:
+            raise
+        return parse_json(json.dumps(value))
+
+
 def _check(fields: list[str], samples: Sequence[Sample]) -> None:
     labels = []
     for sample in samples:
         try:
-            labels += [parse_json(sample.label)] if sample.label.strip() else []
+            labels += [_label_in(sample.label)] if sample.label.strip() else []
         except ValueError as error:
             raise ArenaError(
                 f"the label of sample {sample.id}, {quote(sample.label)}, is not JSON: {error}. "

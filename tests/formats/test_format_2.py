@@ -1,4 +1,4 @@
-"""A run of each kind, as 0.2.0 stored it: each opens, gives its figures, and resumes for the rest."""
+"""Each kind of run that 0.2.0 stored opens, gives its figures, and resumes for the rest."""
 
 import json
 import shutil
