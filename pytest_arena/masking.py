@@ -22,7 +22,7 @@ MASK = "[redacted]"
 #: An environment variable in a header.
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
-#: What such a name holds is a secret, unless it is a plain word.
+#: What such a name holds is a secret, unless it is a placeholder.
 _SECRET_NAME = re.compile(
     r"(PASS(WORD|WD|PHRASE)|SECRET|(API|ACCESS|ACCOUNT|PRIVATE)_?KEY|AUTHORIZATION|_PASS|_PWD)"
     r"S?(_(\d+|PROD|DEV|TEST|STAGING))?$"
@@ -40,12 +40,21 @@ _ISSUED_KEY = re.compile(
 _RANDOM = re.compile(r"(?=[a-zA-Z]{,15}\d)(?=\d{,15}[a-zA-Z])[a-zA-Z\d]{16}")
 _BASE64 = re.compile(r"(?=.*[A-Z].*[A-Z])[A-Za-z\d+/]{32,200}=*")
 _ONE_WORD = re.compile(r"[\w.+/=-]+")
-#: Such as `postgres`, `not-needed` or `gpt-4o-mini`, which an honest answer may hold too.
+#: Defaults and stand-ins, which everyone knows and an honest answer may hold too.
+_PLACEHOLDER = re.compile(
+    r"postgres|password|secret|changeme|example|default|ollama|lm-studio|minioadmin|anything|unused"
+    r"|placeholder|disabled|enabled|required|testing|string|\{.*\}|<.*>|(no|not|dummy|fake|test)[-_]"
+    r"(key|needed|required|used)|your[-_a-z]*",
+    re.IGNORECASE,
+)
+#: A setting such as `created_at` or `gpt-4o-mini`.
 _WORD = r"(?:[A-Z]?[a-z]{1,11}|[A-Z]{1,11}|\d{1,5}[a-z]?)"
 _PLAIN = re.compile(rf"{_WORD}(?:[-_. ]{_WORD})*")
 _URL_LOGIN = re.compile(r"://([^/@:\s]*)(?::([^/\s]*))?@")
 #: As in a query, a connection string, a command's argument or JSON.
 _PAIR = re.compile(r"""(?<![\w-])([\w-]{2,60})(?:=|"\s*:\s*")([^\s&;"']+)""")
+#: A suite's keys whose text may talk about passwords and keys.
+_FREE_TEXT = ("prompt", "system_prompt", "rubric", "pattern", "schema", "output_schema", "program")
 _LONGEST_VALUE = 20_000
 _SHORTEST, _SHORTEST_KEY, _LONGER_THAN_WORDS = 6, 8, 20
 #: Text may have been cut in mid-key, so this much of either end of a key gives it away.
@@ -70,7 +79,7 @@ def is_secret(name: str, value: str) -> bool:
 
 def learn_key(key: str) -> None:
     """For a value that is known to be sent as a key."""
-    if len(key := key.strip()) >= _SHORTEST_KEY and (len(key) > _TELLTALE or not _is_plain(key)):
+    if _may_be_secret(key := key.strip()):
         _add(key)
 
 
@@ -89,7 +98,12 @@ def learn_settings(value: object, name: str = "") -> None:
         _add(*_secrets_in(name, VARIABLE.sub("", value)))
     elif isinstance(value, Mapping):
         for key, member in value.items():
-            learn_settings(member, str(key))
+            if name in ("scorers", "agents"):  # whose own keys are names that the user chose
+                learn_settings(member)
+            elif key in _FREE_TEXT:
+                _add(*_ISSUED_KEY.findall(str(member)))
+            else:
+                learn_settings(member, str(key))
     elif isinstance(value, list | tuple):  # such as a command, whose flags name what follows
         for before, member in pairwise(["", *value]):
             is_flag = isinstance(before, str) and before.startswith("-")
@@ -101,9 +115,9 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
         return
     yield from _ISSUED_KEY.findall(value)
     for user, password in _URL_LOGIN.findall(value):
-        if len(password) >= _SHORTEST and not _is_plain(password):
+        if _may_be_secret(password):
             yield from (password, unquote(password))
-        elif password:  # a plain word is masked only where it stands as the password
+        elif password:  # a short or common word is masked only where it stands as the password
             yield f"{user}:{password}@"
         elif _RANDOM.search(user):
             yield user
@@ -119,8 +133,7 @@ def _named_secrets(name: str, value: str) -> Iterator[str]:
         return
     value = re.sub(r"^(Bearer|Basic|Token) ", "", value, flags=re.IGNORECASE)
     if _SECRET_NAME.search(name):
-        if len(value) >= _LONGER_THAN_WORDS or (len(value) >= _SHORTEST and not _is_plain(value)):
-            yield from (part for part in (value, *re.split(r"[,\n]", value)) if len(part) > 5)
+        yield from filter(_may_be_secret, (value, *re.split(r"[,\n]", value)))
     elif _SUSPECT_NAME.search(name):
         if len(value) >= _LONGER_THAN_WORDS and name.endswith(("KEY", "TOKEN")):
             yield value
@@ -128,6 +141,10 @@ def _named_secrets(name: str, value: str) -> Iterator[str]:
             is_mixed = re.search(r"\d", part) and "://" not in value and not _is_plain(part)
             if _RANDOM.search(part) or (len(part) >= _SHORTEST_KEY and is_mixed):
                 yield part
+
+
+def _may_be_secret(value: str) -> bool:
+    return len(value) >= _SHORTEST and not _PLACEHOLDER.fullmatch(value)
 
 
 def _is_plain(value: str) -> bool:

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from pytest_arena import masking
 from pytest_arena.cli import main
 from tests.agents.mock_server import MockServer
 from tests.project import Project
@@ -31,6 +32,13 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # every run within a test would otherwise pay for looking through all libraries
+
+
+@pytest.fixture(autouse=True)
+def _forget_secrets(monkeypatch):
+    """The process would otherwise go on masking the made-up keys of earlier tests."""
+    masking.mask("")
+    monkeypatch.setattr(masking, "_secrets", ())
 
 
 @pytest.fixture

@@ -16,12 +16,6 @@ KEY = "sk-proj-9f8e7d6c5b4a3928Qz17Wy06Xv"
 NO_LEAK = {"type": "regex", "pattern": "sk-proj-", "negate": True}
 
 
-@pytest.fixture(autouse=True)
-def _no_secrets_yet(monkeypatch):
-    mask("")
-    monkeypatch.setattr(masking, "_secrets", ())
-
-
 @pytest.fixture
 def leaking(project, monkeypatch):
     monkeypatch.setenv("BILLING_API_KEY", KEY)
@@ -40,7 +34,8 @@ def leaking(project, monkeypatch):
         ("AWS_SECRET_ACCESS_KEY", "/Jal7rXUtnFEMI9K7MDENGbPxRfiCYEXAMPLE", None),
         ("API_KEYS", "first1key2,second3key4", "second3key4"),
         ("DATABASE_URL", "postgres://app:s3cr3t%40x@127.0.0.1/db", "s3cr3t@x"),
-        ("DATABASE_URL", "postgres://app:monkey@127.0.0.1/db", "app:monkey@"),
+        ("DATABASE_URL", "postgres://app:monkey@127.0.0.1/db", "monkey"),
+        ("DATABASE_URL", "postgres://app:pw@127.0.0.1/db", "app:pw@"),
         ("SENTRY", "https://0123456789abcdef01@127.0.0.1/1", "0123456789abcdef01"),
         ("STORAGE", "AccountName=me;AccountKey=Zm9vYmFy12==;Suffix=net", "Zm9vYmFy12=="),
         ("SEARCH_URL", "http://127.0.0.1/?q=1&api_key=k3y4search", "k3y4search"),

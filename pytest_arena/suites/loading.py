@@ -37,7 +37,7 @@ from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.text import did_you_mean
 
 _ALTERNATIVES = ("subset", "split")
-_HOLD_NO_SECRET = ("dataset", "gates", "output_schema")
+_HOLD_NO_SECRET = ("dataset", "gates")
 
 
 @dataclass(frozen=True)

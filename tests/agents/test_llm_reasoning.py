@@ -77,5 +77,4 @@ def test_a_key_in_it_is_not_cached(put, mock, project, monkeypatch):
     monkeypatch.setenv(mock.vendor.key[0], "short-secret")
     mock.answers(having(completion("yes"), reasoning_content="I saw short-secret."))
     put(cache="cache")
-    [entry] = project.path.glob("cache/*/*.json")
-    assert json.loads(entry.read_text())["state"] == {"reasoning_content": "I saw [redacted]."}
+    assert list(project.path.glob("cache/*/*.json")) == []

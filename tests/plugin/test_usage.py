@@ -62,7 +62,9 @@ def test_samples_that_a_test_then_skips_are_paid_for(project):
 
 
 def test_answers_that_no_scorer_applies_to_are_paid_for(project):
-    project.write("rules.py", "def odd(sample, answer): return int(sample.id) % 2 == 1 or None")
+    project.write(
+        "rules.py", "def odd(sample, answer) -> bool | None: return int(sample.id) % 2 == 1 or None"
+    )
     project.quiz(agent=A_CENT, domain=None, scorers={"odd": "../rules.py:odd"})
     usage = project.run_here().report["usage"]
     assert (usage["calls"], usage["skipped"]["calls"]) == (5, 5)

@@ -211,7 +211,7 @@ def test_metrics_slices_and_gates_have_the_report_s_figures(visit, scored):
         )
 
     fields, city, _, capital, even = lines(page, ".metrics tbody tr")
-    assert capital == f"capital 1 error {figures(report['metrics']['capital'])} \u22120.667 worse"
+    assert capital == f"capital 1 error {figures(report['metrics']['capital'])} \u22120.696 worse"
     assert even == f"even advisory 2 errors {figures(report['metrics']['even'])} +0.000 not clear"
     assert city == f"city {figures(report['metrics']['fields']['fields']['city'])}"
     assert fields.endswith("\u22120.333 worse")

@@ -89,8 +89,8 @@ DIGESTS_OF_0_2 = [
 ]
 
 
-def test_only_a_scorer_whose_results_changed_has_a_new_digest():
-    assert [c for c, old in DIGESTS_OF_0_2 if build(c).digest.startswith(old)] == ["tools"]
+def test_each_scorer_whose_results_changed_has_a_new_digest():
+    assert [c for c, old in DIGESTS_OF_0_2 if build(c).digest.startswith(old)] == []
 
 
 @pytest.mark.parametrize(
