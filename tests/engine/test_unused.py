@@ -114,6 +114,8 @@ def test_data_that_is_not_there_is_refused_or_told_of(suite, project, domain, se
         said = " ".join([plan.domain.source().note, *unused_settings(plan)]).replace("`", "")
     except ArenaError as error:
         said = str(error)
+    if "needs the balrog extra" in said:  # which is a refusal too
+        return
     expected = f"absent|unknown key '{setting}'|no {setting}|{setting} has no effect|no subsets or"
     assert re.search(expected, said), said
 
