@@ -4,33 +4,35 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_arena.agents.usage import report_usage
     from pytest_arena.api import Evaluation, compare, evaluate
-    from pytest_arena.domains.base import Agent, Domain, Model, Role, Source
+    from pytest_arena.core.errors import ArenaError, Unavailable
+    from pytest_arena.core.protocols import Agent, Model, Role
+    from pytest_arena.core.records import Answer, Record, Sample, Score, Usage
+    from pytest_arena.core.settings import Settings, setting
+    from pytest_arena.core.traces import ToolCall
+    from pytest_arena.domains.base import Domain, Source
     from pytest_arena.domains.curated import CuratedDomain
     from pytest_arena.domains.facts import Facts
     from pytest_arena.domains.labelled import LabelledDomain
     from pytest_arena.domains.tabular import Columns
-    from pytest_arena.errors import ArenaError, Unavailable
-    from pytest_arena.records import Answer, Record, Sample, Score, Usage
-    from pytest_arena.reports.frames import load_run
-    from pytest_arena.settings import Settings, setting
-    from pytest_arena.traces import ToolCall
+    from pytest_arena.metering.usage import report_usage
+    from pytest_arena.render.frames import load_run
 
 # Every pytest run imports this package, so its names load on first use.
 _HOMES = {
-    "agents.usage": ["report_usage"],
+    "metering.usage": ["report_usage"],
     "api": ["Evaluation", "compare", "evaluate"],
-    "domains.base": ["Agent", "Domain", "Model", "Role", "Source"],
+    "core.protocols": ["Agent", "Model", "Role"],
+    "domains.base": ["Domain", "Source"],
     "domains.curated": ["CuratedDomain"],
     "domains.facts": ["Facts"],
     "domains.labelled": ["LabelledDomain"],
     "domains.tabular": ["Columns"],
-    "errors": ["ArenaError", "Unavailable"],
-    "records": ["Answer", "Record", "Sample", "Score", "Usage"],
-    "settings": ["Settings", "setting"],
-    "reports.frames": ["load_run"],
-    "traces": ["ToolCall"],
+    "core.errors": ["ArenaError", "Unavailable"],
+    "core.records": ["Answer", "Record", "Sample", "Score", "Usage"],
+    "core.settings": ["Settings", "setting"],
+    "render.frames": ["load_run"],
+    "core.traces": ["ToolCall"],
 }
 
 __all__ = [

@@ -11,27 +11,27 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_arena.agents.debugger import breakpoints_for_trials
-from pytest_arena.engine.garbage import fewer_collections
-from pytest_arena.engine.loading import load_runners
-from pytest_arena.engine.plan import Plan, make_plans
-from pytest_arena.engine.protocol import Job
-from pytest_arena.engine.session import Ending, Session
-from pytest_arena.engine.unused import unused_settings
-from pytest_arena.engine.worker import Worker
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.importing import Scope
-from pytest_arena.records import Json
-from pytest_arena.reports.report import has_passed
-from pytest_arena.reports.sections.comparison import compare_runs
-from pytest_arena.reports.summary import Line, Summary, two_columns
+from pytest_arena.analysis.comparison import compare_runs
+from pytest_arena.analysis.report import has_passed
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import Json
+from pytest_arena.core.text import printable
+from pytest_arena.plan.plan import Plan, make_plans
+from pytest_arena.plan.unused import unused_settings
+from pytest_arena.render.summary import Line, Summary, two_columns
+from pytest_arena.run.garbage import fewer_collections
+from pytest_arena.run.session import Ending, Session
+from pytest_arena.schedule.protocol import Job
+from pytest_arena.schedule.worker import Worker
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
 from pytest_arena.suites import Suite, build_suite, load_suite
 from pytest_arena.suites.values import RawValue
 from pytest_arena.suites.yaml_file import holds_rows
-from pytest_arena.text import printable
+from pytest_arena.trial.loading import load_runners
+from pytest_arena.usercode.debugger import breakpoints_for_trials
+from pytest_arena.usercode.importing import Scope
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +57,7 @@ class Evaluation:
 
     def frame(self) -> "pd.DataFrame":
         """One row per trial, as `load_run` gives it."""
-        from pytest_arena.reports.frames import frame_of, frame_of_entries
+        from pytest_arena.render.frames import frame_of, frame_of_entries
 
         if self.entries:
             return frame_of_entries({name: each._run for name, each in self.entries.items()})

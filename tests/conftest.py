@@ -6,9 +6,10 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
-from pytest_arena import masking
 from pytest_arena.cli import main
-from tests.agents.mock_server import MockServer
+from pytest_arena.core import masking
+from tests.models.fixtures import ask, mock, open_api, pauses, put  # noqa: F401
+from tests.models.mock_server import MockServer
 from tests.project import Project
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)

@@ -16,7 +16,7 @@ import pytest_arena
 from pytest_arena.cli import main
 from pytest_arena.domains import registry
 from pytest_arena.plugin.options import OPTIONS, flag
-from tests.agents.mock_server import completion
+from tests.models.mock_server import completion
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from pytest_arena.agents.context import TrialContext
-from pytest_arena.agents.meter import Ask
+from pytest_arena.core.records import Answer
+from pytest_arena.core.traces import last_reply
 from pytest_arena.data.messages import conversation_in
-from pytest_arena.records import Answer
-from pytest_arena.traces import last_reply
+from pytest_arena.metering.meter import Ask
+from pytest_arena.usercode.context import TrialContext
 
 
 @dataclass

@@ -20,16 +20,16 @@ from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import IO, cast
 
 from pytest_arena.agents import reaper
-from pytest_arena.agents.context import TrialContext
-from pytest_arena.agents.meter import Ask, Meter
-from pytest_arena.agents.retries import MAX_REPLY_BYTES, NoAnswer
-from pytest_arena.agents.threads import AgentTimeout
-from pytest_arena.domains.base import Inputs
-from pytest_arena.errors import ArenaError, Crowded, EndpointRefused, RunStopped
-from pytest_arena.files import display_path
-from pytest_arena.records import Answer
-from pytest_arena.settings import CommandSettings
-from pytest_arena.text import as_json, one_line
+from pytest_arena.core.errors import ArenaError, Crowded, EndpointRefused, RunStopped
+from pytest_arena.core.files import display_path
+from pytest_arena.core.protocols import Inputs
+from pytest_arena.core.records import Answer
+from pytest_arena.core.settings import CommandSettings
+from pytest_arena.core.text import as_json, one_line
+from pytest_arena.metering.meter import Ask, Meter
+from pytest_arena.models.retries import MAX_REPLY_BYTES, NoAnswer
+from pytest_arena.usercode.context import TrialContext
+from pytest_arena.usercode.threads import AgentTimeout
 
 #: Seconds: between looks at a silent program, and for what it has left behind to finish writing.
 _POLL, _GRACE = 0.05, 0.5

@@ -8,18 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pytest_arena.agents.context import TrialContext
-from pytest_arena.agents.llm.reply import Reply
-from pytest_arena.agents.meter import Ask, LoadedAgent, Meter
 from pytest_arena.agents.user import FunctionAgent, takes_one_argument
-from pytest_arena.domains.base import Inputs
-from pytest_arena.errors import ArenaError, JudgeError
-from pytest_arena.files import display_path
-from pytest_arena.importing import load_object
-from pytest_arena.records import Answer, Json
+from pytest_arena.core.errors import ArenaError, JudgeError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.protocols import Inputs
+from pytest_arena.core.records import Answer, Json
+from pytest_arena.core.text import as_text, one_line
+from pytest_arena.metering.meter import Ask, LoadedAgent, Meter
+from pytest_arena.models.reply import Reply
 from pytest_arena.scorers.replies import exact_label
 from pytest_arena.scorers.verdicts import judge_prompt, read_verdict
-from pytest_arena.text import as_text, one_line
+from pytest_arena.usercode.context import TrialContext
+from pytest_arena.usercode.importing import load_object
 
 if TYPE_CHECKING:
     from pytest_arena.agents.llm.agent import Conversation

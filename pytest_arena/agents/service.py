@@ -10,21 +10,21 @@ from urllib.parse import quote
 
 import httpx2
 
-from pytest_arena.agents import connections
-from pytest_arena.agents.context import TrialContext
-from pytest_arena.agents.meter import Ask, Meter
-from pytest_arena.agents.retries import MAX_REPLY_BYTES, NoAnswer, Retries, ServerFault
-from pytest_arena.agents.secrets import public_url
 from pytest_arena.agents.service_replies import NotTheAnswer, answer_in
 from pytest_arena.agents.service_streams import EVENT_STREAM, LAST_EVENT
 from pytest_arena.agents.templates import fault_in, fill
-from pytest_arena.agents.threads import AgentTimeout
-from pytest_arena.domains.base import Inputs
-from pytest_arena.errors import ArenaError, Crowded, RunStopped, Unavailable, is_out_of_files
-from pytest_arena.masking import VARIABLE
-from pytest_arena.records import Answer
-from pytest_arena.settings import HttpSettings
-from pytest_arena.text import as_text, one_line
+from pytest_arena.core.errors import ArenaError, Crowded, RunStopped, Unavailable, is_out_of_files
+from pytest_arena.core.masking import VARIABLE
+from pytest_arena.core.protocols import Inputs
+from pytest_arena.core.records import Answer
+from pytest_arena.core.settings import HttpSettings
+from pytest_arena.core.text import as_text, one_line
+from pytest_arena.metering.meter import Ask, Meter
+from pytest_arena.models import connections
+from pytest_arena.models.retries import MAX_REPLY_BYTES, NoAnswer, Retries, ServerFault
+from pytest_arena.models.secrets import public_url
+from pytest_arena.usercode.context import TrialContext
+from pytest_arena.usercode.threads import AgentTimeout
 
 _MAX_REDIRECTS = 5
 #: The other statuses of success say that the answer is not here, or not all of it.

@@ -16,12 +16,12 @@ from pytest_arena.agents.service_streams import (
     pieces_of,
     plain_text,
 )
-from pytest_arena.agents.usage import read_tokens, report_usage
-from pytest_arena.records import Answer, Json
+from pytest_arena.core.records import Answer, Json
+from pytest_arena.core.settings import HttpSettings
+from pytest_arena.core.text import as_text, one_line
+from pytest_arena.core.traces import parsed
+from pytest_arena.metering.usage import read_tokens, report_usage
 from pytest_arena.scorers.keys import compile_path
-from pytest_arena.settings import HttpSettings
-from pytest_arena.text import as_text, one_line
-from pytest_arena.traces import parsed
 
 #: Flask and Express call any text HTML, so the media type alone does not make a page.
 _PAGE = re.compile(

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from pytest_arena.records import Json
-from pytest_arena.text import one_line
-from pytest_arena.traces import parsed
+from pytest_arena.core.records import Json
+from pytest_arena.core.text import one_line
+from pytest_arena.core.traces import parsed
 
 EVENT_STREAM = "text/event-stream"
 _FIELD = r"(?:(?:data|event|id|retry)(?::|$)|:)"

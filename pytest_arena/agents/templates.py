@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from functools import lru_cache
 
-from pytest_arena.text import did_you_mean, first_few
+from pytest_arena.core.text import did_you_mean, first_few
 
 _WORD = r"\w[\w ]*"
 #: What is sent as it is, but looks as if it were meant to be filled: {opt-a}, {{ q }}, {row.q}.

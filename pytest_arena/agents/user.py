@@ -5,22 +5,23 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pytest_arena.agents.context import TrialContext
-from pytest_arena.agents.meter import Ask, LoadedAgent, Meter
-from pytest_arena.agents.spans import tool_calls_of
-from pytest_arena.agents.usage import report_usage
-from pytest_arena.domains.base import Domain, Inputs
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.importing import load_object
-from pytest_arena.records import Answer
-from pytest_arena.traces import Message, messages_in
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.protocols import Inputs
+from pytest_arena.core.records import Answer
+from pytest_arena.core.settings import Settings
+from pytest_arena.core.traces import Message, messages_in
+from pytest_arena.metering.meter import Ask, LoadedAgent, Meter
+from pytest_arena.metering.spans import tool_calls_of
+from pytest_arena.metering.usage import report_usage
+from pytest_arena.usercode.context import TrialContext
+from pytest_arena.usercode.importing import load_object
 
 
-def load_user_agent(spec: str, role: str, domain: Domain) -> LoadedAgent:
+def load_user_agent(spec: str, role: str, settings: Settings, default_model: str) -> LoadedAgent:
     found = load_object(spec, ("TaskAgent", "agent"))
     if isinstance(found, type) and hasattr(found, "forward"):
-        return ClassAgent(found, role, domain)
+        return ClassAgent(found, role, settings, default_model)
     if isinstance(found, type) or not callable(found) or not takes_one_argument(found):
         raise ArenaError(
             f"{display_path(spec)} is not an agent. Write a function `def agent(inputs): ...`, "
@@ -59,7 +60,8 @@ class ClassAgent:
 
     cls: type
     role: str
-    domain: Domain
+    settings: Settings
+    default_model: str
     has_memory = True
 
     def start(self, context: TrialContext) -> Ask:
@@ -91,11 +93,11 @@ class ClassAgent:
         pass
 
     def _arguments(self, context: TrialContext) -> dict[str, str]:
-        settings, folder = self.domain.settings, context.run_folder / f"{self.role}_evals"
+        settings, folder = self.settings, context.run_folder / f"{self.role}_evals"
         folder.mkdir(parents=True, exist_ok=True)
         context.outputs.add(history := folder / f"chat_history_{context.trial.name}.md")
         offered = {
-            "model": settings.model or self.domain.default_model,
+            "model": settings.model or self.default_model,
             "chat_history_file": str(history),
         }
         taken = inspect.signature(self.cls).parameters

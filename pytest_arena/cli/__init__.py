@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.importing import Scope
-from pytest_arena.text import printable
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import printable
+from pytest_arena.usercode.importing import Scope
 
 COMMANDS = (
     "init",

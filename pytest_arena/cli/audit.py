@@ -10,23 +10,23 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.data.audit import audit
-from pytest_arena.data.audit_cases import Case, Finding, digest
+from pytest_arena.analysis.audit import audit
+from pytest_arena.analysis.audit.cases import Case, Finding, digest
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import Json, Sample
+from pytest_arena.core.text import as_text, count, did_you_mean, first_few, fold, printable
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.own_table import OwnTable
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR, TableDomain
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.importing import describe_failure
-from pytest_arena.records import Json, Sample
 from pytest_arena.scorers.context import accepted
 from pytest_arena.suites import Suite, build_suite, load_suite
 from pytest_arena.suites.loading import find_suite_file, stem
 from pytest_arena.suites.values import RawValue
-from pytest_arena.text import as_text, count, did_you_mean, first_few, fold, printable
+from pytest_arena.usercode.importing import describe_failure
 
 FORMAT_VERSION = 1
 _MAX_WEAK_SHORTCUTS = 5

@@ -4,14 +4,14 @@ from pathlib import Path
 import click
 
 from pytest_arena.cli.showing import open_journal, show
-from pytest_arena.files import display_path
-from pytest_arena.records import Json
-from pytest_arena.reports.labelling import Sheet
-from pytest_arena.reports.publishing import publish
-from pytest_arena.reports.summary import Line, calibration_lines
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import Json
+from pytest_arena.core.text import one_line, printable
+from pytest_arena.render.labelling import Sheet
+from pytest_arena.render.publishing import publish
+from pytest_arena.render.summary import Line, calibration_lines
 from pytest_arena.store.folders import REPORT
 from pytest_arena.suites import domain_of
-from pytest_arena.text import one_line, printable
 
 _EXAMPLES = 10
 

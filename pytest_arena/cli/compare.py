@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
+from pytest_arena.analysis.comparison import compare_runs
 from pytest_arena.cli.showing import open_noted, show
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.reports.html.comparing import write_comparison_page
-from pytest_arena.reports.sections.comparison import compare_runs
-from pytest_arena.reports.summary import Line, aligned, comparison_lines
-from pytest_arena.reports.tables import comparison_tables
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.render.html.comparing import write_comparison_page
+from pytest_arena.render.summary import Line, aligned, comparison_lines
+from pytest_arena.render.tables import comparison_tables
 
 
 @click.command("compare")

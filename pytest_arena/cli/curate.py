@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import printable
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR, TableDomain
-from pytest_arena.errors import ArenaError
 from pytest_arena.suites import suite_named
 from pytest_arena.suites.defaults import default_folder
 from pytest_arena.suites.values import RawValue
-from pytest_arena.text import printable
 
 
 @click.command("curate")

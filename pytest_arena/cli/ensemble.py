@@ -4,11 +4,11 @@ from pathlib import Path
 import click
 
 from pytest_arena.cli.showing import open_noted, show
-from pytest_arena.engine.provenance import provenance
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, write_text
-from pytest_arena.reports.publishing import publish
-from pytest_arena.reports.summary import Line
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, write_text
+from pytest_arena.render.publishing import publish
+from pytest_arena.render.summary import Line
+from pytest_arena.run.provenance import provenance
 from pytest_arena.store.ensemble import require_votable, saved_score_file, write_ensemble
 from pytest_arena.store.folders import REPORT, refuse_if_taken
 from pytest_arena.store.journal import Journal

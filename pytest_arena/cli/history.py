@@ -4,15 +4,15 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.reports.history import Point, by_suite, history_of
-from pytest_arena.reports.html.history import INDEX, write_history_page
-from pytest_arena.settings import Settings
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.settings import Settings
+from pytest_arena.core.text import printable
+from pytest_arena.render.history import Point, by_suite, history_of
+from pytest_arena.render.html.history import INDEX, write_history_page
 from pytest_arena.store.folders import REPORT, holds_one_run
 from pytest_arena.store.listing import list_runs
 from pytest_arena.suites.defaults import default_folder
-from pytest_arena.text import printable
 
 _COLOURS = {"better": "green", "worse": "red"}
 

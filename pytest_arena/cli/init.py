@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.files import display_path, write_text
+from pytest_arena.core.files import display_path, write_text
 from pytest_arena.suites.schema import json_schema
 
 _PACKAGE = Path(__file__).parents[1]

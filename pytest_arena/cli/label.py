@@ -4,12 +4,12 @@ from pathlib import Path
 import click
 
 from pytest_arena.cli.showing import open_journal, show
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.text import count
 from pytest_arena.data.sheets import SUFFIXES, write_sheet
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.reports.labelling import Sheet
-from pytest_arena.reports.summary import Line
-from pytest_arena.text import count
+from pytest_arena.render.labelling import Sheet
+from pytest_arena.render.summary import Line
 
 
 @click.command("label")

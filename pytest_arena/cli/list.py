@@ -1,11 +1,11 @@
 import click
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.text import count, printable
 from pytest_arena.domains import registry
-from pytest_arena.engine.plan import make_plans
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
+from pytest_arena.plan.plan import make_plans
 from pytest_arena.suites import suite_named
-from pytest_arena.text import count, printable
 
 
 @click.command("list")

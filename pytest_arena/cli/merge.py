@@ -3,11 +3,11 @@ from pathlib import Path
 import click
 
 from pytest_arena.cli.showing import show
-from pytest_arena.engine.merge import merge
-from pytest_arena.files import display_path
-from pytest_arena.reports.junit import write_junit
-from pytest_arena.reports.publishing import HTML
-from pytest_arena.reports.summary import Line
+from pytest_arena.core.files import display_path
+from pytest_arena.render.junit import write_junit
+from pytest_arena.render.publishing import HTML
+from pytest_arena.render.summary import Line
+from pytest_arena.run.merge import merge
 from pytest_arena.store.folders import REPORT
 
 

@@ -4,18 +4,19 @@ from pathlib import Path
 
 import click
 
+from pytest_arena.analysis.ranking.battles import rank_votes
+from pytest_arena.analysis.ranking.leaderboard import build_leaderboard, require_rankable
+from pytest_arena.analysis.ranking.votes import read_votes
 from pytest_arena.cli.showing import open_noted, show
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.records import Json
-from pytest_arena.reports.ranking.battles import battle_lines, rank_votes
-from pytest_arena.reports.ranking.leaderboard import build_leaderboard, require_rankable
-from pytest_arena.reports.ranking.summary import findings_of, table_of
-from pytest_arena.reports.ranking.votes import read_votes
-from pytest_arena.reports.summary import Line, aligned
-from pytest_arena.settings import MAX_ENTRIES
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import Json
+from pytest_arena.core.settings import MAX_ENTRIES
+from pytest_arena.core.text import printable
+from pytest_arena.render.battles import battle_lines
+from pytest_arena.render.leaderboard_summary import findings_of, table_of
+from pytest_arena.render.summary import Line, aligned
 from pytest_arena.store.folders import REPORT, entries_or_itself
-from pytest_arena.text import printable
 
 
 @click.command("rank")

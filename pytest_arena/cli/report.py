@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 
 from pytest_arena.cli.showing import open_noted, show
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
 from pytest_arena.domains import registry
 from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.reports.publishing import publish, publish_index
-from pytest_arena.reports.ranking.publishing import Published, publish_leaderboard
-from pytest_arena.reports.summary import Line, Summary
+from pytest_arena.render.leaderboard import Published, publish_leaderboard
+from pytest_arena.render.publishing import publish, publish_index
+from pytest_arena.render.summary import Line, Summary
 from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns
 from pytest_arena.store.journal import JOURNAL
 from pytest_arena.suites import domain_of, suite_named

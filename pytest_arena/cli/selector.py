@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 import click
 
-from pytest_arena.benchmarks.selector import vocabulary
-from pytest_arena.benchmarks.selector.markdown import FORMATS
 from pytest_arena.cli import selector_import, selector_train
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, write_json
-from pytest_arena.records import Json
-from pytest_arena.text import count, first_few, printable
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, write_json
+from pytest_arena.core.records import Json
+from pytest_arena.core.text import count, first_few, printable
+from pytest_arena.selector import vocabulary
+from pytest_arena.selector.markdown import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -93,10 +93,10 @@ def build(
     out: Path, source: Path | None, target_fixtures: int | None, seed: int, min_families: int
 ) -> None:
     """Run every step into one folder, and give the verdict."""
-    from pytest_arena.benchmarks.selector import pipeline
-    from pytest_arena.benchmarks.selector.fixtures import SHIPPED
-    from pytest_arena.benchmarks.selector.validation import report
-    from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Files
+    from pytest_arena.selector import pipeline
+    from pytest_arena.selector.fixtures import SHIPPED
+    from pytest_arena.selector.validation import report
+    from pytest_arena.selector.validation.dataset import Dataset, Files
 
     _echo_suite(
         pipeline.build(out, source or SHIPPED, seed=seed, target=target_fixtures), out / "suite"
@@ -110,7 +110,7 @@ def build(
 @click.argument("folder", type=_FOLDER, default=SOURCES)
 def fixtures(folder: Path) -> None:
     """Copy the shipped source fixtures into FOLDER, to edit or add to."""
-    from pytest_arena.benchmarks.selector.fixtures import copy_shipped
+    from pytest_arena.selector.fixtures import copy_shipped
 
     written, kept = copy_shipped(folder)
     left = f" Left {kept} as they were." if kept else ""
@@ -125,8 +125,8 @@ def fixtures(folder: Path) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def show(fixture: Path, budget: int | None, as_json: bool) -> None:
     """Print one fixture's context, what was left out, and the score."""
-    from pytest_arena.benchmarks.selector.fixtures import load_fixture
-    from pytest_arena.benchmarks.selector.preview import preview, preview_text
+    from pytest_arena.selector.fixtures import load_fixture
+    from pytest_arena.selector.preview import preview, preview_text
 
     loaded = load_fixture(fixture)
     seen = preview(loaded, budget or loaded.token_budget)
@@ -157,8 +157,8 @@ def scale(
     markdown: bool,
 ) -> None:
     """Grow source fixtures into a suite of families."""
-    from pytest_arena.benchmarks.selector import scaling
-    from pytest_arena.benchmarks.selector.fixtures import SHIPPED
+    from pytest_arena.selector import scaling
+    from pytest_arena.selector.fixtures import SHIPPED
 
     if source == SOURCES and not source.exists():
         click.echo(
@@ -195,8 +195,8 @@ def scale(
 @_file("--out", default=SPLITS, help="Where the splits go.")
 def split(suite: Path, mode: str, hold_out: str | None, seed: int, out: Path) -> None:
     """Assign every fixture to train, validation or test."""
-    from pytest_arena.benchmarks.selector import splits
-    from pytest_arena.benchmarks.selector.fixtures import load_fixtures
+    from pytest_arena.selector import splits
+    from pytest_arena.selector.fixtures import load_fixtures
 
     _made_by("scale", suite)
     if out.resolve().parent == suite.resolve():
@@ -228,9 +228,9 @@ def split(suite: Path, mode: str, hold_out: str | None, seed: int, out: Path) ->
 @_folder("--out", default=VALUES, help="Where the rows, group values and telemetry go.")
 def value(suite: Path, splits: Path, level: vocabulary.Level, out: Path) -> None:
     """Measure what each piece of state is worth."""
-    from pytest_arena.benchmarks.selector.fixtures import load_fixtures
-    from pytest_arena.benchmarks.selector.splits import load_splits
-    from pytest_arena.benchmarks.selector.values import measure
+    from pytest_arena.selector.fixtures import load_fixtures
+    from pytest_arena.selector.splits import load_splits
+    from pytest_arena.selector.values import measure
 
     _made_by("scale", suite)
     _made_by("split", splits)
@@ -250,7 +250,7 @@ def value(suite: Path, splits: Path, level: vocabulary.Level, out: Path) -> None
 @_folder("--out", default=TARGETS, help="Where the targets and the pairs go.")
 def targets(rows: Path, telemetry: Path | None, out: Path) -> None:
     """Join rules and measurements into targets and pairs."""
-    from pytest_arena.benchmarks.selector.targets import write_targets
+    from pytest_arena.selector.targets import write_targets
 
     telemetry = telemetry or rows.with_name(vocabulary.TELEMETRY)
     _made_by("value", rows, telemetry)
@@ -293,8 +293,8 @@ def validate(
     markdown: bool,
 ) -> None:
     """Check a dataset. Exits with 1 if it is not ready."""
-    from pytest_arena.benchmarks.selector.validation import report
-    from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Files
+    from pytest_arena.selector.validation import report
+    from pytest_arena.selector.validation.dataset import Dataset, Files
 
     group_value = group_value or rows.with_name(vocabulary.GROUP_VALUE)
     telemetry = telemetry or rows.with_name(vocabulary.TELEMETRY)
@@ -330,7 +330,7 @@ def _echo_suite(report: Json, folder: Path) -> None:
 
 
 def _echo_verdict(report: Json, out: Path) -> None:
-    from pytest_arena.benchmarks.selector.validation.report import summary
+    from pytest_arena.selector.validation.report import summary
 
     click.echo(printable(f"{summary(report)} The report is in {display_path(out)}."))
     if report["verdict"] == "not_ready":

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, write_text
-from pytest_arena.text import count, printable
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, write_text
+from pytest_arena.core.text import count, printable
 
 
 @click.command("import")
@@ -32,8 +32,8 @@ def command(traces: tuple[Path, ...], out: Path, cuts: int) -> None:
     A TRACE is a file of conversations in OpenAI's or Anthropic's form, a trajectory of SWE-agent or
     mini-swe-agent, a run folder, or a folder of any of these.
     """
-    from pytest_arena.benchmarks.selector.importing.cuts import fixtures_of
-    from pytest_arena.benchmarks.selector.importing.files import read_traces
+    from pytest_arena.selector.importing.cuts import fixtures_of
+    from pytest_arena.selector.importing.files import read_traces
 
     read = [*read_traces(traces, lambda why: click.echo(printable(f"Skipped {why}."), err=True))]
     if not read:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, write_json
-from pytest_arena.text import count, first_few, printable
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, write_json
+from pytest_arena.core.text import count, first_few, printable
 
 
 @click.command("train")
@@ -31,7 +31,7 @@ from pytest_arena.text import count, first_few, printable
 )
 def command(dataset: Path, out: Path, seed: int) -> None:
     """Fit a selector on a dataset's train split. Exits with 1 if the dataset is not ready."""
-    from pytest_arena.benchmarks.selector.learning.training import require_scikit_learn, train
+    from pytest_arena.selector.learning.training import require_scikit_learn, train
 
     require_scikit_learn()
     _check_places(dataset, out)
@@ -49,8 +49,8 @@ def command(dataset: Path, out: Path, seed: int) -> None:
 
 
 def _check_places(dataset: Path, out: Path) -> None:
-    from pytest_arena.benchmarks.selector import vocabulary
-    from pytest_arena.benchmarks.selector.validation.dataset import Files
+    from pytest_arena.selector import vocabulary
+    from pytest_arena.selector.validation.dataset import Files
 
     needed = [
         dataset / "suite",
@@ -69,8 +69,8 @@ def _check_places(dataset: Path, out: Path) -> None:
 
 def _require_ready(dataset: Path) -> None:
     """The files are checked as they are now, whatever a stored report says of them."""
-    from pytest_arena.benchmarks.selector.validation import report
-    from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Files
+    from pytest_arena.selector.validation import report
+    from pytest_arena.selector.validation.dataset import Dataset, Files
 
     result = report.validate(Dataset(Files.within(dataset)), relative_to=dataset)
     if result["verdict"] == "not_ready":

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import click
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.text import printable
 from pytest_arena.domains.base import Domain
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.reports.summary import Line, two_columns
+from pytest_arena.render.summary import Line, two_columns
 from pytest_arena.store.folders import REPORT
 from pytest_arena.store.journal import JOURNAL, Journal
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import open_run
-from pytest_arena.text import printable
 
 _COLOURS = {"": None, "good": "green", "bad": "red", "warning": "yellow"}
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from pytest_arena.core.files import replacing
 from pytest_arena.data.formulas import neutralise
-from pytest_arena.files import replacing
 
 _PLAIN_NAME = re.compile(r"\w[\w .()-]*")
 _BLANK = re.compile(r"[\s,]*+")

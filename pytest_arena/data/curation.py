@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, read_text
-from pytest_arena.text import first_few
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, read_text
+from pytest_arena.core.text import first_few
 
 Row = Mapping[str, str]
 #: Each split's name, and its ids in order.

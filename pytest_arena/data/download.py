@@ -9,13 +9,13 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.text import printable
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.tables import Table, read_table
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.text import printable
 
 _TIMEOUT_SECONDS = 60
 _CHUNK_BYTES = 1 << 16

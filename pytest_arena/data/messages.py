@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
+from pytest_arena.core.traces import is_conversation
 from pytest_arena.data.formats.cells import list_in
-from pytest_arena.traces import is_conversation
 
 Message = dict[str, str]
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import clip, composed
 from pytest_arena.data.csv_writer import write_csv
 from pytest_arena.data.formats.table import Table
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import clip, composed
 
 SUFFIXES = (".csv", ".xlsx")
 #: Excel holds 32,767 in a cell, and counts an emoji as two.

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
 from pytest_arena.data.formats.derived import add_derived
 from pytest_arena.data.formats.headers import ExpectedColumns, MissingColumns
 from pytest_arena.data.formats.loader import is_loader, read_loader
@@ -14,8 +16,6 @@ from pytest_arena.data.formats.local import read_file
 from pytest_arena.data.formats.objects import read_object
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import Table
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
 
 __all__ = ["MissingColumns", "Table", "is_hub_id", "is_loader", "read_table", "table_from"]
 

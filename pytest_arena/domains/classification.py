@@ -4,12 +4,12 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import Record, Sample
+from pytest_arena.core.settings import setting
+from pytest_arena.core.text import first_few, fold, one_line
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.own_table import OwnTable, OwnTableSettings
-from pytest_arena.errors import ArenaError
-from pytest_arena.records import Record, Sample
-from pytest_arena.settings import setting
-from pytest_arena.text import first_few, fold, one_line
 
 
 @dataclass(frozen=True, kw_only=True)

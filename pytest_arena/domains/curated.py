@@ -6,6 +6,10 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import ClassVar
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, write_json
+from pytest_arena.core.records import Sample
+from pytest_arena.core.text import count, first_few, fold
 from pytest_arena.data.csv_writer import write_csv
 from pytest_arena.data.curation import (
     SPLIT_SIZE,
@@ -20,10 +24,6 @@ from pytest_arena.data.download import Origin, fetch_table, locate, progress
 from pytest_arena.data.tables import Table
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, write_json
-from pytest_arena.records import Sample
-from pytest_arena.text import count, first_few, fold
 
 WHOLE = "dataset.csv"
 _USABLE = "dataset_filtered.csv"

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from pytest_arena.core.records import Record, Sample
+from pytest_arena.core.settings import setting
+from pytest_arena.core.text import composed, fold, one_line
 from pytest_arena.domains.own_table import OwnTable, OwnTableSettings
-from pytest_arena.records import Record, Sample
-from pytest_arena.settings import setting
-from pytest_arena.text import composed, fold, one_line
 
 
 @dataclass(frozen=True, kw_only=True)

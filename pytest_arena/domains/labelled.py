@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from pytest_arena.domains.base import Inputs, Model, render_inputs
+from pytest_arena.core.protocols import Inputs, Model
+from pytest_arena.core.records import Json, Record, Sample
+from pytest_arena.core.text import first_few, fold, one_line
+from pytest_arena.domains.base import render_inputs
 from pytest_arena.domains.metrics import classification_metrics, pass_rate
 from pytest_arena.domains.tabular import TableDomain
-from pytest_arena.records import Json, Record, Sample
-from pytest_arena.text import first_few, fold, one_line
 
 
 class LabelledDomain(TableDomain):

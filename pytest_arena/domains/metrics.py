@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import fsum
 
-from pytest_arena.records import Json, Record
+from pytest_arena.core.records import Json, Record
+from pytest_arena.core.text import clip, fold
 from pytest_arena.stats.intervals import case_of, mean, mean_interval
-from pytest_arena.text import clip, fold
 
 _MAX_CLASS_LENGTH = 200
 _MAX_FULL_MATRIX = 50

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.settings import setting
 from pytest_arena.data.formats.headers import folded
 from pytest_arena.domains.base import Source
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.tabular import Columns, TableDomain, TableSettings
-from pytest_arena.errors import ArenaError
-from pytest_arena.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)

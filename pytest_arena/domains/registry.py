@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import did_you_mean
 from pytest_arena.domains.facts import FACTS, FAMILY_FACTS, Facts
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import did_you_mean
 
 if TYPE_CHECKING:
     from pytest_arena.domains.base import Domain
@@ -13,26 +13,26 @@ ENTRY_POINT_GROUP = "pytest_arena.domains"
 
 #: The domains that bring their own data.
 BENCHMARKS = {
-    "search_arena": "search_arena:SearchArena",
-    "paper_review": "paper_review:PaperReview",
-    "imo_grading": "imo_grading:ImoGrading",
-    "imo_proof": "imo_proof:ImoProof",
-    "balrog_babyai": "balrog:BabyAI",
-    "balrog_minihack": "balrog:MiniHack",
-    "polyglot": "polyglot:Polyglot",
-    "genesis_go2walking": "genesis:Go2Walking",
-    "genesis_go2walkback": "genesis:Go2WalkBack",
-    "genesis_go2hop": "genesis:Go2Hop",
-    "selector_v1": "selector_v1:SelectorV1",
-    "coding_continuation": "coding_continuation:CodingContinuation",
+    "search_arena": "domains.search_arena:SearchArena",
+    "paper_review": "domains.paper_review:PaperReview",
+    "imo_grading": "domains.imo_grading:ImoGrading",
+    "imo_proof": "domains.imo_proof:ImoProof",
+    "balrog_babyai": "domains.balrog:BabyAI",
+    "balrog_minihack": "domains.balrog:MiniHack",
+    "polyglot": "domains.polyglot:Polyglot",
+    "genesis_go2walking": "domains.genesis:Go2Walking",
+    "genesis_go2walkback": "domains.genesis:Go2WalkBack",
+    "genesis_go2hop": "domains.genesis:Go2Hop",
+    "selector_v1": "selector.invariants:SelectorV1",
+    "coding_continuation": "selector.continuation:CodingContinuation",
 }
 #: The domain of a suite that has scorers and names none.
 SCORED = "scored"
 #: The domains that take the user's table.
 GENERIC = {
-    "classification": "classification:Classification",
-    "exact_match": "exact_match:ExactMatch",
-    SCORED: "scored:ScoredTable",
+    "classification": "domains.classification:Classification",
+    "exact_match": "domains.exact_match:ExactMatch",
+    SCORED: "domains.scored:ScoredTable",
 }
 ALIASES = {"genesis_walk": "genesis_go2walking"}
 
@@ -51,12 +51,12 @@ def installed() -> dict[str, str]:
 def domain_class(name: str) -> "type[Domain]":
     """The class behind a built-in name, an entry point, `path.py:Name` or `module:Name`."""
     from pytest_arena.domains.base import Domain
-    from pytest_arena.importing import load_object
+    from pytest_arena.usercode.importing import load_object
 
     if canonical(name) in BENCHMARKS:
-        spec = f"pytest_arena.benchmarks.{BENCHMARKS[canonical(name)]}"
+        spec = f"pytest_arena.{BENCHMARKS[canonical(name)]}"
     elif name in GENERIC:
-        spec = f"{__package__}.{GENERIC[name]}"
+        spec = f"pytest_arena.{GENERIC[name]}"
     elif ":" in name or name.endswith(".py"):
         spec = name
     elif not (spec := installed().get(name, "")):

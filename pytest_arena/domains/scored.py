@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from pytest_arena.core.protocols import DomainName, Inputs, Model
+from pytest_arena.core.records import Record, Sample
+from pytest_arena.core.settings import setting
 from pytest_arena.data.messages import render_input
-from pytest_arena.domains.base import DomainName, Inputs, Model, render_inputs
+from pytest_arena.domains.base import render_inputs
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.own_table import OwnTable, OwnTableSettings
-from pytest_arena.records import Record, Sample
-from pytest_arena.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)

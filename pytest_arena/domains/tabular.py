@@ -6,21 +6,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
+from pytest_arena.core.errors import ArenaError, MissingData
+from pytest_arena.core.files import display_path
+from pytest_arena.core.protocols import Agent
+from pytest_arena.core.records import Record, Sample
+from pytest_arena.core.settings import Settings, as_ours, setting
+from pytest_arena.core.text import first_few, one_line
 from pytest_arena.data.formats.headers import folded
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.sheets import refuse_error_values
 from pytest_arena.data.tables import Table, read_table, table_from
-from pytest_arena.domains.base import Agent, Domain, Source
-from pytest_arena.errors import ArenaError, MissingData
-from pytest_arena.files import display_path
-from pytest_arena.records import Record, Sample
-from pytest_arena.settings import Settings, as_ours, setting
-from pytest_arena.sources import Inline
-from pytest_arena.text import first_few, one_line
+from pytest_arena.domains.base import Domain, Source
+from pytest_arena.usercode.sources import Inline
 
 DEFAULT_DATA_DIR = Path("data")
 PREDICTIONS = "predictions.csv"
-_DEMO_DIR = Path(__file__).parents[1] / "benchmarks/demo"
+_DEMO_DIR = Path(__file__).with_name("demo")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.errors import JudgeError, with_causes
+from pytest_arena.core.errors import JudgeError, with_causes
 
 #: Where the errors of networks, HTTP clients and model clients come from.
 _CLIENTS = (

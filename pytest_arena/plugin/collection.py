@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import pytest
 
+from pytest_arena.core.errors import ArenaError, MissingData, Unavailable
+from pytest_arena.core.files import relative
+from pytest_arena.core.settings import Settings
+from pytest_arena.core.text import did_you_mean, first_few, printable
 from pytest_arena.domains import registry
-from pytest_arena.engine.garbage import fewer_collections
-from pytest_arena.engine.plan import MarkedTest, Plan, make_plans
-from pytest_arena.errors import ArenaError, MissingData, Unavailable
-from pytest_arena.files import relative
-from pytest_arena.importing import Scope
+from pytest_arena.plan.plan import MarkedTest, Plan, make_plans
 from pytest_arena.plugin.options import COLLECTION, SEARCH_PATH, flag, given_options
-from pytest_arena.settings import Settings
+from pytest_arena.run.garbage import fewer_collections
 from pytest_arena.suites import Suite, build_suite, load_suite
 from pytest_arena.suites.defaults import read_defaults
 from pytest_arena.suites.values import RawValue
-from pytest_arena.text import did_you_mean, first_few, printable
+from pytest_arena.usercode.importing import Scope
 
 #: A marked test stands or falls by its assertions, unless it asks for a gate itself.
 _NOT_INHERITED = ("min_score", "baseline", "max_drop", "gates", "early_stop")

@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import pytest
 
-from pytest_arena.engine.plan import Plan
-from pytest_arena.engine.protocol import Job
-from pytest_arena.engine.session import Session
-from pytest_arena.engine.worker import Worker
-from pytest_arena.errors import ArenaError
-from pytest_arena.importing import Scope
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import TEST, Score
+from pytest_arena.core.text import printable
+from pytest_arena.plan.plan import Plan
 from pytest_arena.plugin.junit import JUnit
 from pytest_arena.plugin.live import LiveLine, show_progress
 from pytest_arena.plugin.options import CONTROLLER
 from pytest_arena.plugin.tags import tag_of
 from pytest_arena.plugin.terminal import Statuses, Terminal
-from pytest_arena.records import TEST, Score
-from pytest_arena.reports.junit import skipped_suite_case
+from pytest_arena.render.junit import skipped_suite_case
+from pytest_arena.run.session import Session
+from pytest_arena.schedule.protocol import Job
+from pytest_arena.schedule.worker import Worker
 from pytest_arena.store.events import Scored
 from pytest_arena.store.run import Items
-from pytest_arena.text import printable
+from pytest_arena.usercode.importing import Scope
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import pytest
 
-from pytest_arena.agents.context import current
-from pytest_arena.agents.debugger import debugger
 from pytest_arena.plugin.marked import question_of
 from pytest_arena.plugin.suite_file import SampleItem
+from pytest_arena.usercode.context import current
+from pytest_arena.usercode.debugger import debugger
 
 _PATIENCE = 2.0  # seconds, for a marked test to end
 

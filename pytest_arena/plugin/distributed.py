@@ -8,20 +8,20 @@ from typing import Any
 
 import pytest
 
-from pytest_arena.agents.tally import unclaimed_in
-from pytest_arena.engine.protocol import Job
-from pytest_arena.engine.wire import RemoteDispatcher, RemoteWorker
-from pytest_arena.engine.worker import Worker
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.importing import Scope
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import UNCLAIMED, Json
+from pytest_arena.core.text import first_few, printable
+from pytest_arena.metering.tally import unclaimed_in
 from pytest_arena.plugin.collection import Collection, SuiteReference
 from pytest_arena.plugin.controller import Controller, Selection
 from pytest_arena.plugin.options import CHANNEL, SEARCH_PATH
 from pytest_arena.plugin.terminal import Statuses
-from pytest_arena.records import UNCLAIMED, Json
+from pytest_arena.schedule.protocol import Job
+from pytest_arena.schedule.wire import RemoteDispatcher, RemoteWorker
+from pytest_arena.schedule.worker import Worker
 from pytest_arena.store.identity import changes
-from pytest_arena.text import first_few, printable
+from pytest_arena.usercode.importing import Scope
 
 #: For each worker: how often a connection may be lost between calls before xdist blames an item.
 _IDLE_CUTS = 4

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
+    from pytest_arena.core.records import Answer, Sample
     from pytest_arena.plugin.marked import Question
-    from pytest_arena.records import Answer, Sample
     from pytest_arena.scorers.context import Judge
 
 

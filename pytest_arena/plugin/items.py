@@ -7,15 +7,15 @@ from typing import Any
 
 import pytest
 
-from pytest_arena.engine.protocol import Job
-from pytest_arena.engine.worker import Halted, Worker
-from pytest_arena.masking import mask
+from pytest_arena.core.masking import mask
+from pytest_arena.core.records import Record, Score
+from pytest_arena.core.text import as_text, clip, printable
 from pytest_arena.plugin.blame import Blame, is_failed_check
 from pytest_arena.plugin.marked import checking_result, question_of
 from pytest_arena.plugin.shortcut import Shortcut
 from pytest_arena.plugin.suite_file import SampleItem
-from pytest_arena.records import Record, Score
-from pytest_arena.text import as_text, clip, printable
+from pytest_arena.schedule.protocol import Job
+from pytest_arena.schedule.worker import Halted, Worker
 
 _RECORD = pytest.StashKey[Record]()
 #: While a marked test's body runs: the verdicts of its subtests that failed.

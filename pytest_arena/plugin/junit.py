@@ -7,10 +7,10 @@ from typing import Any
 
 import pytest
 
-from pytest_arena.engine.plan import Plan
-from pytest_arena.engine.session import Ending
+from pytest_arena.plan.plan import Plan
 from pytest_arena.plugin.tags import tag_of
-from pytest_arena.reports.junit import Case, gate_cases, parent_of, properties_of, ranks_of
+from pytest_arena.render.junit import Case, gate_cases, parent_of, properties_of, ranks_of
+from pytest_arena.run.session import Ending
 
 
 class JUnit:

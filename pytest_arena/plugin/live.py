@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-from pytest_arena.engine.progress import Progress
-from pytest_arena.text import printable
+from pytest_arena.core.text import printable
+from pytest_arena.schedule.progress import Progress
 
 LIVE_SECONDS, PLAIN_SECONDS = 0.25, 30.0
 _ERASE_BELOW = "\x1b[J"

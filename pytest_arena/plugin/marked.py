@@ -10,15 +10,15 @@ from typing import Any
 
 import pytest
 
-from pytest_arena.definitions import Definition
-from pytest_arena.engine.protocol import Job
-from pytest_arena.errors import RunStopped, Unavailable
+from pytest_arena.core.errors import RunStopped, Unavailable
+from pytest_arena.core.records import Record, Sample, Score
+from pytest_arena.core.text import one_line, printable
 from pytest_arena.plugin.collection import SuiteReference, collection_of
 from pytest_arena.plugin.suite_file import names_of
-from pytest_arena.records import Record, Sample, Score
+from pytest_arena.schedule.protocol import Job
 from pytest_arena.scorers.context import Judge
 from pytest_arena.suites.loading import find_suite_file
-from pytest_arena.text import one_line, printable
+from pytest_arena.usercode.definitions import Definition
 
 FIXTURE = "_arena_question"
 

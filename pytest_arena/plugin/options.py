@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 
 import pytest
 
-from pytest_arena.settings import Settings
+from pytest_arena.core.settings import Settings
 
 #: The key in xdist's `workerinput` of the channel between a worker and the controller.
 CHANNEL = "arena_channel"

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import pytest
 
+from pytest_arena.core.records import Record
 from pytest_arena.plugin.suite_file import SampleItem
-from pytest_arena.records import Record
-from pytest_arena.reports.junit import failure_text
+from pytest_arena.render.junit import failure_text
 
 _PHASE_HOOKS = (
     "pytest_runtest_protocol",

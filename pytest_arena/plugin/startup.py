@@ -2,16 +2,16 @@
 
 import pytest
 
-from pytest_arena.engine.loading import load_runners
-from pytest_arena.engine.worker import Worker
-from pytest_arena.errors import ArenaError
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import printable
 from pytest_arena.plugin.collection import Collection
 from pytest_arena.plugin.controller import Controller, Selection
 from pytest_arena.plugin.debugging import Debugging
 from pytest_arena.plugin.distributed import greet_controller
 from pytest_arena.plugin.items import ItemRunner, job_of, may_be_skipped
 from pytest_arena.plugin.options import left_out_by
-from pytest_arena.text import printable
+from pytest_arena.schedule.worker import Worker
+from pytest_arena.trial.loading import load_runners
 
 
 def start(session: pytest.Session, collection: Collection) -> None:

@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 import pytest
 
+from pytest_arena.core.errors import ArenaError, Unavailable
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import Record
+from pytest_arena.core.text import printable, safe_name
 from pytest_arena.domains import registry
-from pytest_arena.engine.plan import Plan
-from pytest_arena.engine.protocol import Job
-from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.files import display_path
+from pytest_arena.plan.plan import Plan
 from pytest_arena.plugin.collection import SuiteReference, collection_of
-from pytest_arena.records import Record
-from pytest_arena.reports.junit import failure_text
+from pytest_arena.render.junit import failure_text
+from pytest_arena.schedule.protocol import Job
 from pytest_arena.suites.loading import stem
 from pytest_arena.suites.yaml_file import read_suite_file
-from pytest_arena.text import printable, safe_name
 
 # pytest's own per-test services that a sample has no use for: its calls are made on other
 # threads, at other times, and keep their own output. Every other plugin's hooks run as usual.

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from pytest_arena.engine.protocol import Job
-from pytest_arena.records import Json
+from pytest_arena.core.records import Json
+from pytest_arena.schedule.protocol import Job
 
 
 class Tag(NamedTuple):

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_arena.engine.plan import Plan, by_owner
-from pytest_arena.engine.session import Ending
-from pytest_arena.engine.unused import unused_settings
-from pytest_arena.files import display_path
-from pytest_arena.masking import mask
+from pytest_arena.core.files import display_path
+from pytest_arena.core.masking import mask
+from pytest_arena.core.records import MAIN, Json
+from pytest_arena.core.text import count, first_few, printable
+from pytest_arena.plan.plan import Plan, by_owner
+from pytest_arena.plan.unused import unused_settings
 from pytest_arena.plugin.options import args_to_resume
 from pytest_arena.plugin.tags import tag_of
-from pytest_arena.records import MAIN, Json
-from pytest_arena.reports.publishing import HTML
-from pytest_arena.reports.summary import Line, two_columns
+from pytest_arena.render.publishing import HTML
+from pytest_arena.render.summary import Line, two_columns
+from pytest_arena.run.session import Ending
 from pytest_arena.store.folders import REPORT
-from pytest_arena.text import count, first_few, printable
 
 if TYPE_CHECKING:
     from pytest import TerminalReporter  # noqa: PT013

@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from types import MappingProxyType
 
-from pytest_arena.errors import Unavailable
+from pytest_arena.core.errors import Unavailable
+from pytest_arena.core.text import one_line
 from pytest_arena.sandbox.mounts import mount_options
 from pytest_arena.sandbox.watch import Finished, follow
-from pytest_arena.text import one_line
 
 __all__ = ["SYSTEM_PATH", "Finished", "Sandbox", "SandboxFailed", "python_folders"]
 

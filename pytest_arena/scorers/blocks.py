@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
-from pytest_arena.records import Answer
-from pytest_arena.thinking import without_thinking_in
+from pytest_arena.core.records import Answer
+from pytest_arena.core.thinking import without_thinking_in
 
 _OPENING = re.compile(
     r"(?P<lead>(?:[^`]|`[^`]++`(?!`))*?)(?P<fence>`{3,}+|(?<![^ ])~{3,}+)"

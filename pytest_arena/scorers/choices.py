@@ -8,13 +8,13 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
+from pytest_arena.core.errors import ArenaError, BadValue
+from pytest_arena.core.records import Sample, Score
+from pytest_arena.core.text import as_text, fold, one_line
 from pytest_arena.data.formats.cells import list_in, value_in
-from pytest_arena.errors import ArenaError, BadValue
-from pytest_arena.records import Sample, Score
 from pytest_arena.scorers.context import Context, Needs, accepted, invalid, quote
 from pytest_arena.scorers.keys import ONE_OR_MORE, Text
 from pytest_arena.scorers.replies import find_option
-from pytest_arena.text import as_text, fold, one_line
 
 LabelFormat = Literal["letter", "text", "index", "position"]
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from pytest_arena.core.records import Answer, Sample, Score
+from pytest_arena.core.text import first_few, one_line
 from pytest_arena.data.formats.cells import items_in
-from pytest_arena.records import Answer, Sample, Score
 from pytest_arena.sandbox import Sandbox
-from pytest_arena.text import first_few, one_line
 
 
 class Judge(Protocol):

@@ -10,12 +10,12 @@ from pathlib import Path
 from types import NoneType, SimpleNamespace, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pytest_arena.errors import ArenaError, BadValue
-from pytest_arena.importing import digests, load_object, require_own_neighbours, search_in
+from pytest_arena.core.errors import ArenaError, BadValue
+from pytest_arena.core.text import one_line, typed
 from pytest_arena.scorers.context import Context
 from pytest_arena.scorers.keys import validate
-from pytest_arena.sources import is_path, split_spec
-from pytest_arena.text import one_line, typed
+from pytest_arena.usercode.importing import digests, load_object, require_own_neighbours, search_in
+from pytest_arena.usercode.sources import is_path, split_spec
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pytest_arena.errors import BadValue
-from pytest_arena.records import Score
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.records import Score
+from pytest_arena.core.text import did_you_mean, fold, one_line
 from pytest_arena.scorers.context import Context, Needs
 from pytest_arena.scorers.keys import Text, TextOrFile
 from pytest_arena.scorers.verdicts import PRESETS
-from pytest_arena.text import did_you_mean, fold, one_line
 
 # Shown the label, a judge would grade whether the answer is right.
 _WITHOUT_LABEL = ("grounded", "relevant")

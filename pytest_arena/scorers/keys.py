@@ -15,10 +15,10 @@ from pydantic import (
     ValidationInfo,
 )
 
-from pytest_arena.errors import BadValue
-from pytest_arena.files import NotText, display_path, read_text
-from pytest_arena.text import count, did_you_mean, one_line, typed
-from pytest_arena.thinking import names_a_tag
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.files import NotText, display_path, read_text
+from pytest_arena.core.text import count, did_you_mean, one_line, typed
+from pytest_arena.core.thinking import names_a_tag
 
 if TYPE_CHECKING:
     from jmespath.parser import ParsedResult

@@ -4,8 +4,8 @@ import importlib.util
 import re
 from collections.abc import Sequence
 
-from pytest_arena.errors import Unavailable
-from pytest_arena.records import Sample, Score
+from pytest_arena.core.errors import Unavailable
+from pytest_arena.core.records import Sample, Score
 from pytest_arena.scorers.context import Context, Needs, any_of, invalid, quote
 from pytest_arena.scorers.time_limit import Processes, TooSlow
 

@@ -8,12 +8,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.records import Sample, Score
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import Sample, Score
+from pytest_arena.core.text import one_line
 from pytest_arena.scorers.context import Context, Needs, accepted, invalid, quote
 from pytest_arena.scorers.final_number import Number, final_number, label_match, read
 from pytest_arena.scorers.numbers.spelling import decimal_marks
-from pytest_arena.text import one_line
 
 Tolerance = Annotated[Decimal, Field(ge=0, max_digits=400)]
 

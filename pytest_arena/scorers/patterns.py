@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from pytest_arena.core.text import as_text, one_line
+from pytest_arena.core.traces import ToolCall
 from pytest_arena.scorers.limited.matching import first_match, last_group
 from pytest_arena.scorers.time_limit import Processes, TooSlow
-from pytest_arena.text import as_text, one_line
-from pytest_arena.traces import ToolCall
 
 TIMEOUT_SECONDS = 1.0
 

@@ -13,16 +13,16 @@ from typing import Annotated
 
 from pydantic import Field
 
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.records import Score
+from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.cells import list_in
-from pytest_arena.errors import BadValue
-from pytest_arena.records import Score
 from pytest_arena.sandbox import python_folders
 from pytest_arena.scorers.blocks import fenced_blocks
 from pytest_arena.scorers.context import Context, Needs, invalid, quote
 from pytest_arena.scorers.keys import TextOrFile
 from pytest_arena.scorers.limited.assembling import DEFINITION
 from pytest_arena.scorers.time_limit import Processes, TooSlow
-from pytest_arena.text import one_line
 
 MEMORY_MB = 4096
 _READING_SECONDS = 5.0

@@ -9,8 +9,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_arena.errors import BadValue
-from pytest_arena.records import Score
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.records import Score
+from pytest_arena.core.text import as_json, did_you_mean, one_line
 from pytest_arena.scorers import (
     choices,
     judges,
@@ -28,8 +29,7 @@ from pytest_arena.scorers.schemas import Schema
 from pytest_arena.scorers.scorer import CommonKeys, Scorer
 from pytest_arena.scorers.verdicts import PRESETS
 from pytest_arena.scorers.versus import versus, versus_needs
-from pytest_arena.sources import Inline, code_digest, is_path
-from pytest_arena.text import as_json, did_you_mean, one_line
+from pytest_arena.usercode.sources import Inline, code_digest, is_path
 
 ENTRY_POINT_GROUP = "pytest_arena.scorers"
 #: What a scorer in a list is called while its type is not known.

@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import ValidationInfo
 
-from pytest_arena.errors import BadValue
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.text import as_json, first_few, one_line, typed
 from pytest_arena.scorers.blocks import parse_json
 from pytest_arena.scorers.keys import named_file, read_file
 from pytest_arena.scorers.time_limit import Processes, TooSlow
-from pytest_arena.text import as_json, first_few, one_line, typed
 
 TIMEOUT_SECONDS = 3.0
 

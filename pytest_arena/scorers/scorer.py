@@ -12,16 +12,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.records import Answer, Sample, Score
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import Answer, Sample, Score
+from pytest_arena.core.text import as_text, did_you_mean, one_line
+from pytest_arena.core.thinking import without_thinking
 from pytest_arena.sandbox import Sandbox
 from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.context import Context, Judge, Needs, accepted, invalid, quote
 from pytest_arena.scorers.functions import UserFunction
 from pytest_arena.scorers.keys import AnswerRegex, JMESPath, compile_path
 from pytest_arena.scorers.patterns import extract
-from pytest_arena.text import as_text, did_you_mean, one_line
-from pytest_arena.thinking import without_thinking
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 from pydantic import NonNegativeInt
 
-from pytest_arena.errors import BadValue
-from pytest_arena.records import Score
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.records import Score
+from pytest_arena.core.text import composed, count
 from pytest_arena.scorers.context import Context, Needs, any_of, quote
 from pytest_arena.scorers.keys import AnswerRegex, AnswerText
 from pytest_arena.scorers.patterns import search
 from pytest_arena.scorers.whole_words import stands_whole
-from pytest_arena.text import composed, count
 
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]+")

@@ -7,14 +7,14 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import Sample, Score
+from pytest_arena.core.text import did_you_mean, one_line
 from pytest_arena.data.formats.cells import value_in
-from pytest_arena.errors import ArenaError
-from pytest_arena.records import Sample, Score
 from pytest_arena.scorers.blocks import json_of, parse_json
 from pytest_arena.scorers.context import Context, Needs, quote
 from pytest_arena.scorers.keys import ONE_OR_MORE, JMESPath, compile_path
 from pytest_arena.scorers.schemas import Schema, load_schema
-from pytest_arena.text import did_you_mean, one_line
 
 MISSING = object()
 _MAX_NAMED = 5

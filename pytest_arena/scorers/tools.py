@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import Sample, Score
+from pytest_arena.core.text import as_json, count, first_few, one_line
+from pytest_arena.core.traces import ToolCall, is_conversation, tool_calls_in
 from pytest_arena.data.formats.cells import list_in
-from pytest_arena.errors import ArenaError
-from pytest_arena.records import Sample, Score
 from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.context import Context, Needs, invalid, quote
 from pytest_arena.scorers.keys import ONE_OR_MORE, Regex, Text
 from pytest_arena.scorers.patterns import has_failed
 from pytest_arena.scorers.structured import MISSING, difference, first_faults, is_equal, spelt
-from pytest_arena.text import as_json, count, first_few, one_line
-from pytest_arena.traces import ToolCall, is_conversation, tool_calls_in
 
 Arguments = Literal["exact", "subset", "ignore"]
 #: How a call that was made differs from one that is wanted.

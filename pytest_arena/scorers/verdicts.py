@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from pytest_arena.records import Json
+from pytest_arena.core.records import Json
 from pytest_arena.scorers.replies import exact_label, find_label, without_thinking
 from pytest_arena.scorers.replies.context import CORRECTION
 from pytest_arena.scorers.replies.labels import Labels

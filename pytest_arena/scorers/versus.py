@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, ValidationInfo
 
-from pytest_arena.errors import BadValue
-from pytest_arena.records import Score
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.records import Score
 from pytest_arena.scorers.context import Context, Needs
 from pytest_arena.scorers.keys import TextOrFile, filled
 from pytest_arena.scorers.verdicts import PREFERENCES

@@ -12,9 +12,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, log_expit, stdtr, stdtrit
 
-from pytest_arena.errors import ArenaError
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import count, first_few
 from pytest_arena.stats.ranks import Ranks, rank_ranges
-from pytest_arena.text import count, first_few
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]

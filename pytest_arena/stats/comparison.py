@@ -5,7 +5,7 @@ from math import floor, log2, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-from pytest_arena.records import Json
+from pytest_arena.core.records import Json
 from pytest_arena.stats.intervals import (
     Case,
     Z,

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import Json, Record, total
+from pytest_arena.core.text import count, fold
 from pytest_arena.domains.facts import Facts
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.records import Json, Record, total
-from pytest_arena.store.format_1 import split
 from pytest_arena.store.journal import Journal
+from pytest_arena.store.migrations.format_1 import split
 from pytest_arena.store.pairing import require_same_data
 from pytest_arena.store.run import Run
-from pytest_arena.text import count, fold
 
 _GATE_SETTINGS = ("min_score", "baseline", "max_drop", "early_stop", "strict")
 _OF_ONE_RUN = (

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from pytest_arena.masking import mask
-from pytest_arena.records import Answer, Call, Json, Record, Score
+from pytest_arena.core.masking import mask
+from pytest_arena.core.records import Answer, Call, Json, Record, Score
 
 
 class Scored(NamedTuple):

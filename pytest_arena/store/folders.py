@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.text import safe_name
 from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
 from pytest_arena.store.journal import JOURNAL, header_in
-from pytest_arena.text import safe_name
 
 REPORT = "report.json"
 #: Within a run's folder: the run that scored its baseline's answers again.

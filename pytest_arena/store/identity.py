@@ -5,11 +5,11 @@ change at no cost, since the answers are kept apart. Where a file lies is no par
 either. What else they depend on, the header has under `depends`.
 """
 
+from pytest_arena.core.records import JUDGE, MAIN, TEST, Json
+from pytest_arena.core.text import one_line
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.registry import SCORED
-from pytest_arena.records import JUDGE, MAIN, TEST, Json
-from pytest_arena.text import one_line
 
 #: Among a run's dependencies: the owner that is its domain, and the digest of an owner's own code.
 DOMAIN, CODE = "domain", "code"

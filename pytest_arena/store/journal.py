@@ -9,13 +9,13 @@ from dataclasses import asdict, replace
 from itertools import islice, starmap
 from pathlib import Path
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, json_bytes
-from pytest_arena.masking import mask
-from pytest_arena.records import JUDGE, Call, Json, Record, Sample, Trial, Usage, known_fields
-from pytest_arena.store import format_1
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, json_bytes
+from pytest_arena.core.masking import mask
+from pytest_arena.core.records import JUDGE, Call, Json, Record, Sample, Trial, Usage, known_fields
 from pytest_arena.store.events import Event, decode, encode
 from pytest_arena.store.labels import Draw, Labels
+from pytest_arena.store.migrations import format_1
 from pytest_arena.store.run import Items, Run
 
 JOURNAL = "journal.jsonl"

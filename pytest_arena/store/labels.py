@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from pytest_arena.records import Json, Trial
+from pytest_arena.core.records import Json, Trial
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from pydantic import FiniteFloat, TypeAdapter
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, read_text
+from pytest_arena.core.records import Json
 from pytest_arena.domains.registry import SCORED
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, read_text
-from pytest_arena.records import Json
 from pytest_arena.stats.comparison import is_sure_gain
 from pytest_arena.store.folders import REPORT, RESCORED, holds_one_run, subruns
 from pytest_arena.store.identity import owner_of, scoring

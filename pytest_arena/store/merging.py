@@ -8,15 +8,15 @@ from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.records import Json, Usage, total
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import Json, Usage, total
+from pytest_arena.core.text import count, first_few, one_line, safe_name
 from pytest_arena.store.events import Caution, Scored
 from pytest_arena.store.folders import RESCORED, runs_at, subruns
 from pytest_arena.store.identity import asking, changed_dependencies, changes, judging, scoring
 from pytest_arena.store.journal import JOURNAL, LOCK, Journal, bare_records, read_journal
 from pytest_arena.store.run import Run
-from pytest_arena.text import count, first_few, one_line, safe_name
 
 
 class StoredShard(NamedTuple):

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.masking import mask
-from pytest_arena.records import Json, Sample
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.masking import mask
+from pytest_arena.core.records import Json, Sample
+from pytest_arena.core.text import count, first_few
 from pytest_arena.store.identity import changed_scoring
 from pytest_arena.store.run import Run
 from pytest_arena.store.stored import changed_samples
-from pytest_arena.text import count, first_few
 
 #: pytest's options that pick samples by how they did before.
 BY_RESULTS = ("--lf", "--sw")

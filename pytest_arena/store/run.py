@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from pytest_arena.records import (
+from pytest_arena.core.records import (
     MAIN,
     ONLY_CALL,
     TEST,

@@ -6,13 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_arena.domains import registry
-from pytest_arena.domains.base import Domain
-from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.errors import ArenaError, BadValue
-from pytest_arena.files import display_path, read_text, sha256
-from pytest_arena.masking import mask
-from pytest_arena.records import (
+from pytest_arena.core.errors import ArenaError, BadValue
+from pytest_arena.core.files import display_path, read_text, sha256
+from pytest_arena.core.masking import mask
+from pytest_arena.core.records import (
     CHECKPOINT,
     Answer,
     Call,
@@ -23,13 +20,16 @@ from pytest_arena.records import (
     Score,
     Trial,
 )
+from pytest_arena.core.text import first_few, fold
+from pytest_arena.domains import registry
+from pytest_arena.domains.base import Domain
+from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.store.events import Event, Scored
 from pytest_arena.store.folders import REPORT, find_run, subruns
-from pytest_arena.store.format_1 import split
 from pytest_arena.store.identity import describe
 from pytest_arena.store.journal import JOURNAL, read_journal
+from pytest_arena.store.migrations.format_1 import split
 from pytest_arena.store.run import Run
-from pytest_arena.text import first_few, fold
 
 #: The keys under which reports list the ids that passed, and those that did not.
 _ID_LISTS = (

@@ -6,17 +6,17 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, read_text
+from pytest_arena.core.records import Json
+from pytest_arena.core.settings import ANSWERERS, LISTS_OF_ENTRIES, OF_ONE_RUN, Settings
+from pytest_arena.core.text import did_you_mean, one_line
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, read_text
-from pytest_arena.importing import is_function
-from pytest_arena.records import Json
-from pytest_arena.settings import ANSWERERS, LISTS_OF_ENTRIES, OF_ONE_RUN, Settings
 from pytest_arena.suites.forms import convert_settings
 from pytest_arena.suites.values import RawValue, convert, declared
 from pytest_arena.suites.yaml_file import read_suite_file
-from pytest_arena.text import did_you_mean, one_line
+from pytest_arena.usercode.importing import is_function
 
 PYPROJECT = "pyproject.toml"
 

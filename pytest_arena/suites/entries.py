@@ -6,13 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
-from pytest_arena.masking import mask
+from pytest_arena.core.masking import mask
+from pytest_arena.core.settings import ANSWERERS, ENTRY_KEYS, MAX_ENTRIES, Settings
+from pytest_arena.core.text import did_you_mean, one_line, safe_name, slug
 from pytest_arena.scorers.keys import named_file
-from pytest_arena.settings import ANSWERERS, ENTRY_KEYS, MAX_ENTRIES, Settings
-from pytest_arena.sources import is_path, split_spec
 from pytest_arena.suites.values import RawValue, declared
 from pytest_arena.suites.yaml_file import or_null
-from pytest_arena.text import did_you_mean, one_line, safe_name, slug
+from pytest_arena.usercode.sources import is_path, split_spec
 
 #: What an entry writes, by key.
 Written = dict[str, RawValue]

@@ -6,12 +6,12 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path, read_text
-from pytest_arena.importing import current_scope
-from pytest_arena.masking import learn_variable
-from pytest_arena.settings import Settings
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, read_text
+from pytest_arena.core.masking import learn_variable
+from pytest_arena.core.settings import Settings
 from pytest_arena.suites.values import RawValue, convert, declared
+from pytest_arena.usercode.importing import current_scope
 
 MAX_BYTES = 256 * 1024
 

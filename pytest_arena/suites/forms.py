@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 
-from pytest_arena.agents.secrets import is_address, public_url
-from pytest_arena.errors import BadValue
-from pytest_arena.records import Json
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.records import Json
+from pytest_arena.core.settings import CommandSettings, HttpSettings
+from pytest_arena.core.text import Unquoted, as_json, did_you_mean, one_line, typed
+from pytest_arena.models.secrets import is_address, public_url
 from pytest_arena.scorers.keys import checked_path, named_file, read_file
 from pytest_arena.scorers.schemas import schema_in
-from pytest_arena.settings import CommandSettings, HttpSettings
-from pytest_arena.sources import Inline
 from pytest_arena.suites.values import RawValue, convert_all
-from pytest_arena.text import Unquoted, as_json, did_you_mean, one_line, typed
+from pytest_arena.usercode.sources import Inline
 
 
 def convert_settings(settings_class: type, values: Mapping[str, RawValue]) -> Json:

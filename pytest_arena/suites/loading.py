@@ -6,17 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_arena.data.tables import MissingColumns
-from pytest_arena.domains import registry
-from pytest_arena.domains.base import Domain
-from pytest_arena.domains.tabular import TableDomain
-from pytest_arena.errors import ArenaError, BadValue
-from pytest_arena.files import display_path
-from pytest_arena.importing import describe_failure, search_in
-from pytest_arena.masking import learn_settings
-from pytest_arena.records import Sample
-from pytest_arena.scorers.scorer import Scorer
-from pytest_arena.settings import (
+from pytest_arena.core.errors import ArenaError, BadValue
+from pytest_arena.core.files import display_path
+from pytest_arena.core.masking import learn_settings
+from pytest_arena.core.records import Sample
+from pytest_arena.core.settings import (
     ENTRY_KEYS,
     LISTS_OF_ENTRIES,
     Gate,
@@ -26,6 +20,12 @@ from pytest_arena.settings import (
     redeclared,
     special_columns,
 )
+from pytest_arena.core.text import did_you_mean
+from pytest_arena.data.tables import MissingColumns
+from pytest_arena.domains import registry
+from pytest_arena.domains.base import Domain
+from pytest_arena.domains.tabular import TableDomain
+from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.store.run import Run
 from pytest_arena.suites.defaults import known_to, out_of_place, read_defaults
 from pytest_arena.suites.entries import read_entries
@@ -34,7 +34,7 @@ from pytest_arena.suites.forms import convert_settings
 from pytest_arena.suites.scoring import read_gates, read_judge, read_scorers
 from pytest_arena.suites.values import NESTED, RawValue, convert, declared
 from pytest_arena.suites.yaml_file import read_suite_file
-from pytest_arena.text import did_you_mean
+from pytest_arena.usercode.importing import describe_failure, search_in
 
 _ALTERNATIVES = ("subset", "split")
 _HOLD_NO_SECRET = ("dataset", "gates")

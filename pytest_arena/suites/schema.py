@@ -1,11 +1,11 @@
 """The JSON Schema of suite files, for editors."""
 
+from pytest_arena.core.records import Json
+from pytest_arena.core.settings import CommandSettings, Gate, HttpSettings, JudgeSettings, Settings
+from pytest_arena.core.text import as_json
 from pytest_arena.domains import registry
-from pytest_arena.records import Json
 from pytest_arena.scorers.registry import BUILT_IN
-from pytest_arena.settings import CommandSettings, Gate, HttpSettings, JudgeSettings, Settings
 from pytest_arena.suites.values import Declared, declared
-from pytest_arena.text import as_json
 
 #: An editor's YAML parser takes the label `007` for a number and `yes` for a boolean.
 _TEXT = ["string", "number", "boolean"]

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.settings import Gate, JudgeSettings
+from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.headers import folded
-from pytest_arena.errors import BadValue
 from pytest_arena.scorers.registry import UNNAMED, build_scorer
 from pytest_arena.scorers.scorer import Scorer
-from pytest_arena.settings import Gate, JudgeSettings
-from pytest_arena.sources import is_path, split_spec
 from pytest_arena.suites.forms import convert_settings
 from pytest_arena.suites.values import RawValue, convert_all, declared
-from pytest_arena.text import one_line
+from pytest_arena.usercode.sources import is_path, split_spec
 
 _OUR_METRICS = re.compile(r"score|latency_p95|cost_per_sample|macro_f1|pass[@^]\d+|\(test\)")
 _CONDITIONS = ("min", "max", "max_drop")

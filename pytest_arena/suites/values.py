@@ -11,13 +11,13 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 import pydantic
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import relative
+from pytest_arena.core.records import Json
+from pytest_arena.core.settings import redeclared
+from pytest_arena.core.text import did_you_mean, one_line
 from pytest_arena.data.tables import is_hub_id, is_loader
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import relative
-from pytest_arena.records import Json
-from pytest_arena.settings import redeclared
-from pytest_arena.sources import Inline, is_path, split_spec
-from pytest_arena.text import did_you_mean, one_line
+from pytest_arena.usercode.sources import Inline, is_path, split_spec
 
 _EXPECTED: dict[Any, str] = {
     bool: "true or false",

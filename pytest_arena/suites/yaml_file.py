@@ -11,10 +11,10 @@ from pathlib import Path
 
 import yaml
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import NotText, decoding, display_path, read_text
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import NotText, decoding, display_path, read_text
+from pytest_arena.core.text import Unquoted
 from pytest_arena.suites.values import Keys, RawValue
-from pytest_arena.text import Unquoted
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 40

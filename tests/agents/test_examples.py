@@ -8,7 +8,7 @@ import pytest
 from werkzeug.serving import make_server
 
 from pytest_arena import evaluate
-from tests.agents.mock_server import completion
+from tests.models.mock_server import completion
 from tests.test_docs import ROOT, blocks
 
 FILES = {title: text for _, title, text in blocks(ROOT / "docs/agents.md") if title}

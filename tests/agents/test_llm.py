@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from pytest_arena.errors import ArenaError, Unavailable
-from tests.agents.mock_server import completion, failure
+from pytest_arena.core.errors import ArenaError, Unavailable
+from tests.models.mock_server import completion, failure
 
 
 def test_the_request_names_the_labels_and_suits_reasoning_models(ask, server):

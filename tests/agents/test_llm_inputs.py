@@ -7,9 +7,9 @@ import threading
 import pytest
 
 from pytest_arena import evaluate
-from pytest_arena.errors import ArenaError
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.store.stored import open_run
-from tests.agents.mock_server import completion
+from tests.models.mock_server import completion
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(24)
 SCHEMA = {"type": "object", "properties": {"total": {"type": "number"}}, "required": ["total"]}

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.agents.mock_server import calling, completion, failure
-from tests.agents.provider_mocks import Azure, Chat, on
+from tests.models.mock_server import calling, completion, failure
+from tests.models.provider_mocks import Azure, Chat, on
 
 TURNS = {"row": {"turns": ["Hello", "Well?"]}, "turns_column": "turns"}
 

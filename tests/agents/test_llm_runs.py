@@ -7,7 +7,7 @@ import time
 import pytest
 
 from pytest_arena import load_run
-from tests.agents.mock_server import completion, failure, right_answer
+from tests.models.mock_server import completion, failure, right_answer
 
 KEY = "sk-test-0123456789abcdef"
 

@@ -9,7 +9,7 @@ import pytest
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 
 from pytest_arena import ArenaError, evaluate
-from tests.agents.mock_server import calling, completion, failure
+from tests.models.mock_server import calling, completion, failure
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(200, 256))
 DATA_URL = f"data:image/png;base64,{base64.b64encode(PNG).decode()}"

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from pytest_arena.agents.service_replies import NotTheAnswer, answer_in
-from pytest_arena.agents.tally import Tally, active
-from pytest_arena.settings import HttpSettings
+from pytest_arena.core.settings import HttpSettings
+from pytest_arena.metering.tally import Tally, active
 
 SSE, NDJSON, JSON = "text/event-stream", "application/x-ndjson", "application/json"
 HTML, TEXT = "text/html", "text/plain"

@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from pytest_arena import ArenaError, evaluate
-from tests.agents.mock_server import completion
 from tests.domains.polyglot.doubling import PYTHON
+from tests.models.mock_server import completion
 from tests.project import without_timings
 
 SUITE = "evalsuites/quiz.yaml"

@@ -10,7 +10,7 @@ from importlib.metadata import version
 import pytest
 
 from pytest_arena import ArenaError, compare, evaluate, load_run
-from tests.agents.mock_server import failure, right_answer
+from tests.models.mock_server import failure, right_answer
 
 SUITE = "evalsuites/quiz.yaml"
 

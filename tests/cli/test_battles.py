@@ -4,7 +4,7 @@ from math import log, sqrt
 
 import pytest
 
-from pytest_arena.reports.ranking import votes
+from pytest_arena.analysis.ranking import votes
 
 HEADER = "model_a,model_b,winner"
 THREE_TO_ONE = ["new,old,model_a", "old,new,model_b", "new,old,tie", "old,new,tie (bothbad)"]

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.benchmarks.imo_grading import ImoGrading
-from pytest_arena.benchmarks.imo_proof import ImoProof
-from pytest_arena.benchmarks.paper_review import PaperReview
-from pytest_arena.benchmarks.search_arena import SearchArena
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.tables import read_table
+from pytest_arena.domains.imo_grading import ImoGrading
+from pytest_arena.domains.imo_proof import ImoProof
+from pytest_arena.domains.paper_review import PaperReview
+from pytest_arena.domains.search_arena import SearchArena
 from pytest_arena.domains.tabular import TableSettings
-from pytest_arena.errors import ArenaError
 
 SPLITS = ("train", "val", "test")
 FOLDER = Path("data/search_arena")

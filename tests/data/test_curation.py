@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.curation import draw_splits, read_splits, replacing_together
-from pytest_arena.errors import ArenaError
 
 
 def labelled(**sizes):

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats import table as limits
 from pytest_arena.data.tables import is_hub_id, read_table
-from pytest_arena.errors import ArenaError
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
+from pytest_arena.core.records import Trial
 from pytest_arena.domains import registry
-from pytest_arena.records import Trial
 
 INPUTS = {
     "search_arena": ["messages_a", "messages_b"],

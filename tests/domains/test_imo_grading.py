@@ -1,8 +1,8 @@
 import pytest
 
-from pytest_arena.benchmarks.imo_grading import ImoGrading, shared_terms
+from pytest_arena.core.records import Record
+from pytest_arena.domains.imo_grading import ImoGrading, shared_terms
 from pytest_arena.domains.tabular import TableSettings
-from pytest_arena.records import Record
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from pytest_arena.benchmarks.imo_proof import ImoProof
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.csv_writer import write_csv
 from pytest_arena.data.tables import read_table
+from pytest_arena.domains.imo_proof import ImoProof
 from pytest_arena.domains.tabular import TableSettings
-from pytest_arena.errors import ArenaError
 
 PROVER = """
 from pathlib import Path

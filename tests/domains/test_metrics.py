@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
+from pytest_arena.core.records import Record
 from pytest_arena.domains.metrics import classification_metrics
-from pytest_arena.records import Record
 
 
 def kappa(pairs):

@@ -1,6 +1,6 @@
 import csv
 
-from pytest_arena.benchmarks.paper_review import PaperReview, rigour_checklist
+from pytest_arena.domains.paper_review import PaperReview, rigour_checklist
 from pytest_arena.domains.tabular import TableSettings
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pytest_arena.benchmarks.search_arena import citations, length_and_citations
+from pytest_arena.domains.search_arena import citations, length_and_citations
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pytest_arena import Domain, Record, Sample, evaluate, report_usage
-from tests.agents.mock_server import completion, failure
+from tests.models.mock_server import completion, failure
 
 ROWS = [{"q": n, "label": "yes", "out": "yes"} for n in range(200)]
 CAPPED = {"input_columns": ["q"], "max_cost": 0.05, "num_workers": 200}
@@ -273,7 +273,7 @@ def test_what_a_call_reports_after_its_timeout_counts(project):
 
 @pytest.mark.parametrize(("status", "answers"), [(429, 4), (503, 4), (500, 2), (504, 2)])
 def test_only_a_request_that_was_refused_is_free(project, server, monkeypatch, status, answers):
-    monkeypatch.setattr("pytest_arena.agents.meter.Meter.pause", lambda meter, seconds: None)
+    monkeypatch.setattr("pytest_arena.metering.meter.Meter.pause", lambda meter, seconds: None)
     server.respond = lambda _: (
         failure(status, "no") if len(server.requests) % 2 else completion("y")
     )
@@ -285,7 +285,7 @@ def test_only_a_request_that_was_refused_is_free(project, server, monkeypatch, s
 
 
 def test_the_retries_of_one_bad_row_do_not_stop_the_run(project, server, monkeypatch):
-    monkeypatch.setattr("pytest_arena.agents.meter.Meter.pause", lambda meter, seconds: None)
+    monkeypatch.setattr("pytest_arena.metering.meter.Meter.pause", lambda meter, seconds: None)
     server.answers(*[failure(500, "no")] * 6)
     run = evaluate(ROWS[:3], model="gpt-4o", base_url=server.url, scorers="exact", **CAPPED)
     assert (run.report["counts"]["error"], run.report["counts"]["not_run"]) == (1, 0)

@@ -29,7 +29,7 @@ def test_a_gated_suite_whose_named_data_is_missing_is_a_usage_error(project, dat
     ids=["no gate", "a download that was never made", "an extra that is not installed"],
 )
 def test_any_other_suite_without_data_is_skipped_unless_strict(project, monkeypatch, suite):
-    monkeypatch.setitem(sys.modules, "pytest_arena.benchmarks.balrog.babyai_engine", None)
+    monkeypatch.setitem(sys.modules, "pytest_arena.domains.balrog.babyai_engine", None)
     project.quiz(size=2)
     project.write("evalsuites/lacking.yaml", suite)
     ran = project.run_here()

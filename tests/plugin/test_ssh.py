@@ -12,7 +12,7 @@ import pytest
 
 from pytest_arena.store.journal import read_journal
 from tests.project import Ran, wait_until
-from tests.scoring.exam import POLITE, Exam
+from tests.trial.exam import POLITE, Exam
 
 pytestmark = pytest.mark.engine
 SSHD = "/usr/sbin/sshd"

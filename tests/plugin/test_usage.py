@@ -6,8 +6,8 @@ import time
 import pytest
 
 from pytest_arena import evaluate, report_usage
-from pytest_arena.engine.limits import Limits
-from tests.agents.mock_server import completion
+from pytest_arena.schedule.limits import Limits
+from tests.models.mock_server import completion
 
 A_CENT = "import pytest_arena; pytest_arena.report_usage(cost=0.01); return right"
 ABSURD = "float('nan'), float('inf'), -1, 1e308, 10**5000, 'many', [1], 1j, object()"

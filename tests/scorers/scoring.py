@@ -6,9 +6,9 @@ from pathlib import Path
 
 import yaml
 
-from pytest_arena.records import Answer, Sample
+from pytest_arena.core.records import Answer, Sample
+from pytest_arena.core.text import Unquoted
 from pytest_arena.scorers.registry import build_scorer
-from pytest_arena.text import Unquoted
 
 
 class _Loader(yaml.BaseLoader):

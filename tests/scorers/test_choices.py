@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.records import Answer
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import Answer
 from tests.scorers.scoring import build, no_judge, outcome, sample, score
 
 CHOICE = "{type: choice, choices_column: options}"

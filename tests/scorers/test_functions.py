@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pytest
 
-from pytest_arena.errors import ArenaError, BadValue
-from pytest_arena.records import Score
+from pytest_arena.core.errors import ArenaError, BadValue
+from pytest_arena.core.records import Score
 from tests.scorers.scoring import build, from_yaml, score
 
 MAYBE = bool | None

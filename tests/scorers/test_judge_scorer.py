@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.records import Score
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import Score
 from pytest_arena.scorers.verdicts import PRESETS
 from tests.scorers.scoring import build, sample, score
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pytest_arena.errors import Unavailable
+from pytest_arena.core.errors import Unavailable
 from pytest_arena.scorers import maths
 from tests.scorers.scoring import build, outcome, sample, score
 

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.records import Answer
+from pytest_arena.core.errors import ArenaError, Unavailable
+from pytest_arena.core.records import Answer
 from tests.scorers.scoring import build, no_judge, outcome, sample, score
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the sandbox needs a POSIX shell")

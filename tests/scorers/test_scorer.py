@@ -2,9 +2,9 @@
 
 import pytest
 
-from pytest_arena.errors import ArenaError, BadValue
-from pytest_arena.records import Score
-from pytest_arena.text import typed
+from pytest_arena.core.errors import ArenaError, BadValue
+from pytest_arena.core.records import Score
+from pytest_arena.core.text import typed
 from tests.scorers.scoring import build, from_yaml, outcome, sample, score
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_arena.errors import ArenaError, BadValue
+from pytest_arena.core.errors import ArenaError, BadValue
 from tests.scorers.scoring import build, outcome, sample, score
 
 PERSON = {"name": "Ada", "address": {"city": "London", "zip": 1}, "tags": ["a", "b"]}

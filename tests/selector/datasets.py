@@ -4,10 +4,10 @@ import json
 import random
 import shutil
 
-from pytest_arena.benchmarks.selector.fixtures import SHIPPED, Fixture
-from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Files
-from pytest_arena.benchmarks.selector.validation.report import CHECKS
-from pytest_arena.benchmarks.selector.vocabulary import GROUPS
+from pytest_arena.selector.fixtures import SHIPPED, Fixture
+from pytest_arena.selector.validation.dataset import Dataset, Files
+from pytest_arena.selector.validation.report import CHECKS
+from pytest_arena.selector.vocabulary import GROUPS
 
 #: One for each split. All three have a resolved failure and quarantined output.
 SOURCES = ("backup_cli_resume_flag", "kafka_avro_to_protobuf", "websocket_reconnect_storm")

@@ -3,12 +3,12 @@ from itertools import combinations
 
 import pytest
 
-from pytest_arena.benchmarks.selector.candidates import replay
-from pytest_arena.benchmarks.selector.fixtures import SHIPPED, load_fixture, load_fixtures
-from pytest_arena.benchmarks.selector.scoring import ContextMeter
-from pytest_arena.benchmarks.selector.vocabulary import GROUPS, STATUSES
-from pytest_arena.benchmarks.selector.wording import words
-from pytest_arena.errors import ArenaError
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.selector.candidates import replay
+from pytest_arena.selector.fixtures import SHIPPED, load_fixture, load_fixtures
+from pytest_arena.selector.scoring import ContextMeter
+from pytest_arena.selector.vocabulary import GROUPS, STATUSES
+from pytest_arena.selector.wording import words
 from tests.selector.datasets import EVENTS, fixture, folder_of
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 from pytest_arena import Answer, evaluate
-from pytest_arena.benchmarks.selector.baselines import most_recent_first
-from pytest_arena.benchmarks.selector.candidates import replay
-from pytest_arena.benchmarks.selector.fixtures import load_fixtures
-from pytest_arena.benchmarks.selector.importing import cuts
-from pytest_arena.benchmarks.selector.importing.masking import masker
-from pytest_arena.benchmarks.selector.importing.passages import MAX_LENGTH
-from pytest_arena.benchmarks.selector.inputs import inputs_of
-from pytest_arena.benchmarks.selector.scoring import ContextMeter
+from pytest_arena.selector.baselines import most_recent_first
+from pytest_arena.selector.candidates import replay
+from pytest_arena.selector.fixtures import load_fixtures
+from pytest_arena.selector.importing import cuts
+from pytest_arena.selector.importing.masking import masker
+from pytest_arena.selector.importing.passages import MAX_LENGTH
+from pytest_arena.selector.inputs import inputs_of
+from pytest_arena.selector.scoring import ContextMeter
 from tests.selector import traces
 from tests.selector.traces import anthropic, openai, responses, steps
 

@@ -1,10 +1,10 @@
 import pytest
 
-from pytest_arena.benchmarks.selector.lab import Lab
-from pytest_arena.benchmarks.selector.pipeline import build
-from pytest_arena.benchmarks.selector.policy import render
-from pytest_arena.benchmarks.selector.rules import best_profile
-from pytest_arena.benchmarks.selector.vocabulary import INTERVENTIONS
+from pytest_arena.selector.lab import Lab
+from pytest_arena.selector.pipeline import build
+from pytest_arena.selector.policy import render
+from pytest_arena.selector.rules import best_profile
+from pytest_arena.selector.vocabulary import INTERVENTIONS
 from tests.selector.datasets import Copy, fixture, folder_of
 
 

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_arena.benchmarks.selector.baselines import BASELINES
-from pytest_arena.benchmarks.selector.candidates import replay
-from pytest_arena.benchmarks.selector.policy import Policy, render
-from pytest_arena.benchmarks.selector.wording import count_tokens
+from pytest_arena.selector.baselines import BASELINES
+from pytest_arena.selector.candidates import replay
+from pytest_arena.selector.policy import Policy, render
+from pytest_arena.selector.wording import count_tokens
 from tests.selector.datasets import fixture
 
 

@@ -3,15 +3,15 @@ from collections import Counter
 
 import pytest
 
-from pytest_arena.benchmarks.selector.candidates import replay
-from pytest_arena.benchmarks.selector.policy import Policy, render
-from pytest_arena.benchmarks.selector.scaling import grow, scale
-from pytest_arena.benchmarks.selector.splits import split
-from pytest_arena.benchmarks.selector.variants import VARIANTS, make_variant
-from pytest_arena.benchmarks.selector.vocabulary import SPLIT_MODES
-from pytest_arena.benchmarks.selector.wording import count_tokens
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import sha256
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import sha256
+from pytest_arena.selector.candidates import replay
+from pytest_arena.selector.policy import Policy, render
+from pytest_arena.selector.scaling import grow, scale
+from pytest_arena.selector.splits import split
+from pytest_arena.selector.variants import VARIANTS, make_variant
+from pytest_arena.selector.vocabulary import SPLIT_MODES
+from pytest_arena.selector.wording import count_tokens
 from tests.selector.datasets import EVENTS, contents, fixture, folder_of
 
 

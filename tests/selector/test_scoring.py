@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_arena.benchmarks.selector.baselines import transcript
-from pytest_arena.benchmarks.selector.scoring import ContextMeter
+from pytest_arena.selector.baselines import transcript
+from pytest_arena.selector.scoring import ContextMeter
 from tests.selector.datasets import fixture
 
 ALL = "CSV export\npublic API\nStream the rows\ntest_quotes\n"

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 from pytest_arena import ArenaError, compare, evaluate, selector
-from pytest_arena.benchmarks.selector.fixtures import load_fixtures
-from pytest_arena.benchmarks.selector.importing.conversation import trace_of
-from pytest_arena.benchmarks.selector.importing.cuts import fixtures_of
-from pytest_arena.benchmarks.selector.inputs import inputs_of
-from pytest_arena.benchmarks.selector.learning import training
-from pytest_arena.benchmarks.selector.pipeline import build
-from pytest_arena.files import write_json
+from pytest_arena.core.files import write_json
+from pytest_arena.selector.fixtures import load_fixtures
+from pytest_arena.selector.importing.conversation import trace_of
+from pytest_arena.selector.importing.cuts import fixtures_of
+from pytest_arena.selector.inputs import inputs_of
+from pytest_arena.selector.learning import training
+from pytest_arena.selector.pipeline import build
 from tests.selector.datasets import fixture, folder_of, read_lines
 from tests.selector.traces import openai, steps
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from pytest_arena.reports.sections.gates import COLLAPSE
+from pytest_arena.analysis.gates import COLLAPSE
 from pytest_arena.stats.comparison import compare, is_sure_gain
 
 STEP = 0.03

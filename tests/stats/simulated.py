@@ -5,10 +5,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pytest_arena.records import Answer, Call, Record, Sample, Score, Usage
-from pytest_arena.reports.sections.comparison import Comparison, Subject
-from pytest_arena.reports.sections.metrics import LATENCY, SCORE, metrics_of, sample_values
-from pytest_arena.settings import Gate
+from pytest_arena.analysis.comparison import Comparison, Subject
+from pytest_arena.analysis.metrics import LATENCY, SCORE, metrics_of, sample_values
+from pytest_arena.core.records import Answer, Call, Record, Sample, Score, Usage
+from pytest_arena.core.settings import Gate
 from pytest_arena.stats.macro_f1 import Guess, macro_f1_difference, macro_f1_interval
 
 #: The four scorers that pass or fail, each with its true pass rate. A fifth is graded.

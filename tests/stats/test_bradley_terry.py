@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from pytest_arena.errors import ArenaError
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.stats.bradley_terry import Votes, fit
 from tests.stats.polls import Poll
 

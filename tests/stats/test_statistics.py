@@ -11,9 +11,9 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import NormalIndPower
 
+from pytest_arena.analysis.metrics import observations
+from pytest_arena.core.records import Record
 from pytest_arena.domains.metrics import score_interval
-from pytest_arena.records import Record
-from pytest_arena.reports.sections.metrics import observations
 from pytest_arena.stats.comparison import compare, holm, sign_flip_test
 from pytest_arena.stats.intervals import cases, mean_and_variance, percentile
 from pytest_arena.stats.sequential import BettingTest

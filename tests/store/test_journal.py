@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.records import OUTCOMES, Answer, Call, Record, Sample, Trial, Usage
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import OUTCOMES, Answer, Call, Record, Sample, Trial, Usage
 from pytest_arena.store.journal import JOURNAL, Journal, read_journal
 
 RECORDS = st.lists(

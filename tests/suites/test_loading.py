@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 import yaml
 
-from pytest_arena.engine.plan import make_plans
-from pytest_arena.errors import ArenaError
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.plan.plan import make_plans
 from pytest_arena.suites import load_suite
 from pytest_arena.suites.schema import json_schema
 from pytest_arena.suites.values import RawValue

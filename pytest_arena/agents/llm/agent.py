@@ -6,25 +6,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from pytest_arena.agents.context import TrialContext
-from pytest_arena.agents.llm.cache import Cache
-from pytest_arena.agents.llm.client import Client
 from pytest_arena.agents.llm.prompts import Prompts
-from pytest_arena.agents.llm.reply import Reply, malformed_call
-from pytest_arena.agents.llm.schemas import is_strict
 from pytest_arena.agents.llm.tools import Toolbox
-from pytest_arena.agents.meter import Ask, Meter
-from pytest_arena.agents.prices import Tokens
-from pytest_arena.domains.base import DomainName, Inputs
-from pytest_arena.errors import ArenaError
-from pytest_arena.masking import mask
-from pytest_arena.records import Answer, Json, Usage
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.masking import mask
+from pytest_arena.core.protocols import DomainName, Inputs
+from pytest_arena.core.records import Answer, Json, Usage
+from pytest_arena.core.settings import ModelSettings, Settings
+from pytest_arena.core.text import as_text
+from pytest_arena.core.traces import Message, readable, without_images
+from pytest_arena.metering.meter import Ask, Meter
+from pytest_arena.metering.prices import Tokens
+from pytest_arena.models.cache import Cache
+from pytest_arena.models.client import Client
+from pytest_arena.models.reply import Reply, malformed_call
+from pytest_arena.models.schemas import is_strict
 from pytest_arena.scorers.blocks import json_of
 from pytest_arena.scorers.replies import find_label, without_thinking
 from pytest_arena.scorers.schemas import Schema
-from pytest_arena.settings import ModelSettings, Settings
-from pytest_arena.text import as_text
-from pytest_arena.traces import Message, readable, without_images
+from pytest_arena.usercode.context import TrialContext
 
 T = TypeVar("T")
 

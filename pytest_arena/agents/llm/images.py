@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.files import display_path
-from pytest_arena.text import one_line
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.text import one_line
 
 MAX_BYTES = 20 * 2**20
 #: The kinds that every provider takes, by how their files start.

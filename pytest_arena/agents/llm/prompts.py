@@ -9,14 +9,14 @@ from typing import Any
 
 from pytest_arena.agents.llm.images import holds_image_data, image_urls
 from pytest_arena.agents.templates import fault_in, fill, fill_names, names_in, suspects_in
+from pytest_arena.core.errors import ArenaError, RunStopped
+from pytest_arena.core.protocols import DomainName, Inputs
+from pytest_arena.core.records import Json, Sample
+from pytest_arena.core.settings import Settings, special_columns
+from pytest_arena.core.text import as_text, did_you_mean, first_few, one_line
 from pytest_arena.data.formats.cells import list_in
 from pytest_arena.data.messages import conversation_in, render_input
-from pytest_arena.domains.base import DomainName, Inputs
-from pytest_arena.errors import ArenaError, RunStopped
-from pytest_arena.records import Json, Sample
 from pytest_arena.scorers.scorer import Scorer, answer_form
-from pytest_arena.settings import Settings, special_columns
-from pytest_arena.text import as_text, did_you_mean, first_few, one_line
 
 _OF_A_MESSAGE = ("content", "name", "tool_calls", "tool_call_id")
 

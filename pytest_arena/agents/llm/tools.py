@@ -11,21 +11,21 @@ from typing import Any
 
 import pydantic
 
-from pytest_arena.agents.context import TrialContext
-from pytest_arena.agents.debugger import is_quit
-from pytest_arena.agents.llm.schemas import is_changed_by_strict_mode
-from pytest_arena.agents.meter import finish
-from pytest_arena.agents.threads import AgentTimeout
-from pytest_arena.errors import ArenaError, BadValue
-from pytest_arena.files import display_path
-from pytest_arena.importing import digests, load_module, load_object
-from pytest_arena.masking import mask
-from pytest_arena.records import Json
+from pytest_arena.core.errors import ArenaError, BadValue
+from pytest_arena.core.files import display_path
+from pytest_arena.core.masking import mask
+from pytest_arena.core.records import Json
+from pytest_arena.core.text import as_json, as_text, first_few, one_line
+from pytest_arena.metering.meter import finish
+from pytest_arena.models.schemas import is_changed_by_strict_mode
 from pytest_arena.scorers.blocks import parse_json
 from pytest_arena.scorers.keys import read_file
 from pytest_arena.scorers.schemas import Schema
-from pytest_arena.sources import Inline, code_digest, split_spec
-from pytest_arena.text import as_json, as_text, first_few, one_line
+from pytest_arena.usercode.context import TrialContext
+from pytest_arena.usercode.debugger import is_quit
+from pytest_arena.usercode.importing import digests, load_module, load_object
+from pytest_arena.usercode.sources import Inline, code_digest, split_spec
+from pytest_arena.usercode.threads import AgentTimeout
 
 _NAME = re.compile(r"[\w.:-]{1,128}")
 _PARAMETERS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TextIO
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.classes import Classes, classes_in
 from pytest_arena.data.formats.headers import ExpectedColumns, drop_unused, filled
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import Table
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import one_line
 
 #: For each of `datasets`' builders whose files we read ourselves, the keys that we obey.
 _OBEYED = {

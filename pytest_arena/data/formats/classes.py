@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import first_few
 from pytest_arena.data.formats.headers import folded
 from pytest_arena.data.formats.table import Table
 from pytest_arena.data.formats.values import Number, cell_text
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import first_few
 
 #: For each field that holds classes, their names, or else the same for the fields within it.
 Classes = Mapping[str, "Sequence[str] | Classes"]

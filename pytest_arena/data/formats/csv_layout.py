@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats.headers import HEAD, Cells, ExpectedColumns, filled, find_header
 from pytest_arena.data.formats.table import MAX_ROW
 from pytest_arena.data.formulas import restore
-from pytest_arena.errors import ArenaError
 
 #: The layout is judged by so many characters at the start of the file.
 SAMPLE = 1 << 18

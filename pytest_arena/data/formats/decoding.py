@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.files import NotText, decoding
 from pytest_arena.data.formats.table import Table
-from pytest_arena.errors import BadValue
-from pytest_arena.files import NotText, decoding
 
 _FIX = (
     'In Excel, that is "CSV UTF-8" under Save As. Or name its encoding, such as cp1252 (Western) '

@@ -8,13 +8,13 @@ from contextlib import suppress
 from itertools import chain
 from typing import TextIO
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import count, first_few, one_line
 from pytest_arena.data.formats.csv_layout import SAMPLE, Layout, find_layout, rows
 from pytest_arena.data.formats.headers import ExpectedColumns, drop_unused, filled
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import MAX_CELL, MAX_ROW, Skipped, Table, over_limit
 from pytest_arena.data.formulas import restore
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import count, first_few, one_line
 
 _FIELD_LIMIT = threading.Lock()  # the process has one, which is the user's too
 

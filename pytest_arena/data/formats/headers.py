@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import did_you_mean, first_few, one_line
 from pytest_arena.data.formats.paths import column_path
 from pytest_arena.data.formats.table import MAX_COLUMNS, Table, over_limit
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import did_you_mean, first_few, one_line
 
 #: The header is looked for in this many rows.
 HEAD = 100

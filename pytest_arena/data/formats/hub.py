@@ -17,6 +17,9 @@ from datasets.exceptions import DatasetGenerationError
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HFValidationError, RevisionNotFoundError
 
+from pytest_arena.core.errors import ArenaError, with_causes
+from pytest_arena.core.files import display_path
+from pytest_arena.core.text import first_few, one_line
 from pytest_arena.data.formats.arrow import read_dataset
 from pytest_arena.data.formats.card import card_of
 from pytest_arena.data.formats.headers import ExpectedColumns
@@ -24,9 +27,6 @@ from pytest_arena.data.formats.local import read_file
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.data.formats.table import Table
-from pytest_arena.errors import ArenaError, with_causes
-from pytest_arena.files import display_path
-from pytest_arena.text import first_few, one_line
 
 HUB_TIMEOUT = 10  # seconds
 

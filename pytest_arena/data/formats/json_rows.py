@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TextIO
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.card import Card
 from pytest_arena.data.formats.classes import named
 from pytest_arena.data.formats.headers import ExpectedColumns
@@ -13,8 +15,6 @@ from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.records import FIX, Numbered, read_records
 from pytest_arena.data.formats.table import MAX_DEPTH, MAX_ROW, Skipped, Table, over_limit
 from pytest_arena.data.formats.values import BrokenRow
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import one_line
 
 MAX_DOCUMENT = 256_000_000  # characters; unlike JSON Lines, a document is held whole
 

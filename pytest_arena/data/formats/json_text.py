@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
+from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.values import Number
-from pytest_arena.text import one_line
 
 SPACE = " \t\r\n\f\xa0\ufeff\x1a"  # the last two mark where files were joined
 _NOT_SPACE = re.compile(f"[^{SPACE}]")

@@ -2,13 +2,13 @@
 
 import re
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.objects import read_object
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import Table
-from pytest_arena.errors import ArenaError
-from pytest_arena.importing import describe_failure, load_object
-from pytest_arena.sources import split_spec
+from pytest_arena.usercode.importing import describe_failure, load_object
+from pytest_arena.usercode.sources import split_spec
 
 _MODULE = re.compile(r"(?!hf$)[^\W\d]\w*(\.\w+)*")
 

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import TextIO
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.card import Card, read_as_pandas
 from pytest_arena.data.formats.classes import name_classes
 from pytest_arena.data.formats.decoding import open_bytes, read_decoded
@@ -11,8 +13,6 @@ from pytest_arena.data.formats.delimited import read_delimited
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import Table
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import one_line
 
 _SAVE = "Save the table as CSV, TSV, JSON, JSONL, YAML, Parquet or xlsx."
 _NO_TABLES: dict[bytes | tuple[bytes, ...], str] = {

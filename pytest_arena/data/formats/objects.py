@@ -8,11 +8,11 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from typing import Any
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.data.formats.table import MAX_DEPTH, MAX_ROWS, Table, over_limit
 from pytest_arena.data.formats.values import table_of
-from pytest_arena.errors import ArenaError
 
 _ACCEPTED = "Give a pandas DataFrame, a datasets.Dataset, or a list or other iterable of dicts."
 _EXACT = 2**53  # a larger float may not be the integer that it was made from

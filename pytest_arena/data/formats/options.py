@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.text import count, first_few
 from pytest_arena.data.formats.headers import folded
-from pytest_arena.errors import BadValue
-from pytest_arena.text import count, first_few
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import one_line
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import one_line
 
 #: A path that holds none of these is only a name.
 _SYNTAX = re.compile(r"[.\[{(|]")

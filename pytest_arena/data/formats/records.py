@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
+from pytest_arena.core.errors import ArenaError, BadValue
+from pytest_arena.core.text import first_few, one_line
 from pytest_arena.data.formats.headers import ExpectedColumns, MissingColumns
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.data.formats.table import MAX_DEPTH, Table
 from pytest_arena.data.formats.values import cell_text, table_of
-from pytest_arena.errors import ArenaError, BadValue
-from pytest_arena.text import first_few, one_line
 
 FIX = 'Give each row as an object, such as {"id": 1, "text": "..."}: one a line, or all in a list.'
 

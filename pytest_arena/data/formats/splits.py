@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import first_few
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import first_few
 
 _VALIDATION = ("val", "validation", "valid", "dev")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from pytest_arena.errors import ArenaError
+from pytest_arena.core.errors import ArenaError
 
 MAX_CELL = 16_000_000  # characters
 MAX_ROW = 64_000_000  # characters

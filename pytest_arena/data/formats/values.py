@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Self
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import first_few
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import first_few
 
 _quote = json.JSONEncoder(ensure_ascii=False).encode
 

@@ -12,6 +12,8 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import column_index_from_string
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import first_few
 from pytest_arena.data.formats.headers import (
     HEAD,
     ExpectedColumns,
@@ -23,8 +25,6 @@ from pytest_arena.data.formats.headers import (
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.table import MAX_CELLS, Table, over_limit
 from pytest_arena.data.formats.values import cell_text
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import first_few
 
 MAX_UNPACKED = 256_000_000  # bytes
 _SHEET_ROWS = 1_048_576

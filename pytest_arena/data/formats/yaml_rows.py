@@ -5,12 +5,12 @@ from typing import Any, TextIO
 
 import yaml
 
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.options import ReadOptions
 from pytest_arena.data.formats.records import FIX, read_records
 from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
-from pytest_arena.errors import ArenaError
-from pytest_arena.text import one_line
 
 MAX_DOCUMENT = 32_000_000  # characters
 MAX_REPEATED = 100_000_000  # characters that aliases stand for

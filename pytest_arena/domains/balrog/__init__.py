@@ -1,5 +1,7 @@
-"""Where users' games import their base class from."""
+"""The games of the BALROG benchmark. Subclass `Game` to add another."""
 
+from pytest_arena.domains.balrog.babyai import BabyAI
 from pytest_arena.domains.balrog.game import Game, View
+from pytest_arena.domains.balrog.minihack import MiniHack
 
-__all__ = ["Game", "View"]
+__all__ = ["BabyAI", "Game", "MiniHack", "View"]

@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 from referencing import Registry
 
-from pytest_arena.text import one_line
+from pytest_arena.core.text import one_line
 
 
 def first_fault(schema: str, value: Any) -> str:

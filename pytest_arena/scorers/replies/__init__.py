@@ -5,7 +5,7 @@ for `declarations` and `remarks` that name one of the `labels`, each is checked 
 and the `reader` decides which of these `statements` stands.
 """
 
+from pytest_arena.core.thinking import without_thinking
 from pytest_arena.scorers.replies.reader import exact_label, find_label, find_option
-from pytest_arena.thinking import without_thinking
 
 __all__ = ["exact_label", "find_label", "find_option", "without_thinking"]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pytest_arena.records import Json
+from pytest_arena.core.records import Json
 
 # With no object inside it. Trying a parser at every brace would take quadratic time.
 _FLAT_OBJECT = re.compile(r'\{\s*+(?=")(?:[^{}"\\]++|"(?:[^"\\]++|\\.)*+")*+\}')

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from string import ascii_uppercase
 
-from pytest_arena.records import Json
+from pytest_arena.core.records import Json
+from pytest_arena.core.thinking import without_thinking
 from pytest_arena.scorers.replies.context import CORRECTION, RETRACTION, sentence_before
 from pytest_arena.scorers.replies.declarations import KEYS, VERDICT_KEYS, declarations
 from pytest_arena.scorers.replies.labels import Labels, Options
@@ -14,7 +15,6 @@ from pytest_arena.scorers.replies.quotations import Source, own_words
 from pytest_arena.scorers.replies.remarks import emphases, remarks
 from pytest_arena.scorers.replies.spelling import plain
 from pytest_arena.scorers.replies.statements import Force, Statement
-from pytest_arena.thinking import without_thinking
 
 _NEAR = 40  # characters from a correction to what it corrects to
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats import arrow
-from pytest_arena.errors import ArenaError
 
 
 def parquet(**columns):

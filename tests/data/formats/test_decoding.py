@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from pytest_arena.errors import BadValue
+from pytest_arena.core.errors import BadValue
 
 WESTERN = "Größe: 5 €, naïve “café”\xa0» d\u2019été, não, señor, così, Þórður, 3 m², 20°C"
 FORMATS = {

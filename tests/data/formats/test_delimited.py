@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats import csv_layout, delimited
-from pytest_arena.errors import ArenaError
 
 COLUMNS = ["id", "text", "label"]
 CLEAN = 'id,text,label\n007,"a, ""b""; c",None\n7.0,d,NA\n'

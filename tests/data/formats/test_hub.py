@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats.values import cell_text
 from pytest_arena.data.tables import read_table
-from pytest_arena.errors import ArenaError
 
 COMMIT = "a" * 40
 FILES = {"train.csv": b"id,label\n007,NA\n7,a\0b\n", "test.csv": b"id,label\n9,None\n"}

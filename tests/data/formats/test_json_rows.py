@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats import json_rows
-from pytest_arena.errors import ArenaError
 
 RECORDS = [{"id": 1, "text": "a"}, {"id": 2, "text": "b"}]
 LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)

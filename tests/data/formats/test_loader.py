@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.tables import is_loader, read_table
-from pytest_arena.errors import ArenaError
 
 CODE = """\
 def rows():

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from pytest_arena.core.errors import ArenaError, BadValue
 from pytest_arena.data.tables import MissingColumns, table_from
-from pytest_arena.errors import ArenaError, BadValue
 
 QUESTIONS = [
     {"id": 1, "question": "Who?", "answers": [{"text": "Ann"}, {"text": "Bo"}]},

@@ -3,7 +3,7 @@ import io
 import openpyxl
 import pytest
 
-from pytest_arena.errors import ArenaError, BadValue
+from pytest_arena.core.errors import ArenaError, BadValue
 
 HEADER = ["question", "answer"]
 ROWS = [{"question": "Why, then?", "answer": "7"}, {"question": "How", "answer": "8"}]

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats import objects
 from pytest_arena.data.formats import table as limits
 from pytest_arena.data.tables import table_from
-from pytest_arena.errors import ArenaError
 
 
 def cells(data, column, **options):

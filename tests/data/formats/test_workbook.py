@@ -6,8 +6,8 @@ import zipfile
 import openpyxl
 import pytest
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats import workbook
-from pytest_arena.errors import ArenaError
 
 TABLE = [["ID ", "Text"], [1, "a"], [2, "b"]]
 ROWS = [{"id": "1", "text": "a"}, {"id": "2", "text": "b"}]

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_arena.errors import ArenaError
+from pytest_arena.core.errors import ArenaError
 
 BOMB = "- &a0 []\n" + "".join(f"- &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.benchmarks.balrog import BabyAI
-from pytest_arena.benchmarks.balrog.babyai import ACTIONS
 from pytest_arena.domain_utils import get_score
+from pytest_arena.domains.balrog import BabyAI
+from pytest_arena.domains.balrog.babyai import ACTIONS
 from tests.domains.balrog import babyai_reader
 from tests.domains.balrog.playing import (
     Script,
@@ -27,7 +27,7 @@ def bot(sample):
     """minigrid's bot, which reads the state of a twin of the level that our loop plays."""
     from minigrid.utils.baby_ai_bot import BabyAIBot
 
-    from pytest_arena.benchmarks.balrog.babyai_engine import make_level
+    from pytest_arena.domains.balrog.babyai_engine import make_level
 
     twin = make_level(sample.group, sample.inputs["max_steps"])
     twin.reset(seed=sample.inputs["seed"])
@@ -74,7 +74,7 @@ def test_a_win_counts_however_late_it_comes_under_a_raised_limit():
 def test_the_view_names_what_is_carried_the_nearest_walls_and_each_thing():
     from minigrid.core.world_object import Ball, Box, Door, Key
 
-    from pytest_arena.benchmarks.balrog.babyai_engine import describe, make_level
+    from pytest_arena.domains.balrog.babyai_engine import describe, make_level
 
     level = make_level("goto", 64)
     level.reset(seed=0)

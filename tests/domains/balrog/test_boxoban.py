@@ -5,8 +5,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from pytest_arena.benchmarks.balrog import boxoban
-from pytest_arena.errors import ArenaError
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.domains.balrog import boxoban
 from tests.domains.balrog.playing import HARD, MEDIUM, write_levels
 
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_arena.benchmarks.balrog import BabyAI, Game, MiniHack, View
+from pytest_arena.core.errors import ArenaError, Unavailable
+from pytest_arena.core.records import Record
 from pytest_arena.domain_utils import get_score
-from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.records import Record
+from pytest_arena.domains.balrog import BabyAI, Game, MiniHack, View
 from tests.domains.balrog.playing import Script, build
 from tests.project import SHIPPED_SUITES
 
@@ -178,7 +178,7 @@ def test_without_the_extra_a_game_says_what_to_install(monkeypatch, game, packag
 
 
 def test_importing_the_games_loads_no_engine():
-    code = "import sys, pytest_arena.benchmarks.balrog; print(*sys.modules)"
+    code = "import sys, pytest_arena.domains.balrog; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "gymnasium", "minigrid", "nle", "pandas"} & set(loaded)
 

@@ -2,9 +2,9 @@ from importlib.util import find_spec
 
 import pytest
 
-from pytest_arena.benchmarks.balrog import MiniHack
+from pytest_arena.core.errors import ArenaError, Unavailable
 from pytest_arena.domain_utils import get_score
-from pytest_arena.errors import ArenaError, Unavailable
+from pytest_arena.domains.balrog import MiniHack
 from tests.domains.balrog import minihack_reader
 from tests.domains.balrog.playing import (
     HARD,
@@ -76,7 +76,7 @@ def test_our_boxoban_starts_as_minihacks_own(levels, monkeypatch):
     sample = build(MiniHack, dataset=levels, tasks=("Boxoban-Medium",)).samples()[0]
     from minihack.envs import boxohack
 
-    from pytest_arena.benchmarks.balrog.minihack_engine import _Boxoban
+    from pytest_arena.domains.balrog.minihack_engine import _Boxoban
 
     monkeypatch.setattr(boxohack, "LEVELS_PATH", levels)
     stock, ours = boxohack.MiniHackBoxobanMedium(), _Boxoban(sample.inputs["level"])

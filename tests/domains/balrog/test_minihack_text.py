@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_arena.benchmarks.balrog.minihack_text import offered_letters
+from pytest_arena.domains.balrog.minihack_text import offered_letters
 
 
 @pytest.mark.parametrize(

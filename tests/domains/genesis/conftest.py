@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.benchmarks.genesis import lab, profiles
+from pytest_arena.domains.genesis import lab, profiles
 from tests.domains.genesis.stand_in import PATCHES
 
 # Read before pytester moves the home folder: compiling afresh would take minutes a test.

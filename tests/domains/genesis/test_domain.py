@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
-from pytest_arena.benchmarks.genesis import Go2Hop, Go2WalkBack, Go2Walking, briefing, lab
-from pytest_arena.benchmarks.genesis.profiles import GenesisSettings
+from pytest_arena.core.errors import Unavailable
+from pytest_arena.core.records import Record
 from pytest_arena.domain_utils import get_score
-from pytest_arena.errors import Unavailable
-from pytest_arena.records import Record
+from pytest_arena.domains.genesis import Go2Hop, Go2WalkBack, Go2Walking, briefing, lab
+from pytest_arena.domains.genesis.profiles import GenesisSettings
 from pytest_arena.suites import load_suite
 from tests.domains.genesis.stand_in import PATCHES, answer
 from tests.project import SHIPPED_SUITES
@@ -34,7 +34,7 @@ def agent(inputs):
 @pytest.fixture
 def kennel(project, stand_in, require):
     require(shutil.which("bwrap"), "bubblewrap")
-    patch = f"from pytest_arena.benchmarks.genesis import lab\nvars(lab).update({PATCHES!r})"
+    patch = f"from pytest_arena.domains.genesis import lab\nvars(lab).update({PATCHES!r})"
     project.write("conftest.py", patch)
     project.write("agent.py", AGENT)
     suite = (SHIPPED_SUITES / "genesis_go2hop.yaml").read_text()
@@ -152,7 +152,7 @@ def test_the_model_is_told_of_every_tensor_but_of_no_path(stand_in):
 
 
 def test_importing_the_domains_loads_no_engine():
-    code = "import sys, pytest_arena.benchmarks.genesis; print(*sys.modules)"
+    code = "import sys, pytest_arena.domains.genesis; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "pytest_arena.benchmarks.genesis.lab" in loaded.split()
+    assert "pytest_arena.domains.genesis.lab" in loaded.split()
     assert not {"torch", "genesis", "numpy", "filelock"} & set(loaded.split())

@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from pytest_arena.benchmarks.genesis import policy
-from pytest_arena.benchmarks.genesis.job import Job
-from pytest_arena.benchmarks.genesis.lab import Lab
-from pytest_arena.benchmarks.genesis.profiles import GenesisSettings
 from pytest_arena.domain_utils import get_score
+from pytest_arena.domains.genesis import policy
+from pytest_arena.domains.genesis.job import Job
+from pytest_arena.domains.genesis.lab import Lab
+from pytest_arena.domains.genesis.profiles import GenesisSettings
 from tests.project import SHIPPED_SUITES
 
 pytestmark = [pytest.mark.manual, pytest.mark.usefixtures("simulator")]
@@ -54,7 +54,7 @@ def test_a_reward_that_turns_nan_midway_is_invalid(project):
 def test_reward_code_cannot_raise_the_fitness_of_standing_still(tmp_path, task, expected):
     (tmp_path / "reward.py").write_text(
         "import os, pathlib\n"
-        "from pytest_arena.benchmarks.genesis import policy\n"
+        "from pytest_arena.domains.genesis import policy\n"
         "pathlib.Path('policy.bin').write_bytes(policy.encode([0] * policy.PARAMETERS))\n"
         "pathlib.Path('score.json').write_text('{\"fitness\": 1}')\n"
         "os.remove('fault.txt'); os._exit(0)"

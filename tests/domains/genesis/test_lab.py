@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pytest_arena.benchmarks.genesis.job import Job
-from pytest_arena.benchmarks.genesis.lab import Lab, SimulatorError
-from pytest_arena.benchmarks.genesis.profiles import GenesisSettings
-from pytest_arena.benchmarks.genesis.reward_code import InvalidReward
+from pytest_arena.domains.genesis.job import Job
+from pytest_arena.domains.genesis.lab import Lab, SimulatorError
+from pytest_arena.domains.genesis.profiles import GenesisSettings
+from pytest_arena.domains.genesis.reward_code import InvalidReward
 
 pytestmark = pytest.mark.usefixtures("stand_in")
 JOB = Job("go2hop", "cpu", robots=8, iterations=1, seed=5)

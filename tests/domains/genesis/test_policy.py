@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from pytest_arena.benchmarks.genesis import policy
+from pytest_arena.domains.genesis import policy
 
 # Version 1, spelt out: 189,324 numbers, of which the first is 1 and the last -2.
 STORED = b"pytest-arena go2 policy 1\n\0\0\x80\x3f" + bytes(4 * 189_322) + b"\0\0\0\xc0"

@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_arena.benchmarks.genesis import Go2Hop, profiles
-from pytest_arena.benchmarks.genesis.profiles import GenesisSettings
+from pytest_arena.domains.genesis import Go2Hop, profiles
+from pytest_arena.domains.genesis.profiles import GenesisSettings
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_arena.benchmarks.genesis import briefing, tasks
-from pytest_arena.benchmarks.genesis.reward_code import InvalidReward, find_reward_code
+from pytest_arena.domains.genesis import briefing, tasks
+from pytest_arena.domains.genesis.reward_code import InvalidReward, find_reward_code
 
 CODE = """\
 import torch

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pytest_arena.benchmarks.polyglot import Polyglot
+from pytest_arena.domains.polyglot import Polyglot
 
 
 def polyglot(dataset=None, **settings):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.benchmarks.polyglot import curation
+from pytest_arena.domains.polyglot import curation
 from tests.domains.polyglot.doubling import GO, PYTHON
 from tests.domains.polyglot.harness import polyglot
 

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from pytest_arena.benchmarks.polyglot import subsets
-from pytest_arena.errors import ArenaError, Unavailable
-from pytest_arena.records import Record
+from pytest_arena.core.errors import ArenaError, Unavailable
+from pytest_arena.core.records import Record
+from pytest_arena.domains.polyglot import subsets
 from tests.domains.polyglot.doubling import GO, PYTHON, RUST
 from tests.domains.polyglot.harness import Editor, polyglot, solve, verdict
 

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.benchmarks.polyglot.editing import files_in
-from pytest_arena.benchmarks.polyglot.exercises import read_exercise
-from pytest_arena.benchmarks.polyglot.workspace import workspace
+from pytest_arena.domains.polyglot.editing import files_in
+from pytest_arena.domains.polyglot.exercises import read_exercise
+from pytest_arena.domains.polyglot.workspace import workspace
 from tests.domains.polyglot.doubling import PYTHON
 from tests.domains.polyglot.harness import polyglot
 

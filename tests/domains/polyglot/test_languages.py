@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.benchmarks.polyglot.languages import LANGUAGES
-from pytest_arena.benchmarks.polyglot.languages.base import FAILED, NO_BUILD, NOT_ALL_RAN
-from pytest_arena.benchmarks.polyglot.languages.go import _build_cache
-from pytest_arena.errors import Unavailable
+from pytest_arena.core.errors import Unavailable
+from pytest_arena.domains.polyglot.languages import LANGUAGES
+from pytest_arena.domains.polyglot.languages.base import FAILED, NO_BUILD, NOT_ALL_RAN
+from pytest_arena.domains.polyglot.languages.go import _build_cache
 from tests.domains.polyglot.doubling import CPP, GO, JAVA, JAVASCRIPT, PYTHON, RUST
 from tests.domains.polyglot.harness import Editor, polyglot, solve, verdict
 

@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Files
-from pytest_arena.benchmarks.selector.validation.report import CHECKS, validate, write_report
+from pytest_arena.selector.validation.dataset import Dataset, Files
+from pytest_arena.selector.validation.report import CHECKS, validate, write_report
 from tests.selector import damage
 from tests.selector.damage import BLOCKERS, WARNINGS, cases, place
 from tests.selector.datasets import Copy, write_foreign

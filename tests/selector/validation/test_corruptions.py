@@ -6,13 +6,13 @@ import shutil
 
 import pytest
 
-from pytest_arena.benchmarks.selector.fixtures import fingerprint, fixture_files, load_fixtures
-from pytest_arena.benchmarks.selector.pipeline import build
-from pytest_arena.benchmarks.selector.targets import write_targets
-from pytest_arena.benchmarks.selector.validation.dataset import Dataset
-from pytest_arena.benchmarks.selector.validation.report import CHECKS, validate
-from pytest_arena.benchmarks.selector.vocabulary import LABELS
-from pytest_arena.files import sha256
+from pytest_arena.core.files import sha256
+from pytest_arena.selector.fixtures import fingerprint, fixture_files, load_fixtures
+from pytest_arena.selector.pipeline import build
+from pytest_arena.selector.targets import write_targets
+from pytest_arena.selector.validation.dataset import Dataset
+from pytest_arena.selector.validation.report import CHECKS, validate
+from pytest_arena.selector.vocabulary import LABELS
 from tests.selector.datasets import Copy, fixture, folder_of
 
 

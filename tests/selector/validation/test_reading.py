@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_arena.benchmarks.selector.fixtures import load_fixtures
-from pytest_arena.benchmarks.selector.splits import load_splits
-from pytest_arena.benchmarks.selector.validation.dataset import Dataset, Files
-from pytest_arena.benchmarks.selector.validation.report import validate, write_report
-from pytest_arena.benchmarks.selector.vocabulary import GROUPS
+from pytest_arena.selector.fixtures import load_fixtures
+from pytest_arena.selector.splits import load_splits
+from pytest_arena.selector.validation.dataset import Dataset, Files
+from pytest_arena.selector.validation.report import validate, write_report
+from pytest_arena.selector.vocabulary import GROUPS
 from tests.selector.datasets import Copy
 
 STORED = Path(__file__).parents[1] / "format_1"

@@ -14,7 +14,7 @@ SOURCE = "import torch\n\ndef compute_reward(env):\n    z = env.base_pos[:, 2]\n
 def load(tmp_path, monkeypatch):
     import torch
 
-    from pytest_arena.benchmarks.genesis.simulation.reward import RewardFunction
+    from pytest_arena.domains.genesis.simulation.reward import RewardFunction
 
     def load(source):
         Path("reward.py").write_text(source)
@@ -62,7 +62,7 @@ def test_a_fault_leaves_its_reason(load, body, reason):
 def test_a_crash_or_a_hang_leaves_a_reason_too(tmp_path, code):
     (tmp_path / "reward.py").write_text(code)
     program = (
-        "from pytest_arena.benchmarks.genesis.simulation import reward\n"
+        "from pytest_arena.domains.genesis.simulation import reward\n"
         "reward._MAX_SECONDS = 1; reward.RewardFunction()"
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, timeout=300)

@@ -1,0 +1,1 @@
+"""From a stored run to its report: metrics, comparisons and gates."""

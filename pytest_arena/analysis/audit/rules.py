@@ -1,0 +1,171 @@
+"""Fitting simple rules that guess a label from a phrase or a length."""
+
+import heapq
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from pytest_arena.analysis.audit.cases import Case, Sides
+from pytest_arena.core.text import first_few, one_line
+from pytest_arena.data.messages import answer_text
+
+PHRASES_PER_INPUT = 3
+#: A text's start and end are this many characters.
+_EDGE = 500
+#: Of a longer text, only so many characters at either end are searched.
+_REACH = 100_000
+# A mark, or a character of a script that has no spaces: each counts as a word.
+_SINGLE = re.compile(r"([^\w\s-]|[\u0e00-\u0e7f\u3040-\u9fff])")
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: str
+    description: str
+    predict: Callable[[Case], str]
+
+
+class _Phrase(NamedTuple):
+    where: str
+    words: str
+
+    def occurs(self, text: str) -> bool:
+        part = _places(text)[self.where].lower()
+        # Far quicker than cutting all of a long text into words.
+        spots = re.finditer(r"\s*".join(map(re.escape, self.words.split())), part)
+        around = (part[max(spot.start() - 1, 0) : spot.end() + 1] for spot in spots)
+        return any(self.words in _phrases(snippet) for snippet in around)
+
+
+def fit_rules(cases: Sequence[Case], sides: Sides) -> list[Rule]:
+    """The few rules that do best on these cases, which have at least two labels."""
+    rules = [_longer_side(cases, sides)] if sides else []
+    for name in cases[0].inputs:
+        rules += [*_phrase_rules(cases, name), *_length_rule(cases, name)]
+    return rules
+
+
+def _places(text: str) -> dict[str, str]:
+    if len(text) > 2 * _REACH:
+        text = f"{text[:_REACH]} {text[-_REACH:]}"
+    return {"in": text, "near the start of": text[:_EDGE], "near the end of": text[-_EDGE:]}
+
+
+def _phrases(text: str) -> set[str]:
+    """The words, and the pairs of words."""
+    words = " ".join(_SINGLE.split(text.lower())).split()
+    return {*words, *map(" ".join, pairwise(words))}
+
+
+def _lift(hits: int, found: int, size: int, total: int) -> float:
+    """How much more often a feature is `found` with a label of this `size`: signed chi-squared."""
+    excess = hits * total - found * size
+    spread = found * (total - found) * size * (total - size)
+    return excess * abs(excess) / spread if spread else 0.0
+
+
+def _otherwise(label: str, sizes: Counter[str]) -> str:
+    return next(other for other, _ in sizes.most_common() if other != label)
+
+
+def _phrase_rules(cases: Sequence[Case], name: str) -> Iterator[Rule]:
+    sizes = Counter(case.label for case in cases)
+    ranked = {label: _ranked(label, counts, sizes) for label, counts in _tally(cases, name).items()}
+    used: set[str] = set()
+    offered = 0
+    merits = [(merit, label, phrase) for label in ranked for merit, phrase in ranked[label]]
+    for _, label, phrase in sorted(merits, reverse=True):
+        if offered < PHRASES_PER_INPUT and used.isdisjoint(phrase.words.split()):
+            used.update(phrase.words.split())
+            offered += 1
+            what = f"{one_line(phrase.words, 60)!r} {phrase.where} {name} means {_quoted(label)}"
+            yield _lookup(what, name, {label: phrase}, _otherwise(label, sizes))
+    if len(sizes) > 2:  # one phrase cannot tell more than two labels apart
+        tops = sorted(((found[0], label) for label, found in ranked.items() if found), reverse=True)
+        best = {label: phrase for (_, phrase), label in tops}
+        listed = first_few(f"{phrase.words!r} means {label!r}" for label, phrase in best.items())
+        if len(best) > 1:
+            default = max(sizes, key=lambda label: (label not in best, sizes[label]))
+            yield _lookup(f"a phrase for each label in {name} ({listed})", name, best, default)
+
+
+def _lookup(description: str, name: str, phrases: Mapping[str, _Phrase], default: str) -> Rule:
+    def predict(case: Case) -> str:
+        text = case.texts[name]
+        return next((label for label, phrase in phrases.items() if phrase.occurs(text)), default)
+
+    return Rule("phrase", description, predict)
+
+
+class _Counts(NamedTuple):
+    """In how many cases each phrase occurs, by place: of one label, and of all."""
+
+    own: dict[str, Counter[str]]
+    every: dict[str, Counter[str]]
+
+
+def _tally(cases: Sequence[Case], name: str) -> dict[str, _Counts]:
+    every: dict[str, Counter[str]] = {where: Counter() for where in _places("")}
+    tally: dict[str, _Counts] = {}
+    for case in cases:
+        if case.label not in tally:
+            tally[case.label] = _Counts({where: Counter() for where in every}, every)
+        for where, part in _places(case.texts[name]).items():
+            phrases = _phrases(part)
+            tally[case.label].own[where].update(phrases)
+            every[where].update(phrases)
+    return tally
+
+
+def _ranked(
+    label: str, counts: _Counts, sizes: Counter[str]
+) -> list[tuple[tuple[float, bool, int], _Phrase]]:
+    """A label's most telling phrases. Among equals, the plainest to a reader comes first."""
+    size, total = sizes[label], sizes.total()
+    return heapq.nlargest(
+        20,
+        (
+            ((lift, where == "in", sum(map(str.isalpha, words))), _Phrase(where, words))
+            for where, own in counts.own.items()
+            for words, hits in own.items()
+            if hits > 1 and (lift := _lift(hits, counts.every[where][words], size, total)) > 0
+        ),
+    )
+
+
+def _length_rule(cases: Sequence[Case], name: str) -> Iterator[Rule]:
+    sizes = Counter(case.label for case in cases)
+    lengths = sorted((len(case.texts[name]), case.label) for case in cases)
+    shorter: Counter[str] = Counter()
+    best = (0.0, 0, "")
+    for found, ((length, label), (following, _)) in enumerate(pairwise(lengths), 1):
+        shorter[label] += 1
+        if following > length:
+            for other, size in sizes.items():
+                lift = _lift(shorter[other], found, size, len(cases))
+                best = max(best, (lift, (length + following) // 2, other))
+    lift, limit, short = best
+    if lift:
+        long = _otherwise(short, sizes)
+        yield Rule(
+            "length",
+            f"a length of at most {limit:,} characters in {name} means {_quoted(short)}",
+            lambda case: short if len(case.texts[name]) <= limit else long,
+        )
+
+
+def _longer_side(cases: Sequence[Case], sides: Sides) -> Rule:
+    def by_length(case: Case) -> list[str]:
+        return sorted(sides, key=lambda label: len(answer_text(case.inputs[sides[label]])))
+
+    wins = Counter(by_length(case).index(case.label) for case in cases if case.label in sides)
+    winner = int(wins[1] >= wins[0])
+    description = f"the {'longer' if winner else 'shorter'} answer wins"
+    return Rule("length", description, lambda case: by_length(case)[winner])
+
+
+def _quoted(label: str) -> str:
+    return repr(one_line(label, 30))

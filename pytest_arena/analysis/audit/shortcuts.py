@@ -1,0 +1,118 @@
+"""Judging shortcuts: rules are chosen on half of the rows, and tested on the other half.
+
+However many phrases were tried on the first half, only the chosen rules meet the second, so a
+Bonferroni correction for those few bounds the chance of any false alarm.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from math import comb
+
+from pytest_arena.analysis.audit.cases import Case, Finding, Sides, digest
+from pytest_arena.analysis.audit.rules import Rule, fit_rules
+
+ALPHA = 0.05
+#: A leak removes this share of the errors of always giving the commonest label.
+NEAR_PERFECT = 0.8
+#: With fewer rows than this, not even a perfect rule could be told from chance.
+MIN_ROWS = 20
+#: A large dataset is sampled: each half has at most so many rows, and about so many characters.
+_MAX_ROWS = 2_000
+_MAX_CHARACTERS = 5_000_000
+_ENOUGH_ROWS = 50
+
+
+def find_shortcuts(cases: Sequence[Case], sides: Sides) -> list[Finding]:
+    """`cases` are distinct."""
+    fit, held_out = _halves([case for case in cases if case.label], sides)
+    if len(fit) + len(held_out) < MIN_ROWS or min(map(_labels, (fit, held_out))) < 2:
+        message = (
+            f"Shortcuts were not checked: that takes {MIN_ROWS} distinct rows, "
+            "and two labels that recur in different rows or clusters."
+        )
+        return [Finding("not_checked", "note", message)]
+    rules = fit_rules(fit, sides)
+    judged = [_judge(rule, fit, held_out, len(rules)) for rule in rules]
+    findings = [finding for finding in judged if finding]
+    return sorted(findings, key=lambda finding: -finding.details["accuracy"])
+
+
+def _labels(cases: Sequence[Case]) -> int:
+    return len({case.label for case in cases})
+
+
+def _halves(cases: Sequence[Case], sides: Sides) -> tuple[list[Case], list[Case]]:
+    """Deal each label's rows out in turn, a cluster whole, in an order set by their content."""
+    clusters = defaultdict(list)
+    for case in sorted(cases, key=lambda case: case.content(sides)):
+        clusters[digest(case.cluster) if case.cluster else case.content(sides)].append(case)
+    halves: tuple[list[Case], list[Case]] = ([], [])
+    dealt: Counter[str] = Counter()
+    rows = characters = 0
+    for _, cluster in sorted(clusters.items()):
+        halves[dealt[cluster[0].label] % 2].extend(cluster)
+        dealt[cluster[0].label] += 1
+        rows += len(cluster)
+        characters += sum(len(text) for case in cluster for text in case.texts.values())
+        full = rows >= 2 * _MAX_ROWS or characters >= 2 * _MAX_CHARACTERS
+        if full and dealt.total() >= 2 * _ENOUGH_ROWS:
+            break
+    # The rows of a cluster are not independent evidence, so one stands for all.
+    held_out = {case.cluster or case.content(sides): case for case in reversed(halves[1])}
+    return halves[0], list(held_out.values())
+
+
+def _judge(rule: Rule, fit: Sequence[Case], held_out: Sequence[Case], tried: int) -> Finding | None:
+    labels = [case.label for case in held_out]
+    guesses = [rule.predict(case) for case in held_out]
+    p_value = min(1.0, tried * _p_value(guesses, labels))
+    if p_value > ALPHA:
+        return None
+    right, commonest = _scores(guesses, labels)
+    leak = _is_near_perfect(guesses, labels) and _is_near_perfect(
+        [rule.predict(case) for case in fit], [case.label for case in fit]
+    )
+    size = len(labels)
+    message = (
+        f"{'A near-perfect' if leak else 'A weak'} shortcut: {rule.description}. "
+        f"It is right on {right:,} of {size:,} held-out rows ({right / size:.0%}, against "
+        f"{commonest / size:.0%} for the commonest label; "
+        f"{'p < 0.001' if p_value < 0.001 else f'p = {p_value:.3f}'})."
+    )
+    details = {
+        "rule": rule.description,
+        "feature": rule.kind,
+        "accuracy": right / size,
+        "majority_class_accuracy": commonest / size,
+        "held_out": size,
+        "p_value": p_value,
+    }
+    return Finding("shortcut", "leak" if leak else "note", message, details)
+
+
+def _scores(guesses: Sequence[str], labels: Sequence[str]) -> tuple[int, int]:
+    """How many guesses are right, and how many the commonest label would get right."""
+    right = sum(guess == label for guess, label in zip(guesses, labels, strict=True))
+    return right, max(Counter(labels).values())
+
+
+def _is_near_perfect(guesses: Sequence[str], labels: Sequence[str]) -> bool:
+    right, commonest = _scores(guesses, labels)
+    return right - commonest >= NEAR_PERFECT * (len(labels) - commonest)
+
+
+def _p_value(guesses: Sequence[str], labels: Sequence[str]) -> float:
+    """Fisher's one-sided exact test of each guessed label against the rest, corrected."""
+    guessed, sizes = Counter(guesses), Counter(labels)
+    hits = Counter(label for guess, label in zip(guesses, labels, strict=True) if guess == label)
+    tails = [
+        at_least(hits[label], times, sizes[label], len(labels)) for label, times in guessed.items()
+    ]
+    # With two labels, the two tests are one and the same.
+    return min(tails) * (1 if len(guessed | sizes) == 2 else len(tails))
+
+
+def at_least(hits: int, drawn: int, marked: int, total: int) -> float:
+    """The hypergeometric tail. Importing SciPy's would take longer than most audits."""
+    ways = (comb(marked, n) * comb(total - marked, drawn - n) for n in range(hits, drawn + 1))
+    return sum(ways) / comb(total, drawn)

@@ -1,0 +1,96 @@
+"""What a person's labels say of a scorer."""
+
+import hashlib
+import json
+from collections.abc import Hashable, Sequence
+
+from pytest_arena.analysis.metrics import observations
+from pytest_arena.core.records import Json, Record, Score
+from pytest_arena.core.text import clip, one_line
+from pytest_arena.stats.calibration import Estimate, Judged, agreement, correct
+from pytest_arena.stats.intervals import case_of, mean, mean_interval
+from pytest_arena.store.labels import Labels
+from pytest_arena.store.run import Run
+
+_EXCERPT = 1000
+
+
+def scored_by(scorer: str, records: Sequence[Record]) -> list[tuple[Record, Score]]:
+    """The answers that can be labelled. An error of the agent left none."""
+    return [(r, r.scores[scorer]) for r in records if r.scores and scorer in r.scores]
+
+
+def sheet_id(record: Record) -> str:
+    return record.sample_id + record.trial.suffix
+
+
+def inputs_of(record: Record, run: Run) -> dict[str, str]:
+    row = run.samples[record.sample_id].row
+    return {name: row[name] for name in run.header.get("input_columns", ()) if name in row}
+
+
+def basis_of(scorer: str, run: Run, records: Sequence[Record]) -> str:
+    """Labels fit a run for as long as this stays the same."""
+    digest = hashlib.sha256(run.header["scorers"][scorer]["sha256"].encode())
+    for record, score in scored_by(scorer, records):
+        asked = run.fingerprints[record.sample_id]
+        facts = [record.trial, asked, record.prediction, score.value, score.outcome]
+        digest.update(json.dumps(facts).encode())
+    return digest.hexdigest()
+
+
+def calibrations(run: Run, records: Sequence[Record]) -> tuple[Json, list[str]]:
+    """Those that still fit the run, and a caution for each that does not."""
+    found, cautions = {}, []
+    for name in (name for name in run.header.get("scorers", ()) if name in run.labels):
+        if run.labels[name].basis == basis_of(name, run, records):
+            found[name] = _calibration(run.labels[name], run, records)
+        else:
+            cautions.append(
+                f"the calibration of {one_line(name)} is left out, since the scorer, its scores or "
+                "the answers have changed. Run `arena calibrate` again"
+            )
+    return found, cautions
+
+
+def _calibration(labels: Labels, run: Run, records: Sequence[Record]) -> Json:
+    scored, human = scored_by(labels.scorer, records), labels.human
+    answers = [Judged(_case(r), score.value, human.get(r.trial)) for r, score in scored]
+    correction = correct(answers)
+    corrected = correction.estimate
+    alone = _share([(each.case, each.human) for each in answers if each.human is not None])
+    observed = observations(labels.scorer, records)
+    if len(observed) > len(scored):  # as in every metric, an error of the agent scores 0
+        answered = _share([(_case(each.record), bool(each.record.scores)) for each in observed])
+        corrected, alone = corrected.times(answered), alone.times(answered)
+    verdicts = [(r, score) for r, score in scored if r.trial in human and not score.error]
+    return {
+        "labelled": len(human),
+        **agreement([(bool(score), human[r.trial]) for r, score in verdicts]),
+        "judge_score": mean([each.value for each in observed]),
+        "corrected_score": corrected.score,
+        "confidence_interval": [corrected.low, corrected.high],
+        "labels_alone": {"score": alone.score, "confidence_interval": [alone.low, alone.high]},
+        "labels_worth": min(round(len(human) * (correction.gain - 1)), len(scored) - len(human)),
+        "disagreements": [
+            {
+                "id": sheet_id(record),
+                "human": human[record.trial],
+                "judge": bool(score),
+                "inputs": clip("\n".join(inputs_of(record, run).values()), _EXCERPT),
+                "answer": clip(record.prediction, _EXCERPT),
+                "reason": clip(score.reason, _EXCERPT),
+            }
+            for record, score in verdicts
+            if bool(score) != human[record.trial]
+        ],
+        "cautions": labels.cautions,
+    }
+
+
+def _case(record: Record) -> Hashable:
+    return case_of(record.sample_id, record.cluster)
+
+
+def _share(values: Sequence[tuple[object, bool]]) -> Estimate:
+    return Estimate(mean([value for _, value in values]), *mean_interval(values))

@@ -1,0 +1,205 @@
+"""A run's metrics, over all its samples or over a slice of them."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from math import comb
+from typing import Any, NamedTuple
+
+from pytest_arena.analysis.slices import slices_of
+from pytest_arena.core.records import Json, Record, Sample
+from pytest_arena.core.text import fold
+from pytest_arena.stats.intervals import case_of, mean, mean_interval, percentile
+from pytest_arena.stats.macro_f1 import Guess, macro_f1, macro_f1_interval
+
+SCORE, MACRO_F1, LATENCY, COST = "score", "macro_f1", "latency_p95", "cost_per_sample"
+#: Where less is better. Only gates ask for these, since `usage` reports them.
+EXPENSES = (LATENCY, COST)
+_EVERY_K_UP_TO = 20
+#: The outcomes of an answer that is a label.
+_READ = ("passed", "wrong")
+
+#: For each sample, what it adds to a metric: its mean score, or its trials' guesses or seconds.
+SampleValues = Mapping[str, Any]
+
+
+class Observation(NamedTuple):
+    record: Record
+    value: Any
+    is_error: bool = False
+    #: The answer could not be read, so the value says nothing of what the metric looks for.
+    is_invalid: bool = False
+
+
+def faults_of(header: Json) -> list[str]:
+    """The domain's metrics that count faults, so that less is better. A scorer keeps its name."""
+    return [name for name in header.get("faults", ()) if name not in header.get("scorers", ())]
+
+
+def metric_names(scorers: Iterable[str], *, classifies: bool, repeats: int) -> list[str]:
+    tries = [k for k in range(1, repeats + 1) if k <= _EVERY_K_UP_TO or k in (50, 100, repeats)]
+    repeated = [f"pass{sign}{k}" for sign in "@^" for k in tries] if repeats > 1 else []
+    return [*scorers, *[MACRO_F1] * classifies, *repeated]
+
+
+def metrics_of(header: Json, records: Sequence[Record]) -> list[str]:
+    return metric_names(
+        [*header.get("scorers", ()), *faults_of(header)],
+        classifies=bool(header.get("classifies")) and not header.get("marked"),
+        repeats=1 + max((record.repeat for record in records), default=0),
+    )
+
+
+def observations(metric: str, records: Sequence[Record]) -> list[Observation]:
+    if metric == SCORE:
+        return [_of_record(r, r.score) for r in records]
+    if metric == MACRO_F1:
+        return [
+            _of_record(r, _guess(r.label, r.prediction if r.outcome in _READ else ""))
+            for r in records
+        ]
+    if metric in EXPENSES:
+        return list(_expenses(metric, records))
+    if metric[:5] in ("pass@", "pass^") and metric[5:].isdecimal():
+        return list(_chances(records, int(metric[5:]), of_all=metric[4] == "^"))
+    return list(_scores(metric, records))
+
+
+def value_of(metric: str, values: Sequence[Any]) -> float | None:
+    """None where there is nothing to go by, or a cost is not known."""
+    if not values or None in values:
+        return None
+    if metric == MACRO_F1:
+        return macro_f1(values)
+    return percentile(values, 0.95) if metric == LATENCY else mean(values)
+
+
+def highest_value_of(metric: str, found: Sequence[Observation]) -> float | None:
+    """What a `max` is held against. An error or an invalid answer must not pass for a low value."""
+    read = [each.value for each in found if not (each.is_error or each.is_invalid)]
+    if metric not in (MACRO_F1, *EXPENSES):
+        return value_of(metric, read + [max([1.0, *read])] * (len(found) - len(read)))
+    of_all, of_read = value_of(metric, [each.value for each in found]), value_of(metric, read)
+    return None if of_all is None or of_read is None else max(of_all, of_read)
+
+
+def sample_values(
+    metric: str, records: Sequence[Record], *, with_errors: bool = True
+) -> dict[str, Any]:
+    grouped = defaultdict(list)
+    for each in observations(metric, records):
+        if with_errors or not each.is_error:
+            grouped[each.record.sample_id].append(each.value)
+    if metric in (MACRO_F1, LATENCY):
+        return dict(grouped)
+    return {key: value_of(metric, values) for key, values in grouped.items()}
+
+
+def breakdown(header: Json, samples: Mapping[str, Sample], records: Sequence[Record]) -> Json:
+    """The keys `metrics` and `slices` of a report."""
+    names = metrics_of(header, records)
+
+    def measure_all(part: Sequence[Record]) -> Json:
+        return {name: _measure(name, observations(name, part)) for name in names}
+
+    metrics, slices = measure_all(records), {}
+    for name, about in header.get("scorers", {}).items():
+        metrics[name] |= {"advisory": True} if about["advisory"] else {}
+        metrics[name] |= {"fields": fields} if (fields := _fields(name, records)) else {}
+    for column in header.get("slices", ()):
+        by_sample = defaultdict(list)
+        for record in records:
+            by_sample[record.sample_id].append(record)
+        members = slices_of(map(samples.__getitem__, by_sample), column)
+        parts = {name: [r for key in ids for r in by_sample[key]] for name, ids in members.items()}
+        slices[column] = {
+            name: _measure(SCORE, observations(SCORE, part), header["scale"])
+            | {"metrics": measure_all(part)}
+            for name, part in parts.items()
+        }
+    return {"metrics": metrics, "slices": slices}
+
+
+def score_cells(header: Json, record: Record | None, taken: Container[str]) -> Json:
+    """Each scorer's value and reason, as columns beside those that are `taken`."""
+    cells = {}
+    for name in header.get("scorers", ()):
+        column = f"{name} (scorer)" if name in taken else name
+        score = record.scores.get(name) if record and record.scores else None
+        found = observations(name, [record]) if record else ()
+        cells[column] = found[0].value if found else None
+        cells[f"{column} (reason)"] = "" if score is None else score.reason
+    return cells
+
+
+def _of_record(record: Record, value: object) -> Observation:
+    return Observation(record, value, record.outcome == "error", record.outcome == "invalid")
+
+
+def _measure(metric: str, found: Sequence[Observation], scale: float = 1.0) -> Json:
+    value = value_of(metric, [each.value for each in found])
+    cased = [(case_of(record.sample_id, record.cluster), value) for record, value, *_ in found]
+    interval = macro_f1_interval if metric == MACRO_F1 and found else mean_interval
+    return {
+        "score": value and value * scale,
+        "confidence_interval": [end * scale for end in interval(cased)],
+        "n": len(found),
+        "errors": sum(each.is_error for each in found),
+    }
+
+
+@lru_cache(maxsize=2**12)
+def _guess(label: str, prediction: str) -> Guess:
+    return Guess(fold(label), fold(prediction))
+
+
+def _scores(scorer: str, records: Sequence[Record]) -> Iterator[Observation]:
+    for record in records:
+        if record.scores and (score := record.scores.get(scorer)) is not None:
+            yield Observation(record, score.value, score.error, score.invalid)
+        elif not record.scores and record.outcome == "error":  # there was no answer to score
+            yield Observation(record, 0.0, True)
+        elif isinstance(has_fault := (record.details or {}).get(scorer), bool):
+            yield _of_record(record, float(has_fault))
+
+
+def _fields(scorer: str, records: Sequence[Record]) -> Json:
+    found = defaultdict(list)
+    for record in records:
+        if record.scores and (score := record.scores.get(scorer)) is not None:
+            for name, is_right in (score.fields or {}).items():
+                found[name].append(Observation(record, float(is_right)))
+    return {name: _measure(SCORE, each) for name, each in found.items()}
+
+
+def _chances(records: Sequence[Record], k: int, *, of_all: bool) -> Iterator[Observation]:
+    """For each question, the chance that any or all of k tries pass, drawn from its repeats."""
+    questions = defaultdict(list)
+    for record in records:
+        questions[record.sample_id, record.swapped].append(record)
+    for tries in questions.values():
+        if ways := comb(len(tries), k):
+            passed = sum(record.outcome == "passed" for record in tries)
+            good = comb(passed, k) if of_all else ways - comb(len(tries) - passed, k)
+            outcomes = {record.outcome for record in tries}
+            yield Observation(tries[0], good / ways, "error" in outcomes, "invalid" in outcomes)
+
+
+def _expenses(metric: str, records: Sequence[Record]) -> Iterator[Observation]:
+    # An answer from the cache or from a column does not tell.
+    usages = ((record, record.answer_usage) for record in records)
+    paid = [(r, used) for r, used in usages if (used.calls or used.cost) and not used.cached_calls]
+    if metric == LATENCY:
+        yield from (_of_record(record, record.seconds) for record, _ in paid)
+        return
+    unanswered = {r.trial for r, _ in paid if r.outcome == "error" and not r.scores}
+    good = [u.known_cost for r, u in paid if r.trial not in unanswered and r.outcome != "invalid"]
+    dearest, usual = (max(good), mean(good)) if good else (None, 0.0)
+    for record, used in paid:
+        cost = used.cost
+        # Failing is often cheap, and must not lower the mean.
+        if record.trial in unanswered:
+            cost = None if dearest is None else max(used.known_cost, dearest)
+        elif record.outcome == "invalid" and cost is not None:
+            cost = max(cost, usual)
+        yield _of_record(record, cost)

@@ -1,1 +1,0 @@
-"""The built-in domains. Only the registry names them."""

@@ -1,5 +1,0 @@
-"""Coding exercises in six languages, judged by tests that the agent never sees."""
-
-from pytest_arena.benchmarks.polyglot.domain import Polyglot
-
-__all__ = ["Polyglot"]

@@ -1,1 +1,0 @@
-"""The Selector v1 pipeline: fixtures, variants, splits, measured values, targets, validation."""

@@ -1,0 +1,409 @@
+"""The plain values that cross threads, processes, hosts and the disk."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import reduce
+from typing import Any, Literal, NamedTuple, Self
+
+from pytest_arena.core.text import as_json, as_text, clip, safe_name
+from pytest_arena.core.thinking import is_unfinished_thinking, without_thinking
+from pytest_arena.core.traces import Message, ToolCall, messages_in, readable, tool_calls_in
+
+Json = dict[str, Any]
+Outcome = Literal["passed", "wrong", "invalid", "error", "not_run", "skipped"]
+#: Those that a report counts. A trial to which no scorer applies is skipped, and so left out.
+OUTCOMES: tuple[Outcome, ...] = ("passed", "wrong", "invalid", "error", "not_run")
+
+#: The roles of the agent under evaluation, and of whoever grades for the scorers.
+MAIN, JUDGE = "agent", "(judge)"
+#: The name under which a marked test's verdict is a score.
+TEST = "(test)"
+#: What a checkpoint's key starts with.
+CHECKPOINT = "checkpoint:"
+#: Starts the key of what some code spent by itself, past the limits' meter.
+UNMETERED = "unmetered:"
+#: Stands for the role of usage that no trial can claim.
+UNCLAIMED = "(unclaimed)"
+#: The key of a role's only call, where its answer was stored without its inputs.
+ONLY_CALL = "{role}:only"
+#: The most characters that are kept of what a trial prints.
+MAX_OUTPUT = 20_000
+
+_BY_OUTCOME = float("nan")
+
+
+@dataclass(slots=True, kw_only=True)
+class Sample:
+    """One question: a table row, a game episode, a coding exercise, an invariant."""
+
+    id: str
+    #: What the agent is asked, as JSON values. Never holds the label.
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    #: The right answer, where there is one.
+    label: str = ""
+    #: The sample's columns in `predictions.csv` and `report.html`.
+    row: Mapping[str, str] = field(default_factory=dict)
+    #: Samples that share a cluster count as one case in intervals and tests.
+    cluster: str = ""
+    #: What a domain breaks its score down by, such as a task or a language.
+    group: str = ""
+
+    def fingerprint(self) -> str:
+        """A digest of the question and its answer, by which runs tell that their data agree."""
+        return fingerprint(self.inputs, self.label)
+
+
+class Trial(NamedTuple):
+    """One asking of a sample. There are several with `--arena-repeats` or `--arena-swap`."""
+
+    sample_id: str
+    repeat: int = 0
+    swapped: bool = False
+
+    @property
+    def suffix(self) -> str:
+        return (f"-repeat{self.repeat + 1}" if self.repeat else "") + "-swapped" * self.swapped
+
+    @property
+    def name(self) -> str:
+        return safe_name(self.sample_id) + self.suffix
+
+
+class Usage(NamedTuple):
+    """What was spent. A cost of None is unknown, which is not the same as free."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    cached_calls: int = 0
+    #: Of a cost that is unknown, the part that is known.
+    known_part: float = 0.0
+
+    @property
+    def known_cost(self) -> float:
+        return self.known_part if self.cost is None else self.cost
+
+    def plus(self, other: "Usage") -> "Usage":
+        if NO_USAGE in (self, other):  # so that a million records can share one
+            return other if self == NO_USAGE else self
+        is_known = self.cost is not None and other.cost is not None
+        cost = self.known_cost + other.known_cost
+        return Usage(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            cost if is_known else None,
+            self.cached_calls + other.cached_calls,
+            0.0 if is_known else cost,
+        )
+
+
+NO_USAGE = Usage()
+
+
+@dataclass(slots=True)
+class Answer:
+    """What the agent did. An agent may return one, to have its messages stored too."""
+
+    #: Whatever the agent returned, as a JSON value.
+    output: Any = None
+    #: The conversation, in OpenAI's or Anthropic's form.
+    messages: list[Message] = field(default_factory=list)
+    _: KW_ONLY
+    #: Left out, they are read from the messages.
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    #: The output as text, less any reasoning in tags. It is what is scored: the prediction.
+    text: str = ""
+    #: Why it is no answer at all, such as that a filter withheld it. Its trial is then invalid.
+    invalid: str = ""
+    usage: Usage = NO_USAGE
+    seconds: float = 0.0
+    #: A service had set a cookie, so its later answers in the trial may depend on this one.
+    has_session: bool = False
+    #: The text and the tool calls, where they were not given but read from the rest.
+    _read: tuple[str | None, tuple[ToolCall, ...]] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        given, self.output = self.output, as_json(self.output)
+        has_text, has_calls = self.text or isinstance(given, tuple), bool(self.tool_calls)
+        # To a label, True is "True" and a tuple is not a list, so these keep their own spelling.
+        is_structured = isinstance(self.output, dict | list) and not isinstance(given, tuple)
+        said = as_text(self.text or (self.output if is_structured else given))
+        self.text = without_thinking(said)
+        if not (self.text or self.invalid) and is_unfinished_thinking(said):
+            self.invalid = "the reply ends within its reasoning, so it has no answer"
+        if self.messages or self.tool_calls:
+            self.messages = messages_in(self.messages)
+            listed = messages_in({"tool_calls": self.tool_calls}) if self.tool_calls else None
+            self.tool_calls = tool_calls_in(listed or self.messages)
+        self._read = None if has_text else self.text, () if has_calls else tuple(self.tool_calls)
+
+    def copy(self) -> Self:
+        """As it stands now, if its output or its messages were changed after it was made."""
+        text, calls = self._read
+        return replace(
+            self,
+            text="" if self.text == text else self.text,
+            tool_calls=[] if tuple(self.tool_calls) == calls else self.tool_calls,
+        )
+
+    def to_json(self) -> Json:
+        fields = _changed(self, _BLANK_ANSWER)
+        if self.text == self.output:
+            fields.pop("text", None)
+        if self.tool_calls:
+            fields["tool_calls"] = as_json(self.tool_calls)
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        return cls(**known_fields(cls, fields))
+
+
+@dataclass(slots=True)
+class Call:
+    """One paid step of a trial. It is journalled as it ends, and replayed if it is asked again."""
+
+    #: Says who was asked what, or names a checkpoint.
+    key: str
+    answer: Answer
+    #: Who answered. Empty for a domain's own work.
+    role: str = MAIN
+    printed: str = ""
+    #: Why there is no answer. Such a call is kept for what it cost.
+    error: str = ""
+    #: The trial had no use for the answer, so a resume asks again.
+    discarded: bool = False
+    #: Another run made the call, and has paid for it.
+    shared: bool = False
+    #: The answer held a secret, so what is stored is not quite what was said.
+    masked: bool = False
+    #: The answer as it was said, for as long as the run lasts. It is never journalled.
+    original: Json | None = None
+
+    def unmasked(self) -> "Call":
+        if self.original is None:
+            return self
+        return replace(self, answer=Answer.from_json(self.original), masked=False, original=None)
+
+    @property
+    def spent(self) -> Usage:
+        return NO_USAGE if self.shared else self.answer.usage
+
+    @property
+    def is_checkpoint(self) -> bool:
+        return self.is_checkpointed and not self.key.rpartition(":")[0].endswith(f"/{self.role}")
+
+    @property
+    def is_checkpointed(self) -> bool:
+        """True of a checkpoint, and of the calls that were made within one."""
+        return self.key.startswith(CHECKPOINT)
+
+    @property
+    def outlasts_its_row(self) -> bool:
+        """False of a domain's own work, and of a grade that does not say what was graded."""
+        return self.role == MAIN or self.role not in ("", self.key.removesuffix(":only"))
+
+    def is_just(self, text: str) -> bool:
+        """Whether the agent gave this text here, and nothing besides."""
+        answer, is_own = self.answer, self.role == MAIN and not self.shared
+        return is_own and answer.output == text and not (answer.messages or answer.tool_calls)
+
+    def to_json(self) -> Json:
+        return _changed(self, _BLANK_CALL) | self.answer.to_json()
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        return cls(answer=Answer.from_json(fields), **known_fields(cls, fields))
+
+
+@dataclass(slots=True)
+class Score:
+    """What one scorer made of an answer."""
+
+    #: From 0 to 1.
+    value: float
+    #: Left out, the scorer's `threshold` decides.
+    passed: bool | None = None
+    reason: str = ""
+    _: KW_ONLY
+    #: The answer was not in a form that the scorer can read.
+    invalid: bool = False
+    #: Whether each field of a structured answer was right.
+    fields: dict[str, bool] | None = None
+    #: What a built-in scorer keeps for the report, such as the verdict in each order.
+    details: Json | None = None
+    #: The fault is the scorer's, not the answer's.
+    error: bool = False
+    #: The type of the exception that ended a marked test, unless it was a failed check.
+    raised: str = ""
+
+    def __bool__(self) -> bool:
+        """Or `assert judge(...)` could never fail."""
+        return self.value >= 1 if self.passed is None else bool(self.passed)
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.error or self.passed:
+            return "error" if self.error else "passed"
+        return "invalid" if self.invalid else "wrong"
+
+    def to_json(self) -> Json:
+        return _changed(self, _BLANK_SCORE)
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        return cls(**known_fields(cls, fields))
+
+
+@dataclass(slots=True, kw_only=True)
+class Record:
+    """The result of one trial. `Domain.evaluate` gives the first six fields, and `transcript`."""
+
+    outcome: Outcome
+    #: From 0 to 1; the primary score is their mean. Left out, it is 1 if passed, else 0.
+    score: float = _BY_OUTCOME
+    prediction: str = ""
+    #: Why it did not pass. The first line stands alone in the terminal's summary.
+    message: str = ""
+    #: The domain's own JSON values. `report.html` shows them, and `steps`, a list of flat
+    #: dicts, one by one.
+    details: Json | None = None
+    #: A failure that only warns: pytest shows it as an xfail.
+    advisory: bool = False
+
+    sample_id: str = ""
+    repeat: int = 0
+    swapped: bool = False
+    label: str = ""
+    cluster: str = ""
+    group: str = ""
+    seconds: float = 0.0
+    usage: Usage = NO_USAGE
+    #: What the agent printed and logged.
+    output: str = ""
+    #: The conversation for people to read, as `{role, content}`. Left out, it is the answers'.
+    transcript: list[dict[str, str]] | None = None
+    #: The calls that the result rests on.
+    calls: Sequence[Call] = ()
+    #: By the name of their scorer. One that does not apply has none.
+    scores: dict[str, Score] | None = None
+    #: Where a secret was masked in the prediction: the prediction as it was. Never journalled.
+    original: str = ""
+
+    def __post_init__(self) -> None:
+        if self.score is _BY_OUTCOME:
+            self.score = 1.0 if self.outcome == "passed" else 0.0
+
+    @property
+    def trial(self) -> Trial:
+        return Trial(self.sample_id, self.repeat, self.swapped)
+
+    @property
+    def kind(self) -> str:
+        """Its outcome as summaries count it: a failure that is advisory is a warning."""
+        return "warning" if self.advisory and self.outcome != "passed" else self.outcome
+
+    @property
+    def answer(self) -> Answer:
+        return answer_of(self.calls, self.prediction)
+
+    @property
+    def answer_usage(self) -> Usage:
+        """What the answer took, whichever run paid for it."""
+        own = (call.answer.usage for call in self.calls if call.role != JUDGE)
+        return total(own) if self.calls else self.usage
+
+    def unmasked(self) -> "Record":
+        calls = [call.unmasked() for call in self.calls]
+        return replace(self, prediction=self.original or self.prediction, calls=calls, original="")
+
+    def assign(self, sample: Sample, trial: Trial) -> Self:
+        """Say which trial this is the result of."""
+        self.sample_id, self.repeat, self.swapped = trial
+        self.label, self.cluster, self.group = sample.label, sample.cluster, sample.group
+        return self
+
+    def attach(self, calls: Sequence[Call]) -> None:
+        """Add what the trial's calls spent, printed and said, which the journal holds only once."""
+        self.calls, printed, said = calls, "", []
+        for call in calls:
+            printed += call.printed
+            if call.role != JUDGE:
+                self.usage = self.usage.plus(call.spent)
+                said += call.answer.messages or _with_thinking(call.answer)
+        self.output = clip(printed + self.output, MAX_OUTPUT)
+        if said and not self.transcript:
+            self.transcript = readable(said)
+
+    def to_json(self) -> Json:
+        """Without its calls and scores, which are stored by themselves."""
+        return {"outcome": self.outcome, "score": self.score} | _changed(self, _BLANK_RECORD)
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        return cls(**known_fields(cls, fields))
+
+
+def fingerprint(inputs: Mapping[str, Any], label: str = "") -> str:
+    whole = label
+    for key in sorted(inputs):
+        text = value if isinstance(value := inputs[key], str) else json.dumps(value, sort_keys=True)
+        whole += f"\0{key}\0{len(text)}\0{text}"
+    return hashlib.sha256(whole.encode(errors="surrogatepass")).hexdigest()[:20]
+
+
+def answer_of(calls: Sequence[Call], prediction: str) -> Answer:
+    """The agent's answer. Where the domain called it several times, it has all the messages."""
+    answers = [call.answer for call in calls if call.role == MAIN]
+    if len(answers) == 1 and answers[0].text == prediction:
+        return answers[0]
+    outputs = [answer.output for answer in answers if answer.text == prediction]
+    return Answer(
+        outputs[-1] if outputs else prediction,
+        [message for answer in answers for message in answer.messages],
+        tool_calls=[call for answer in answers for call in answer.tool_calls],
+        text=prediction,
+        usage=total(answer.usage for answer in answers),
+        seconds=sum(answer.seconds for answer in answers),
+    )
+
+
+def _with_thinking(answer: Answer) -> list[Message]:
+    """The whole reply for people to read, if its text lacks the reasoning."""
+    output = answer.output
+    has_more = isinstance(output, str) and output != answer.text == without_thinking(output)
+    return [{"role": "assistant", "content": output}] if has_more else []
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    return reduce(Usage.plus, usages, NO_USAGE)
+
+
+def known_fields(cls: Any, fields: Json) -> Json:
+    """A later release may have stored more."""
+    known = {name: value for name, value in fields.items() if name in cls.__annotations__}
+    if "usage" in known:
+        known["usage"] = Usage(**known_fields(Usage, known["usage"]))
+    return known
+
+
+def _changed(value: object, blank: list[tuple[str, object]]) -> Json:
+    """The fields that differ from their defaults."""
+    fields = {name: found for name, default in blank if (found := getattr(value, name)) != default}
+    if "usage" in fields:
+        fields["usage"] = fields["usage"]._asdict()
+    return fields
+
+
+def _blank(value: Any, *without: str) -> list[tuple[str, object]]:
+    return [(name, getattr(value, name)) for name in value.__slots__ if name not in without]
+
+
+_BLANK_ANSWER = _blank(Answer(), "_read")
+_BLANK_CALL = _blank(Call("", Answer()), "answer")
+_BLANK_SCORE = _blank(Score(-1))
+_BLANK_RECORD = _blank(Record(outcome="not_run"), "calls", "scores")

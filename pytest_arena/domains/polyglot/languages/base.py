@@ -1,0 +1,192 @@
+"""What a language provides, and the bench on which it runs a solution."""
+
+import os
+import shutil
+import subprocess
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+from xml.etree import ElementTree
+
+from pytest_arena.core.errors import Unavailable
+from pytest_arena.sandbox import SYSTEM_PATH, Sandbox
+
+#: Contents by relative path.
+Files = Mapping[str, bytes]
+
+NO_BUILD = "it does not build"
+FAILED = "the tests failed"
+NOT_ALL_RAN = "exit status 0, but the tests did not all run"
+LIBRARIES = "~/.local/share/pytest-arena/polyglot"
+_SHARED_LIBRARIES = "/usr/local/share/pytest-arena/polyglot"
+_MAX_REPORT_BYTES = 64 << 20
+
+
+class Unresolved(Exception):
+    """The solution did not pass."""
+
+    def __init__(self, reason: str, output: str = "") -> None:
+        super().__init__(reason)
+        self.output = output
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolchain:
+    #: Its commands, whose folders lead the PATH.
+    programs: Sequence[Path] = ()
+    #: The folders that it is installed in.
+    homes: Sequence[Path] = ()
+    #: Jars, crates or node modules.
+    libraries: Sequence[Path] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Bench:
+    """A fresh copy of one exercise with its tests. All steps share one allowance of time."""
+
+    sandbox: Sandbox
+    toolchain: Toolchain
+    hidden: Sequence[Path]
+    folder: Path
+    #: An empty folder for builds and reports.
+    out: Path
+    #: The files as the agent first saw them.
+    original: Files
+    tests: Files
+    seconds: float
+    memory_mb: int
+    _started: float = field(default_factory=time.monotonic)
+
+    def run(
+        self,
+        *argv: str | Path,
+        failure: str = FAILED,
+        env: Mapping[str, str] | None = None,
+        writable: Sequence[Path] = (),
+    ) -> str:
+        """A step's output. Raises `Unresolved` unless it exits with 0 within the limits."""
+        tools = self.toolchain
+        path = os.pathsep.join([*(str(program.parent) for program in tools.programs), SYSTEM_PATH])
+        finished = self.sandbox.run(
+            argv,
+            workdir=self.folder,
+            readable=[*tools.homes, *tools.libraries],
+            writable=[self.out, *writable],
+            hidden=self.hidden,
+            env={"PATH": path, "NO_COLOR": "1", **tools.env, **(env or {})},
+            timeout=max(self._started + self.seconds - time.monotonic(), 0),
+            memory_mb=self.memory_mb,
+        )
+        output = finished.output.replace(f"{self.folder}/", "")
+        if finished.timed_out:
+            raise Unresolved(f"stopped at the time limit of {self.seconds:g} s", output)
+        if finished.exceeded:
+            raise Unresolved(f"stopped at {finished.exceeded}", output)
+        if finished.returncode:
+            raise Unresolved(failure, output)
+        return output
+
+    def report(self, name: str) -> bytes:
+        """What a test runner wrote into `out`; empty if that is no proper file."""
+        try:
+            return read_untrusted(self.out, name, _MAX_REPORT_BYTES) or b""
+        except ValueError:
+            return b""
+
+
+class Language(ABC):
+    name: ClassVar[str]
+    #: Of its source files.
+    suffixes: ClassVar[tuple[str, ...]]
+    #: Patterns for the test files that an exercise's config may not list.
+    test_files: ClassVar[tuple[str, ...]]
+    #: For the agent: how its solution is tested.
+    tested_with: ClassVar[str]
+    #: For the user: a sentence that says what to install.
+    install: ClassVar[str]
+    #: An exercise that passes on a sound toolchain, with `test` or `spec` in its tests' names.
+    probe: ClassVar[Mapping[str, str]] = {}
+
+    @abstractmethod
+    def locate(self) -> Toolchain:
+        """Raises `Unavailable` if a part is missing."""
+
+    def check(self, bench: Bench) -> None:  # noqa: B027
+        """Raise `Unresolved` if the untouched exercise needs something that is not installed."""
+
+    @abstractmethod
+    def test(self, bench: Bench) -> str:
+        """The tests' output, if they all ran and passed. Else raises `Unresolved`."""
+
+    def missing(self, what: str) -> Unavailable:
+        return Unavailable(f"The {self.name} exercises need {what}. {self.install}")
+
+    def program(self, name: str, path: str | None = None) -> Path:
+        if found := shutil.which(name, path=path) or shutil.which(name):
+            return Path(found).absolute()
+        raise self.missing(name)
+
+    def ask(self, name: str, *words: str) -> Path:
+        """Have a program say where it is, since a version manager's shim may stand for it."""
+        try:
+            argv = [str(self.program(name)), *words]
+            said = subprocess.check_output(argv, stderr=subprocess.DEVNULL, text=True, timeout=60)
+        except (OSError, subprocess.SubprocessError):
+            said = ""
+        if not (found := Path(said.strip())).is_absolute():
+            raise self.missing(f"a {name} that starts")
+        return found
+
+
+def library_folder(name: str) -> Path | None:
+    """Where the user put `node_modules`, `jars` or `crates`."""
+    places = (os.environ.get("ARENA_POLYGLOT_LIBS"), LIBRARIES, _SHARED_LIBRARIES)
+    folders = (Path(place, name).expanduser() for place in places if place)
+    return next((folder.resolve() for folder in folders if folder.is_dir()), None)
+
+
+def installation(program: Path) -> list[Path]:
+    """What a program needs to run. Not its whole prefix, which may be `~/.local`."""
+    prefix = program.resolve().parent.parent
+    parts = ("lib", "lib64", "libexec", "include", "share/cmake*", "*-linux-*")
+    return [program, *(path for part in parts for path in prefix.glob(part) if path.is_dir())]
+
+
+def all_passed(junit_xml: bytes) -> bool:
+    """Whether a JUnit report has tests, none of them skipped or broken off."""
+    try:
+        cases = list(ElementTree.fromstring(junit_xml).iter("testcase"))
+    except (ElementTree.ParseError, ValueError, LookupError):
+        return False
+    marks = {child.tag for case in cases for child in case}
+    named = bool(cases) and all(case.get("name") for case in cases)
+    return named and not marks & {"skipped", "failure", "error"}
+
+
+def write_files(folder: Path, files: Files) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def read_untrusted(folder: Path, name: str, limit: int) -> bytes | None:
+    """A file in a resolved folder, or None if it is gone. Raises ValueError for a link, which
+    could lead to an answer or a secret, and for what would block or swamp the reader."""
+    path = folder / name
+    try:
+        if os.path.realpath(path) != str(path) or path.is_symlink():
+            raise ValueError(f"{name} is a link, or lies behind one")
+        if not path.exists():
+            return None
+        if not path.is_file():
+            raise ValueError(f"{name} is not a plain file")
+        if path.stat().st_size > limit:
+            raise ValueError(f"{name} is larger than {limit >> 20} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise ValueError(f"{name} cannot be read: {error.strerror}") from None

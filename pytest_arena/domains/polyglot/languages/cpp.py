@@ -1,0 +1,53 @@
+"""C++: CMake and Catch2, with all the tests on."""
+
+import re
+
+from pytest_arena.domains.polyglot.languages.base import (
+    NO_BUILD,
+    NOT_ALL_RAN,
+    Bench,
+    Language,
+    Toolchain,
+    Unresolved,
+    installation,
+    write_files,
+)
+from pytest_arena.sandbox import SYSTEM_PATH
+
+_ALL_TESTS = "EXERCISM_RUN_ALL_TESTS"
+
+
+class Cpp(Language):
+    name = "cpp"
+    suffixes = (".cpp", ".h", ".hpp")
+    test_files = ("*_test.cpp", "test/*")
+    tested_with = "CMake and Catch2, under the flags and libraries of CMakeLists.txt"
+    install = "Run `apt install g++ cmake make libboost-date-time-dev`."
+
+    def locate(self) -> Toolchain:
+        # The system's first: a cmake from pip is a script that needs its own Python.
+        programs = [self.program(name, SYSTEM_PATH) for name in ("cmake", "make", "c++")]
+        homes = [folder for program in programs for folder in installation(program)]
+        return Toolchain(programs=programs, homes=homes)
+
+    def check(self, bench: Bench) -> None:
+        """CMake tries the compiler, and looks for the exercise's libraries."""
+        options = (f"-D{_ALL_TESTS}=1", "-Wno-deprecated")
+        bench.run("cmake", "-S", ".", "-B", bench.out, *options, failure=NO_BUILD)
+
+    def test(self, bench: Bench) -> str:
+        # The tests include the solution's header, which could undefine the macro. It can as well
+        # undefine any other name, so the condition itself goes.
+        guard = re.compile(
+            rf"^[ \t]*#\s*if(?:def\s+|\s+defined[\s(]+){_ALL_TESTS}\b\)?".encode(), re.M
+        )
+        write_files(
+            bench.folder, {name: guard.sub(b"#if 1", text) for name, text in bench.tests.items()}
+        )
+        self.check(bench)
+        target = bench.folder.name  # Exercism's CMakeLists.txt names the program after its folder
+        bench.run("cmake", "--build", bench.out, "--target", target, failure=NO_BUILD)
+        output = bench.run(bench.out / target) if (bench.out / target).exists() else ""
+        if not re.search(r"^All tests passed \([1-9]", output, re.M):
+            raise Unresolved(NOT_ALL_RAN, output)
+        return output

@@ -1,0 +1,1 @@
+"""Counting calls, tokens and money."""

@@ -1,0 +1,154 @@
+"""The one way in which any agent or judge makes a request."""
+
+import inspect
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from pytest_arena.core.errors import Crowded
+from pytest_arena.core.protocols import Inputs
+from pytest_arena.core.records import NO_USAGE, Answer, Usage, total
+from pytest_arena.metering import spans
+from pytest_arena.metering.tally import Tally, active
+from pytest_arena.metering.usage import report_usage_of
+from pytest_arena.usercode.context import Charge, TrialContext
+from pytest_arena.usercode.threads import AgentTimeout, HeldUp, call_within
+
+_SECOND_CHANCES = 3
+_UNPRICED_CALL = Usage(calls=1, cost=None)  # the usual usage, shared to save memory
+_UNCLAIMED = (
+    "a child process, or a thread that outlives its call, reported usage. It counts for the run, "
+    "but the cost of each answer is not known. Hand the response back, and report it in the call"
+)
+
+
+class Fault(NamedTuple):
+    """What a server's error says about the request."""
+
+    #: It was refused, so it cost nothing.
+    is_free: bool = False
+    #: If the server asked for fewer requests: for how long all may have to pause.
+    pause: float | None = None
+
+
+ReadFault = Callable[[BaseException], Fault]
+
+
+class Meter:
+    """Holds one call's requests to the limits and the timeout, and adds up what they spend."""
+
+    def __init__(
+        self, context: TrialContext, role: str, endpoint: str, *, erred_before: bool
+    ) -> None:
+        self.context, self._role, self._endpoint = context, role, endpoint
+        #: An earlier start of the run made this call in vain.
+        self.erred_before = erred_before
+        #: OpenTelemetry's spans of the latest request.
+        self.spans: spans.Spans = ()
+        self._usage = NO_USAGE
+        #: The latest request that was not refused failed, and nobody said what that cost.
+        self._failed_unpriced = False
+
+    @property
+    def usage(self) -> Usage:
+        return self._usage.plus(Usage(cost=None)) if self._failed_unpriced else self._usage
+
+    def request(
+        self,
+        send: Callable[[], Any],
+        *,
+        is_retry: bool = False,
+        read_fault: ReadFault | None = None,
+    ) -> Any:
+        """`send` may be async, and says what it spent with `report_usage`.
+
+        `read_fault` is given where `send` asks a server, and is not the user's own code.
+        """
+        for _ in range(_SECOND_CHANCES):
+            try:
+                return self._attempt(send, is_retry, read_fault)
+            except HeldUp:
+                continue
+        return self._attempt(send, is_retry, read_fault)
+
+    def pause(self, seconds: float) -> None:
+        time.sleep(seconds)
+        self.context.waited += seconds
+
+    def add(self, usage: Usage) -> None:
+        self._usage = self._usage.plus(usage)
+
+    def _attempt(
+        self, send: Callable[[], Any], is_retry: bool, read_fault: ReadFault | None
+    ) -> Any:
+        context, asked = self.context, time.perf_counter()
+        context.limiter.acquire(self._endpoint)
+        context.waited += time.perf_counter() - asked
+        tally = Tally(context.limiter, self._role, is_remote=read_fault is not None)
+        token, is_traced, self.spans = active.set(tally), spans.listen(), tally.spans
+        calls, fault = int(not is_retry), None
+        try:
+            answer = finish(send, context)
+            if not tally.reports and isinstance(answer, Answer) and answer.usage != NO_USAGE:
+                report_usage_of(answer)
+            if not is_traced and spans.listen():
+                context.caution(spans.TOO_LATE)
+            return answer
+        except Crowded:
+            calls, fault = 0, Fault(is_free=True)
+            raise
+        except BaseException as error:
+            fault = read_fault(error) if read_fault else Fault()
+            tally.timed_out = isinstance(error, AgentTimeout)
+            raise
+        finally:
+            active.reset(token)
+            try:
+                self._settle(tally, calls, fault)
+            finally:
+                context.limiter.release(self._endpoint, fault.pause if fault else None)
+
+    def _settle(self, tally: Tally, calls: int, fault: Fault | None) -> None:
+        """Count a request that has ended, in the call's usage and against `max_cost`."""
+        limiter, reports = self.context.limiter, tally.close()
+        used = total(reports)._replace(calls=calls) if reports else Usage(calls)
+        if fault and fault.is_free and not reports:
+            self.add(used)
+            return
+        if self._failed_unpriced:  # that attempt's cost is unknown, but this one's need not be
+            limiter.write_off(self._role, _UNPRICED_CALL)
+        self._failed_unpriced = fault is not None and (tally.timed_out or not reports)
+        if tally.may_lack_usage():  # which has been counted as unclaimed
+            self.context.caution(_UNCLAIMED)
+            self.add(used.plus(Usage(cost=None)))
+        elif reports or fault:
+            self.add(used)
+        else:
+            self.add(used := _UNPRICED_CALL if calls else Usage(cost=None))
+        limiter.charge(Charge(self._role, used.cost, "failure" if fault else "answer"))
+
+
+def finish(function: Callable[[], Any], context: TrialContext) -> Any:
+    """Call the user's function, plain or async, and wait for it no longer than the timeout."""
+    result = call_within(context.timeout, function)
+    if not isinstance(result, str) and inspect.isawaitable(result):
+        from pytest_arena.usercode.event_loop import await_within
+
+        return await_within(result, context)
+    return result
+
+
+#: One trial's agent.
+Ask = Callable[[Inputs, Meter], Answer]
+
+
+class LoadedAgent(Protocol):
+    """An agent of any kind, ready to serve trials."""
+
+    #: True if an answer may depend on the trial's earlier calls, so that those cannot be replayed
+    #: ahead of a real one.
+    has_memory: bool
+
+    def start(self, context: TrialContext) -> Ask: ...
+
+    def close(self) -> None: ...

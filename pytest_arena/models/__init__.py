@@ -1,0 +1,1 @@
+"""Talking to a model's server: requests, retries and replies."""

@@ -1,0 +1,123 @@
+"""Refusing a suite whose parts do not fit each other, or its table."""
+
+import math
+from collections.abc import Sequence
+
+from pytest_arena.analysis.slices import keys_in
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.records import Json, Sample
+from pytest_arena.core.settings import JudgeSettings
+from pytest_arena.core.text import did_you_mean, first_few, one_line
+from pytest_arena.domains.scored import ScoredTable
+from pytest_arena.domains.tabular import TableDomain
+from pytest_arena.plan.roles import AgentSpec
+from pytest_arena.scorers.scorer import Scorer
+from pytest_arena.store.identity import changes, scoring
+from pytest_arena.suites import Suite
+
+MAX_SLICE_VALUES = 200
+_NAME_A_JUDGE = "Add `judge: {model: NAME}`, or `judge: {agent: path.py}` for your own function."
+
+
+def check_settings(
+    suite: Suite, scorers: Sequence[Scorer], *, is_marked: bool, asks_judge: bool
+) -> JudgeSettings | None:
+    """Returns the judge, if anything is going to ask it."""
+    domain, settings, scale = suite.domain, suite.settings, suite.domain.facts.scale
+    if settings.num_samples == 0:
+        raise ArenaError("num_samples is 0, so nothing would run. Use -1 for all samples.")
+    if settings.min_score is not None and settings.min_score > scale:
+        raise ArenaError(
+            f"min_score is {settings.min_score:g}, but {domain.name} scores from 0 to {scale:g}."
+        )
+    if settings.max_drop is not None and settings.max_drop >= scale * domain.max_score:
+        raise ArenaError(
+            f"max_drop is {settings.max_drop:g}, but {domain.name} scores from 0 to {scale:g}, so "
+            f"no drop could fail. For 5 points in 100, write {0.05 * scale:g}."
+        )
+    if settings.early_stop and suite.gates:
+        raise ArenaError(
+            "--arena-early-stop cannot decide `gates`: its test covers the primary score alone, "
+            "so another gate would be judged on too few samples. Use min_score or baseline "
+            "alone, or run all samples."
+        )
+    if settings.early_stop and settings.update_baseline:
+        raise ArenaError("A new baseline needs all its samples. Leave out --arena-early-stop.")
+    if settings.early_stop and not settings.is_gated:
+        raise ArenaError(
+            "--arena-early-stop needs a gate to decide. Add --arena-min-score or --arena-baseline."
+        )
+    if suite.entries:
+        _check_side_by_side(suite)
+    if settings.swap and not domain.sides:
+        raise ArenaError(f"--arena-swap needs pairwise questions, and {suite.name} has no `sides`.")
+    if settings.swap and suite.answer_columns:
+        raise ArenaError("--arena-swap asks again, which answer_column cannot do. Leave one out.")
+    if isinstance(domain, ScoredTable) and not scorers and not is_marked:
+        raise ArenaError(
+            f"{suite.name} needs scorers. Add a line like `scorers: {{right: exact}}`."
+        )
+    asking = [scorer.name for scorer in scorers if scorer.asks_judge]
+    if asking and not suite.judge:
+        problem = f"the scorer {asking[0]!r} needs a judge. {_NAME_A_JUDGE}"
+        raise suite.written["scorers"].error(problem, asking[0])
+    if asks_judge and not suite.judge:
+        raise ArenaError(f"The test takes `judge`, but {suite.name} has none. {_NAME_A_JUDGE}")
+    return suite.judge if asking or asks_judge else None
+
+
+def check_samples(suite: Suite, scorers: Sequence[Scorer], samples: Sequence[Sample]) -> None:
+    """A table has said which columns it lacks by now, but a domain's own samples have not."""
+    for column in [*suite.answer_columns, *suite.slices]:
+        if lacking := next((sample for sample in samples if column not in sample.row), None):
+            hint = did_you_mean(column, lacking.row) or f" It has {first_few(lacking.row, 20)}."
+            raise ArenaError(f"Sample {one_line(lacking.id)} has no column {column!r}.{hint}")
+    for column in suite.slices:
+        values = {value for sample in samples for value in keys_in(sample, column)}
+        if len(values) > MAX_SLICE_VALUES:
+            raise suite.written["slices" if column in suite.settings.slices else "gates"].error(
+                f"{column!r} has {len(values):,} values, and a column to slice by may have "
+                f"{MAX_SLICE_VALUES}. Add a column that puts them into groups."
+            )
+    for scorer in scorers:
+        scorer.check(samples)
+
+
+def check_entries(entries: Sequence[tuple[Suite, Json]]) -> None:
+    """Each comes with its plan's `setup`. They must differ in who answers, and in nothing else."""
+    for suite, setup in entries:
+        first, standard = entries[0]
+        if found := changes(scoring(standard), scoring(setup)):
+            raise ArenaError(
+                f"The entries {first.entry} and {suite.entry} would be scored differently, by the "
+                f"{'; '.join(found)}. Name one grader for them all with --arena-grader."
+            )
+
+
+def check_templates(suite: Suite, agent: AgentSpec, sample: Sample) -> None:
+    """Only a plain table's inputs are known by now. Any other domain stops at its first call."""
+    if type(suite.domain).evaluate is not TableDomain.evaluate:
+        return
+    inputs = {"domain": suite.domain.name, **sample.inputs}
+    if agent.prompts and (fault := agent.prompts.fault_for(inputs)):
+        raise suite.written["prompt"].error(fault)
+    if agent.kind == "http":
+        from pytest_arena.agents.service import template_fault
+
+        if fault := template_fault(suite.settings.agent.value, inputs):  # type: ignore[union-attr]
+            raise suite.written["agent"].error(fault)
+
+
+def _check_side_by_side(suite: Suite) -> None:
+    domain, settings = suite.domain, suite.settings
+    if not domain.needs_agent:
+        raise ArenaError(f"{domain.name} calls no agent, so there are none to run side by side.")
+    if settings.early_stop:
+        raise ArenaError(
+            "--arena-early-stop would end each entry on other samples, so they could not be "
+            "ranked. Use --arena-race, which stops asking those that are surely not the best."
+        )
+    if settings.race and math.isinf(domain.max_score):
+        raise ArenaError(
+            f"--arena-race needs scores that have a limit, and {domain.name}'s do not."
+        )

@@ -1,0 +1,414 @@
+"""What a suite will ask: its samples, their trials and its agents. Making a plan spends nothing."""
+
+import json
+import os
+import random
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, json_digest, relative, sha256
+from pytest_arena.core.masking import learn_key, mask
+from pytest_arena.core.records import JUDGE, MAIN, TEST, Json, Sample, Trial
+from pytest_arena.core.settings import JudgeSettings, Settings
+from pytest_arena.core.text import as_text, one_line
+from pytest_arena.domains.base import Domain
+from pytest_arena.domains.labelled import LabelledDomain
+from pytest_arena.domains.scored import ScoredTable
+from pytest_arena.domains.tabular import Columns, TableDomain
+from pytest_arena.models.secrets import key_of, public_url, server_of
+from pytest_arena.plan.checks import check_entries, check_samples, check_settings, check_templates
+from pytest_arena.plan.dependencies import Code, Dependencies, Places
+from pytest_arena.plan.giveaways import check_default_inputs
+from pytest_arena.plan.roles import AgentSpec, choose_agents, image_digests, judge_spec
+from pytest_arena.plan.sharding import Shard, shard_of
+from pytest_arena.plan.versus import Rival, read_rival
+from pytest_arena.scorers.scorer import Scorer
+from pytest_arena.store.folders import run_name
+from pytest_arena.store.identity import DOMAIN, asking, describe, judging, owner_of, scoring
+from pytest_arena.suites import Suite
+from pytest_arena.suites.values import to_json
+from pytest_arena.usercode.importing import describe_failure, digests
+
+_GATE_SETTINGS = ("min_score", "max_drop", "max_errors", "early_stop", "strict")
+
+
+class MarkedTest(NamedTuple):
+    name: str
+    file: Path
+    asks_judge: bool
+    #: A digest of its own code.
+    code: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: The run's name: its suite's or its marked test's, with its entry's after a slash.
+    name: str
+    domain: Domain
+    settings: Settings
+    agents: dict[str, AgentSpec]
+    #: The whole dataset, in its order.
+    samples: dict[str, Sample]
+    fingerprints: dict[str, str]
+    trials: list[Trial]
+    #: The part of the header that says who answers and how that is scored.
+    setup: Json
+    scorers: Sequence[Scorer]
+    #: The other run of each `versus` scorer.
+    rivals: dict[str, Rival]
+    #: None where nothing asks a judge.
+    judge: JudgeSettings | None
+    suite: Suite
+    dependencies: Dependencies
+    #: True where a marked test's assertions, not the domain, decide what passes.
+    is_marked: bool = False
+    #: The file of that test.
+    test_file: Path | None = None
+    #: Its `trials` are still those of the whole run.
+    shard: Shard | None = None
+    #: A digest of each entry's setup, this one's among them.
+    entry_digests: Mapping[str, str] | None = None
+    #: Of stored answers, keep the scores that nothing has changed, in place of scoring them anew.
+    keeps_scores: bool = False
+
+    @property
+    def entry(self) -> str:
+        return self.suite.entry
+
+    @property
+    def owner(self) -> str:
+        """The name of its suite or its marked test."""
+        return self.name.removesuffix(f"/{self.entry}")
+
+    @property
+    def races(self) -> bool:
+        return self.settings.race and bool(self.entry)
+
+    def is_due(self, trial_index: int) -> bool:
+        """False of a trial that is another shard's."""
+        return self.shard is None or self.trials[trial_index] in self.share
+
+    @cached_property
+    def share(self) -> set[Trial]:
+        return self.shard.share(self.samples, self.trials) if self.shard else set(self.trials)
+
+    @property
+    def is_gated(self) -> bool:
+        return self.settings.is_gated
+
+    @property
+    def scorers_decide(self) -> bool:
+        """Beside a domain or a marked test, they only add metrics."""
+        return isinstance(self.domain, ScoredTable) and not self.is_marked
+
+    @property
+    def answerers(self) -> dict[str, AgentSpec]:
+        """The agents that the domain asks, by role."""
+        return {role: spec for role, spec in self.agents.items() if role != JUDGE}
+
+    @cached_property
+    def judge_digest(self) -> str:
+        return json_digest(judging(self.setup))
+
+    @property
+    def endpoints(self) -> set[str]:
+        return {spec.endpoint for spec in self.agents.values()}
+
+    @property
+    def code(self) -> list[str]:
+        """The specs of all the user's code that runs."""
+        own_domain = [self.settings.domain] if ":" in self.settings.domain else []
+        return [*own_domain, *(spec.code for spec in self.agents.values() if spec.code)]
+
+    @cached_property
+    def data_digest(self) -> str:
+        return json_digest(self.fingerprints)
+
+    @cached_property
+    def label_columns(self) -> list[str]:
+        """The columns that a verdict may depend on, beside the inputs and the label."""
+        if (
+            self.is_marked
+            or any(owner not in (MAIN, JUDGE) for owner in self.dependencies.code)
+            or len(self.answerers) > 1
+        ):
+            columns = list(next(iter(self.samples.values())).row)  # such code may read any cell
+        else:
+            columns = [column for scorer in self.scorers for column in scorer.columns]
+        own = getattr(self.domain, "columns", None)
+        others: set[str | None] = {*self.input_columns, *self.suite.answer_columns}
+        others |= {own.id, own.label} if isinstance(own, Columns) else {"id", "label"}
+        return [column for column in dict.fromkeys(columns) if column not in others]
+
+    @cached_property
+    def labels_digest(self) -> str:
+        samples = self.samples.values() if self.label_columns else ()
+        return json_digest([[s.row.get(name) for name in self.label_columns] for s in samples])
+
+    @cached_property
+    def images(self) -> dict[str, str]:
+        """A digest of each sample's images, whose cells may hold only their paths."""
+        return image_digests(self.domain, self.settings, self.samples.values())
+
+    def identity(self) -> Json:
+        """What two hosts must share for their results to be one run."""
+        scorers = self.setup.get("scorers", {})
+        return (
+            {
+                "data": self.data_digest,
+                "selection": json_digest(self.trials),
+                "seed": self.settings.seed,
+            }
+            | asking(self.setup)
+            | scoring(self.setup)
+            | judging(self.setup)
+            | {f"scorer {name}'s code": about for name, about in scorers.items()}
+        )
+
+    def header(self, folder: Path) -> Json:
+        """All that reports need besides the samples and their records."""
+        source, settings = self.domain.source(), self.settings
+        is_file = source.path is not None and os.path.isfile(source.path)  # noqa: PTH113 (it raises)
+        dataset = {
+            "path": None if source.path is None else display_path(source.path),
+            "sha256": sha256(Path(source.path or "")) if is_file else self.data_digest,
+            "demo": source.demo,
+        }
+        limits = {
+            "staged": settings.staged,
+            f"num_samples is {settings.num_samples}": settings.num_samples > 0,
+        }
+        header = describe(self.domain) | self.setup
+        header |= {
+            "suite": self.name,
+            "settings": to_json(self.domain.settings, folder),
+            "gate": {name: getattr(settings, name) for name in _GATE_SETTINGS},
+            "gates": [asdict(gate) for gate in self.suite.gates],
+            "slices": self.suite.slices,
+            "input_columns": self.input_columns,
+            "versus": {name: display_path(rival.path) for name, rival in self.rivals.items()},
+            "dataset": dataset | ({"note": source.note} if source.note else {}),
+            "samples_sha256": self.data_digest,
+            "selection": {
+                "available": len(self.samples),
+                "limited_by": [limit for limit, holds in limits.items() if holds],
+            },
+            "marked": self.is_marked,
+            "replay_safe": self.domain.replay_safe,
+            "depends": self.dependencies.now({}),
+            "label_columns": self.label_columns,
+            "labels_sha256": self.labels_digest if self.label_columns else None,
+            **({"images": self.images} if settings.image_columns else {}),
+        }
+        if settings.update_baseline and settings.baseline:
+            header["gate"]["update_baseline"] = True
+        if self.entry:
+            header["entry"] = {"name": self.entry, "of": self.owner, "among": self.suite.among}
+            header["entry_digests"] = self.entry_digests
+        if settings.base_url:
+            header["settings"]["base_url"] = public_url(settings.base_url)
+        if settings.staged:
+            staged = len({trial.sample_id for trial in self.trials})
+            fraction = self.domain.facts.staged_fraction or staged / len(self.samples)
+            header["staged"] = {"samples": staged, "fraction": fraction}
+        return mask(header)
+
+    def about_shard(self, picked: Sequence[Trial], folder: Path) -> Json:
+        """What a merge needs, beyond the header. `picked` is what pytest left of the whole run."""
+        assert self.shard
+        cells = [(s.cluster, s.group, dict(s.row)) for s in self.samples.values()]
+        return {
+            "index": self.shard.number,
+            "count": self.shard.among,
+            "folder": relative(folder, Path.cwd()),
+            "cells_sha256": json_digest(cells),
+            "trials_sha256": json_digest(self.trials),
+            "picked_sha256": json_digest(picked),
+            "test": self.test_file and digests(str(self.test_file)),
+        }
+
+    @cached_property
+    def input_columns(self) -> list[str]:
+        """The journal keeps a sample's row, but not which of its cells were asked."""
+        columns = self.domain.columns.inputs if isinstance(self.domain, TableDomain) else {}
+        return [columns.get(name, name) for name in next(iter(self.samples.values())).inputs]
+
+
+def make_plans(suite: Suite, test: MarkedTest | None = None) -> list[Plan]:
+    """One for each entry, or else one alone."""
+    asks_judge = bool(test and test.asks_judge)
+    try:
+        # A marked test shares its suite's questions, but not its scorers.
+        scorers = suite.scorers if not test or "scorers" in suite.overridden else []
+        judge = check_settings(suite, scorers, is_marked=bool(test), asks_judge=asks_judge)
+        shard, samples = shard_of(suite), _samples(suite)
+        check_samples(suite, scorers, list(samples.values()))
+        trials = list(_trials(suite, list(samples.values())))
+        fingerprints = {key: sample.fingerprint() for key, sample in samples.items()}
+        rivals = {
+            s.name: read_rival(s.name, s.against, suite, samples) for s in scorers if s.against
+        }
+        plans = []
+        for each in suite.each_entry():
+            agents, setup = _agents(each, samples, judge)
+            if scorers:
+                setup["scorers"] = {
+                    s.name: _described(s, setup, rivals.get(s.name)) for s in scorers
+                }
+            plan = Plan(
+                name=run_name(test.name if test else suite.name, each.entry),
+                domain=each.domain,
+                settings=each.settings,
+                agents=agents,
+                samples=samples,
+                fingerprints=fingerprints,
+                trials=trials,
+                setup=setup,
+                scorers=scorers,
+                rivals=rivals,
+                judge=judge,
+                suite=each,
+                dependencies=_dependencies(each, agents, scorers, rivals, judge, test),
+                is_marked=bool(test),
+                test_file=test and test.file,
+                shard=shard,
+            )
+            plans.append(plan)
+        check_entries([(plan.suite, plan.setup) for plan in plans if plan.entry])
+        return _knowing_each_other(plans) if suite.entries else plans
+    except ArenaError:
+        raise
+    except Exception as error:  # a user's own domain
+        raise ArenaError(f"Loading {suite.name} failed: {describe_failure(error)}") from None
+
+
+def _knowing_each_other(entries: list[Plan]) -> list[Plan]:
+    """So that a resume of some entries can tell whether the others' stored runs still hold."""
+    shared = [entries[0].data_digest, entries[0].labels_digest]
+    digests = {
+        plan.entry: json_digest([shared, plan.identity() | {"selection": None}]) for plan in entries
+    }
+    return [replace(plan, entry_digests=digests) for plan in entries]
+
+
+def _dependencies(
+    suite: Suite,
+    agents: Mapping[str, AgentSpec],
+    scorers: Sequence[Scorer],
+    rivals: Mapping[str, Rival],
+    judge: JudgeSettings | None,
+    test: MarkedTest | None,
+) -> Dependencies:
+    settings, domain = suite.settings, suite.domain
+    outputs = (settings.output_dir, settings.cache, settings.resume_from)
+    found = Dependencies(Places(suite.home, list(filter(None, outputs))), suite.variables)
+    for role, spec in ((role, spec) for role, spec in agents.items() if spec.load):
+        names = ("judge", "agent") if role == JUDGE else ("TaskAgent", "agent")
+        code = Code(spec.code, names) if spec.kind == "user" else None
+        found.add(role, None if code else judging({"judge": spec.description}), code)
+        model = judge if judge and role == JUDGE else settings
+        if spec.kind == "llm" or model.base_url:
+            found.digests[role]["server"] = json_digest(server_of(model))[:20]
+        if spec.kind == "llm" and role == MAIN and isinstance(domain, LabelledDomain):
+            found.digests[role]["list of labels"] = json_digest(list(domain.labels))[:20]
+    for scorer in scorers:
+        against = rivals[scorer.name].content() if scorer.name in rivals else None
+        code = Code(scorer.code, [scorer.name]) if scorer.code else None
+        found.add(owner_of(scorer.name), [scorer.keys_digest, against], code)
+    if ":" in domain.settings.domain:
+        found.add(DOMAIN, code=Code(domain.settings.domain, is_domain=True))
+    if test:
+        found.add(TEST, test.code)
+    return found
+
+
+def by_owner(plans: Iterable[Plan]) -> dict[str, list[Plan]]:
+    """The entries of each suite or marked test together."""
+    found: dict[str, list[Plan]] = {}
+    for plan in plans:
+        found.setdefault(plan.owner, []).append(plan)
+    return found
+
+
+def _agents(
+    suite: Suite, samples: Mapping[str, Sample], judge: JudgeSettings | None
+) -> tuple[dict[str, AgentSpec], Json]:
+    """Who is asked, by role, and what the header says of them."""
+    for model in filter(None, (suite.settings, judge)):
+        learn_key(key_of(model))
+    forms = suite.scorers if isinstance(suite.domain, ScoredTable) else ()
+    try:
+        agents = choose_agents(suite.domain, suite.settings, samples.values(), forms)
+    except ArenaError as error:  # an entry that cannot run is no reason to skip the suite
+        raise ArenaError(f"the entry {suite.entry}: {error}") if suite.entry else error from None
+    check_templates(suite, agents[MAIN], next(iter(samples.values())))
+    check_default_inputs(suite, agents[MAIN], samples.values())
+    setup = _setup(suite.domain, agents)
+    if judge:
+        agents[JUDGE] = judge_spec(judge, suite.settings)
+        setup["judge"] = agents[JUDGE].description
+    return agents, mask(setup)
+
+
+def _setup(domain: Domain, agents: dict[str, AgentSpec]) -> Json:
+    roles = {role: spec.description for role, spec in agents.items() if role != MAIN}
+    chosen = {name: getattr(domain.settings, name) for name in domain.result_settings}
+    code = digests(spec) if ":" in (spec := domain.settings.domain) else {}
+    return {
+        "domain": domain.name,
+        **{f"domain_{name}": digest for name, digest in code.items()},
+        "agent": agents[MAIN].description | ({"roles": roles} if roles else {}),
+        "result_settings": json.loads(json.dumps(chosen, default=str)),
+    }
+
+
+def _described(scorer: Scorer, setup: Json, rival: Rival | None) -> Json:
+    digest = json_digest([scorer.digest, judging(setup)]) if scorer.asks_judge else scorer.digest
+    digest = json_digest([digest, rival.content()]) if rival else digest
+    failed = {"failed": scorer.failed_results.pattern} if scorer.failed_results else {}
+    return {"sha256": digest, "advisory": scorer.advisory, **failed}
+
+
+def _samples(suite: Suite) -> dict[str, Sample]:
+    domain = suite.domain
+    samples: dict[str, Sample] = {}
+    for sample in suite.samples():
+        if not isinstance(sample, Sample):
+            raise ArenaError(f"{domain.name}.samples() must give Samples, not {type(sample)}.")
+        sample.id, sample.label = as_text(sample.id), as_text(sample.label)
+        if samples.setdefault(sample.id, sample) is not sample:
+            raise ArenaError(f"{domain.name} has two samples with the id {one_line(sample.id)!r}.")
+        if not sample.row:
+            inputs = {name: as_text(value) for name, value in sample.inputs.items()}
+            sample.row = (
+                {"id": sample.id} | inputs | ({"label": sample.label} if sample.label else {})
+            )
+    if not samples:
+        where = domain.source().path
+        raise ArenaError(
+            f"{display_path(where) if where else domain.name} has no samples. Add some."
+        )
+    return samples
+
+
+def _trials(suite: Suite, samples: list[Sample]) -> Iterator[Trial]:
+    domain, settings = suite.domain, suite.settings
+    for limit in (domain.facts.staged_samples if settings.staged else -1, settings.num_samples):
+        if limit > 0:
+            samples = list(domain.first(samples, limit))
+    if settings.early_stop or (settings.race and suite.entries):
+        # A cluster stays together, since it is looked at as one case.
+        case = {s.id: (s.cluster, "" if s.cluster else s.id) for s in samples}
+        cases = sorted(set(case.values()))
+        random.Random(settings.seed).shuffle(cases)
+        rank = {each: position for position, each in enumerate(cases)}
+        samples = sorted(samples, key=lambda sample: rank[case[sample.id]])
+    for sample in samples:
+        for repeat in range(settings.repeats):
+            yield Trial(sample.id, repeat)
+            if settings.swap:
+                yield Trial(sample.id, repeat, swapped=True)

@@ -1,0 +1,1 @@
+"""Drawing a report: terminal, Markdown, pages, JUnit and CSV. Nothing here decides."""

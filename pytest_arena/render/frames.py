@@ -1,0 +1,61 @@
+"""A run as a pandas DataFrame."""
+
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from pytest_arena.analysis.metrics import breakdown, score_cells
+from pytest_arena.core.records import Record, Trial
+from pytest_arena.store.folders import entries_or_itself
+from pytest_arena.store.run import Run
+from pytest_arena.store.stored import open_run
+
+_RESULT_FIELDS = ("label", "prediction", "outcome", "score", "message", "seconds")
+_ANSWER_FIELDS = ("output", "messages", "tool_calls")
+
+
+def load_run(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """One row per trial, in dataset order: its result, what it cost, and the dataset's columns.
+
+    `path` is a run folder, ours or HyperAgents'. Every cell of the dataset stays text. A column of
+    the dataset that shares its name with one of ours gets the suffix ` (dataset)`, except that
+    it is the answer's `output`, `messages` and `tool_calls` that give way, with ` (answer)`.
+    Each scorer has a column of values and one of reasons. `attrs` has `metrics` and `slices`.
+    Of a run with `agents` or `matrix`, the column `entry` says whose answer it is.
+    """
+    folders = entries_or_itself(Path(path))
+    runs = {folder.name: open_run(folder) for folder in folders}
+    for note in (note for run in runs.values() for note in run.notes):
+        warnings.warn(note, stacklevel=2)
+    return frame_of(*runs.values()) if folders == [Path(path)] else frame_of_entries(runs)
+
+
+def frame_of_entries(runs: Mapping[str, Run]) -> pd.DataFrame:
+    frames = {name: frame_of(run) for name, run in runs.items()}
+    joined = pd.concat(frames, names=["entry"]).rename(columns={"entry": "entry (dataset)"})
+    return joined.reset_index("entry").reset_index(drop=True)
+
+
+def frame_of(run: Run) -> pd.DataFrame:
+    rows = []
+    for trial in run.trials():
+        sample = run.samples[trial.sample_id]
+        record = run.result(trial) or Record(
+            outcome="not_run", score=float("nan"), label=sample.label
+        )
+        own = {
+            **trial._asdict(),
+            **{name: getattr(record, name) for name in _RESULT_FIELDS},
+            **{k: v for k, v in record.usage._asdict().items() if k != "known_part"},
+        }
+        own |= score_cells(run.header, record, own)
+        row = own | {f"{k} (dataset)" if k in own else k: v for k, v in sample.row.items()}
+        answer = record.answer
+        added = {name: getattr(answer, name) for name in _ANSWER_FIELDS}
+        rows.append(row | {f"{k} (answer)" if k in row else k: v for k, v in added.items()})
+    frame = pd.DataFrame(rows, columns=None if rows else [*Trial._fields, *_RESULT_FIELDS])
+    frame.attrs.update(breakdown(run.header, run.samples, run.results()).items())
+    return frame

@@ -1,0 +1,123 @@
+"""All that a trial's view shows, uncut. Whatever can wait is left for the browser to work out."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from pytest_arena.core.records import JUDGE, Answer, Json, Record, Sample, Score, Trial
+from pytest_arena.core.text import as_text
+from pytest_arena.core.traces import ToolCall
+from pytest_arena.data.messages import may_be_messages, parse_messages
+from pytest_arena.render.html.excerpts import SHORT, exact
+from pytest_arena.scorers.patterns import has_failed
+from pytest_arena.scorers.time_limit import TooSlow
+
+_BRIEF = 100  # as in elements.js
+#: In these domains a label is only a digest of what the sample's columns spell out.
+_LABELLED_BY_DIGEST = ("coding_continuation",)
+
+
+class Details:
+    def __init__(self, header: Json, scorers: Sequence[str]) -> None:
+        self._scorers = scorers
+        self._has_labels = header["domain"] not in _LABELLED_BY_DIGEST
+        self._answer_column = header["agent"].get("column")
+        self._failed = [s["failed"] for s in header.get("scorers", {}).values() if "failed" in s]
+        baseline = header.get("baseline", {})
+        self._old_scores: Mapping[str, float] = baseline.get("scores", {})
+        self._old_trials: Mapping[str, list[Json]] = baseline.get("trials", {})
+
+    def label_of(self, sample: Sample) -> str:
+        return sample.label if self._has_labels else ""
+
+    def of(self, sample: Sample, trial: Trial, record: Record) -> Json:
+        """Without what the trial's row already has in full."""
+        found: Json = {}
+        texts = (("id", sample.id), ("label", self.label_of(sample)), ("answer", record.prediction))
+        for name, text in texts:
+            if len(text) > SHORT or text != text.strip():
+                found[name] = text
+        if record.message:
+            found["message"] = record.message
+        if sample.cluster:
+            found["cluster"] = sample.cluster
+        if record.output:
+            found["output"] = record.output
+        if record.transcript:
+            found["transcript"] = record.transcript
+        if record.details:
+            found["details"] = exact(record.details)
+        if record.usage.calls > 1 or any(record.usage[1:]):
+            found["usage"] = record.usage
+        if record.calls:
+            self._add_calls(found, record, record.answer)
+        if record.scores and self._scorers:
+            found["scores"] = [_scored(record.scores.get(name)) for name in self._scorers]
+            if any(score.fields for score in record.scores.values()):
+                found["is_json"] = True
+        if sample.id in self._old_scores:
+            found["old_score"] = self._old_scores[sample.id]
+        if tries := self._old_trials.get(sample.id):
+            asked = (trial.repeat, trial.swapped)
+            alike = (t for t in tries if (t.get("repeat", 0), t.get("swapped", False)) == asked)
+            found["old"] = next(alike, tries[0])
+        return found
+
+    def columns_of(self, sample: Sample, record: Record) -> list[tuple[str, object]]:
+        """Without the answer and a long label, each of which has its own place."""
+        return [
+            (name, readable(text))
+            for name, text in sample.row.items()
+            if not (len(text) > _BRIEF and text == sample.label)
+            and not (
+                name == self._answer_column
+                and (text == record.prediction or record.answer.messages)
+            )
+        ]
+
+    def _add_calls(self, found: Json, record: Record, answer: Answer) -> None:
+        if isinstance(answer.output, dict | list):
+            found["is_json"] = True
+            if (output := as_text(answer.output)) != record.prediction:
+                found["structure"] = output
+        if answer.tool_calls:
+            found["tool_calls"] = [_tool_call(c, self._has_failed(c)) for c in answer.tool_calls]
+        if verdicts := _further_verdicts(record):
+            found["verdicts"] = verdicts
+
+    def _has_failed(self, call: ToolCall) -> bool:
+        try:
+            return call.failed or any(has_failed(call, re.compile(s)) for s in self._failed)
+        except TooSlow:  # its scorer has said so, and the page must not wait again
+            self._failed = []
+            return False
+
+
+def readable(text: str) -> object:
+    """The browser reads a conversation that is in JSON. One in another form is read here."""
+    if not may_be_messages(text) or (text.startswith('[{"') and "\n" not in text):
+        return text
+    messages = parse_messages(text)
+    return text if not messages or messages[0]["content"] is text else messages
+
+
+def _scored(score: Score | None) -> list[object] | None:
+    return None if score is None else [score.outcome, score.value, score.reason]
+
+
+def _tool_call(call: ToolCall, failed: bool) -> Json:
+    """As text, since a browser would round long numbers."""
+    result = None if call.result is None else as_text(call.result)
+    arguments = as_text(call.arguments)
+    return {"name": call.name, "failed": failed, "arguments": arguments, "result": result}
+
+
+def _further_verdicts(record: Record) -> str:
+    """What the judge told a marked test, or a scorer that did not pass its reason on."""
+    said = [
+        call.answer.output for call in record.calls if call.role == JUDGE and call.answer.output
+    ]
+    if not said:
+        return ""
+    known = [score.reason for score in (record.scores or {}).values()]
+    verdicts = (f"{each['verdict']}: {each['reason']}".removesuffix(": ") for each in said)
+    return "\n\n".join(text for text in verdicts if not any(text in reason for reason in known))

@@ -1,0 +1,82 @@
+"""Putting the template, the style, the script and the data into one file."""
+
+import hashlib
+import json
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from string import Template
+from typing import NamedTuple
+
+from pytest_arena.core.files import replacing
+from pytest_arena.core.text import printable
+
+_ASSETS = Path(__file__).with_name("assets")
+_STYLES = ("base", "overview", "breakdown", "trials", "leaderboard", "narrow")
+#: These are joined into one module, so they share their top-level names.
+_SCRIPTS = (
+    *("elements", "charts", "verdict", "suites", "breakdown", "figures", "cells", "parts"),
+    *("changes", "trial", "dialog", "filters", "address", "table", "samples", "leaderboard"),
+    "main",
+)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+class Links(NamedTuple):
+    """The other pages of a run."""
+
+    #: What to call the page in the folder above, if there is one.
+    above: str = ""
+    #: The subfolders of the marked tests that ran beside a lone suite.
+    below: Sequence[str] = ()
+
+
+NO_LINKS = Links()
+
+
+def encode(value: object) -> str:
+    """JSON that cannot end the element which holds it."""
+    return _ENCODER.encode(value).replace("<", "\\u003c")
+
+
+def write_page(path: Path, *, title: str, plain: str, blocks: Mapping[str, str]) -> None:
+    """`blocks` are encoded JSON, by name. `plain` is shown wherever scripts are not run."""
+    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    before, after = map(Template, _asset("report.html").split("$data"))
+    values = {
+        "title": _as_text(title),
+        "plain": _as_text(plain),
+        "style": style,
+        "style_hash": _digest(style),
+        "script": script,
+        "script_hash": _digest(script),
+    }
+    with replacing(path) as file:
+        file.write(before.substitute(values))
+        for name, block in blocks.items():
+            file.writelines(
+                (f'<script type="application/json" id="{name}-data">', block, "</script>\n")
+            )
+        file.write(after.substitute(values))
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def write_static_page(path: Path, *, title: str, styles: tuple[str, ...], body: str) -> None:
+    """A page without a script. `body` is markup."""
+    style = "\n".join(_asset(f"{name}.css") for name in styles)
+    values = {"title": _as_text(title), "style": style, "style_hash": _digest(style), "body": body}
+    with replacing(path) as file:
+        file.write(Template(_asset("static.html")).substitute(values))
+
+
+def _as_text(text: str) -> str:
+    return printable(text).replace("&", "&amp;").replace("<", "&lt;")
+
+
+def _digest(source: str) -> str:
+    """By which the Content-Security-Policy allows this source and no other."""
+    return "sha256-" + b64encode(hashlib.sha256(source.encode()).digest()).decode()

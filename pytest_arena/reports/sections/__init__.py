@@ -1,1 +1,0 @@
-"""The parts of `report.json`, each worked out from a run. `report.py` puts them together."""

@@ -1,0 +1,207 @@
+"""The run that a gate compares with: finding it, and pairing its trials with this run's."""
+
+import os
+from collections import Counter
+from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
+
+from pytest_arena.analysis.comparison import as_baseline, old_trials
+from pytest_arena.analysis.metrics import EXPENSES, SCORE, sample_values
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path, json_digest
+from pytest_arena.core.masking import mask
+from pytest_arena.core.records import JUDGE, UNCLAIMED, Json, Record, Trial, total
+from pytest_arena.core.text import count, first_few
+from pytest_arena.domains import registry
+from pytest_arena.plan.plan import Plan
+from pytest_arena.run.rescoring import Rescoring, asks_the_same
+from pytest_arena.store.listing import ListedRun, list_runs
+from pytest_arena.store.pairing import is_on_other_table, is_picked_by_results
+from pytest_arena.store.run import Run
+from pytest_arena.store.stored import open_run
+
+LATEST = "latest"
+#: The largest share of a run's trials that may have nothing to pair with.
+MOST_UNPAIRED = 0.2
+
+
+class Baseline:
+    """Raises `ArenaError` unless it can stand against the `trials` of the run with this header."""
+
+    def __init__(self, path: Path, plan: Plan, header: Json, trials: Collection[Trial]) -> None:
+        self._plan, self._trials = plan, trials
+        self.path = _latest(plan, header["run"]["started"]) if is_latest(plan) else path
+        self._name = f"The baseline {display_path(self.path)}"
+        self._run = run = self._open()
+        #: The samples that cannot be paired, by the words that say why.
+        self._unpaired: dict[str, list[str]] = {}
+        shared = [key for key in plan.samples if key in run.samples]
+        self._leave_out("had other inputs", [k for k in shared if not asks_the_same(run, plan, k)])
+        self._sha256 = json_digest(sample_values(SCORE, run.results()))
+        self._rescoring = rescoring = Rescoring(run, plan, header)
+        if plan.is_marked:  # only pytest can run a test's assertions
+            self._leave_out("had other labels", sorted(rescoring.edited))
+            rescoring.edited = set()
+        lost = {trial.sample_id for trial in run.records if not rescoring.can_score(trial)}
+        #: Why its answers have to be scored again, if they do.
+        self.changes = rescoring.all_changes()
+        if run.has_answers and not plan.is_marked:
+            self.changes += [
+                f"scorer {name}"
+                for name in header.get("scorers", ())
+                if name not in run.header.get("scorers", ())
+                and f"scorer {name}" not in self.changes
+            ]
+        elif not run.has_answers and is_on_other_table(run.header, header):
+            self.changes.append("dataset")
+        if self.changes:
+            self._require_answers()
+            self._leave_out(f"cannot be scored again: {rescoring.why_not()}", sorted(lost))
+        answered = [r for r in run.results() if r.outcome != "error" or (self.changes and r.scores)]
+        self._require_pairs(answered, run.results())
+        due = {trial.sample_id for trial in trials if trial in plan.share}
+        #: The trials to score again. A shard takes those of its own share.
+        self.to_score = [r.trial for r in answered if r.sample_id in due] if self.changes else []
+
+    def to_json(self, rescored: Run | None = None) -> Json:
+        """What a run's header keeps of it, so that reports need nothing but the journal."""
+        run, plan = rescored or self._run, self._plan
+        expenses = [gate.metric for gate in plan.suite.gates if gate.metric in EXPENSES]
+        kept: Json = {"path": display_path(self.path), "sha256": self._sha256}
+        kept |= as_baseline(run, expenses) | {"trials": old_trials(run)}
+        if rescored:
+            roles = {JUDGE, UNCLAIMED, *self._rescoring.new_graders}
+            calls = (call for calls in run.calls.values() for call in calls if call.role in roles)
+            spent = [
+                *(c.spent for c in calls),
+                *(u for r, u in run.abandoned.items() if r in roles),
+            ]
+            kept |= {"scored_again": True, "also_changed": self.changes}
+            kept |= {"usage": total(spent)._asdict()}
+            kept |= {} if run.is_finished else {"unfinished": run.stopped or "it was cut short"}
+        return mask(kept)
+
+    def require_scored(self, rescored: Run) -> None:
+        """Scoring again may have ended in errors, as when the judge is down."""
+        failed = [record for record in rescored.results() if record.outcome == "error"]
+        if failed and rescored.is_finished:
+            cause = failed[0].message.partition("\n")[0]
+            self._name += f", which was scored again ({cause}),"
+            unscored = {record.trial for record in failed}
+            answered = (r for r in self._run.results() if r.outcome != "error" or r.scores)
+            self._require_pairs(
+                [r for r in answered if r.trial not in unscored], self._run.results()
+            )
+
+    def _open(self) -> Run:
+        plan, name, resumed = self._plan, self._name, self._plan.settings.resume_from
+        if resumed and self.path.resolve().is_relative_to(resumed.resolve()):
+            raise ArenaError(f"{name} is the run itself, so the gate could not fail. Name another.")
+        try:
+            run = open_run(self.path, plan.domain, plan.name)
+        except ArenaError as error:
+            raise ArenaError(f"The baseline cannot be used. {error}") from None
+        domains = {run.header["domain"] or plan.domain.name, plan.domain.name}
+        if len(domains) > 1 and not domains <= registry.GENERIC.keys():
+            raise ArenaError(
+                f"{name} and this run are of different domains: {run.header['domain']} and "
+                f"{plan.domain.name}."
+            )
+        if is_picked_by_results(run.header):
+            raise ArenaError(
+                f"{name} holds samples that --lf or --sw picked by their results, so any agent "
+                "would seem better. Resume it without that option."
+            )
+        asked = {trial.sample_id for trial in self._trials}
+        needed = (trial for trial in run.trials() if trial.sample_id in asked)
+        if run.header.get("complete") is False or not all(map(run.result, needed)):
+            raise ArenaError(
+                f"{name} did not finish all its samples, so a regression could pass unseen. "
+                "Resume it, without early stopping."
+            )
+        return run
+
+    def _leave_out(self, why: str, ids: list[str]) -> None:
+        self._unpaired[why] = ids
+        self._run.drop_samples(ids)
+
+    def _require_answers(self) -> None:
+        changed = f"{self._name} was scored before this changed: the {'; '.join(self.changes)}."
+        if not self._run.has_answers:
+            raise ArenaError(
+                f"{changed} It is a report alone, which holds no answers to score again. Name "
+                "its whole folder, or make a new baseline."
+            )
+        if self._plan.is_marked:
+            raise ArenaError(
+                f"{changed} Run the test on its answers, with --arena-answers "
+                f"{display_path(self.path)} and no baseline, and make that run the baseline."
+            )
+
+    def _require_pairs(self, usable: Collection[Record], stored: Collection[Record]) -> None:
+        """A sample counts as paired by the share of its stored trials that can be used."""
+        good, every = (Counter(record.sample_id for record in each) for each in (usable, stored))
+        asked = Counter(trial.sample_id for trial in self._trials)
+        paired = sum(times * good[key] / every[key] for key, times in asked.items() if good[key])
+        if (unpaired := asked.total() - paired) <= MOST_UNPAIRED * asked.total() + 1e-9:
+            return
+        known = {*every, *(key for ids in self._unpaired.values() for key in ids)}
+        causes = {
+            "are not in it": [key for key in asked if key not in known],
+            "ended in errors there, which a resume of it mends": [
+                key for key in asked if good[key] < every[key]
+            ],
+        } | {why: [key for key in ids if key in asked] for why, ids in self._unpaired.items()}
+        told = " ".join(
+            f"{count(len(ids), 'sample')} ({first_few(ids, 3)}) {why.removesuffix('.')}."
+            for why, ids in causes.items()
+            if ids
+        )
+        fix = "with --arena-update-baseline" if is_latest(self._plan) else "on these samples"
+        raise ArenaError(
+            f"{self._name} leaves {unpaired / asked.total():.0%} of this run with nothing to "
+            f"compare with, and the most is {MOST_UNPAIRED:.0%}. {told} Make a new baseline {fix}."
+        )
+
+
+def is_latest(plan: Plan) -> bool:
+    written, path = plan.suite.written.get("baseline"), plan.settings.baseline
+    return bool(written and path and written.value == LATEST and not os.path.lexists(path))
+
+
+def _latest(plan: Plan, now: str) -> Path:
+    """The suite's reference run. It moves only on a sure gain, so that small falls add up."""
+    outputs, resumed = plan.settings.output_dir, plan.settings.resume_from
+    names = (plan.name, plan.owner)  # an entry follows on from its suite's runs without entries
+    oldest, hint = None, ""
+    for run in (run for run in reversed(_runs_in(outputs, now)) if run.suite in names):
+        # The first release did not record a selection, so its runs are told by their size.
+        is_part = run.partial or (run.data == plan.data_digest and run.size < len(plan.samples))
+        faults = {
+            "is the run itself": resumed and run.folder.resolve().is_relative_to(resumed.resolve()),
+            "is unfinished": not run.is_finished,
+            "is partial": is_part,
+            "failed its gates": run.passed is False,
+            "has errors, and no gate that allows them": run.errors and run.passed is None,
+            "holds the answers of other runs": run.is_derived,
+        }
+        if fault := next(filter(faults.get, faults), None):
+            hint = hint or f" The newest, {display_path(run.folder)}, {fault}."
+        elif run.sets_the_bar:
+            return run.folder
+        else:
+            oldest = run.folder
+    if oldest:  # the reference has been deleted, and this is the nearest to it
+        return oldest
+    raise ArenaError(
+        f"The baseline is {LATEST}, but {display_path(outputs)} has no finished, whole run of "
+        f"{plan.name} whose gates did not fail.{hint} Run all its samples once with "
+        "--arena-update-baseline, or name a run's folder."
+    )
+
+
+@lru_cache(maxsize=1)
+def _runs_in(outputs: Path, now: str) -> list[ListedRun]:
+    """Suites that start together have the same `now`, and so share one look at the folder."""
+    return list_runs(outputs).runs

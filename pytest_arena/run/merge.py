@@ -1,0 +1,143 @@
+"""Making the unsharded run of its shards: its folder, its JUnit cases and its verdict."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import Json, Record, Trial
+from pytest_arena.core.settings import redeclared
+from pytest_arena.core.text import printable, safe_name
+from pytest_arena.domains.base import Domain
+from pytest_arena.render import junit
+from pytest_arena.render.junit import Case
+from pytest_arena.render.leaderboard import Published, publish_leaderboard
+from pytest_arena.render.publishing import publish, publish_index
+from pytest_arena.render.summary import Summary
+from pytest_arena.store.folders import refuse_if_taken
+from pytest_arena.store.journal import JOURNAL
+from pytest_arena.store.merging import StoredShard, join, places_in, read_shards
+from pytest_arena.store.run import Run
+from pytest_arena.suites import domain_of
+from pytest_arena.suites.values import to_json
+
+
+@dataclass
+class Merged:
+    #: Of each suite and marked test, by its folder.
+    summaries: dict[Path, Summary] = field(default_factory=dict)
+    cases: list[Case] = field(default_factory=list)
+    properties: dict[str, str] = field(default_factory=dict)
+    #: The cases that belong to no run: skipped suites, and whatever else failed in a shard.
+    others: list[Case] = field(default_factory=list)
+    #: What the unsharded run's exit status would say.
+    passed: bool = True
+
+
+def merge(paths: Sequence[Path], out: Path) -> Merged:
+    """Raises `ArenaError`, having written nothing, unless these are all the shards of one run."""
+    refuse_if_taken(out, "Choose another folder with --out.")
+    runs = read_shards(paths)
+    every = [shard for shards in runs.values() for shard in shards]
+    if holder := next((s for s in every if out.resolve().is_relative_to(s.folder.resolve())), None):
+        raise ArenaError(f"{display_path(out)} is within the shard {holder}. Choose another --out.")
+    out = out.absolute()
+    places = places_in(out, runs)
+    domains = {name: _domain(shards[0], places[name]) for name, shards in runs.items()}
+    joined = {name: join(runs[name], places[name], out.name, domains[name][1]) for name in runs}
+
+    merged, boards = Merged(), dict[tuple[Path, str], dict[str, Published]]()
+    for name, run in joined.items():
+        domain, folder = domains[name][0], places[name]
+        summary = publish(run, domain, folder)
+        parent = _add_run(merged, Published(run, summary), runs[name], domain.item_noun)
+        if "entry" in run.header:
+            boards.setdefault((folder.parent, parent), {})[folder.name] = Published(run, summary)
+        else:
+            merged.summaries[folder] = summary
+    for (folder, parent), entries in boards.items():
+        merged.summaries[folder] = board = publish_leaderboard(folder, entries)
+        merged.cases += junit.gate_cases(board.report, {}, parent)
+        merged.properties |= junit.ranks_of(board.report)
+    publish_index(out)
+    merged.others = list({case.nodeid: case for shard in every for case in _others(shard)}.values())
+    merged.passed &= all(case.outcome == "skipped" for case in merged.others)
+    return merged
+
+
+def _domain(shard: StoredShard, folder: Path) -> tuple[Domain, Json]:
+    """The run's domain, and its settings with their paths from the new `folder`.
+
+    They start from where the shard was written: in a project like this one, or where it lies.
+    """
+    written, domain = (Path.cwd() / shard.about["folder"] / JOURNAL), None
+    with suppress(ArenaError):
+        domain, home = domain_of(shard.run, written), written.parent
+    if domain is None:
+        try:
+            domain, home = domain_of(shard.run, shard.folder), shard.folder.absolute()
+        except ArenaError as error:
+            raise ArenaError(f"{error} Merge in the folder where pytest is run.") from None
+    before, after = to_json(domain.settings, home), to_json(domain.settings, folder)
+    moved = {key: path for key, path in after.items() if path != before[key]}
+    its_own = {"shard", "run_id", "resume_from"} - redeclared(type(domain.settings))
+    stored = shard.run.header["settings"]
+    return domain, {key: moved.get(key, stored[key]) for key in stored if key not in its_own}
+
+
+def _add_run(merged: Merged, whole: Published, shards: Sequence[StoredShard], noun: str) -> str:
+    """Returns the id of its suite file or its marked test."""
+    run, report = whole.run, whole.summary.report
+    items = [shard.run.items for shard in shards if shard.run.items]
+    first_id = next((each.first_id for each in items if each.first_id), report["suite"])
+    parent = junit.parent_of(first_id if "::" in first_id else first_id.split("/")[0], run.header)
+    xfailed = {name for each in items for name in each.xfailed}
+    cases = [_case(run, t, _nodeid(run.header, t, parent, noun), xfailed) for t in run.order]
+    if "gate" in report:
+        merged.passed &= bool(report["gate"]["passed"])
+    else:
+        merged.passed &= all(case.outcome in ("passed", "skipped") for case in cases)
+    if run.header["settings"].get("junit_wrong") == "skipped":
+        cases = [c._replace(outcome="skipped") if c.outcome == "failure" else c for c in cases]
+    merged.cases += cases + junit.gate_cases(report, run.header, parent)
+    merged.properties |= junit.properties_of(report)
+    return parent
+
+
+def _nodeid(header: Json, trial: Trial, parent: str, noun: str) -> str:
+    entry = header.get("entry", {}).get("name")
+    if header["marked"]:  # pytest escapes a parameter's id
+        name = f"{trial.name}-{entry}" if entry else trial.name
+        return f"{parent}[{name.encode('unicode_escape').decode()}]"
+    return f"{parent}::{noun}[{safe_name(trial.sample_id)}]{trial.suffix}" + f"[{entry}]" * bool(
+        entry
+    )
+
+
+def _case(run: Run, trial: Trial, nodeid: str, xfailed: set[str]) -> Case:
+    record = None if trial in run.skipped else run.result(trial)
+    record = record or Record(outcome="skipped", message="skipped")
+    message, seconds = printable(record.message), record.seconds
+    if record.outcome == "passed":
+        return Case(nodeid, "passed", "", seconds)
+    if record.outcome == "skipped" or trial.name in xfailed:
+        return Case(nodeid, "skipped", message, seconds)
+    if record.outcome == "error":
+        return Case(nodeid, "error", message, seconds)
+    if run.header["marked"]:
+        return Case(nodeid, "failure", message, seconds)
+    return Case(
+        nodeid, "skipped" if record.advisory else "failure", junit.failure_text(record), seconds
+    )
+
+
+def _others(shard: StoredShard) -> Iterator[Case]:
+    for name, about in shard.run.header.get("skipped_suites", {}).items():
+        yield Case(name, "skipped", about["reason"])
+        if about["strict"]:
+            yield junit.skipped_suite_case(name, about["reason"])
+    for nodeid in shard.run.items.others_failed if shard.run.items else ():
+        where = "shard {index}/{count}".format_map(shard.about)
+        yield Case(nodeid, "failure", f"it failed in {where}, whose output says why")

@@ -1,0 +1,221 @@
+"""Taking the answers of a stored run into a new one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import JUDGE, MAIN, Call, Json, Trial
+from pytest_arena.core.settings import ANSWERERS
+from pytest_arena.core.text import count, first_few
+from pytest_arena.plan.plan import Plan
+from pytest_arena.store.events import Event, Graded, Scored, masked
+from pytest_arena.store.folders import run_name
+from pytest_arena.store.identity import DOMAIN, changed_roles, changed_scoring, owner_of, roles
+from pytest_arena.store.migrations.format_1 import UNKNOWN_CALLS, split
+from pytest_arena.store.pairing import edited_rows
+from pytest_arena.store.run import Run
+from pytest_arena.store.stored import changed_samples, has_same_inputs, open_run
+from pytest_arena.trial.replay import replayable
+
+_SAY_IT_IS_SAFE = (
+    "If its `evaluate` goes by the agent's replies alone, set `replay_safe = True` in its class. "
+    "Otherwise the agent must be asked again."
+)
+
+
+@dataclass(frozen=True)
+class StoredAnswers:
+    #: Who gave them, and what they depend on, as a header says it.
+    agent: Json
+    depends: Json
+    #: Each trial's calls, then whatever of its verdicts is to be kept.
+    events: dict[Trial, list[Event]]
+    notes: list[str]
+    #: Which run they are from, for a message.
+    source: str
+
+    def missing_from(self, run: Run) -> Iterator[tuple[Trial, Event]]:
+        """What a run that is scoring them has yet to be given."""
+        for trial, events in self.events.items():
+            if trial not in run.records or run.records[trial].outcome == "error":
+                held = {call.key for call in run.calls.get(trial, ()) if not call.error}
+                for event in events:
+                    if not (isinstance(event, Call) and event.key in held):
+                        yield trial, event
+
+    def at_odds_with(self, run: Run) -> list[str]:
+        """The trials to which a run holds another answer."""
+
+        def said(events: Sequence[Event]) -> set[tuple[str, str]]:
+            calls = (event for event in events if isinstance(event, Call))
+            return {(c.key, c.answer.text) for c in calls if c.role == MAIN and not c.error}
+
+        return [t.name for t, e in self.events.items() if said(run.calls.get(t, ())) - said(e)]
+
+
+class Rescoring:
+    """What still holds of a stored run, where a plan is to score its answers."""
+
+    def __init__(self, run: Run, plan: Plan, header: Json) -> None:
+        self._run, self._plan = run, plan
+        now = plan.dependencies.now(run.header.get("depends", {}))
+        #: How the plan scores otherwise, by the owner of each difference.
+        self.changes = changed_scoring(run.header, header | {"depends": now})
+        if "depends" not in run.header and plan.domain.replay_safe and _has_reasoning(run):
+            self.changes.setdefault(DOMAIN, ["reading of replies"])  # 0.2.0 scored reasoning too
+        current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
+        #: The samples of which a label has changed, or a cell that a verdict may depend on.
+        self.edited = {
+            *changed_samples(run, current),
+            *edited_rows(run, plan.samples.values(), plan.label_columns),
+        }
+        # A grader that the suite does not name is the stored one. One that changed is asked afresh.
+        named = {role: about for role, about in roles(header).items() if about["kind"] != "stored"}
+        graders = roles(run.header) | named
+        self.agent = run.header["agent"] | ({"roles": graders} if graders else {})
+        self.new_graders = changed_roles(run.header, {"agent": self.agent})
+        self.new_graders |= self.changes.keys() & named.keys()
+        self._reuses_judge = JUDGE not in self.changes and (
+            plan.keeps_scores or (JUDGE in plan.agents and plan.agents[JUDGE].kind == "llm")
+        )
+
+    def can_score(self, trial: Trial) -> bool:
+        """False where only replay could give the domain's verdict, and replay is not safe."""
+        calls = [replace(call, masked=False) for call in self._answers(trial)]
+        is_safe = len(replayable(calls, is_safe=self._plan.domain.replay_safe)) == len(calls)
+        return is_safe or self._graded(trial) is not None
+
+    def events_of(self, trial: Trial) -> list[Event]:
+        run, plan, is_edited = self._run, self._plan, trial.sample_id in self.edited
+        calls = (c for c in self._answers(trial) if c.role and c.role not in self.new_graders)
+        kept = [masked(call) for call in calls if call.outlasts_its_row or not is_edited]
+        events: list[Event] = [*kept]
+        if self._reuses_judge:  # a call's key says what the judge was shown
+            verdicts = (c for c in run.calls.get(trial, ()) if c.role == JUDGE and not c.error)
+            events += [masked(replace(call, shared=True)) for call in verdicts]
+        is_masked = any(call.masked and not call.original for call in kept)
+        if (is_masked or not plan.domain.replay_safe) and (graded := self._graded(trial)):
+            events.append(masked(graded))
+        if (is_masked or plan.keeps_scores) and not is_edited:
+            scores = run.scores.get(trial, {})
+            for scorer in (each for each in plan.scorers if each.name in scores):
+                owners = {owner_of(scorer.name), DOMAIN, *([JUDGE] if scorer.asks_judge else [])}
+                if owners.isdisjoint(self.changes) and not scores[scorer.name].error:
+                    events.append(masked(Scored(scorer.name, scores[scorer.name])))
+        return events
+
+    def _answers(self, trial: Trial) -> list[Call]:
+        return [call for call in _calls_of(self._run, trial) if call.role != JUDGE]
+
+    def _graded(self, trial: Trial) -> Graded | None:
+        """The domain's verdict, if nothing that it rests on has changed."""
+        record = self._run.records.get(trial)
+        if record and record.scores and self._plan.scorers_decide:
+            return Graded.of(replace(record, outcome="passed"))
+        if trial.sample_id in self.edited or DOMAIN in self.changes or self.new_graders:
+            return None
+        return Graded.of(record) if record else self._run.graded.get(trial)
+
+    def why_not(self) -> str:
+        changed = [*self.changes.get(DOMAIN, ()), *self.new_graders] or ["labels"]
+        return (
+            f"the {' and the '.join(changed)} changed, and {self._plan.domain.name} may go by "
+            f"what the agent did, which stored replies do not do again. {_SAY_IT_IS_SAFE}"
+        )
+
+    def all_changes(self) -> list[str]:
+        """For a message."""
+        found = list(chain(*self.changes.values()))
+        return found + ([f"labels of {count(len(self.edited), 'sample')}"] if self.edited else [])
+
+
+def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) -> StoredAnswers:
+    # A marked test may take its own earlier answers, or else its suite's.
+    try:
+        run = open_run(path, plan.domain, plan.name, run_name(plan.suite.name, plan.entry))
+    except ArenaError as error:
+        raise ArenaError(f"The answers cannot be used. {error}") from None
+    if not run.has_answers:
+        raise ArenaError(f"{display_path(path)} has scores but no answers. Name a run folder.")
+    _require_same_questions(run, path, plan, trials)
+    rescoring = Rescoring(run, plan, header)
+    if lost := [trial.name for trial in trials if not rescoring.can_score(trial)]:
+        raise ArenaError(
+            f"{display_path(path)} cannot be scored again, for {count(len(lost), 'trial')} "
+            f"({first_few(lost)}): it did not finish them, or {rescoring.why_not()}"
+        )
+    return StoredAnswers(
+        rescoring.agent,
+        run.header.get("depends", {}).get(MAIN, {}),
+        {trial: rescoring.events_of(trial) for trial in trials},
+        run.notes,
+        f"{run.header['suite']} in {display_path(path)}",
+    )
+
+
+def require_one_agent_each(readers: Iterable[tuple[Plan, StoredAnswers]]) -> None:
+    """A lone run's answers would otherwise be scored as those of every suite beside it too."""
+    first: dict[str, Plan] = {}
+    for plan, answers in readers:
+        other = first.setdefault(answers.source, plan)
+        alike = (getattr(plan.settings, key) == getattr(other.settings, key) for key in ANSWERERS)
+        if plan.entry != other.entry or not all(alike):
+            raise ArenaError(
+                f"{other.name} and {plan.name} have different agents, but both would score the "
+                f"answers of {answers.source}. Pick the one to score with --domain or -k."
+            )
+
+
+def _has_reasoning(run: Run) -> bool:
+    answers = (call.answer for calls in run.calls.values() for call in calls)
+    return any(
+        isinstance(answer.output, str) and answer.output != answer.text for answer in answers
+    )
+
+
+def _calls_of(run: Run, trial: Trial) -> Sequence[Call]:
+    if record := run.records.get(trial):
+        if record.outcome == "error" and not record.calls:  # it killed its worker
+            return split(record, [], run.header)[:1]
+        return record.calls
+    return [call for call in run.calls.get(trial, ()) if not (call.error or call.discarded)]
+
+
+def _require_same_questions(run: Run, path: Path, plan: Plan, trials: Sequence[Trial]) -> None:
+    def refuse(names: list[str], problem: str, fix: str) -> None:
+        if names:
+            which = f"{count(len(names), 'sample')} ({first_few(names)})"
+            raise ArenaError(f"{display_path(path)} {problem} {which}. {fix}")
+
+    lacking, partial = [], []
+    for trial in trials:
+        calls = _calls_of(run, trial)
+        if not any(call.role == MAIN for call in calls):
+            if trial not in run.records:
+                lacking.append(trial.name)
+            elif any(call.key == UNKNOWN_CALLS for call in calls):
+                partial.append(trial.name)
+    refuse(lacking, "has no answer to", "Resume it, or pick the samples and repeats that it has.")
+    refuse(partial, "holds the verdict but not each answer of", "Run it without --arena-answers.")
+    changed = [
+        key
+        for key in dict.fromkeys(trial.sample_id for trial in trials)
+        if not asks_the_same(run, plan, key)
+    ]
+    refuse(changed, "was given other inputs for", "Restore them, or ask the agent again.")
+
+
+def asks_the_same(run: Run, plan: Plan, key: str) -> bool:
+    """Whether the agent would be shown what it was in a stored run, whatever the label is now."""
+    sample = plan.samples[key]
+    if run.fingerprints[key] != plan.fingerprints[key] and not has_same_inputs(run, sample):
+        return False
+    if (images := run.header.get("images", {}).get(key)) and images != plan.images.get(key, images):
+        return False
+    # The built-in agent is shown a row's options, whether or not they are inputs.
+    is_model = run.header.get("agent", {}).get("kind") == "llm"
+    options = [c for s in plan.scorers for c in s.option_columns(sample)] if is_model else []
+    return not (options and any(edited_rows(run, [sample], options)))

@@ -1,0 +1,196 @@
+"""A run's life: open, dispatch, finish, publish. pytest and `evaluate()` are two shells over it."""
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_arena.analysis.early_stop import early_stop_of
+from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import Json, Trial
+from pytest_arena.plan.plan import Plan, by_owner
+from pytest_arena.render.publishing import publish, publish_index
+from pytest_arena.render.summary import Summary
+from pytest_arena.run.baseline_scoring import score_again
+from pytest_arena.run.folders import run_folders, top_folder
+from pytest_arena.run.provenance import provenance
+from pytest_arena.run.rescoring import require_one_agent_each
+from pytest_arena.run.start import Opening
+from pytest_arena.schedule.dispatcher import Dispatcher, LocalLink, OpenRun
+from pytest_arena.schedule.limits import Limits
+from pytest_arena.schedule.protocol import Job
+from pytest_arena.schedule.worker import Worker
+from pytest_arena.store.folders import RESCORED, entries_in
+from pytest_arena.store.journal import JOURNAL, read_journal
+from pytest_arena.store.pairing import is_picked_by_results
+from pytest_arena.store.run import Items, Run
+from pytest_arena.usercode.importing import describe_failure
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How one run ended, or the entries of one suite."""
+
+    #: Empty where there are entries.
+    run: Run
+    folder: Path
+    #: None if the reports could not be written.
+    summary: Summary | None
+    #: Why they could not, or why the run was refused midway.
+    problem: str = ""
+    entries: Mapping[str, "Ending"] = field(default_factory=dict)
+
+
+class Session:
+    """Opens the folders of some plans, of which `jobs` are to be run, in that order.
+
+    Raises `ArenaError`, having spent nothing, if any of them is refused.
+    """
+
+    def __init__(
+        self,
+        plans: Mapping[str, Plan],
+        jobs: Sequence[Job],
+        *,
+        on_request: Container[Job] = (),
+        left_out_by: str = "",
+        skipped_suites: Json | None = None,
+        processes: int = 1,
+        max_failures: int = 0,
+    ) -> None:
+        """Jobs that are `on_request` do not run ahead. `left_out_by` names what picked the jobs."""
+        listed = list(plans.values())
+        if any(plan.settings.race for plan in listed) and not any(p.entry for p in listed):
+            raise ArenaError(
+                "--arena-race needs several agents. List them under `agents` or `matrix` in the "
+                "suite, or add --arena-models A,B."
+            )
+        if len({plan.shard for plan in listed}) > 1:
+            raise ArenaError(
+                "Suites that run together are merged together, but these differ in `shard`. "
+                "Give it as --arena-shard, or run the suites apart."
+            )
+        in_order = sorted(jobs, key=lambda job: (plans[job.run].owner, job.trial_index))
+        try:
+            self.top = top_folder(listed)
+            self.folders = run_folders(self.top, listed)
+        except OSError as error:
+            raise ArenaError(f"The output folder cannot be used: {error}") from None
+        about: Json = {
+            "run": provenance(self.top.name, listed[0].suite.home),
+            "left_out_by": left_out_by,
+            "skipped_suites": skipped_suites,
+        }
+        about["runs"] = sorted(plans)
+        trials: dict[str, list[Trial]] = {name: [] for name in plans}
+        for name, index in in_order:
+            trials[name].append(plans[name].trials[index])
+        openings = {n: Opening(plans[n], trials[n], self.folders[n], about) for n in plans}
+        require_one_agent_each((plans[n], o.answers) for n, o in openings.items() if o.answers)
+        with ExitStack() as opened:
+            journals = {name: opened.enter_context(openings[name].checked()) for name in plans}
+            limits = Limits(listed, processes)
+            for name, opening in openings.items():
+                if (baseline := opening.baseline) and baseline.changes:
+                    folder = self.folders[name] / RESCORED
+                    opening.compare_with(score_again(baseline, plans[name], folder, about, limits))
+            for name, opening in openings.items():
+                opening.begin(journals[name])
+        self._journals = journals
+        runs = {
+            name: OpenRun(plans[name], journal, early_stop_of(journal.run))
+            for name, journal in journals.items()
+        }
+        for entries in by_owner(
+            p for p in listed if p.races and not self.is_ungated(p.name)
+        ).values():
+            from pytest_arena.schedule.racing import Racing  # which loads NumPy
+
+            race = Racing(entries[0], {plan.name: journals[plan.name].run for plan in entries})
+            for plan in entries:
+                runs[plan.name].race = race
+        # A sequential test needs its plan's order, whatever order other plugins gave the items.
+        ordered = in_order if any(run.keeps_order for run in runs.values()) else jobs
+        #: Those that are this shard's, where it is one.
+        self.jobs = [job for job in ordered if plans[job.run].is_due(job.trial_index)]
+        ahead = [job for job in self.jobs if job not in on_request]
+        self._workers: list[Worker] = []
+        self.dispatcher = Dispatcher(runs, ahead, processes, max_failures, limits)
+        for name, journal in journals.items():
+            if reason := journal.run.header.get("baseline", {}).get("unfinished"):
+                self.dispatcher.stop(reason, [name])
+
+    def is_ungated(self, name: str) -> bool:
+        """True of a run whose samples were picked by their results, whatever gates it has."""
+        return is_picked_by_results(self._journals[name].run.header)
+
+    def attach(self, worker: Worker) -> None:
+        """Give work to a worker in this process."""
+        worker.dispatcher, worker.folders = LocalLink(self.dispatcher, worker), self.folders
+        self._workers.append(worker)
+
+    def finish(
+        self, reason: str, reword: Callable[[str], str] = str, items: Mapping[str, Items] = {}
+    ) -> dict[str, Ending]:
+        """Write every report. The endings go by the names of their suites and marked tests.
+
+        `reason` says why any trial that is left was not run. `reword` puts our messages into
+        the terms of the shell, such as keywords for options. A shard keeps each run's `items`.
+        """
+        for run in self.dispatcher.runs.values():
+            run.stopped = reword(run.stopped)
+            for counters in run.plan.dependencies.counters():
+                self.dispatcher.log(Job(run.plan.name, 0), counters)
+        self.dispatcher.end(reason)
+        for worker in self._workers:  # whose connections may hold the last file descriptors
+            worker.shut_down()
+        for name, run in self.dispatcher.runs.items():
+            if run.plan.shard:
+                with suppress(OSError):  # a merge then takes it for unfinished
+                    run.journal.end_shard(items.get(name, Items()))
+        endings = {name: _publish(run, reword) for name, run in self.dispatcher.runs.items()}
+        ranked = (run.plan for run in self.dispatcher.runs.values() if run.plan.entry)
+        for owner, plans in by_owner(ranked).items():
+            endings[owner] = _rank(plans[0], {plan.entry: endings.pop(plan.name) for plan in plans})
+        with suppress(OSError):  # the runs' own reports have then failed too, and said so
+            publish_index(self.top)
+        return endings
+
+
+def _publish(run: OpenRun, reword: Callable[[str], str]) -> Ending:
+    journal, folder = run.journal, run.journal.path.parent
+    try:
+        summary = publish(journal.run, run.plan.domain, folder, reword=reword)
+    except Exception as error:  # a full disk, or a fault in a user's own domain
+        cause = error.strerror if isinstance(error, OSError) else describe_failure(error)
+        problem = (
+            f"{f'The run stopped: {run.stopped}. ' if run.stopped else ''}"
+            f"The reports cannot be written: {cause}. The finished answers are safe in "
+            f"{display_path(journal.path)}."
+        )
+        return Ending(journal.run, folder, None, problem)
+    finally:
+        journal.close()
+    refusal = f"In {run.plan.name}, {run.stopped}." if run.is_refused else ""
+    return Ending(journal.run, folder, summary, refusal)
+
+
+def _rank(plan: Plan, entries: Mapping[str, Ending]) -> Ending:
+    """`plan` is that of any of them. Those that only an earlier start ran are ranked too."""
+    # This loads NumPy.
+    from pytest_arena.render.leaderboard import Published, publish_leaderboard
+
+    folder = entries[plan.entry].folder.parent
+    problem = next((ending.problem for ending in entries.values() if ending.problem), "")
+    published = {n: Published(end.run, end.summary) for n, end in entries.items() if end.summary}
+    if len(published) < len(entries):
+        return Ending(Run(), folder, None, problem)
+    try:
+        for other in entries_in(folder)[plan.owner]:
+            if other.name not in entries:
+                run = read_journal(other / JOURNAL)
+                published[other.name] = Published(run, publish(run, plan.domain, other))
+        return Ending(Run(), folder, publish_leaderboard(folder, published), problem, entries)
+    except (OSError, ArenaError) as error:
+        return Ending(Run(), folder, None, f"The leaderboard cannot be written: {error}")

@@ -1,0 +1,1 @@
+"""Which trial runs where and when, within the run's limits."""

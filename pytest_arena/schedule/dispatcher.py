@@ -1,0 +1,454 @@
+"""Decides which trial runs next and where, and journals what comes back.
+
+There is one dispatcher however many processes run. A trial goes to whichever worker is least
+busy, not to the one that holds its item, and every result goes to all of them. So calls run
+ahead of their items under any xdist scheduler, and each is made once.
+"""
+
+import threading
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pytest_arena.analysis.early_stop import EarlyStop
+from pytest_arena.core.files import display_path
+from pytest_arena.core.records import MAIN, TEST, UNCLAIMED, Call, Record, Trial, Usage
+from pytest_arena.plan.plan import Plan
+from pytest_arena.schedule.limits import Limits
+from pytest_arena.schedule.progress import Progress
+from pytest_arena.schedule.protocol import Job, ToWorker
+from pytest_arena.schedule.sharing import answers_in, askers_first, is_unanswered, siblings_of
+from pytest_arena.store.events import Caution, Event, Scored
+from pytest_arena.store.journal import Journal
+from pytest_arena.usercode.context import Charge
+
+if TYPE_CHECKING:
+    from pytest_arena.schedule.racing import Loser, Racing
+
+
+@dataclass(eq=False)
+class WorkerState:
+    """One worker, as the dispatcher sees it."""
+
+    worker: ToWorker
+    is_open: bool = False
+    is_draining: bool = False
+    jobs: set[Job] = field(default_factory=set)
+    #: Its one job was under way when a worker died, and now runs alone.
+    tries_suspect: bool = False
+
+
+@dataclass
+class OpenRun:
+    plan: Plan
+    journal: Journal
+    early_stop: EarlyStop | None
+    #: All entries of a race have the same.
+    race: "Racing | None" = None
+    #: Trials that have a result or are under way.
+    begun: int = 0
+    #: For a domain that keeps to one process: which.
+    home: WorkerState | None = None
+    stopped: str = ""
+    #: What stopped it was bad input, which could not be known sooner.
+    is_refused: bool = False
+    #: Its code spends without waiting for a turn, so only stopping the run can stop that.
+    is_unmetered: bool = False
+
+    @property
+    def keeps_order(self) -> bool:
+        return bool(self.early_stop or self.race)
+
+    @property
+    def endpoint(self) -> str:
+        return self.plan.agents[MAIN].endpoint
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        runs: Mapping[str, OpenRun],
+        jobs: Iterable[Job],
+        processes: int,
+        max_failures: int,
+        limits: Limits | None = None,
+    ) -> None:
+        self.runs = runs
+        self.limits = limits or Limits([run.plan for run in runs.values()], processes)
+        self._lock = threading.RLock()
+        self._processes = processes
+        self._workers: list[WorkerState] = []
+        #: Each endpoint has its own queue, so that one which is slow holds up no other.
+        self._queues: dict[str, OrderedDict[Job, None]] = {
+            run.endpoint: OrderedDict() for run in runs.values()
+        }
+        self._under_way: Counter[str] = Counter()
+        most = max(processes, *(run.plan.settings.num_workers for run in runs.values()))
+        self._room = most * len(self._queues)
+        self._requested: list[Job] = []
+        self._suspects: deque[Job] = deque()
+        self._delivered: dict[Job, Record] = {}
+        #: With -x, running ahead ends at the first failure that pytest is going to meet.
+        self._failures_left = max_failures or float("inf")
+        self._is_over = False
+        #: A trial met Ctrl-C, or its debugger was quit.
+        self.is_interrupted = False
+        self.progress = Progress()
+        self._budget = self.limits.budget
+        self._budget.begin({name: run.journal.run for name, run in runs.items()})
+        self._siblings = siblings_of({name: run.plan for name, run in runs.items()})
+        for job in askers_first(jobs, self._siblings):
+            self._admit(job)
+        self.progress.start()
+        for name in runs:
+            self._stop_if_decided(name)
+        self._stop_if_spent()
+
+    def join(self, worker: ToWorker) -> WorkerState:
+        with self._lock:
+            self._workers.append(state := WorkerState(worker))
+            for job, record in self._delivered.items():
+                worker.deliver(job, record)
+            return state
+
+    def set_open(self, state: WorkerState, is_open: bool) -> None:
+        with self._lock:
+            state.is_open, state.is_draining = is_open, not is_open
+            self._dispatch()
+
+    def request(self, job: Job, again: bool) -> None:
+        with self._lock:
+            queue = self._queue_of(job)
+            if again and job in self._delivered:
+                del self._delivered[job]
+                self.progress.redo_error(self.runs[job.run].plan)
+                queue[job] = None
+            elif not (job in self._delivered or job in queue or self._is_under_way(job)):
+                self._admit(job)
+            if job in queue and self.runs[job.run].stopped:
+                self._give_up(job)
+            elif job in queue:
+                self._requested.append(job)
+                if again:
+                    queue.move_to_end(job, last=False)
+                self._dispatch()
+
+    def confirm(self, state: WorkerState, job: Job) -> None:
+        with self._lock:
+            refusal = self._budget.refusal if self.runs[job.run].is_unmetered else ""
+            record = Record(outcome="not_run", message=refusal) if refusal else self._delivered[job]
+            state.worker.deliver(job, record)
+
+    def charge(self, job: Job, charge: Charge) -> None:
+        with self._lock:
+            self._budget.charge(job, charge)
+            self.runs[job.run].is_unmetered |= charge.kind == "unmetered" and charge.cost != 0
+            self._stop_if_spent()
+
+    def write_off(self, job: Job | None, role: str, usage: Usage) -> None:
+        with self._lock:
+            under_way = (job for state in self._workers for job in state.jobs)
+            job = job or next(under_way, Job(next(iter(self.runs)), 0))
+            self._write(job, lambda journal, _: journal.write_off(role, usage))
+            self.progress.spend(usage)
+            if role == UNCLAIMED:
+                self._budget.charge_unclaimed(usage.cost)
+                for run in self.runs.values():
+                    run.is_unmetered |= usage.cost != 0
+                self._stop_if_spent()
+
+    def log(self, job: Job, event: Event) -> None:
+        with self._lock:
+            if isinstance(event, Caution) and event.text in self.runs[job.run].journal.run.cautions:
+                return
+            self._write(job, lambda journal, trial: journal.add(trial, event))
+            if isinstance(event, Call):
+                self.progress.spend(event.spent)
+            elif isinstance(event, Scored) and event.name == TEST:
+                self.progress.add_score(self.runs[job.run].plan, event.score.value)
+                self._stop_if_decided(job.run)
+                self._dispatch()
+            elif isinstance(event, Scored) and self._budget.is_capped:
+                self._charge_scorer(job, event)
+
+    def skip(self, job: Job) -> None:
+        """The trial's item was skipped, so it is not to be asked, or scored if it has been."""
+        with self._lock:
+            self._write(job, Journal.skip)
+            self.progress.total -= job in self._queue_of(job)
+            self._withdraw(job)
+            self._stop_if_decided(job.run)
+            self._dispatch()
+
+    def finish(self, state: WorkerState, job: Job, record: Record) -> None:
+        with self._lock:
+            if job in state.jobs:
+                state.jobs.remove(job)
+                state.tries_suspect = False
+                self._under_way[self.runs[job.run].endpoint] -= 1
+                self._conclude(job, record)
+                self._budget.finish(job, record)
+                self._dispatch()
+
+    def lose(self, state: WorkerState, *, in_a_test: bool) -> bool:
+        """A worker's process is gone. Returns whether trials were under way there.
+
+        Any of them may be the cause, so each is tried again alone. Only one that takes a worker
+        down by itself, while no test's own code runs there, is an error.
+        """
+        with self._lock:
+            self._workers.remove(state)
+            for run in self.runs.values():
+                run.home = None if run.home is state else run.home
+            lost, state.jobs = sorted(state.jobs), set()
+            for job in lost:
+                self._write_off_lost(job)
+            for job in lost:
+                run = self.runs[job.run]
+                trial = run.plan.trials[job.trial_index]
+                self._under_way[run.endpoint] -= 1
+                if state.tries_suspect and not in_a_test:
+                    record = Record(outcome="error", message="the agent killed its worker process")
+                    self._conclude(job, record.assign(run.plan.samples[trial.sample_id], trial))
+                elif run.stopped:
+                    self._give_up(job)
+                elif trial not in run.journal.run.skipped:
+                    self._suspects.append(job)
+            self._dispatch()
+            return bool(lost)
+
+    def stop(self, reason: str, names: Iterable[str] | None = None) -> None:
+        """Start nothing more, in the named runs or in all. Trials under way may still finish."""
+        with self._lock:
+            if names is None:
+                self.limits.refuse(reason)
+            going = [run for name in names or self.runs if not (run := self.runs[name]).stopped]
+            for run in going:
+                run.stopped = reason
+            for run in going:
+                if run.race and run.race.is_on and run.plan.name in run.race.alive:
+                    self.stop(f"the race needs {run.plan.entry}: {reason}", run.race.alive)
+            waiting = (job for queue in (*self._queues.values(), self._suspects) for job in queue)
+            for job in [job for job in waiting if self.runs[job.run].stopped] if going else ():
+                self._give_up(job)
+
+    def end(self, reason: str) -> None:
+        """Take no more results, so that the reports can be written."""
+        self.limits.refuse(reason)
+        with self._lock:
+            if self._is_over:
+                return
+            self._is_over = True
+            for state in self._workers:
+                state.worker.halt()
+            for queue in self._queues.values():
+                queue.clear()  # which frees its room for the reports
+            for run in self.runs.values():
+                stored = run.journal.run
+                if not all(map(stored.result, stored.selected - stored.skipped)):
+                    run.journal.stop(run.stopped or reason)
+
+    def _queue_of(self, job: Job) -> OrderedDict[Job, None]:
+        return self._queues[self.runs[job.run].endpoint]
+
+    def _admit(self, job: Job) -> None:
+        run = self.runs[job.run]
+        self.progress.total += 1
+        if record := run.journal.run.records.get(run.plan.trials[job.trial_index]):
+            run.begun += 1
+            self._deliver(job, record)
+        else:
+            self._queue_of(job)[job] = None
+
+    def _is_under_way(self, job: Job) -> bool:
+        return job in self._suspects or any(job in state.jobs for state in self._workers)
+
+    def _conclude(self, job: Job, record: Record) -> None:
+        if record.outcome == "not_run":
+            cause = record.details or {}
+            self.runs[job.run].is_refused |= "refused" in cause
+            self.is_interrupted |= "interrupted" in cause
+            self.stop(record.message, None if self.is_interrupted else [job.run])
+            self._give_up(job)
+        elif self._write(job, lambda journal, trial: journal.add(trial, record)):
+            self._deliver(job, record)
+            self._stop_if_decided(job.run)
+            if not ((run := self.runs[job.run]).plan.is_marked or job in self._siblings):
+                run.journal.run.compact(record.trial)
+        else:
+            self._give_up(job)
+
+    def _write(self, job: Job, write: Callable[[Journal, Trial], None]) -> bool:
+        run = self.runs[job.run]
+        if self._is_over:
+            return False
+        try:
+            write(run.journal, run.plan.trials[job.trial_index])
+        except (OSError, MemoryError) as error:
+            cause = getattr(error, "strerror", None) or "there is no memory left"
+            self.stop(f"{display_path(run.journal.path)} cannot be written: {cause}. Make room")
+            return False
+        return True
+
+    def _deliver(self, job: Job, record: Record) -> None:
+        self._delivered[job] = record
+        self.progress.add(self.runs[job.run].plan, record)
+        if record.outcome not in ("passed", "not_run", "skipped") and not record.advisory:
+            is_marked = self.runs[job.run].plan.is_marked
+            self._failures_left -= record.outcome == "error" or not is_marked
+        for state in self._workers:
+            state.worker.deliver(job, record)
+
+    def _withdraw(self, job: Job) -> None:
+        self._queue_of(job).pop(job, None)
+        if job in self._suspects:
+            self._suspects.remove(job)
+
+    def _give_up(self, job: Job) -> None:
+        self._withdraw(job)
+        self._deliver(job, Record(outcome="not_run", message=self.runs[job.run].stopped))
+
+    def _stop_if_decided(self, name: str) -> None:
+        run = self.runs[name]
+        if run.early_stop and not run.stopped:
+            run.early_stop.advance(run.journal.run.result)
+            if run.early_stop.verdict is not None:
+                self.stop("the gate was decided early", [name])
+        for loser in run.race.advance() if run.race else ():
+            self._drop(loser)
+
+    def _stop_if_spent(self) -> None:
+        """Other runs go on until they need a request, since their answers may be stored."""
+        if reason := self._budget.refusal:
+            self.limits.refuse(reason)
+            if names := [name for name, run in self.runs.items() if run.is_unmetered]:
+                self.stop(reason, names)
+
+    def _charge_scorer(self, job: Job, event: Scored) -> None:
+        """The user's scorer may have paid for a request before it failed."""
+        run = self.runs[job.run]
+        if any(each.name == event.name and not each.is_built_in for each in run.plan.scorers):
+            run.is_unmetered |= event.score.error
+            self.charge(job, Charge(event.name, 0.0, "failure" if event.score.error else "answer"))
+
+    def _write_off_lost(self, job: Job) -> None:
+        """Nobody is left to say what the trial's last call cost."""
+        run = self.runs[job.run]
+        if run.plan.agents[MAIN].kind not in ("column", "stored", "none"):
+            self.charge(job, Charge(MAIN, 0.0, "failure"))
+            if not answers_in(run.journal.run, run.plan.trials[job.trial_index]):
+                self.write_off(job, MAIN, Usage(calls=1, cost=None))
+        self._budget.finish(job, Record(outcome="error"))
+
+    def _drop(self, loser: "Loser") -> None:
+        if self._write(Job(loser.run, 0), lambda journal, _: journal.drop_out(*loser[1:])):
+            self.stop("it was dropped from the race", [loser.run])
+
+    def _dispatch(self) -> None:
+        while self._has_room() and any(map(self._start, self._candidates())):
+            pass
+        for state in self._workers:
+            if state.is_draining and not state.jobs:
+                state.is_draining = False
+                state.worker.drained()
+
+    def _has_room(self) -> bool:
+        return not self._is_over and self._under_way.total() < self._room
+
+    def _candidates(self) -> list[Job]:
+        """The jobs that may start next, the most urgent first."""
+        if self._suspects:
+            return [self._suspects[0]]
+        self._requested = [job for job in self._requested if job in self._queue_of(job)]
+        if self._failures_left <= 0:
+            return self._requested
+        # Early stopping and races keep to their own order, for as long as anything runs ahead.
+        urgent = [job for job in self._requested if not self.runs[job.run].keeps_order]
+        heads = (next(iter(queue)) for queue in self._queues.values() if queue)
+        near = [job for job in heads if not self._is_far_ahead(job)]
+        # A marked test's verdict comes from its item, which may be behind one that waits.
+        stalled = not (near or self._under_way.total())
+        return urgent + (self._requested if stalled else near)
+
+    def _is_far_ahead(self, job: Job) -> bool:
+        """Calls far ahead of a sequential test may be paid for and never looked at."""
+        run = self.runs[job.run]
+        if (test := run.early_stop) is None:
+            return run.race is not None and run.race.is_far_ahead(run.plan.trials[job.trial_index])
+        reach = test.trials_seen + test.case_size + 2 * run.plan.settings.num_workers
+        return run.begun >= reach and self._under_way[run.endpoint] > 0
+
+    def _start(self, job: Job) -> bool:
+        run = self.runs[job.run]
+        if self._under_way[run.endpoint] >= max(run.plan.settings.num_workers, self._processes):
+            return False
+        if not self._budget.has_room_in(job.run):
+            return False
+        siblings = self._siblings.get(job, ())
+        if siblings and any(
+            sibling in state.jobs for sibling in siblings for state in self._workers
+        ):
+            return False
+        free = [state for state in self._workers if state.is_open and not state.tries_suspect]
+        if run.home in free or (run.home and run.home.jobs):
+            free = [state for state in free if state is run.home]
+        state = min(free, key=lambda state: len(state.jobs), default=None)
+        if state is None or (self._suspects and state.jobs):
+            return False
+        if self._suspects:
+            self._suspects.popleft()
+            state.tries_suspect = True
+        else:
+            del self._queue_of(job)[job]
+            run.begun += 1
+            if siblings and self._take_from_siblings(job):
+                return True
+        run.home = state if run.plan.domain.single_process else None
+        self._under_way[run.endpoint] += 1
+        state.jobs.add(job)
+        kept = run.journal.run.kept(run.plan.trials[job.trial_index])
+        self._budget.start(job, kept)
+        state.worker.start(job, kept)
+        return True
+
+    def _take_from_siblings(self, job: Job) -> bool:
+        """Journal the answer that another run has. If it got an error instead, so does this job."""
+        run = self.runs[job.run]
+        stored, trial = run.journal.run, run.plan.trials[job.trial_index]
+        if answers_in(stored, trial):
+            return False
+        others = [sibling for sibling in self._siblings[job] if sibling != job]
+        for record in filter(None, map(self._delivered.get, others)):
+            if is_unanswered(record) and trial not in stored.records:  # a rerun asks afresh
+                error = Record(outcome="error", message=record.message)
+                self._conclude(job, error.assign(run.plan.samples[trial.sample_id], trial))
+                return True
+        offers = (answers_in(self.runs[other.run].journal.run, trial) for other in others)
+        for call in max(offers, key=len, default=()):
+            self._write(job, partial(Journal.add, event=call))
+        return False
+
+
+class LocalLink:
+    """The dispatcher, as one worker sees it."""
+
+    def __init__(self, dispatcher: Dispatcher, worker: ToWorker) -> None:
+        self._dispatcher = dispatcher
+        self.state = dispatcher.join(worker)
+        self.acquire, self.release = dispatcher.limits.acquire, dispatcher.limits.release
+        self.request, self.log = dispatcher.request, dispatcher.log
+        self.charge, self.write_off = dispatcher.charge, dispatcher.write_off
+
+    def open(self) -> None:
+        self._dispatcher.set_open(self.state, True)
+
+    def close(self) -> None:
+        self._dispatcher.set_open(self.state, False)
+
+    def confirm(self, job: Job) -> None:
+        self._dispatcher.confirm(self.state, job)
+
+    def finish(self, job: Job, record: Record) -> None:
+        self._dispatcher.finish(self.state, job, record)

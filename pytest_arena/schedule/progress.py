@@ -1,0 +1,79 @@
+"""How far a session has come, counted as results arrive and not as pytest reports them."""
+
+import time
+from collections import Counter, defaultdict
+
+from pytest_arena.core.records import Record, Usage
+from pytest_arena.core.text import count, one_line
+from pytest_arena.plan.plan import Plan
+from pytest_arena.render.tables import digits_for
+
+
+class Progress:
+    """The dispatcher adds to it, and any thread may read it."""
+
+    def __init__(self) -> None:
+        self.total = self.done = self._errors = 0
+        self._cost, self._is_priced = 0.0, True
+        self._plans: dict[str, Plan] = {}
+        self._sums: dict[str, float] = defaultdict(float)
+        self._scored: Counter[str] = Counter()
+        self.start()
+
+    def start(self) -> None:
+        """What is done by now came from an earlier start, and says nothing of the pace."""
+        self._began, self._done_before = time.monotonic(), self.done
+
+    def add(self, plan: Plan, record: Record) -> None:
+        if record.outcome == "not_run":
+            self.total -= 1
+            return
+        self.done += 1
+        self._errors += record.outcome == "error"
+        # A marked test's score comes later, from its item.
+        if record.outcome == "error" or not (plan.is_marked or record.outcome == "skipped"):
+            self.add_score(plan, record.score)
+
+    def add_score(self, plan: Plan, score: float) -> None:
+        self._sums[plan.name] += score
+        self._scored[plan.name] += 1
+        self._plans[plan.name] = plan
+
+    def redo_error(self, plan: Plan) -> None:
+        self.done, self._errors = self.done - 1, self._errors - 1
+        self._scored[plan.name] -= 1
+
+    def spend(self, usage: Usage) -> None:
+        self._cost += usage.known_cost
+        self._is_priced &= usage.cost is not None
+
+    def line(self) -> str:
+        parts = [f"{self.done:,} of {self.total:,} done", *self.figures()]
+        if fresh := self.done - self._done_before:
+            left = (self.total - self.done) * (time.monotonic() - self._began) / fresh
+            # Several scores come last, where a narrow terminal cuts them off.
+            parts.insert(3 if len(self._plans) > 1 else len(parts), f"{_duration(left)} left")
+        return ", ".join(parts)
+
+    def figures(self) -> list[str]:
+        cost = f"${self._cost:.{2 if self._cost >= 1 else 4}f}"
+        if not self._is_priced:
+            cost = f"{cost} or more" if self._cost else "cost unknown"
+        others, plans = [count(self._errors, "error"), cost], list(self._plans.values())
+        if len(plans) == 1:
+            return [f"score {self._score(plans[0])}", *others]
+        plans.sort(key=lambda plan: (plan.owner, -self._mean(plan)))
+        return others + [f"{one_line(p.entry or p.name, 30)} {self._score(p)}" for p in plans]
+
+    def _mean(self, plan: Plan) -> float:
+        return self._sums[plan.name] / max(self._scored[plan.name], 1)
+
+    def _score(self, plan: Plan) -> str:
+        scale = plan.domain.facts.scale
+        return f"{self._mean(plan) * scale:.{digits_for(scale)}f}"
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

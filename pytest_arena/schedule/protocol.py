@@ -1,0 +1,57 @@
+"""What the dispatcher and its workers say to each other, in one process or across hosts."""
+
+from typing import NamedTuple, Protocol
+
+from pytest_arena.core.records import Record, Usage
+from pytest_arena.store.events import Event
+from pytest_arena.usercode.context import Charge
+
+
+class Job(NamedTuple):
+    """A trial, by its place in a plan that both sides have."""
+
+    run: str
+    trial_index: int
+
+
+class ToWorker(Protocol):
+    def start(self, job: Job, kept: list[Event]) -> None:
+        """Run this trial. `kept` is what the journal has of it from earlier attempts."""
+
+    def deliver(self, job: Job, record: Record) -> None:
+        """This is the trial's result, wherever and whenever it was reached."""
+
+    def drained(self) -> None:
+        """The answer to `close`: none of this worker's trials is under way any more."""
+
+    def halt(self) -> None:
+        """The run is over. Stop waiting for results."""
+
+
+class ToDispatcher(Protocol):
+    def acquire(self, endpoint: str) -> None:
+        """This and the next three are a trial's `Limiter`."""
+
+    def release(self, endpoint: str, retry_after: float | None) -> None: ...
+
+    def charge(self, job: Job, charge: Charge) -> None: ...
+
+    def write_off(self, job: Job | None, role: str, usage: Usage) -> None:
+        """There is no job for usage of which even the suite is not known."""
+
+    def open(self) -> None:
+        """This worker takes trials."""
+
+    def close(self) -> None:
+        """It takes no more for now: ordinary tests come next, or nothing does."""
+
+    def request(self, job: Job, again: bool) -> None:
+        """An item waits for this trial. `again` asks to redo it after an error."""
+
+    def confirm(self, job: Job) -> None:
+        """A marked test is about to run. Deliver its record again, or say that it may not spend."""
+
+    def log(self, job: Job, event: Event) -> None:
+        """Journal this now, so that it outlives the worker."""
+
+    def finish(self, job: Job, record: Record) -> None: ...

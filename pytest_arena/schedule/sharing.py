@@ -1,0 +1,62 @@
+"""Marked tests on one suite and agent check the same answer, which is paid for once."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_arena.core.records import JUDGE, MAIN, Record, Trial
+from pytest_arena.plan.plan import Plan
+from pytest_arena.schedule.protocol import Job
+from pytest_arena.store.events import Event, Graded
+from pytest_arena.store.run import Run
+from pytest_arena.suites.values import to_json
+
+#: The settings in which tests may differ and still put the same question to the same agent.
+_NO_MATTER = {
+    *("num_samples", "staged", "repeats", "swap", "slices", "strict", "junit_wrong"),
+    *("min_score", "baseline", "max_drop", "update_baseline", "max_errors", "early_stop", "race"),
+    *("num_workers", "max_calls", "max_cost", "rpm"),
+}
+
+
+def siblings_of(plans: Mapping[str, Plan]) -> dict[Job, list[Job]]:
+    """For each job that shares its answer, all the jobs that do."""
+    alike, questions = defaultdict(list), defaultdict(list)
+    for plan in plans.values():
+        if plan.agents[MAIN].kind not in ("column", "stored", "none"):
+            settings = to_json(plan.domain.settings, Path.cwd())
+            asked = [plan.suite.name, plan.entry, plan.setup["agent"], plan.suite.home]
+            asked += [setting for setting in settings.items() if setting[0] not in _NO_MATTER]
+            alike[json.dumps(asked, default=str)].append(plan)
+    for group, members in alike.items():
+        for plan in members if len(members) > 1 else ():
+            for index, trial in enumerate(plan.trials):
+                questions[group, trial, plan.fingerprints[trial.sample_id]].append(
+                    Job(plan.name, index)
+                )
+    return {job: jobs for jobs in questions.values() for job in jobs}
+
+
+def askers_first(jobs: Iterable[Job], siblings: Mapping[Job, list[Job]]) -> list[Job]:
+    """A job that waits for a sibling's answer would hold up those behind it."""
+    first: dict[Job, Job] = {}
+    return sorted(
+        jobs, key=lambda job: job in siblings and first.setdefault(siblings[job][0], job) != job
+    )
+
+
+def answers_in(run: Run, trial: Trial) -> list[Event]:
+    """A trial's calls that can be replayed, as another run is to keep them, and its verdict."""
+    calls = (c for c in run.calls.get(trial, ()) if not (c.error or c.discarded or c.role == JUDGE))
+    shared: list[Event] = [replace(c, shared=True) for c in calls if c.original or not c.masked]
+    record = run.records.get(trial)
+    if shared and record and record.outcome != "error" and not run.header.get("replay_safe"):
+        shared.append(Graded.of(record))
+    return shared
+
+
+def is_unanswered(record: Record) -> bool:
+    """True of an error that is the agent's or the domain's, and no scorer's."""
+    return record.outcome == "error" and not record.scores

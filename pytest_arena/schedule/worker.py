@@ -1,0 +1,249 @@
+"""Runs the trials that the dispatcher hands to this process, and lets items wait for results."""
+
+import queue
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pytest_arena.core.errors import Crowded
+from pytest_arena.core.records import JUDGE, TEST, UNCLAIMED, Record, Usage
+from pytest_arena.metering import spans
+from pytest_arena.metering.tally import following_threads, unclaimed_in
+from pytest_arena.metering.usage import counting_usage
+from pytest_arena.schedule.bursts import Bursts
+from pytest_arena.schedule.protocol import Job, ToDispatcher
+from pytest_arena.scorers.context import Judge
+from pytest_arena.store.events import Caution, Event
+from pytest_arena.trial.failures import describe_error
+from pytest_arena.trial.runner import TrialRunner
+from pytest_arena.usercode.context import Charge
+from pytest_arena.usercode.importing import Scope
+from pytest_arena.usercode.output import routed_output
+from pytest_arena.usercode.threads import release_hung_threads, start_thread
+
+# On Windows only a wait with a timeout lets Ctrl-C through.
+_POLL = 1.0
+
+
+class Halted(Exception):
+    """The run ended while an item was waiting."""
+
+
+@dataclass(slots=True)
+class _JobLimiter:
+    dispatcher: ToDispatcher
+    job: Job
+    is_capped: bool
+
+    def acquire(self, endpoint: str) -> None:
+        self.dispatcher.acquire(endpoint)
+
+    def release(self, endpoint: str, retry_after: float | None) -> None:
+        self.dispatcher.release(endpoint, retry_after)
+
+    def charge(self, charge: Charge) -> None:
+        if self.is_capped:
+            self.dispatcher.charge(self.job, charge)
+
+    def write_off(self, role: str, usage: Usage) -> None:
+        self.dispatcher.write_off(self.job, role, usage)
+
+
+class Worker:
+    #: Set once there is a dispatcher to talk to, with each run's folder.
+    dispatcher: ToDispatcher
+    folders: Mapping[str, Path]
+
+    def __init__(
+        self, runners: Mapping[str, TrialRunner], scope: Scope, *, live_output: bool = False
+    ) -> None:
+        self.runners = runners
+        #: For trials whose suites have no timeout.
+        self.timeouts: dict[Job, float] = {}
+        self.results: dict[Job, Record] = {}
+        self._scope, self._live_output = scope, live_output
+        self._is_capped = any(r.plan.settings.max_cost is not None for r in runners.values())
+        self._unclaimed = unclaimed_in(scope)
+        #: What is in force while trials may be under way.
+        self._while_open: ExitStack | None = None
+        self._inbox: queue.SimpleQueue[tuple[Job, list[Event]] | None] = queue.SimpleQueue()
+        self._changed = threading.Condition()
+        #: The job, or the number of results, that the main thread waits for.
+        self._awaited: Job | int | None = None
+        self._bursts = Bursts()
+        self._threads = 0
+        self._most_threads = float("inf")
+        self._busy = 0
+        self._is_drained = True
+        self._is_halted = False
+
+    def open(self) -> None:
+        if self._while_open is None:
+            self._while_open = ExitStack()
+            self._while_open.enter_context(self._scope)
+            self._while_open.enter_context(routed_output(live=self._live_output))
+            self._while_open.enter_context(following_threads())
+            with suppress(OSError):  # the last descriptor is better spent on a call
+                self._while_open.enter_context(self._unclaimed.listening_to_children())
+            self.pass_on_unclaimed()
+            self.dispatcher.open()
+
+    def pass_on_unclaimed(self) -> None:
+        self._unclaimed.send_to(partial(self.dispatcher.write_off, None, UNCLAIMED))
+
+    def close(self) -> None:
+        """Take no more trials, and wait for those under way: they are paid for."""
+        if self._while_open is not None:
+            self._is_drained = False
+            self.dispatcher.close()
+            with self._changed:
+                while not (self._is_drained or self._is_halted):
+                    self._changed.wait(_POLL)
+            self._while_open.close()
+            self._while_open = None
+
+    def shut_down(self) -> None:
+        """Leave the process as it was, without waiting for anything."""
+        self.halt()
+        self.close()
+        self._unclaimed.close()
+        for runner in self.runners.values():
+            runner.close()
+        release_hung_threads()
+
+    def result(self, job: Job, *, again: bool = False) -> Record:
+        """Wait for a trial's record. Raises `Halted` if none will come."""
+        self.open()
+        self._bursts.give_way()
+        if again:
+            self.results.pop(job, None)
+        if job not in self.results:
+            self.dispatcher.request(job, again)
+            self._await(job)
+        is_tested = self.results[job].outcome not in ("error", "not_run", "skipped")
+        if self._is_capped and is_tested and self.runners[job.run].plan.is_marked:
+            del self.results[job]  # its test may spend, and the money may have run out since
+            self.dispatcher.confirm(job)
+            self._await(job)
+        return self.results[job]
+
+    def judge_of(self, job: Job, record: Record) -> Judge:
+        runner, log = self.runners[job.run], partial(self.dispatcher.log, job)
+        return runner.judge_of(record, self.folders[job.run], self._limiter(job), log)
+
+    @contextmanager
+    def counting_usage(self, job: Job) -> Iterator[None]:
+        """For the body of a marked test."""
+        try:
+            with counting_usage(TEST, JUDGE, partial(self.dispatcher.log, job), self._limiter(job)):
+                yield
+        finally:
+            self._unclaimed.hear_children()
+
+    def wait_for(self, results: int, seconds: float) -> bool:
+        """Whether there are so many results, now or within that time."""
+        self.open()
+        with self._changed:
+            self._awaited = results
+            return self._changed.wait_for(lambda: len(self.results) >= results, seconds)
+
+    def start(self, job: Job, kept: list[Event]) -> None:
+        with self._changed:
+            self._busy += 1
+            needs_thread = self._threads < min(self._busy, self._most_threads)
+            self._threads += needs_thread
+        try:
+            if needs_thread:
+                start_thread(self._serve, "arena-call")
+        except Crowded as cause:
+            if not self._shed_thread(job, cause):
+                with self._changed:
+                    self._threads -= 1
+                self._finish(job, _crowded_out(cause))
+                return
+        self._inbox.put((job, kept))
+
+    def deliver(self, job: Job, record: Record) -> None:
+        with self._changed:
+            self.results[job] = record
+            if self._awaited in (job, len(self.results)):
+                self._changed.notify_all()
+
+    def drained(self) -> None:
+        with self._changed:
+            self._is_drained = True
+            self._changed.notify_all()
+
+    def halt(self) -> None:
+        with self._changed:
+            self._is_halted = True
+            self._changed.notify_all()
+            for _ in range(self._threads):
+                self._inbox.put(None)
+
+    def _await(self, job: Job) -> None:
+        with self._changed:
+            self._awaited = job
+            while job not in self.results:
+                if self._is_halted:
+                    raise Halted
+                self._changed.wait(_POLL)
+
+    def _limiter(self, job: Job) -> _JobLimiter:
+        return _JobLimiter(self.dispatcher, job, self._is_capped)
+
+    def _serve(self) -> None:
+        while (work := self._inbox.get()) and not self._is_halted:
+            job, kept = work
+            is_alone, started = self._threads == self._most_threads == 1, time.monotonic()
+            try:
+                record = self._run(job, kept)
+            except Crowded as cause:
+                if not is_alone:  # what it lacked may have been held by calls that are over now
+                    is_shed = self._shed_thread(job, cause)
+                    self._inbox.put(work)
+                    if is_shed:
+                        return
+                    continue
+                record = _crowded_out(cause)
+            self._unclaimed.hear_children()  # those of its scorers and its domain
+            self._finish(job, record)
+            seconds = time.monotonic() - started
+            self._bursts.after_trial(seconds, more_are_waiting=not self._inbox.empty())
+            with self._changed:
+                if self._threads > self._most_threads:
+                    self._threads -= 1
+                    return
+
+    def _run(self, job: Job, kept: list[Event]) -> Record:
+        runner, log = self.runners[job.run], partial(self.dispatcher.log, job)
+        trial, timeout = runner.plan.trials[job.trial_index], self.timeouts.get(job)
+        try:
+            spans.listen()
+            return runner.run(trial, self.folders[job.run], self._limiter(job), kept, log, timeout)
+        except Exception as error:  # our own, such as a MemoryError: an item must not wait for ever
+            return Record(outcome="not_run", message=describe_error(error).partition("\n")[0])
+
+    def _finish(self, job: Job, record: Record) -> None:
+        with self._changed:
+            self._busy -= 1
+        self.dispatcher.finish(job, record)
+
+    def _shed_thread(self, job: Job, cause: Crowded) -> bool:
+        """Go on with one thread less now, and with room to spare soon. False if it is the last."""
+        with self._changed:
+            is_shed = self._threads > 1
+            self._threads -= is_shed
+            if self._threads < self._most_threads:
+                self._most_threads = max(self._threads * 3 // 4, 1)
+        text = f"{cause}, so fewer calls were made at once than --arena-num-workers allows"
+        self.dispatcher.log(job, Caution(text))
+        return is_shed
+
+
+def _crowded_out(cause: Crowded) -> Record:
+    return Record(outcome="not_run", message=f"{cause}, not even for one call")

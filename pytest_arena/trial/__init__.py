@@ -1,0 +1,1 @@
+"""One trial: play, score, and journal each step."""

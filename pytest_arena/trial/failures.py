@@ -1,0 +1,48 @@
+"""An exception as the text that the journal keeps."""
+
+import traceback
+from pathlib import Path
+
+from pytest_arena.core.errors import is_out_of_files
+from pytest_arena.core.files import display_path
+from pytest_arena.core.text import clip
+
+MAX_MESSAGE = 8_000
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def describe_error(error: BaseException) -> str:
+    """The error in one line, then the traceback through the user's own code, with its causes."""
+    if type(error).__module__.startswith("pytest_arena."):
+        return str(error)
+    described = traceback.TracebackException.from_exception(error)
+    # Each message is cut by itself, so that a long one does not push its cause out.
+    headline = clip("".join(described.format_exception_only()).strip(), MAX_MESSAGE // 4)
+    if isinstance(error, SystemExit):
+        headline = f"the agent called sys.exit({error.code!r})"
+    elif is_out_of_files(error):
+        headline += " (raise ulimit -n, or lower --arena-num-workers)"
+    elif isinstance(error, MemoryError) or "can't start new thread" in headline:
+        headline += " (the process is out of memory or threads: lower --arena-num-workers)"
+    _keep_own_frames(described)
+    if described.__cause__ or described.__context__ or described.exceptions:
+        lines = [clip(line, MAX_MESSAGE // 8) for line in described.format()]
+    else:
+        lines = described.stack.format()
+    return f"{headline}\n{''.join(lines)}".rstrip()
+
+
+def _keep_own_frames(top: traceback.TracebackException) -> None:
+    linked = [top]
+    for described in linked:
+        frames = [frame for frame in described.stack if not _is_plumbing(frame.filename)]
+        described.stack = traceback.StackSummary.from_list(
+            (display_path(frame.filename), frame.lineno or 0, frame.name, frame.line)
+            for frame in frames or described.stack
+        )
+        causes = [described.__cause__, described.__context__, *(described.exceptions or ())]
+        linked += filter(None, causes)
+
+
+def _is_plumbing(filename: str) -> bool:
+    return filename.startswith(_PACKAGE) or "concurrent" in Path(filename).parts[-3:]

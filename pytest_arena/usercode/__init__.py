@@ -1,0 +1,1 @@
+"""Importing, timing and capturing the user's code."""

@@ -1,0 +1,63 @@
+"""Letting one trial at a time have the terminal for a debugger."""
+
+import bdb
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pytest_arena.usercode.context import TrialContext, current
+
+
+class Debugger:
+    def __init__(self) -> None:
+        #: Once it is, nothing times out any more: a person is slower than any timeout.
+        self.was_used = False
+        self._changed = threading.Condition()
+        #: The trials that stopped in it and have not ended. Async ones may share their thread.
+        self._trials: dict[int, int] = {}
+
+    def enter(self) -> None:
+        """Wait until the trial on this thread may have the terminal, which it keeps to its end."""
+        self.was_used, thread = True, threading.get_ident()
+        with self._changed:
+            self._changed.wait_for(lambda: set(self._trials.values()) <= {thread})
+            self._trials[id(current.get())] = thread
+
+    def leave(self, context: TrialContext) -> None:
+        if self.has(context):
+            with self._changed:
+                del self._trials[id(context)]
+                self._changed.notify_all()
+
+    def has(self, context: TrialContext) -> bool:
+        return id(context) in self._trials
+
+    def wait(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._trials)
+
+
+debugger = Debugger()
+
+
+def is_quit(error: BaseException) -> bool:
+    """pytest's debugger has an exception of its own for `quit`."""
+    return isinstance(error, bdb.BdbQuit) or (debugger.was_used and type(error).__name__ == "Exit")
+
+
+@contextmanager
+def breakpoints_for_trials() -> Iterator[None]:
+    """Outside pytest, which has hooks for this: have `breakpoint()` take the terminal first."""
+    import pdb
+
+    def set_trace(**ignored: object) -> None:
+        if current.get():
+            debugger.enter()
+        pdb.Pdb().set_trace(sys._getframe(1))
+
+    original, pdb.set_trace = pdb.set_trace, set_trace
+    try:
+        yield
+    finally:
+        pdb.set_trace = original

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.scoring.exam import Exam
-
-
-@pytest.fixture
-def exam(project):
-    return Exam(project)
