@@ -12,20 +12,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_arena.analysis.comparison import compare_runs
-from pytest_arena.analysis.report import has_passed
+from pytest_arena.analysis.report import Board
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json
 from pytest_arena.core.text import printable
 from pytest_arena.plan.plan import Plan, make_plans
 from pytest_arena.plan.unused import unused_settings
-from pytest_arena.render.summary import Line, Summary, two_columns
+from pytest_arena.render.summary import Line, Published, Summary, two_columns
 from pytest_arena.run.garbage import fewer_collections
 from pytest_arena.run.session import Ending, Session
 from pytest_arena.schedule.protocol import Job
 from pytest_arena.schedule.worker import Worker
+from pytest_arena.store.opening import open_run
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import open_run
 from pytest_arena.suites import Suite, build_suite, load_suite
 from pytest_arena.suites.values import RawValue
 from pytest_arena.suites.yaml_file import holds_rows
@@ -106,8 +106,8 @@ def evaluate(data: object = None, **settings: Any) -> Evaluation:
             ending = _run(plans, worker)
         if ending.summary is None or ending.problem:
             raise ArenaError(ending.problem)
-    _warn(*(note for each in (ending, *ending.entries.values()) for note in each.run.notes))
-    return _evaluation(ending)
+    _warn(*(notice for each in ending.runs.values() for notice in each.run.passed_over))
+    return _evaluation(ending.summary, ending.folder, ending.runs)
 
 
 def compare(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Json:
@@ -116,28 +116,22 @@ def compare(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Json:
         if not all(isinstance(run, str | os.PathLike) for run in (old, new)):
             raise ArenaError("compare() takes two runs: folders, or what evaluate() returned.")
         before, after = open_run(Path(old)), open_run(Path(new))
-        _warn(*before.notes, *after.notes)
-        return compare_runs(
-            before, after, f"{display_path(Path(old))} and {display_path(Path(new))}"
-        )
+        _warn(*before.passed_over, *after.passed_over)
+        names = f"{display_path(Path(old))} and {display_path(Path(new))}"
+        return dict(compare_runs(before, after, names))
 
 
-def _evaluation(ending: Ending) -> Evaluation:
-    summary = ending.summary
-    assert summary is not None
-    report, rows = summary.report, summary.report["leaderboard"] if ending.entries else ()
-    names = [row["name"] for row in rows if row["name"] in ending.entries]
-    entries = {name: _evaluation(ending.entries[name]) for name in names}
-    if entries and "gate" not in report:
-        passed = report["complete"] and all(entry.passed for entry in entries.values())
-    else:
-        passed = has_passed(report)
+def _evaluation(summary: Summary, folder: Path, runs: Mapping[str, Published]) -> Evaluation:
+    report, entries = summary.report, {}
+    if isinstance(report, Board):
+        for name in (row["name"] for row in report.leaderboard if row["name"] in runs):
+            entries[name] = _evaluation(runs[name].summary, folder / name, {name: runs[name]})
     # An error may be all there is to see. Wrong answers are for the frame.
     errors = [line for line in summary.examples if line.tone == "bad"][:1]
-    closing = [*summary.closing, Line("folder", display_path(ending.folder))]
+    closing = [*summary.closing, Line("folder", display_path(folder))]
     brief = replace(summary, examples=errors, closing=closing)
-    score = (rows[0]["score"] or 0.0) if rows else report[report["score_key"]]
-    return Evaluation(score, passed, summary.published, ending.folder, ending.run, brief, entries)
+    run = next(iter(runs.values())).run
+    return Evaluation(report.score, report.passed, report.to_json(), folder, run, brief, entries)
 
 
 def _suite_of(data: object, settings: Json) -> Suite:
@@ -191,6 +185,6 @@ def _in_keywords() -> Iterator[None]:
         raise ArenaError(str(error)) from None
 
 
-def _warn(*notes: str) -> None:
-    for note in notes:
-        warnings.warn(_as_keywords(note), stacklevel=3)
+def _warn(*notices: str) -> None:
+    for notice in notices:
+        warnings.warn(_as_keywords(notice), stacklevel=3)

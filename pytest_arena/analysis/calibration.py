@@ -26,12 +26,12 @@ def sheet_id(record: Record) -> str:
 
 def inputs_of(record: Record, run: Run) -> dict[str, str]:
     row = run.samples[record.sample_id].row
-    return {name: row[name] for name in run.header.get("input_columns", ()) if name in row}
+    return {name: row[name] for name in run.header.input_columns if name in row}
 
 
 def basis_of(scorer: str, run: Run, records: Sequence[Record]) -> str:
     """Labels fit a run for as long as this stays the same."""
-    digest = hashlib.sha256(run.header["scorers"][scorer]["sha256"].encode())
+    digest = hashlib.sha256(run.header.scorers[scorer].sha256.encode())
     for record, score in scored_by(scorer, records):
         asked = run.fingerprints[record.sample_id]
         facts = [record.trial, asked, record.prediction, score.value, score.outcome]
@@ -40,17 +40,17 @@ def basis_of(scorer: str, run: Run, records: Sequence[Record]) -> str:
 
 
 def calibrations(run: Run, records: Sequence[Record]) -> tuple[Json, list[str]]:
-    """Those that still fit the run, and a caution for each that does not."""
-    found, cautions = {}, []
-    for name in (name for name in run.header.get("scorers", ()) if name in run.labels):
+    """Those that still fit the run, and a notice for each that does not."""
+    found, notices = {}, []
+    for name in (name for name in run.header.scorers if name in run.labels):
         if run.labels[name].basis == basis_of(name, run, records):
             found[name] = _calibration(run.labels[name], run, records)
         else:
-            cautions.append(
+            notices.append(
                 f"the calibration of {one_line(name)} is left out, since the scorer, its scores or "
                 "the answers have changed. Run `arena calibrate` again"
             )
-    return found, cautions
+    return found, notices
 
 
 def _calibration(labels: Labels, run: Run, records: Sequence[Record]) -> Json:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pytest_arena.analysis.early_stop import ended_by_its_data
 from pytest_arena.analysis.metrics import (
@@ -16,6 +16,7 @@ from pytest_arena.analysis.metrics import (
     metrics_of,
     sample_values,
 )
+from pytest_arena.analysis.report import Change
 from pytest_arena.analysis.slices import Slice, is_in, slice_key, slices_of
 from pytest_arena.analysis.usage import expenses_of
 from pytest_arena.core.errors import ArenaError
@@ -25,6 +26,7 @@ from pytest_arena.core.text import as_text
 from pytest_arena.stats.comparison import compare, holm, verdict
 from pytest_arena.stats.intervals import case_of, mean, percentile
 from pytest_arena.stats.macro_f1 import Guess, macro_f1, macro_f1_difference
+from pytest_arena.store.header import BaselineScores, Header
 from pytest_arena.store.pairing import require_comparable
 from pytest_arena.store.run import Run
 
@@ -44,24 +46,28 @@ class Subject(NamedTuple):
         return f"{self.metric} where {where}" if where else self.metric
 
 
-def as_baseline(old: Run, further: Iterable[str] = (), *, with_errors: bool = False) -> Json:
-    """All that comparing needs of the old run, as JSON. `further` metrics are kept too."""
+def as_baseline(
+    old: Run, further: Iterable[str] = (), *, with_errors: bool = False
+) -> BaselineScores:
+    """`further` metrics are kept too."""
     records = old.results()
     values = {
         name: sample_values(name, records, with_errors=with_errors)
         for name in (SCORE, *metrics_of(old.header, records), *further)
     }
-    return {
-        "errors": _count_errors(records),
-        "scores": values.pop(SCORE),
-        "metrics": {name: found for name, found in values.items() if found},
-    }
+    return BaselineScores(
+        errors=_count_errors(records),
+        scores=values.pop(SCORE),
+        metrics={name: found for name, found in values.items() if found},
+    )
 
 
 def old_trials(old: Run) -> dict[str, list[Json]]:
     """What the page sets beside each sample's new answers."""
+    if not old.has_answers:
+        return {}
     found = defaultdict(list)
-    for record in old.results() if old.has_answers else ():
+    for record in old.results():
         scores = (record.scores or {}).items()
         told = {
             "repeat": record.repeat,
@@ -76,39 +82,40 @@ def old_trials(old: Run) -> dict[str, list[Json]]:
     return dict(found)
 
 
-def old_values(baseline: Json, metric: str) -> SampleValues:
-    found = baseline["scores"] if metric == SCORE else baseline.get("metrics", {}).get(metric, {})
-    return dict(found)
+def old_values(baseline: BaselineScores, metric: str) -> SampleValues:
+    return baseline.scores if metric == SCORE else baseline.metrics.get(metric, {})
 
 
-def compare_runs(old: Run, new: Run, names: str) -> Json:
+def compare_runs(old: Run, new: Run, names: str) -> Change:
     """`names` says which two runs these are, for a message."""
     require_comparable(old, new, names)
     # A report alone tells neither clusters nor slices, but the other run may.
     samples = old.samples | {key: sample for key, sample in new.samples.items() if sample.row}
     samples = new.samples | samples
     clusters = {k: s.cluster for run in (old, new) for k, s in run.samples.items() if s.cluster}
-    columns = {name: None for run in (new, old) for name in run.header.get("slices", ())}
-    header = new.header | {
-        "scale": max(old.header["scale"], new.header["scale"]),
-        "slices": [name for name in columns if any(name in s.row for s in samples.values())],
-    }
+    columns = {name: None for run in (new, old) for name in run.header.slices}
+    header = new.header.replace(
+        scale=max(old.header.scale, new.header.scale),
+        slices=[name for name in columns if any(name in s.row for s in samples.values())],
+    )
     baseline, records = as_baseline(old, with_errors=True), new.results()
-    found = Comparison(baseline, header, samples, records, clusters, with_errors=True).to_json()
+    comparison = Comparison(baseline, header, samples, records, clusters, with_errors=True)
+    found: Json = dict(comparison.change())
     if not found["paired"]:
         raise ArenaError(f"{names} have no finished sample in common. Resume them first.")
     unpaired = {*found["only_in_old"], *found["only_in_new"]}
-    for side, run in (("old", old), ("new", new)):
+    sides = {"old": old, "new": new}
+    for side, run in sides.items():
         paired = [record for record in run.results() if record.sample_id not in unpaired]
         # A report alone does not tell what each sample cost.
         known = expenses_of(paired) | ({} if run.has_answers else {"cost": None})
         for name, value in known.items():
             found.setdefault(name, {})[side] = value
-    return found | {
-        "errors_are_paired": True,
-        "stopped_early": ended_by_its_data(old) or ended_by_its_data(new),
-        "unfinished": [side for side, run in (("old", old), ("new", new)) if not run.is_finished],
-    }
+    change = cast(Change, found)
+    change["errors_are_paired"] = True
+    change["stopped_early"] = ended_by_its_data(old) or ended_by_its_data(new)
+    change["unfinished"] = [side for side, run in sides.items() if not run.is_finished]
+    return change
 
 
 class Comparison:
@@ -118,8 +125,8 @@ class Comparison:
 
     def __init__(
         self,
-        baseline: Json,
-        header: Json,
+        baseline: BaselineScores,
+        header: Header,
         samples: Mapping[str, Sample],
         records: Sequence[Record],
         clusters: Mapping[str, str],
@@ -129,15 +136,15 @@ class Comparison:
     ) -> None:
         """Without `with_errors`, a trial that erred pairs with nothing."""
         self._baseline, self._records, self._with_errors = baseline, records, with_errors
-        self._clusters, self._scale = clusters, header["scale"]
+        self._clusters, self._scale = clusters, header.scale
         self._less_is_better = (*EXPENSES, *faults_of(header))
         self._values: dict[str, tuple[SampleValues, SampleValues]] = {}
         #: How the report spells each slice, by its column and its key.
         self._spellings: dict[tuple[str, str], str] = {}
-        ids = list(dict.fromkeys([*baseline["scores"], *(r.sample_id for r in records)]))
+        ids = list(dict.fromkeys([*baseline.scores, *(r.sample_id for r in records)]))
         finished = [samples[key] for key in dict.fromkeys(r.sample_id for r in records)]
         members = {Subject(name): ids for name in metrics_of(header, records)}
-        for column in header.get("slices", ()):
+        for column in header.slices:
             self._spellings |= {(column, slice_key(v)): v for v in slices_of(finished, column)}
             known = (samples[key] for key in ids if key in samples)
             for value, part in slices_of(known, column).items():
@@ -161,23 +168,27 @@ class Comparison:
     def of(self, gate: Gate) -> Json | None:
         return self.found.get(self._subject_of(gate))
 
-    def to_json(self) -> Json:
+    def change(self) -> Change:
         metrics, slices = {}, defaultdict[str, Json](dict)
         for (metric, part), found in self.found.items():
             if len(part) == 1:
                 place = slices[part[0][0]].setdefault(part[0][1], {})
-                place |= found if metric == SCORE else {}
-                place.setdefault("metrics", {}).update({} if metric == SCORE else {metric: found})
+                others = place.setdefault("metrics", {})
+                if metric == SCORE:
+                    place |= found
+                else:
+                    others[metric] = found
             elif not part and metric != SCORE:
                 metrics[metric] = found
-        return self.found[Subject()] | {
-            "old_errors": self._baseline.get("errors", 0),
+        whole = self.found[Subject()] | {
+            "old_errors": self._baseline.errors,
             "new_errors": _count_errors(self._records),
-            "also_changed": self._baseline.get("also_changed", []),
-            "scored_again": self._baseline.get("scored_again", False),
+            "also_changed": self._baseline.also_changed,
+            "scored_again": self._baseline.scored_again,
             "metrics": metrics,
             "slices": dict(slices),
         }
+        return cast(Change, whole)
 
     def _subject_of(self, gate: Gate) -> Subject:
         return self._respelt(Subject.of(gate))
@@ -215,10 +226,10 @@ def _macro_f1(
             paired[case_of(key, clusters.get(key, ""))], (old, new), strict=True
         ):
             guesses += [Guess(*guess) for guess in run[key]]
-    right = ({k: mean([a == b for a, b in run[k]]) for k in run} for run in (old, new))
+    was, now = ({k: mean([a == b for a, b in run[k]]) for k in run} for run in (old, new))
     before, after = (macro_f1(g for case in paired.values() for g in case[side]) for side in (0, 1))
     return (
-        compare(next(right), next(right), clusters)
+        compare(was, now, clusters)
         | macro_f1_difference(paired.values()).to_json()
         | {"old_score": before, "new_score": after}
     )
@@ -230,8 +241,8 @@ def _latency(
     """The test is of which run has more of the slowest twentieth of all trials."""
     before, after = ([s for key in shared for s in run[key]] for run in (old, new))
     cut = percentile(before + after, 0.95)
-    quick = ({k: mean([s <= cut for s in run[k]]) for k in shared} for run in (old, new))
-    found = compare(next(quick), next(quick), clusters)
+    was, now = ({k: mean([s <= cut for s in run[k]]) for k in shared} for run in (old, new))
+    found = compare(was, now, clusters)
     return _expense(found, percentile(before, 0.95), percentile(after, 0.95))
 
 

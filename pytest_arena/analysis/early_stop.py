@@ -8,7 +8,6 @@ from pytest_arena.core.text import count
 from pytest_arena.domains.metrics import sample_scores
 from pytest_arena.stats.intervals import case_of
 from pytest_arena.stats.sequential import BettingTest
-from pytest_arena.store.pairing import is_picked_by_results
 from pytest_arena.store.run import Run
 
 
@@ -56,7 +55,9 @@ class EarlyStop:
     @property
     def verdict(self) -> bool | None:
         verdicts = [test.verdict for test, _ in self._tests]
-        return False if False in verdicts else (True if all(verdicts) else None)
+        if False in verdicts:
+            return False
+        return True if all(verdicts) else None
 
     @property
     def reason(self) -> str:
@@ -86,19 +87,21 @@ class EarlyStop:
 
 
 def early_stop_of(run: Run) -> EarlyStop | None:
-    """The sequential test of the gate, as far as the results go, if the run asks for one."""
-    gate = run.header.get("gate", {})
-    if not gate.get("early_stop") or is_picked_by_results(run.header):
+    """The sequential test of the gates, as far as the results go, if the run asks for one.
+
+    Such a run has at most one gate with a minimum, and one against the baseline.
+    """
+    header = run.header
+    if not (header.rules.early_stop and header.due_gates):
         return None
-    order = [trial for trial in run.order if trial.sample_id in run.samples]
     test = EarlyStop(
-        order,
+        [trial for trial in run.order if trial.sample_id in run.samples],
         run.samples,
         run.skipped,
-        min_score=gate.get("min_score"),
-        baseline=run.header.get("baseline", {}).get("scores"),
-        max_drop=gate.get("max_drop"),
-        scale=run.header["scale"],
+        min_score=next((gate.min for gate in header.gates if gate.min is not None), None),
+        baseline=header.baseline.scores if header.baseline else None,
+        max_drop=next((gate.max_drop for gate in header.gates if gate.needs_baseline), None),
+        scale=header.scale,
     )
     test.advance(run.result)
     return test

@@ -1,26 +1,30 @@
 """Whether a run passes each of its gates."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 
 from pytest_arena.analysis.comparison import Comparison, Subject
+from pytest_arena.analysis.early_stop import early_stop_of
 from pytest_arena.analysis.metrics import (
     COST,
     EXPENSES,
-    SCORE,
     faults_of,
     highest_value_of,
     observations,
+    scale_of,
     value_of,
 )
+from pytest_arena.analysis.report import Report, Verdict
+from pytest_arena.analysis.selection import omissions
 from pytest_arena.analysis.slices import is_in
-from pytest_arena.core.records import Json, Record, Sample, known_fields
+from pytest_arena.core.gates import BASELINE, MIN_SCORE, is_on_whole_score
+from pytest_arena.core.records import Record, Sample
 from pytest_arena.core.settings import Gate
-from pytest_arena.core.text import count
-from pytest_arena.store.pairing import is_picked_by_results
+from pytest_arena.core.text import count, first_few
+from pytest_arena.store.header import Header
+from pytest_arena.store.run import Run
 
-#: The names of the gates that these two settings stand for.
-MIN_SCORE, BASELINE = "min_score", "baseline"
 ROUNDING = 1e-9
 #: A fall of the whole score by more than this share of its scale fails, whatever its p-value.
 COLLAPSE = 0.25
@@ -29,51 +33,77 @@ COLLAPSE = 0.25
 Finding = tuple[bool | None, str]
 
 
-def gates_of(header: Json) -> list[Gate]:
-    if is_picked_by_results(header):
-        return []
-    given, implied = header.get("gate", {}), []
-    listed = [Gate(**known_fields(Gate, gate)) for gate in header.get("gates", ())]
-    if given.get("update_baseline"):  # which takes the place of comparing
-        listed = [replace(gate, max_drop=None, no_regression=False) for gate in listed]
-        listed = [gate for gate in listed if gate.min is not None or gate.max is not None]
-    if (least := given.get("min_score")) is not None:
-        implied.append(Gate(name=MIN_SCORE, min=least))
-    is_replaced = any(gate.needs_baseline and Subject.of(gate) == Subject() for gate in listed)
-    if "baseline" in header and ((drop := given.get("max_drop")) is not None or not is_replaced):
-        implied.append(Gate(name=BASELINE, max_drop=drop, no_regression=drop is None))
-    return implied + listed
+def judge_gates(
+    report: Report,
+    run: Run,
+    records: Sequence[Record],
+    comparison: Comparison | None,
+    *,
+    must_all_pass: bool,
+) -> None:
+    """Give the report its verdicts. A shard leaves them to the merge."""
+    header, early = run.header, early_stop_of(run)
+    decided: Finding | None = None
+    if run.dropped:
+        decided = None, "undecided, since a race dropped it"
+    elif early and early.verdict is not None:
+        decided = early.verdict, early.reason
+    if early or run.dropped:
+        report.stopped_early = decided is not None and not report.complete
+    results = Results(header, run.samples, records, comparison, report.counts["not_run"], decided)
+    updates_baseline = header.rules.update_baseline and not header.selection.by_results
+    gates: dict[str, list[Finding]] = {}
+    if shard := header.shard:
+        is_gated = bool(header.due_gates or updates_baseline)
+        report.shard = {"index": shard.index, "count": shard.count, "gated": is_gated}
+    else:
+        gates = {gate.name: results.findings(gate) for gate in header.due_gates}
+        if gates and must_all_pass:
+            if blocking := [r.sample_id for r in records if r.kind not in ("passed", "warning")]:
+                gates["all must pass"] = [(False, f"no score makes up for {first_few(blocking)}")]
+        elif not (gates or records) and any(r.outcome == "skipped" for r in run.records.values()):
+            gates["scored"] = [(False, "no sample was scored")]
+    if header.rules.strict and omissions(run):
+        gates["strict"] = [(False, "a strict run must leave nothing out")]
+    if updates_baseline and not shard:
+        gates[BASELINE] = results.obstacles() or [_as_new_baseline(report, gates)]
+    report.gates = [conjunction(each, name, report.partial) for name, each in gates.items()]
+    if gates:
+        report.gate = conjunction(list(chain(*gates.values())), "", report.partial)
 
 
-def largest_fall(gate: Gate, header: Json) -> float | None:
+def _as_new_baseline(report: Report, gates: Mapping[str, list[Finding]]) -> Finding:
+    if report.partial:
+        return False, "a new baseline needs all the samples"
+    if not all(holds for holds, _ in chain(*gates.values())):
+        return False, "a run that fails a gate does not become the baseline"
+    return True, "this run is the new baseline"
+
+
+def largest_fall(gate: Gate, header: Header) -> float | None:
     """The most that a gate lets the score fall if that is not significant. None: any amount.
 
     A slice, or what -k picked, may be too small for any such limit.
     """
-    if Subject.of(gate) != Subject() or header.get("selection", {}).get("left_out"):
+    if not is_on_whole_score(gate) or header.selection.left_out:
         return None
-    allowed = (each.max_drop or 0 for each in gates_of(header) if Subject.of(each) == Subject())
-    return float(max([COLLAPSE * header["scale"], *allowed]))
+    allowed = (each.max_drop or 0.0 for each in header.gates if is_on_whole_score(each))
+    return max([COLLAPSE * header.scale, *allowed])
 
 
-def leaves_gates(report: Json) -> bool:
-    """True of a shard whose gates are for the merge to decide."""
-    return isinstance(shard := report.get("shard"), dict) and bool(shard.get("gated"))
-
-
-def conjunction(findings: Sequence[Finding]) -> Json:
-    """A failure names only what failed."""
+def conjunction(findings: Sequence[Finding], name: str = "", part: str = "") -> Verdict:
+    """A failure names only what failed. `part` is what the run covers, if it is not all."""
     found = {holds for holds, _ in findings}
-    passed = False if False in found else None if None in found else True
-    reasons = dict.fromkeys(reason for holds, reason in findings if holds == passed)
-    return {"passed": passed, "reason": "; ".join(reasons)}
+    passed = next((state for state in (False, None) if state in found), True)
+    reason = "; ".join(dict.fromkeys(reason for holds, reason in findings if holds == passed))
+    return Verdict(passed, f"{reason}, on {part}" if part else reason, name)
 
 
 @dataclass(frozen=True)
 class Results:
     """What a gate is held against."""
 
-    header: Json
+    header: Header
     samples: Mapping[str, Sample]
     records: Sequence[Record]
     comparison: Comparison | None
@@ -83,10 +113,10 @@ class Results:
 
     def obstacles(self) -> list[Finding]:
         """What keeps any gate from being judged."""
-        most = self.header.get("gate", {}).get("max_errors", 0)
+        most = self.header.rules.max_errors
         if (errors := sum(record.outcome == "error" for record in self.records)) > most:
             return [(False, f"{count(errors, 'error')}; max_errors is {most}")]
-        if stopped := self.header.get("baseline", {}).get("unfinished"):
+        if self.header.baseline and (stopped := self.header.baseline.unfinished):
             return [(False, f"the baseline is not yet scored again: {stopped}")]
         if not self.records:
             return [(False, "no sample was scored")]
@@ -99,7 +129,7 @@ class Results:
     def findings(self, gate: Gate) -> list[Finding]:
         if obstacles := self.obstacles():
             return obstacles
-        subject, most = Subject.of(gate), self.header.get("gate", {}).get("max_errors", 0)
+        subject, most = Subject.of(gate), self.header.rules.max_errors
         part = [r for r in self.records if is_in(self.samples[r.sample_id], subject.slice)]
         found = observations(gate.metric, part)
         if (errors := sum(each.is_error for each in found)) > most:
@@ -108,7 +138,7 @@ class Results:
         highest = value if gate.max is None else highest_value_of(gate.metric, found)
         if value is None or highest is None:
             return [(False, f"{subject} is not known, since {_why_unknown(gate, part, found)}")]
-        scale = self.header["scale"] if gate.metric == SCORE else 1
+        scale = scale_of(gate.metric, self.header)
         bounds = _against_bounds(gate, value * scale, highest * scale, _basis(gate, part, found))
         return [*bounds, *self._against_baseline(gate)]
 
@@ -132,8 +162,8 @@ class Results:
             holds, evidence = found["verdict"] != "worse", f"(p = {found['p_value']:.3g}, {pairs})"
             most = largest_fall(gate, self.header)
             if holds and most is not None and -found["delta"] > most + ROUNDING:
-                advice = "Add cases or repeats to tell it from luck, or allow it with max_drop"
-                yield False, f"{change} is a fall of over {most:g} {evidence}. {advice}"
+                fix = "Add cases or repeats to tell it from luck, or allow it with max_drop"
+                yield False, f"{change} is a fall of over {most:g} {evidence}. {fix}"
             else:
                 finding = f"{'no' if holds else 'a'} significant regression"
                 yield holds, f"{change} is {finding} {evidence}"

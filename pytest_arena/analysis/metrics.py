@@ -1,16 +1,18 @@
 """A run's metrics, over all its samples or over a slice of them."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import lru_cache
 from math import comb
 from typing import Any, NamedTuple
 
+from pytest_arena.analysis.report import Measure
 from pytest_arena.analysis.slices import slices_of
 from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.core.text import fold
 from pytest_arena.stats.intervals import case_of, mean, mean_interval, percentile
 from pytest_arena.stats.macro_f1 import Guess, macro_f1, macro_f1_interval
+from pytest_arena.store.header import Header
 
 SCORE, MACRO_F1, LATENCY, COST = "score", "macro_f1", "latency_p95", "cost_per_sample"
 #: Where less is better. Only gates ask for these, since `usage` reports them.
@@ -31,23 +33,27 @@ class Observation(NamedTuple):
     is_invalid: bool = False
 
 
-def faults_of(header: Json) -> list[str]:
+def faults_of(header: Header) -> list[str]:
     """The domain's metrics that count faults, so that less is better. A scorer keeps its name."""
-    return [name for name in header.get("faults", ()) if name not in header.get("scorers", ())]
+    return [name for name in header.faults if name not in header.scorers]
 
 
-def metric_names(scorers: Iterable[str], *, classifies: bool, repeats: int) -> list[str]:
-    tries = [k for k in range(1, repeats + 1) if k <= _EVERY_K_UP_TO or k in (50, 100, repeats)]
-    repeated = [f"pass{sign}{k}" for sign in "@^" for k in tries] if repeats > 1 else []
-    return [*scorers, *[MACRO_F1] * classifies, *repeated]
+def scale_of(metric: str, header: Header) -> float:
+    return header.scale if metric == SCORE else 1.0
 
 
-def metrics_of(header: Json, records: Sequence[Record]) -> list[str]:
-    return metric_names(
-        [*header.get("scorers", ()), *faults_of(header)],
-        classifies=bool(header.get("classifies")) and not header.get("marked"),
-        repeats=1 + max((record.repeat for record in records), default=0),
-    )
+def metric_names(header: Header, repeats: int) -> list[str]:
+    names = [*header.scorers, *faults_of(header)]
+    if header.classifies and not header.is_marked:
+        names.append(MACRO_F1)
+    if repeats > 1:
+        tries = [k for k in range(1, repeats + 1) if k <= _EVERY_K_UP_TO or k in (50, 100, repeats)]
+        names += [f"pass{sign}{k}" for sign in "@^" for k in tries]
+    return names
+
+
+def metrics_of(header: Header, records: Sequence[Record]) -> list[str]:
+    return metric_names(header, 1 + max((record.repeat for record in records), default=0))
 
 
 def observations(metric: str, records: Sequence[Record]) -> list[Observation]:
@@ -95,35 +101,41 @@ def sample_values(
     return {key: value_of(metric, values) for key, values in grouped.items()}
 
 
-def breakdown(header: Json, samples: Mapping[str, Sample], records: Sequence[Record]) -> Json:
-    """The keys `metrics` and `slices` of a report."""
-    names = metrics_of(header, records)
-
-    def measure_all(part: Sequence[Record]) -> Json:
-        return {name: _measure(name, observations(name, part)) for name in names}
-
-    metrics, slices = measure_all(records), {}
-    for name, about in header.get("scorers", {}).items():
-        metrics[name] |= {"advisory": True} if about["advisory"] else {}
-        metrics[name] |= {"fields": fields} if (fields := _fields(name, records)) else {}
-    for column in header.get("slices", ()):
-        by_sample = defaultdict(list)
-        for record in records:
-            by_sample[record.sample_id].append(record)
-        members = slices_of(map(samples.__getitem__, by_sample), column)
-        parts = {name: [r for key in ids for r in by_sample[key]] for name, ids in members.items()}
-        slices[column] = {
-            name: _measure(SCORE, observations(SCORE, part), header["scale"])
-            | {"metrics": measure_all(part)}
-            for name, part in parts.items()
-        }
-    return {"metrics": metrics, "slices": slices}
+def measure_metrics(header: Header, records: Sequence[Record]) -> dict[str, Measure]:
+    metrics = _measure_all(metrics_of(header, records), records)
+    for name, scorer in header.scorers.items():
+        if scorer.advisory:
+            metrics[name]["advisory"] = True
+        if fields := _fields(name, records):
+            metrics[name]["fields"] = fields
+    return metrics
 
 
-def score_cells(header: Json, record: Record | None, taken: Container[str]) -> Json:
+def measure_slices(
+    header: Header, samples: Mapping[str, Sample], records: Sequence[Record]
+) -> dict[str, dict[str, Measure]]:
+    if not header.slices:
+        return {}
+    names, by_sample = metrics_of(header, records), defaultdict(list)
+    for record in records:
+        by_sample[record.sample_id].append(record)
+    slices: dict[str, dict[str, Measure]] = {column: {} for column in header.slices}
+    for column, measures in slices.items():
+        for value, ids in slices_of((samples[key] for key in by_sample), column).items():
+            part = [record for key in ids for record in by_sample[key]]
+            measures[value] = _measure(SCORE, observations(SCORE, part), header.scale)
+            measures[value]["metrics"] = _measure_all(names, part)
+    return slices
+
+
+def _measure_all(names: Sequence[str], records: Sequence[Record]) -> dict[str, Measure]:
+    return {name: _measure(name, observations(name, records)) for name in names}
+
+
+def score_cells(header: Header, record: Record | None, taken: Container[str]) -> Json:
     """Each scorer's value and reason, as columns beside those that are `taken`."""
     cells = {}
-    for name in header.get("scorers", ()):
+    for name in header.scorers:
         column = f"{name} (scorer)" if name in taken else name
         score = record.scores.get(name) if record and record.scores else None
         found = observations(name, [record]) if record else ()
@@ -136,7 +148,7 @@ def _of_record(record: Record, value: object) -> Observation:
     return Observation(record, value, record.outcome == "error", record.outcome == "invalid")
 
 
-def _measure(metric: str, found: Sequence[Observation], scale: float = 1.0) -> Json:
+def _measure(metric: str, found: Sequence[Observation], scale: float = 1.0) -> Measure:
     value = value_of(metric, [each.value for each in found])
     cased = [(case_of(record.sample_id, record.cluster), value) for record, value, *_ in found]
     interval = macro_f1_interval if metric == MACRO_F1 and found else mean_interval
@@ -157,13 +169,13 @@ def _scores(scorer: str, records: Sequence[Record]) -> Iterator[Observation]:
     for record in records:
         if record.scores and (score := record.scores.get(scorer)) is not None:
             yield Observation(record, score.value, score.error, score.invalid)
-        elif not record.scores and record.outcome == "error":  # there was no answer to score
+        elif record.is_unanswered:
             yield Observation(record, 0.0, True)
         elif isinstance(has_fault := (record.details or {}).get(scorer), bool):
             yield _of_record(record, float(has_fault))
 
 
-def _fields(scorer: str, records: Sequence[Record]) -> Json:
+def _fields(scorer: str, records: Sequence[Record]) -> dict[str, Measure]:
     found = defaultdict(list)
     for record in records:
         if record.scores and (score := record.scores.get(scorer)) is not None:
@@ -192,7 +204,7 @@ def _expenses(metric: str, records: Sequence[Record]) -> Iterator[Observation]:
     if metric == LATENCY:
         yield from (_of_record(record, record.seconds) for record, _ in paid)
         return
-    unanswered = {r.trial for r, _ in paid if r.outcome == "error" and not r.scores}
+    unanswered = {r.trial for r, _ in paid if r.is_unanswered}
     good = [u.known_cost for r, u in paid if r.trial not in unanswered and r.outcome != "invalid"]
     dearest, usual = (max(good), mean(good)) if good else (None, 0.0)
     for record, used in paid:

@@ -1,249 +1,256 @@
-"""The content of `report.json`: a pure function of the journal."""
+"""A run's report, as `report.json` holds it and docs/report.md explains it."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from math import isclose
+from functools import cache
+from typing import Literal, NotRequired, Self, TypedDict, get_type_hints
 
-from pytest_arena.analysis.advice import advice
-from pytest_arena.analysis.calibration import calibrations
-from pytest_arena.analysis.comparison import Comparison
-from pytest_arena.analysis.early_stop import early_stop_of
-from pytest_arena.analysis.gates import (
-    BASELINE,
-    Finding,
-    Results,
-    conjunction,
-    gates_of,
-    leaves_gates,
-)
-from pytest_arena.analysis.metrics import breakdown, faults_of, sample_values
-from pytest_arena.analysis.selection import accidents, describe_part, selection_of
-from pytest_arena.analysis.stability import repeat_metrics, swap_metrics
-from pytest_arena.analysis.usage import judge_usage_of, usage_of
-from pytest_arena.analysis.versus import versus_of
-from pytest_arena.analysis.weak_gates import gate_cautions
-from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.records import MAIN, OUTCOMES, TEST, Json, Record
-from pytest_arena.core.text import first_few
-from pytest_arena.domains.base import Domain
-from pytest_arena.domains.metrics import ids_by_result, sample_scores, score_interval
-from pytest_arena.stats.intervals import case_of, mean
-from pytest_arena.store.pairing import is_picked_by_results
-from pytest_arena.store.run import Run
+import msgspec
+
+from pytest_arena.core.records import Json
+from pytest_arena.core.roles import ACCOUNTS
+from pytest_arena.store.header import Dataset, ScorerInfo, SkippedSuite, Stored
+from pytest_arena.store.migrations import upgrade_report
 
 FORMAT_VERSION = 1
-#: Keys that came after the first release, so that a user's domain may have its own of that name.
-LATER_KEYS = (
-    *("advisory_counts", "skipped_suites"),
-    *("run", "selection", "partial", "cautions", "exceptions", "metrics", "slices", "gates"),
-    *("scorers", "judge", "judge_usage", "sample_metrics", "clusters", "versus", "calibration"),
-    *("dropped", "shard"),
+
+
+class Measure(TypedDict):
+    """A metric, or the score of a slice."""
+
+    score: float | None
+    confidence_interval: list[float]
+    n: int
+    errors: int
+    advisory: NotRequired[bool]
+    fields: NotRequired[dict[str, "Measure"]]
+    metrics: NotRequired[dict[str, "Measure"]]
+
+
+class Change(TypedDict, total=False):
+    """A comparison with an older run. That of a metric or a slice has only some of the keys."""
+
+    delta: float
+    confidence_interval: list[float]
+    p_value: float
+    verdict: Literal["better", "worse", "inconclusive"]
+    test: str
+    minimum_detectable_difference: float
+    old_score: float
+    new_score: float
+    paired: int
+    fixed: list[str]
+    broken: list[str]
+    only_in_old: list[str]
+    only_in_new: list[str]
+    old_errors: int
+    new_errors: int
+    also_changed: list[str]
+    scored_again: bool
+    metrics: dict[str, "Change"]
+    slices: dict[str, dict[str, "Change"]]
+    #: Only `arena compare` gives these. An expense has its `old` and its `new` value.
+    errors_are_paired: bool
+    stopped_early: bool
+    unfinished: list[str]
+    cost: dict[str, float | None]
+    latency_p95: dict[str, float | None]
+
+
+class Repeats(TypedDict):
+    count: int
+    unstable_ids: list[str]
+
+
+class ShardNumber(TypedDict):
+    index: int
+    count: int
+    gated: bool
+
+
+class Verdict(Stored):
+    #: None if a race left it open.
+    passed: bool | None
+    reason: str
+    #: Empty for the verdict of all gates together.
+    name: str = ""
+
+
+class RunInfo(Stored):
+    id: str | None
+    started: str | None
+    version: str | None
+    commit: str | None
+    dirty: bool | None
+    picked_by_results: bool
+    is_baseline: bool
+    answers: str = ""
+    baseline: str = ""
+    #: What the scoring depends on, so that the report can stand in for its run as a baseline.
+    scoring: Json = {}
+    #: What the domain has the page show in place of the score, and its tone.
+    headline: tuple[str, str] | None = None
+
+
+class BaseReport(Stored, kw_only=True):
+    """What the report of a run and that of a leaderboard have in common."""
+
+    format_version: int
+    domain: str
+    suite: str
+    complete: bool
+    scale: float
+    dataset: Dataset
+    run: RunInfo
+    gate: Verdict | None = None
+    shard: ShardNumber | None = None
+    #: Which part of the data it is about, if not all.
+    partial: str = ""
+    cautions: list[str] = []
+    skipped_suites: dict[str, SkippedSuite] = {}
+
+    @property
+    def passed(self) -> bool:
+        """The verdict that the exit status gives. Without a gate, every trial must pass."""
+        return self.holds and (self.gate is not None or self.leaves_gates or self.is_flawless)
+
+    @property
+    def holds(self) -> bool:
+        """The part of `passed` that no single item shows: its gates, or else that it finished."""
+        return bool(self.gate.passed) if self.gate else self.is_finished
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.gate.passed is None if self.gate else self.passed and self.leaves_gates
+
+    @property
+    def leaves_gates(self) -> bool:
+        """True of a shard whose gates are for the merge to decide."""
+        return self.shard is not None and self.shard["gated"]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.complete
+
+    @property
+    def is_flawless(self) -> bool:
+        raise NotImplementedError
+
+
+class Report(BaseReport, kw_only=True):
+    score_key: str
+    #: The file has this under `score_key`.
+    score: float
+    confidence_interval: list[float]
+    independent_cases: int
+    counts: dict[str, int]
+    advisory_counts: dict[str, int] = {}
+    #: The domain's own. The file has them among ours.
+    figures: Json = {}
+    metrics: dict[str, Measure]
+    slices: dict[str, dict[str, Measure]]
+
+    samples_sha256: str | None
+    agent: Json
+    result_settings: Json
+    scorers: dict[str, ScorerInfo] = {}
+    judge: Json = {}
+    #: What each role spent, by the key under which the file has that.
+    accounts: dict[str, Json] = {}
+    selection: dict[str, int]
+
+    staged: dict[str, float] | None = None
+    repeats: Repeats | None = None
+    swap: dict[str, float] | None = None
+    versus: dict[str, Json] = {}
+    calibration: dict[str, Json] = {}
+    comparison: Change | None = None
+    gates: list[Verdict]
+    stopped: str = ""
+    stopped_early: bool | None = None
+    dropped: Json | None = None
+    exceptions: dict[str, int] = {}
+
+    question_ids_passed: list[str]
+    question_ids_failed: list[str]
+    question_ids_errored: list[str]
+    sample_scores: dict[str, float] = {}
+    clusters: dict[str, str] = {}
+    sample_metrics: dict[str, dict[str, float | None]] = {}
+
+    @property
+    def finished(self) -> int:
+        """How many trials have a result."""
+        return sum(self.counts.values()) - self.counts["not_run"]
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        """The counts as summaries show them: a failure that is advisory is a warning."""
+        counts = {name: n - self.advisory_counts.get(name, 0) for name, n in self.counts.items()}
+        return counts | {"warning": sum(self.advisory_counts.values())}
+
+    @property
+    def is_finished(self) -> bool:
+        return self.complete or self.dropped is not None
+
+    @property
+    def is_flawless(self) -> bool:
+        return not any(self.kinds[outcome] for outcome in ("wrong", "invalid", "error"))
+
+    def to_json(self) -> Json:
+        fields = Stored.to_json(self.replace(figures={}))
+        first = {key: fields.pop(key) for key in ("format_version", "domain", "suite", "score_key")}
+        score, accounts = fields.pop("score"), fields.pop("accounts")
+        by_sample = {key: fields.pop(key) for key in _BY_SAMPLE if key in fields}
+        return {**first, self.score_key: score, **fields, **self.figures, **accounts, **by_sample}
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        """Of any release. The domain's own figures are not read."""
+        fields = upgrade_report(fields, _fits)
+        accounts = {key: fields[key] for key in ACCOUNTS.values() if key in fields}
+        ours = {"score": fields[fields["score_key"]], "accounts": accounts, "figures": {}}
+        return msgspec.convert(fields | ours, cls)
+
+
+class Board(BaseReport, kw_only=True):
+    """The report that stands above those of a suite's entries."""
+
+    leaderboard: list[Json]
+    #: By all roles, whether or not a score rests on the calls.
+    spent: float = 0.0
+    #: The entries' own reports, which have files of their own.
+    entries: dict[str, Report] = {}
+
+    @property
+    def score(self) -> float:
+        return self.leaderboard[0]["score"] or 0.0
+
+    @property
+    def is_flawless(self) -> bool:
+        reports = (self.entries.get(row["name"]) for row in self.leaderboard)
+        return all(report and report.is_flawless for report in reports)
+
+    def to_json(self) -> Json:
+        fields = BaseReport.to_json(self.replace(entries={}))
+        return fields | {"cautions": self.cautions, "spent": self.spent}
+
+
+#: The long keys, which come last in the file.
+_BY_SAMPLE = (
+    *("question_ids_passed", "question_ids_failed", "question_ids_errored"),
+    *("sample_scores", "clusters", "sample_metrics"),
 )
-_PICKED = (
-    "earlier results picked these samples, so no gate is judged and nothing is compared. Each "
-    "answer passes or fails by itself"
-)
+#: The keys of the file that no figure of a domain's may have.
+RESERVED_KEYS = {*Report.__struct_fields__, *ACCOUNTS.values()} - {"score", "figures", "accounts"}
 
 
-def build_report(run: Run, domain: Domain, records: Sequence[Record], own_keys: Json) -> Json:
-    """`own_keys` are what the domain's `summarize` made of the records."""
-    header, scale = run.header, run.header["scale"]
-    counts = Counter(record.outcome for record in records)
-    counts["not_run"] = len(run.trials()) - len(records)
-    passed, failed = ids_by_result(records)
-    errored = dict.fromkeys(record.sample_id for record in records if record.outcome == "error")
-    score = mean([record.score for record in records]) * scale
-    if not isclose(own_keys.get(header["score_key"], score), score, abs_tol=1e-9):
-        raise ArenaError(
-            f"{domain.name}.summarize() must leave {header['score_key']} the mean of the records' "
-            "scores, which the intervals and tests are about. Give your figure another key, and "
-            "run `arena report`"
-        )
-    report: Json = {
-        "format_version": FORMAT_VERSION,
-        "domain": header["domain"],
-        "suite": header["suite"],
-        "complete": not counts["not_run"],
-        "score_key": header["score_key"],
-        "scale": scale,
-        header["score_key"]: score,
-        "confidence_interval": [end * scale for end in score_interval(records)],
-        "independent_cases": len({case_of(r.sample_id, r.cluster) for r in records}),
-        "counts": {outcome: counts[outcome] for outcome in OUTCOMES},
-        **{key: value for key, value in own_keys.items() if key not in LATER_KEYS},
-        **breakdown(header, run.samples, records),
-        "dataset": header["dataset"],
-        "samples_sha256": header.get("samples_sha256"),
-        "agent": header["agent"],
-        "result_settings": header.get("result_settings", {}),
-        **{key: header[key] for key in ("scorers", "judge") if key in header},
-        "usage": usage_of(run, records),
-        "judge_usage": judge_usage_of(run, records),
-        "run": dict.fromkeys(("id", "started", "version", "commit", "dirty"))
-        | header.get("run", {})
-        | _for_pairing(header),
-        "selection": selection_of(run),
-    }
-    report |= _by_option(run, records, report)
-    if warned := Counter(r.outcome for r in records if r.advisory and r.outcome != "passed"):
-        report["advisory_counts"] = dict(warned)
-    if skipped := header.get("skipped_suites"):
-        report["skipped_suites"] = skipped
-    if comparison := _comparison(run, records):
-        report["comparison"] = comparison.to_json()
-        report["run"]["baseline"] = header["baseline"].get("path")
-    if run.stopped and not report["complete"]:
-        report["stopped"] = run.stopped
-    if part := describe_part(run, report["selection"]):
-        report["partial"] = part
-    tests = (record.scores.get(TEST) for record in records if record.scores)
-    if raised := Counter(
-        test.raised for test in tests if test is not None and test.raised and not test.error
-    ):
-        report["exceptions"] = dict(raised.most_common())
-    report |= _verdict(run, domain, records, report, comparison)
-    calibrated, outdated = calibrations(run, records)
-    if calibrated:
-        report["calibration"] = calibrated
-    if outdated:
-        report["cautions"] = [*report.get("cautions", ()), *outdated]
-    report |= {
-        "question_ids_passed": passed,
-        "question_ids_failed": failed,
-        "question_ids_errored": list(errored),
-    }
-    scores, right = sample_scores(records), set(passed)
-    if any(score != (key in right) for key, score in scores.items()):  # the lists do not tell it
-        report["sample_scores"] = scores
-    if clusters := {record.sample_id: record.cluster for record in records if record.cluster}:
-        report["clusters"] = clusters
-    if named := [*header.get("scorers", ()), *faults_of(header)]:
-        # So that the report alone can be a baseline.
-        report["sample_metrics"] = {name: sample_values(name, records) for name in named}
-    return report
+def _fits(key: str, value: object) -> bool:
+    try:
+        msgspec.convert(value, _types().get(key, dict))
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
-def counts_by_kind(report: Json) -> dict[str, int]:
-    """As the terminal counts: the failures that are advisory are warnings, and nothing else."""
-    advisory = report.get("advisory_counts", {})
-    counts = {outcome: n - advisory.get(outcome, 0) for outcome, n in report["counts"].items()}
-    return counts | {"warning": sum(advisory.values())}
-
-
-def has_passed(report: Json) -> bool:
-    """What pytest's exit status says of this run."""
-    if "gate" in report:
-        return bool(report["gate"]["passed"])
-    counts = counts_by_kind(report)
-    is_whole = report["complete"] or "dropped" in report
-    has_failures = counts["wrong"] or counts["invalid"] or counts["error"]
-    return is_whole and (leaves_gates(report) or not has_failures)
-
-
-def _for_pairing(header: Json) -> Json:
-    """What a report needs to stand in for its run, as a baseline or in the history."""
-    if "depends" not in header:
-        return {}
-    scoring = {"depends": {k: v for k, v in header["depends"].items() if k != MAIN}}
-    scoring |= {key: header[key] for key in ("labels_sha256", "marked")}
-    return {
-        "scoring": scoring,
-        "picked_by_results": is_picked_by_results(header),
-        "is_baseline": bool(header["gate"].get("update_baseline")),
-    }
-
-
-def _comparison(run: Run, records: Sequence[Record]) -> Comparison | None:
-    baseline = run.header.get("baseline")
-    if not baseline or baseline.get("unfinished") or "shard" in run.header:
-        return None
-    clusters = {record.sample_id: record.cluster for record in records}
-    gated = [gate for gate in gates_of(run.header) if gate.needs_baseline]
-    return Comparison(baseline, run.header, run.samples, records, clusters, gated)
-
-
-def _verdict(
-    run: Run, domain: Domain, records: Sequence[Record], report: Json, comparison: Comparison | None
-) -> Json:
-    header, early, found = run.header, early_stop_of(run), Json()
-    decided: Finding | None = (
-        None if early is None or early.verdict is None else (early.verdict, early.reason)
-    )
-    if run.dropped:
-        found["dropped"], decided = run.dropped, (None, "undecided, since a race dropped it")
-    if early or run.dropped:
-        found["stopped_early"] = decided is not None and not report["complete"]
-    results = Results(
-        header, run.samples, records, comparison, report["counts"]["not_run"], decided
-    )
-    due, is_picked = gates_of(header), is_picked_by_results(header)
-    updates = header.get("gate", {}).get("update_baseline") and not is_picked
-    if shard := header.get("shard"):  # it leaves them to the merge
-        found["shard"] = {
-            "index": shard["index"],
-            "count": shard["count"],
-            "gated": bool(due or updates),
-        }
-    gates: dict[str, list[Finding]] = {g.name: results.findings(g) for g in due if not shard}
-    blocking = [r.sample_id for r in records if r.outcome != "passed" and not r.advisory]
-    if gates and domain.must_all_pass and blocking:
-        gates["all must pass"] = [(False, f"no score makes up for {first_few(blocking)}")]
-    if not (gates or records or shard) and any(
-        r.outcome == "skipped" for r in run.records.values()
-    ):
-        gates["scored"] = [(False, "no sample was scored")]
-    if header.get("gate", {}).get("strict") and accidents(run):
-        gates["strict"] = [(False, "a strict run must leave nothing out")]
-    if updates and not shard:
-        gates[BASELINE] = results.obstacles() or [_as_new_baseline(report, gates)]
-
-    def verdict(findings: list[Finding]) -> Json:
-        joined = conjunction(findings)
-        joined["reason"] += f", on {report['partial']}" if "partial" in report else ""
-        return joined
-
-    if gates:
-        found["gate"] = verdict([finding for each in gates.values() for finding in each])
-    found["gates"] = [{"name": name} | verdict(findings) for name, findings in gates.items()]
-    trials = run.trials()
-    samples = [run.samples[key] for key in {trial.sample_id for trial in trials}]
-    cautions = [
-        *(() if shard else gate_cautions(header, samples, len(trials))),
-        *advice(header, records),
-        *([_PICKED] if is_picked else []),
-        *(
-            f"the scorer {name} returned None each time. It should return True, False or a number"
-            for name in header.get("scorers", ())
-            if not report["metrics"][name]["n"] and run.records and not shard
-        ),
-        *run.cautions,
-    ]
-    return found | ({"cautions": cautions} if cautions else {})
-
-
-def _as_new_baseline(report: Json, gates: Mapping[str, list[Finding]]) -> Finding:
-    if "partial" in report:
-        return False, "a new baseline needs all the samples"
-    if not all(holds for findings in gates.values() for holds, _ in findings):
-        return False, "a run that fails a gate does not become the baseline"
-    return True, "this run is the new baseline"
-
-
-def _by_option(run: Run, records: Sequence[Record], report: Json) -> Json:
-    header, found = run.header, {}
-    staged = header.get("staged")
-    if (
-        staged
-        and "shard" not in header
-        and staged["samples"] >= len({trial.sample_id for trial in run.selected})
-    ):
-        found["staged"] = staged | {
-            "scaled_score": report[header["score_key"]] * staged["fraction"]
-        }
-    if any(record.repeat for record in records):
-        found["repeats"] = repeat_metrics(records)
-    if any(trial.swapped for trial in run.selected):
-        found["swap"] = swap_metrics(records, run.samples, header["sides"])
-    if versus := versus_of(header, records, report["metrics"]):
-        found["versus"] = versus
-    return found
+@cache
+def _types() -> Json:
+    return get_type_hints(Report)

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from pytest_arena.analysis.report import Repeats
 from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.core.text import fold
 from pytest_arena.data.messages import answer_text
 from pytest_arena.stats.intervals import mean
 
 
-def repeat_metrics(records: Sequence[Record]) -> Json:
+def repeat_metrics(records: Sequence[Record]) -> Repeats:
     """A sample is unstable if its repeats did not all get the same score."""
     scores = defaultdict(set)
     for record in records:

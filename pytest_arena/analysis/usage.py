@@ -4,17 +4,41 @@ from collections.abc import Sequence
 from math import fsum
 
 from pytest_arena.analysis.metrics import EXPENSES, observations, value_of
-from pytest_arena.core.records import JUDGE, UNCLAIMED, Json, Record, Usage, total
+from pytest_arena.core.records import Json, Record, Usage, total
+from pytest_arena.core.roles import ACCOUNTS, JUDGE, MAIN, UNCLAIMED, account_of
 from pytest_arena.stats.intervals import mean, percentile
 from pytest_arena.store.run import Run
 
+#: What else an account may list, beside the calls that the results rest on.
+ALSO_SPENT = {
+    "abandoned": "attempts that erred or were stopped midway",
+    "pending": "answers that are kept, and yet to be scored",
+    "skipped": "samples that were then skipped",
+    "baseline": "scoring the baseline again",
+    "unclaimed": "requests that no trial can claim",
+}
 
-def usage_of(run: Run, records: Sequence[Record]) -> Json:
-    found = _sum([record.usage for record in records])
-    answers = (call for record in records for call in record.calls if call.role != JUDGE)
-    if shared := sum(call.answer.usage.calls for call in answers if call.shared):
-        found["shared_calls"] = shared
-    return found | _latency([r.seconds for r in records]) | _besides(run, records, of_judge=False)
+
+def accounts_of(run: Run, records: Sequence[Record]) -> dict[str, Json]:
+    """The agent's latency is that of a whole trial. Any other role's is that of a call."""
+    accounts = {}
+    calls = [call for record in records for call in run.calls.get(record.trial, ())]
+    for role, key in ACCOUNTS.items():
+        own = [call for call in calls if account_of(call.role) == key]
+        if role == MAIN:
+            account = _sum([r.usage for r in records]) | _latency([r.seconds for r in records])
+            if shared := sum(call.answer.usage.calls for call in own if call.shared):
+                account["shared_calls"] = shared
+        else:
+            paid = [call.answer for call in own if not call.shared]
+            account = _sum([each.usage for each in paid]) | _latency(
+                [each.seconds for each in paid]
+            )
+        accounts[key] = account | _besides(run, records, key)
+    rescoring = run.header.baseline.usage if run.header.baseline else {}
+    if rescoring.get("calls") or rescoring.get("cost"):
+        accounts[ACCOUNTS[JUDGE]]["baseline"] = rescoring
+    return accounts
 
 
 def expenses_of(records: Sequence[Record]) -> Json:
@@ -28,18 +52,6 @@ def known_part(spent: Sequence[Usage]) -> Json:
     """The key `known_cost`, where a part of the cost is known and the rest is not."""
     known = fsum(usage.known_cost for usage in spent)
     return {"known_cost": known} if known and any(usage.cost is None for usage in spent) else {}
-
-
-def judge_usage_of(run: Run, records: Sequence[Record]) -> Json:
-    trials = (run.calls.get(record.trial, ()) for record in records)
-    rescoring = run.header.get("baseline", {}).get("usage", Usage()._asdict())
-    paid = [call for calls in trials for call in calls if call.role == JUDGE and not call.shared]
-    return (
-        _sum([call.spent for call in paid])
-        | _latency([call.answer.seconds for call in paid])
-        | _besides(run, records, of_judge=True)
-        | ({"baseline": rescoring} if rescoring["calls"] or rescoring["cost"] else {})
-    )
 
 
 def _latency(seconds: Sequence[float]) -> Json:
@@ -63,16 +75,16 @@ def _sum(spent: Sequence[Usage]) -> Json:
     }
 
 
-def _besides(run: Run, records: Sequence[Record], *, of_judge: bool) -> Json:
+def _besides(run: Run, records: Sequence[Record], account: str) -> Json:
     """Every call that no reported result rests on."""
     spent: dict[str, list[Usage]] = {"abandoned": [], "pending": [], "skipped": [], "unclaimed": []}
     for role, used in run.abandoned.items():
-        if (role == JUDGE) == of_judge:
+        if account_of(role) == account:
             spent["unclaimed" if role == UNCLAIMED else "abandoned"].append(used)
-    for trial in {*run.calls, *run.skipped, *run.unraced} - {record.trial for record in records}:
+    for trial in {*run.calls, *run.skipped, *run.after_drop} - {record.trial for record in records}:
         for call in run.calls_of(trial):
             kind = "abandoned" if call.error or call.discarded else "pending"
-            if (call.role == JUDGE) == of_judge:
+            if account_of(call.role) == account:
                 spent["skipped" if trial in run.skipped else kind].append(call.spent)
     sums = {kind: total(sorted(usages, key=repr)) for kind, usages in spent.items()}
     return {kind: _as_json(used) for kind, used in sums.items() if used.calls or used.known_cost}

@@ -1,12 +1,16 @@
 """How the judge of a `versus` scorer chose, and what it leans to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from pytest_arena.analysis.report import Measure
 from pytest_arena.core.records import Json, Record
 from pytest_arena.stats.intervals import mean
+from pytest_arena.store.header import Header
 
 
-def versus_of(header: Json, records: Sequence[Record], metrics: Json) -> Json:
+def versus_of(
+    header: Header, records: Sequence[Record], metrics: Mapping[str, Measure]
+) -> dict[str, Json]:
     return {
         name: {
             "against": path,
@@ -15,7 +19,7 @@ def versus_of(header: Json, records: Sequence[Record], metrics: Json) -> Json:
             "errors": metrics[name]["errors"],
             **_choices(name, records),
         }
-        for name, path in header.get("versus", {}).items()
+        for name, path in header.versus.items()
     }
 
 

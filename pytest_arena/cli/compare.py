@@ -4,11 +4,12 @@ from pathlib import Path
 import click
 
 from pytest_arena.analysis.comparison import compare_runs
+from pytest_arena.analysis.notices import comparison_notices
 from pytest_arena.cli.showing import open_noted, show
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.render.html.comparing import write_comparison_page
-from pytest_arena.render.summary import Line, aligned, comparison_lines
+from pytest_arena.render.summary import Line, aligned, comparison_lines, notice_lines
 from pytest_arena.render.tables import comparison_tables
 
 
@@ -42,7 +43,8 @@ def command(old: Path, new: Path, as_json: bool, page: Path | None) -> None:
     if as_json:
         click.echo(json.dumps(comparison, indent=2, allow_nan=False))
     else:
-        show(comparison_lines(comparison, scale := new_run.header["scale"]))
+        scale = new_run.header.scale
+        show(comparison_lines(comparison, scale) + notice_lines(comparison_notices(comparison)))
         for table in comparison_tables(comparison, scale):
             show([Line("", ""), *aligned(table)])
         show([Line("page", display_path(page))] if page else [])

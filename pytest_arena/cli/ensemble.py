@@ -40,9 +40,9 @@ def command(runs: tuple[Path, ...], out: Path) -> None:
     if saved.exists():
         raise ArenaError(f"{display_path(saved)} holds an earlier vote. Move it away first.")
     with closing(Journal(out)) as journal:
-        about = {"run": provenance(out.name, Path.cwd())}
+        about = provenance(out.name, Path.cwd())
         write_ensemble(members, to_json(domain.settings, out), about, journal)
-        summary = publish(journal.run, domain, out)
+        summary = publish(journal.run, domain, out).summary
     write_text(saved, (out / REPORT).read_text(encoding="utf-8"))
     rule = Line("ties", "go to the earliest run listed; errors and invalid answers abstain")
     files = [Line("report", display_path(out / REPORT)), Line("copy", display_path(saved))]

@@ -4,14 +4,15 @@ from pathlib import Path
 
 import click
 
+from pytest_arena.analysis.history import Point, by_suite, history_of
+from pytest_arena.analysis.listing import list_runs
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.settings import Settings
 from pytest_arena.core.text import printable
-from pytest_arena.render.history import Point, by_suite, history_of
+from pytest_arena.render.history import cells_of, remarks_on
 from pytest_arena.render.html.history import INDEX, write_history_page
 from pytest_arena.store.folders import REPORT, holds_one_run
-from pytest_arena.store.listing import list_runs
 from pytest_arena.suites.defaults import default_folder
 
 _COLOURS = {"better": "green", "worse": "red"}
@@ -33,9 +34,9 @@ def command(folder: Path | None, as_json: bool) -> None:
         raise ArenaError(f"There is no folder {name}. Name the one that holds your run folders.")
     if holds_one_run(outputs) or (outputs / REPORT).exists():
         raise ArenaError(f"{name} is one run. Name the folder that holds your run folders.")
-    runs, notes = list_runs(outputs)
+    runs, notices = list_runs(outputs)
     points = list(history_of(runs))
-    for note in notes:
+    for note in notices:
         click.secho(printable(note), fg="yellow", err=True)
     if as_json:
         listed = {"runs": [point.to_json() for point in points]}
@@ -43,7 +44,7 @@ def command(folder: Path | None, as_json: bool) -> None:
     else:
         for suite, own in by_suite(points).items():
             _show(suite, own)
-    write_history_page(outputs, points, notes)
+    write_history_page(outputs, points, notices)
     if not as_json:
         empty = "" if points else f"{name} holds no runs yet. "
         click.echo(printable(f"{empty}The page is {display_path(outputs / INDEX)}"))
@@ -51,8 +52,8 @@ def command(folder: Path | None, as_json: bool) -> None:
 
 def _show(suite: str, points: Sequence[Point]) -> None:
     rows = [
-        [*points[0].cells(), ""],
-        *([*p.cells().values(), "; ".join(p.remarks)] for p in points),
+        [*cells_of(points[0]), ""],
+        *([*cells_of(p).values(), "; ".join(remarks_on(p))] for p in points),
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     click.secho(printable(suite), bold=True)

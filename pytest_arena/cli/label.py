@@ -3,12 +3,12 @@ from pathlib import Path
 
 import click
 
+from pytest_arena.analysis.labelling import Sheet
 from pytest_arena.cli.showing import open_journal, show
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.text import count
 from pytest_arena.data.sheets import SUFFIXES, write_sheet
-from pytest_arena.render.labelling import Sheet
 from pytest_arena.render.summary import Line
 
 

@@ -35,7 +35,7 @@ def command(runs: tuple[Path, ...], out: Path, junitxml: Path | None) -> None:
         write_junit(junitxml, merged.cases + merged.others, merged.properties)
     for folder, summary in merged.summaries.items():
         place = Line("report", f"{display_path(folder / REPORT)} (and {HTML})")
-        show([Line("suite", summary.report["suite"]), *summary.lines(), place, Line("", "")])
+        show([Line("suite", summary.report.suite), *summary.lines(), place, Line("", "")])
     for case in merged.others:
         is_skipped, text = case.outcome == "skipped", f"{case.nodeid}: {case.message}"
         show([Line("skipped", text, "warning") if is_skipped else Line("FAILED", text, "bad")])

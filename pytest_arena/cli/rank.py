@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from pytest_arena.analysis.ranking.battles import rank_votes
-from pytest_arena.analysis.ranking.leaderboard import build_leaderboard, require_rankable
+from pytest_arena.analysis.ranking.leaderboard import rank_runs, require_rankable
 from pytest_arena.analysis.ranking.votes import read_votes
 from pytest_arena.cli.showing import open_noted, show
 from pytest_arena.core.errors import ArenaError
@@ -14,7 +14,7 @@ from pytest_arena.core.records import Json
 from pytest_arena.core.settings import MAX_ENTRIES
 from pytest_arena.core.text import printable
 from pytest_arena.render.battles import battle_lines
-from pytest_arena.render.leaderboard_summary import findings_of, table_of
+from pytest_arena.render.leaderboard import findings_of, table_of
 from pytest_arena.render.summary import Line, aligned
 from pytest_arena.store.folders import REPORT, entries_or_itself
 
@@ -78,8 +78,9 @@ def _by_scores(paths: tuple[Path, ...]) -> tuple[Json, list[Line]]:
         raise ArenaError(f"A ranking takes 2 to {MAX_ENTRIES} runs, not {len(named):,}.")
     runs = {name: open_noted(path) for name, path in named.items()}
     require_rankable(runs)
-    found = build_leaderboard(runs)
-    return found, [*findings_of(found), Line("", ""), *aligned(table_of(found))]
+    rows, scale, notices = ranking = rank_runs(runs)
+    lines = [*findings_of(rows, notices), Line("", ""), *aligned(table_of(rows, scale))]
+    return ranking._asdict(), lines
 
 
 def _named(paths: list[Path]) -> dict[str, Path]:

@@ -7,9 +7,8 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.domains import registry
 from pytest_arena.domains.tabular import PREDICTIONS
-from pytest_arena.render.leaderboard import Published, publish_leaderboard
-from pytest_arena.render.publishing import publish, publish_index
-from pytest_arena.render.summary import Line, Summary
+from pytest_arena.render.publishing import publish, publish_index, publish_leaderboard
+from pytest_arena.render.summary import Line, Published, Summary
 from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns
 from pytest_arena.store.journal import JOURNAL
 from pytest_arena.suites import domain_of, suite_named
@@ -46,7 +45,7 @@ def command(domain: str | None, dname: Path) -> None:
             if entries := {folder.name: rebuilt[folder] for folder in members if folder in rebuilt}:
                 _show(publish_leaderboard(parent, entries), parent)
     # A folder such as outputs holds runs that have nothing to do with each other.
-    ids = {each.run.header.get("run", {}).get("id") for each in rebuilt.values()}
+    ids = {each.run.header.run.id for each in rebuilt.values()}
     if ids <= {dname.resolve().name, None} or (dname / REPORT).exists():
         publish_index(dname)
 
@@ -62,16 +61,16 @@ def _rebuild(folder: Path, name: str | None) -> Published | None:
             hint = "Or name the suite file that says what the columns are: --domain NAME.yaml"
             raise ArenaError(f"{error} {hint}") from None
         raise
-    if "suite" not in run.header:
+    if not run.has_answers:
         raise ArenaError(
             f"{display_path(folder / PREDICTIONS)} is of no known domain. Add --domain."
         )
-    own_names = (run.header["domain"], run.header["suite"].partition("/")[0])
+    own_names = (run.header.domain, run.header.owner)
     if name and not named and registry.canonical(name) not in own_names:
         return None
-    summary = publish(run, named or domain_of(run, folder), folder, predictions=has_journal)
-    _show(summary, folder)
-    return Published(run, summary)
+    published = publish(run, named or domain_of(run, folder), folder, predictions=has_journal)
+    _show(published.summary, folder)
+    return published
 
 
 def _show(summary: Summary, folder: Path) -> None:

@@ -13,8 +13,8 @@ from pytest_arena.domains.base import Domain
 from pytest_arena.render.summary import Line, two_columns
 from pytest_arena.store.folders import REPORT
 from pytest_arena.store.journal import JOURNAL, Journal
+from pytest_arena.store.opening import open_run
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import open_run
 
 _COLOURS = {"": None, "good": "green", "bad": "red", "warning": "yellow"}
 
@@ -29,7 +29,7 @@ def show(lines: Iterable[Line]) -> None:
 def open_noted(path: Path, domain: Domain | None = None) -> Run:
     """Open a run, and say what was passed over in it."""
     run = open_run(path, domain)
-    for note in run.notes:
+    for note in run.passed_over:
         click.secho(printable(note), fg="yellow", err=True)
     return run
 

@@ -7,27 +7,27 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import reduce
 from typing import Any, Literal, NamedTuple, Self
 
+from pytest_arena.core.roles import ACCOUNTS, JUDGE, MAIN, account_of
 from pytest_arena.core.text import as_json, as_text, clip, safe_name
 from pytest_arena.core.thinking import is_unfinished_thinking, without_thinking
 from pytest_arena.core.traces import Message, ToolCall, messages_in, readable, tool_calls_in
 
 Json = dict[str, Any]
-Outcome = Literal["passed", "wrong", "invalid", "error", "not_run", "skipped"]
-#: Those that a report counts. A trial to which no scorer applies is skipped, and so left out.
+#: A trial is skipped if no scorer applies to it, and pending until its marked test has run.
+Outcome = Literal["passed", "wrong", "invalid", "error", "not_run", "skipped", "pending"]
+#: Those that a report counts.
 OUTCOMES: tuple[Outcome, ...] = ("passed", "wrong", "invalid", "error", "not_run")
 
-#: The roles of the agent under evaluation, and of whoever grades for the scorers.
-MAIN, JUDGE = "agent", "(judge)"
 #: The name under which a marked test's verdict is a score.
 TEST = "(test)"
 #: What a checkpoint's key starts with.
 CHECKPOINT = "checkpoint:"
 #: Starts the key of what some code spent by itself, past the limits' meter.
 UNMETERED = "unmetered:"
-#: Stands for the role of usage that no trial can claim.
-UNCLAIMED = "(unclaimed)"
 #: The key of a role's only call, where its answer was stored without its inputs.
 ONLY_CALL = "{role}:only"
+#: The key of calls whose answers were not stored, and which are kept only for what they cost.
+UNKNOWN_CALLS = "unknown"
 #: The most characters that are kept of what a trial prints.
 MAX_OUTPUT = 20_000
 
@@ -64,7 +64,8 @@ class Trial(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        return (f"-repeat{self.repeat + 1}" if self.repeat else "") + "-swapped" * self.swapped
+        suffix = f"-repeat{self.repeat + 1}" if self.repeat else ""
+        return f"{suffix}-swapped" if self.swapped else suffix
 
     @property
     def name(self) -> str:
@@ -203,12 +204,21 @@ class Call:
         return self.key.startswith(CHECKPOINT)
 
     @property
-    def outlasts_its_row(self) -> bool:
-        """False of a domain's own work, and of a grade that does not say what was graded."""
+    def is_of_play(self) -> bool:
+        """Whether it was made while the trial was played, and not while it was scored."""
+        return self.role != JUDGE
+
+    @property
+    def survives_relabelling(self) -> bool:
+        """Whether it can still be replayed once its sample's label has been corrected.
+
+        The agent never sees a label, and a grader's key tells what it was shown. But a domain's
+        own work may have used the old label, and so may a grade that was stored without its inputs.
+        """
         return self.role == MAIN or self.role not in ("", self.key.removesuffix(":only"))
 
-    def is_just(self, text: str) -> bool:
-        """Whether the agent gave this text here, and nothing besides."""
+    def holds_only(self, text: str) -> bool:
+        """Whether this is the agent's own answer, and has nothing in it but this text."""
         answer, is_own = self.answer, self.role == MAIN and not self.shared
         return is_own and answer.output == text and not (answer.messages or answer.tool_calls)
 
@@ -247,8 +257,10 @@ class Score:
 
     @property
     def outcome(self) -> Outcome:
-        if self.error or self.passed:
-            return "error" if self.error else "passed"
+        if self.error:
+            return "error"
+        if self.passed:
+            return "passed"
         return "invalid" if self.invalid else "wrong"
 
     def to_json(self) -> Json:
@@ -308,14 +320,20 @@ class Record:
         return "warning" if self.advisory and self.outcome != "passed" else self.outcome
 
     @property
+    def is_unanswered(self) -> bool:
+        """True of an error of the agent or the domain, which left nothing for a scorer."""
+        return self.outcome == "error" and not self.scores
+
+    @property
     def answer(self) -> Answer:
         return answer_of(self.calls, self.prediction)
 
     @property
     def answer_usage(self) -> Usage:
         """What the answer took, whichever run paid for it."""
-        own = (call.answer.usage for call in self.calls if call.role != JUDGE)
-        return total(own) if self.calls else self.usage
+        if not self.calls:
+            return self.usage
+        return total(call.answer.usage for call in self.calls if call.is_of_play)
 
     def unmasked(self) -> "Record":
         calls = [call.unmasked() for call in self.calls]
@@ -332,8 +350,9 @@ class Record:
         self.calls, printed, said = calls, "", []
         for call in calls:
             printed += call.printed
-            if call.role != JUDGE:
+            if account_of(call.role) == ACCOUNTS[MAIN]:
                 self.usage = self.usage.plus(call.spent)
+            if call.is_of_play:
                 said += call.answer.messages or _with_thinking(call.answer)
         self.output = clip(printed + self.output, MAX_OUTPUT)
         if said and not self.transcript:

@@ -23,6 +23,7 @@ class ScoredTable(OwnTable):
     description = "Your table, with any answers and your choice of scorers."
     facts = Facts(score_key="score")
     settings_class = ScoredSettings
+    gives_verdict = False
 
     def __init__(self, settings: ScoredSettings) -> None:
         super().__init__(settings)
@@ -33,7 +34,7 @@ class ScoredTable(OwnTable):
         """Each scorer knows whether it needs one."""
 
     def grade(self, sample: Sample, prediction: str) -> Record:
-        return Record(outcome="passed", prediction=prediction)
+        return Record(outcome="pending", prediction=prediction)
 
     def consult(self, model: Model, inputs: Inputs) -> str:
         shown = [value for value in inputs.values() if not isinstance(value, DomainName)]

@@ -1,13 +1,19 @@
 """Where a benchmark differs from the usual domain. Each of these is set by one or two of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
+
+from pytest_arena.core.records import Json, Record
 
 
 class Traits:
     #: False where `evaluate` never calls its agent.
     needs_agent: ClassVar[bool] = True
+    #: False where `evaluate` only asks the agent, and leaves the verdict to the suite's scorers.
+    gives_verdict: ClassVar[bool] = True
+    #: False where a label is only a digest of what the sample's columns spell out.
+    shows_labels: ClassVar[bool] = True
     #: Keeps all samples on one xdist worker, for domains that share costly state between them.
     single_process: ClassVar[bool] = False
     #: True where a sample takes many calls. The built-in LLM agent then keeps each reply in the
@@ -28,3 +34,11 @@ class Traits:
     max_score: ClassVar[float] = 1.0
     #: Makes an agent of the file that the setting `selector` names.
     load_selector: Callable[[Path], Callable[[Any], object]] | None = None
+
+    def report_notices(self, records: Sequence[Record]) -> list[str]:
+        """What the user should know before trusting the score, each as a clause."""
+        return []
+
+    def page_headline(self, figures: Json) -> tuple[str, str] | None:
+        """A `verdict` for the page to show in place of the score, and its tone."""
+        return None

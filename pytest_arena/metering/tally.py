@@ -14,7 +14,8 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from pytest_arena.core.records import UNCLAIMED, Usage, total
+from pytest_arena.core.records import Usage, total
+from pytest_arena.core.roles import UNCLAIMED
 from pytest_arena.metering.children import Children
 from pytest_arena.usercode.context import Charge, Limiter
 from pytest_arena.usercode.importing import Scope, current_scope

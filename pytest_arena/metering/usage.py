@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from pytest_arena.core.records import JUDGE, UNMETERED, Answer, Call, Usage, total
+from pytest_arena.core.records import UNMETERED, Answer, Call, Usage, total
+from pytest_arena.core.roles import JUDGE
 from pytest_arena.core.text import as_json
 from pytest_arena.metering.children import has_parent, tell_parent
 from pytest_arena.metering.tally import Tally, active, is_ours, present, unclaimed

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 from pytest_arena.analysis.slices import keys_in
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.records import Json, Sample
+from pytest_arena.core.records import Sample
 from pytest_arena.core.settings import JudgeSettings
 from pytest_arena.core.text import did_you_mean, first_few, one_line
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import TableDomain
 from pytest_arena.plan.roles import AgentSpec
 from pytest_arena.scorers.scorer import Scorer
-from pytest_arena.store.identity import changes, scoring
 from pytest_arena.suites import Suite
 
 MAX_SLICE_VALUES = 200
@@ -81,17 +80,6 @@ def check_samples(suite: Suite, scorers: Sequence[Scorer], samples: Sequence[Sam
             )
     for scorer in scorers:
         scorer.check(samples)
-
-
-def check_entries(entries: Sequence[tuple[Suite, Json]]) -> None:
-    """Each comes with its plan's `setup`. They must differ in who answers, and in nothing else."""
-    for suite, setup in entries:
-        first, standard = entries[0]
-        if found := changes(scoring(standard), scoring(setup)):
-            raise ArenaError(
-                f"The entries {first.entry} and {suite.entry} would be scored differently, by the "
-                f"{'; '.join(found)}. Name one grader for them all with --arena-grader."
-            )
 
 
 def check_templates(suite: Suite, agent: AgentSpec, sample: Sample) -> None:

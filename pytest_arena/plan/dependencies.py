@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 from pytest_arena.core.files import json_digest, relative, sha256
 from pytest_arena.core.masking import is_secret
-from pytest_arena.core.records import MAIN, Json
+from pytest_arena.core.records import Json
+from pytest_arena.core.roles import MAIN
 from pytest_arena.store.events import Depends
 from pytest_arena.store.identity import CODE
 from pytest_arena.usercode.definitions import Definition

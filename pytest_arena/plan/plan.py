@@ -1,39 +1,36 @@
 """What a suite will ask: its samples, their trials and its agents. Making a plan spends nothing."""
 
 import json
-import os
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path, json_digest, relative, sha256
-from pytest_arena.core.masking import learn_key, mask
-from pytest_arena.core.records import JUDGE, MAIN, TEST, Json, Sample, Trial
+from pytest_arena.core.files import display_path, json_digest
+from pytest_arena.core.masking import learn_key
+from pytest_arena.core.records import TEST, Answer, Json, Sample, Trial
+from pytest_arena.core.roles import JUDGE, MAIN
 from pytest_arena.core.settings import JudgeSettings, Settings
 from pytest_arena.core.text import as_text, one_line
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.labelled import LabelledDomain
-from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import Columns, TableDomain
-from pytest_arena.models.secrets import key_of, public_url, server_of
-from pytest_arena.plan.checks import check_entries, check_samples, check_settings, check_templates
+from pytest_arena.models.secrets import key_of, server_of
+from pytest_arena.plan.checks import check_samples, check_settings, check_templates
 from pytest_arena.plan.dependencies import Code, Dependencies, Places
 from pytest_arena.plan.giveaways import check_default_inputs
 from pytest_arena.plan.roles import AgentSpec, choose_agents, image_digests, judge_spec
 from pytest_arena.plan.sharding import Shard, shard_of
-from pytest_arena.plan.versus import Rival, read_rival
+from pytest_arena.plan.versus import OtherRun, read_other_run
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.store.folders import run_name
-from pytest_arena.store.identity import DOMAIN, asking, describe, judging, owner_of, scoring
+from pytest_arena.store.header import ScorerInfo, Setup
+from pytest_arena.store.identity import DOMAIN, changes, judging, owner_of, scoring, whole_identity
 from pytest_arena.suites import Suite
-from pytest_arena.suites.values import to_json
 from pytest_arena.usercode.importing import describe_failure, digests
-
-_GATE_SETTINGS = ("min_score", "max_drop", "max_errors", "early_stop", "strict")
 
 
 class MarkedTest(NamedTuple):
@@ -55,23 +52,20 @@ class Plan:
     samples: dict[str, Sample]
     fingerprints: dict[str, str]
     trials: list[Trial]
-    #: The part of the header that says who answers and how that is scored.
-    setup: Json
+    setup: Setup
     scorers: Sequence[Scorer]
     #: The other run of each `versus` scorer.
-    rivals: dict[str, Rival]
+    versus: dict[str, OtherRun]
     #: None where nothing asks a judge.
     judge: JudgeSettings | None
     suite: Suite
     dependencies: Dependencies
-    #: True where a marked test's assertions, not the domain, decide what passes.
-    is_marked: bool = False
-    #: The file of that test.
+    #: The file of its marked test, if it is one's.
     test_file: Path | None = None
     #: Its `trials` are still those of the whole run.
     shard: Shard | None = None
     #: A digest of each entry's setup, this one's among them.
-    entry_digests: Mapping[str, str] | None = None
+    entry_digests: dict[str, str] = field(default_factory=dict)
     #: Of stored answers, keep the scores that nothing has changed, in place of scoring them anew.
     keeps_scores: bool = False
 
@@ -101,9 +95,13 @@ class Plan:
         return self.settings.is_gated
 
     @property
-    def scorers_decide(self) -> bool:
-        """Beside a domain or a marked test, they only add metrics."""
-        return isinstance(self.domain, ScoredTable) and not self.is_marked
+    def is_marked(self) -> bool:
+        return self.setup.is_marked
+
+    def answer_against(self, scorer: Scorer, trial: Trial) -> Answer | None:
+        """The other run's answer, for a `versus` scorer."""
+        other = self.versus.get(scorer.name)
+        return other.answer_to(trial) if other else None
 
     @property
     def answerers(self) -> dict[str, AgentSpec]:
@@ -156,80 +154,8 @@ class Plan:
 
     def identity(self) -> Json:
         """What two hosts must share for their results to be one run."""
-        scorers = self.setup.get("scorers", {})
-        return (
-            {
-                "data": self.data_digest,
-                "selection": json_digest(self.trials),
-                "seed": self.settings.seed,
-            }
-            | asking(self.setup)
-            | scoring(self.setup)
-            | judging(self.setup)
-            | {f"scorer {name}'s code": about for name, about in scorers.items()}
-        )
-
-    def header(self, folder: Path) -> Json:
-        """All that reports need besides the samples and their records."""
-        source, settings = self.domain.source(), self.settings
-        is_file = source.path is not None and os.path.isfile(source.path)  # noqa: PTH113 (it raises)
-        dataset = {
-            "path": None if source.path is None else display_path(source.path),
-            "sha256": sha256(Path(source.path or "")) if is_file else self.data_digest,
-            "demo": source.demo,
-        }
-        limits = {
-            "staged": settings.staged,
-            f"num_samples is {settings.num_samples}": settings.num_samples > 0,
-        }
-        header = describe(self.domain) | self.setup
-        header |= {
-            "suite": self.name,
-            "settings": to_json(self.domain.settings, folder),
-            "gate": {name: getattr(settings, name) for name in _GATE_SETTINGS},
-            "gates": [asdict(gate) for gate in self.suite.gates],
-            "slices": self.suite.slices,
-            "input_columns": self.input_columns,
-            "versus": {name: display_path(rival.path) for name, rival in self.rivals.items()},
-            "dataset": dataset | ({"note": source.note} if source.note else {}),
-            "samples_sha256": self.data_digest,
-            "selection": {
-                "available": len(self.samples),
-                "limited_by": [limit for limit, holds in limits.items() if holds],
-            },
-            "marked": self.is_marked,
-            "replay_safe": self.domain.replay_safe,
-            "depends": self.dependencies.now({}),
-            "label_columns": self.label_columns,
-            "labels_sha256": self.labels_digest if self.label_columns else None,
-            **({"images": self.images} if settings.image_columns else {}),
-        }
-        if settings.update_baseline and settings.baseline:
-            header["gate"]["update_baseline"] = True
-        if self.entry:
-            header["entry"] = {"name": self.entry, "of": self.owner, "among": self.suite.among}
-            header["entry_digests"] = self.entry_digests
-        if settings.base_url:
-            header["settings"]["base_url"] = public_url(settings.base_url)
-        if settings.staged:
-            staged = len({trial.sample_id for trial in self.trials})
-            fraction = self.domain.facts.staged_fraction or staged / len(self.samples)
-            header["staged"] = {"samples": staged, "fraction": fraction}
-        return mask(header)
-
-    def about_shard(self, picked: Sequence[Trial], folder: Path) -> Json:
-        """What a merge needs, beyond the header. `picked` is what pytest left of the whole run."""
-        assert self.shard
-        cells = [(s.cluster, s.group, dict(s.row)) for s in self.samples.values()]
-        return {
-            "index": self.shard.number,
-            "count": self.shard.among,
-            "folder": relative(folder, Path.cwd()),
-            "cells_sha256": json_digest(cells),
-            "trials_sha256": json_digest(self.trials),
-            "picked_sha256": json_digest(picked),
-            "test": self.test_file and digests(str(self.test_file)),
-        }
+        own = {"data": self.data_digest, "selection": json_digest(self.trials)}
+        return own | {"seed": self.settings.seed} | whole_identity(self.setup)
 
     @cached_property
     def input_columns(self) -> list[str]:
@@ -249,16 +175,14 @@ def make_plans(suite: Suite, test: MarkedTest | None = None) -> list[Plan]:
         check_samples(suite, scorers, list(samples.values()))
         trials = list(_trials(suite, list(samples.values())))
         fingerprints = {key: sample.fingerprint() for key, sample in samples.items()}
-        rivals = {
-            s.name: read_rival(s.name, s.against, suite, samples) for s in scorers if s.against
+        versus = {
+            s.name: read_other_run(s.name, s.against, suite, samples) for s in scorers if s.against
         }
         plans = []
         for each in suite.each_entry():
-            agents, setup = _agents(each, samples, judge)
-            if scorers:
-                setup["scorers"] = {
-                    s.name: _described(s, setup, rivals.get(s.name)) for s in scorers
-                }
+            agents = _agents(each, samples, judge)
+            setup = _setup(each.domain, agents, is_marked=bool(test))
+            setup.scorers = {s.name: _described(s, setup, versus.get(s.name)) for s in scorers}
             plan = Plan(
                 name=run_name(test.name if test else suite.name, each.entry),
                 domain=each.domain,
@@ -269,25 +193,29 @@ def make_plans(suite: Suite, test: MarkedTest | None = None) -> list[Plan]:
                 trials=trials,
                 setup=setup,
                 scorers=scorers,
-                rivals=rivals,
+                versus=versus,
                 judge=judge,
                 suite=each,
-                dependencies=_dependencies(each, agents, scorers, rivals, judge, test),
-                is_marked=bool(test),
+                dependencies=_dependencies(each, agents, scorers, versus, judge, test),
                 test_file=test and test.file,
                 shard=shard,
             )
             plans.append(plan)
-        check_entries([(plan.suite, plan.setup) for plan in plans if plan.entry])
-        return _knowing_each_other(plans) if suite.entries else plans
+        return _side_by_side(plans) if suite.entries else plans
     except ArenaError:
         raise
     except Exception as error:  # a user's own domain
         raise ArenaError(f"Loading {suite.name} failed: {describe_failure(error)}") from None
 
 
-def _knowing_each_other(entries: list[Plan]) -> list[Plan]:
-    """So that a resume of some entries can tell whether the others' stored runs still hold."""
+def _side_by_side(entries: list[Plan]) -> list[Plan]:
+    """Entries must differ in who answers, and in nothing else. Each is told of the others."""
+    for plan in entries:
+        if found := changes(scoring(entries[0].setup), scoring(plan.setup)):
+            raise ArenaError(
+                f"The entries {entries[0].entry} and {plan.entry} would be scored differently, by "
+                f"the {'; '.join(found)}. Name one grader for them all with --arena-grader."
+            )
     shared = [entries[0].data_digest, entries[0].labels_digest]
     digests = {
         plan.entry: json_digest([shared, plan.identity() | {"selection": None}]) for plan in entries
@@ -299,7 +227,7 @@ def _dependencies(
     suite: Suite,
     agents: Mapping[str, AgentSpec],
     scorers: Sequence[Scorer],
-    rivals: Mapping[str, Rival],
+    versus: Mapping[str, OtherRun],
     judge: JudgeSettings | None,
     test: MarkedTest | None,
 ) -> Dependencies:
@@ -309,14 +237,14 @@ def _dependencies(
     for role, spec in ((role, spec) for role, spec in agents.items() if spec.load):
         names = ("judge", "agent") if role == JUDGE else ("TaskAgent", "agent")
         code = Code(spec.code, names) if spec.kind == "user" else None
-        found.add(role, None if code else judging({"judge": spec.description}), code)
+        found.add(role, None if code else judging(Setup(roles={JUDGE: spec.description})), code)
         model = judge if judge and role == JUDGE else settings
         if spec.kind == "llm" or model.base_url:
             found.digests[role]["server"] = json_digest(server_of(model))[:20]
         if spec.kind == "llm" and role == MAIN and isinstance(domain, LabelledDomain):
             found.digests[role]["list of labels"] = json_digest(list(domain.labels))[:20]
     for scorer in scorers:
-        against = rivals[scorer.name].content() if scorer.name in rivals else None
+        against = versus[scorer.name].content() if scorer.name in versus else None
         code = Code(scorer.code, [scorer.name]) if scorer.code else None
         found.add(owner_of(scorer.name), [scorer.keys_digest, against], code)
     if ":" in domain.settings.domain:
@@ -336,41 +264,42 @@ def by_owner(plans: Iterable[Plan]) -> dict[str, list[Plan]]:
 
 def _agents(
     suite: Suite, samples: Mapping[str, Sample], judge: JudgeSettings | None
-) -> tuple[dict[str, AgentSpec], Json]:
-    """Who is asked, by role, and what the header says of them."""
+) -> dict[str, AgentSpec]:
+    """Who is asked, by role."""
     for model in filter(None, (suite.settings, judge)):
         learn_key(key_of(model))
-    forms = suite.scorers if isinstance(suite.domain, ScoredTable) else ()
+    forms = () if suite.domain.gives_verdict else suite.scorers
     try:
         agents = choose_agents(suite.domain, suite.settings, samples.values(), forms)
     except ArenaError as error:  # an entry that cannot run is no reason to skip the suite
         raise ArenaError(f"the entry {suite.entry}: {error}") if suite.entry else error from None
     check_templates(suite, agents[MAIN], next(iter(samples.values())))
     check_default_inputs(suite, agents[MAIN], samples.values())
-    setup = _setup(suite.domain, agents)
     if judge:
         agents[JUDGE] = judge_spec(judge, suite.settings)
-        setup["judge"] = agents[JUDGE].description
-    return agents, mask(setup)
+    return agents
 
 
-def _setup(domain: Domain, agents: dict[str, AgentSpec]) -> Json:
-    roles = {role: spec.description for role, spec in agents.items() if role != MAIN}
+def _setup(domain: Domain, agents: dict[str, AgentSpec], *, is_marked: bool) -> Setup:
     chosen = {name: getattr(domain.settings, name) for name in domain.result_settings}
-    code = digests(spec) if ":" in (spec := domain.settings.domain) else {}
-    return {
-        "domain": domain.name,
-        **{f"domain_{name}": digest for name, digest in code.items()},
-        "agent": agents[MAIN].description | ({"roles": roles} if roles else {}),
-        "result_settings": json.loads(json.dumps(chosen, default=str)),
-    }
+    setup = Setup(
+        domain=domain.name,
+        domain_code=digests(spec) if ":" in (spec := domain.settings.domain) else {},
+        result_settings=json.loads(json.dumps(chosen, default=str)),
+        roles={role: spec.description for role, spec in agents.items()},
+    )
+    if is_marked:
+        setup.decided_by = "test"
+    elif not domain.gives_verdict:
+        setup.decided_by = "scorers"
+    return setup.masked()
 
 
-def _described(scorer: Scorer, setup: Json, rival: Rival | None) -> Json:
+def _described(scorer: Scorer, setup: Setup, other: OtherRun | None) -> ScorerInfo:
     digest = json_digest([scorer.digest, judging(setup)]) if scorer.asks_judge else scorer.digest
-    digest = json_digest([digest, rival.content()]) if rival else digest
-    failed = {"failed": scorer.failed_results.pattern} if scorer.failed_results else {}
-    return {"sha256": digest, "advisory": scorer.advisory, **failed}
+    digest = json_digest([digest, other.content()]) if other else digest
+    failed = scorer.failed_results.pattern if scorer.failed_results else None
+    return ScorerInfo(digest, scorer.advisory, failed)
 
 
 def _samples(suite: Suite) -> dict[str, Sample]:

@@ -17,7 +17,8 @@ from pytest_arena.agents.user import FunctionAgent, load_user_agent
 from pytest_arena.core.errors import ArenaError, Unavailable
 from pytest_arena.core.files import display_path, json_digest, sha256
 from pytest_arena.core.protocols import Inputs
-from pytest_arena.core.records import MAIN, Json, Sample
+from pytest_arena.core.records import Json, Sample
+from pytest_arena.core.roles import MAIN
 from pytest_arena.core.settings import (
     CommandSettings,
     HttpSettings,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 
 from pytest_arena.core.files import display_path
-from pytest_arena.core.records import MAIN
+from pytest_arena.core.roles import MAIN
 from pytest_arena.core.settings import redeclared
 from pytest_arena.core.text import first_few
 from pytest_arena.domains.base import Domain

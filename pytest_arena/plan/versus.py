@@ -8,12 +8,13 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Answer, Sample, Trial
 from pytest_arena.core.text import count, first_few
-from pytest_arena.store.stored import has_same_inputs, open_run
+from pytest_arena.store.opening import open_run
+from pytest_arena.store.pairing import has_same_inputs
 from pytest_arena.suites import Suite
 
 
 @dataclass(frozen=True)
-class Rival:
+class OtherRun:
     scorer: str
     path: Path
     #: For each sample, one for each repeat.
@@ -48,18 +49,19 @@ class Rival:
             )
 
 
-def read_rival(scorer: str, path: Path, suite: Suite, samples: Mapping[str, Sample]) -> Rival:
+def read_other_run(
+    scorer: str, path: Path, suite: Suite, samples: Mapping[str, Sample]
+) -> OtherRun:
     try:
         run = open_run(path, suite.domain, suite.name)
     except ArenaError as error:
         raise suite.written["scorers"].error(f"`against`: {error}", scorer, "against") from None
-    if "suite" not in run.header:
+    if not run.has_answers:
         problem = f"{display_path(path)} has scores but no answers. Name a run folder."
         raise suite.written["scorers"].error(problem, scorer, "against")
     answers: dict[str, list[Answer]] = {}
     for trial, record in sorted(run.records.items()):
-        is_answered = record.outcome != "error" or record.scores  # a scorer's error leaves it
-        if is_answered and trial.sample_id in samples and not trial.swapped:
+        if not record.is_unanswered and trial.sample_id in samples and not trial.swapped:
             answers.setdefault(trial.sample_id, []).append(record.answer)
     changed = {key for key in answers if not has_same_inputs(run, samples[key])}
-    return Rival(scorer, path, answers, changed)
+    return OtherRun(scorer, path, answers, changed)

@@ -21,6 +21,7 @@ from pytest_arena.run.session import Session
 from pytest_arena.schedule.protocol import Job
 from pytest_arena.schedule.worker import Worker
 from pytest_arena.store.events import Scored
+from pytest_arena.store.header import SkippedSuite
 from pytest_arena.store.run import Items
 from pytest_arena.usercode.importing import Scope
 
@@ -82,7 +83,7 @@ class Controller:
                     on_request=set(self._selection.on_request),
                     left_out_by=self._selection.left_out_by,
                     skipped_suites={
-                        name: {"reason": reason, "strict": is_strict}
+                        name: SkippedSuite(reason, is_strict)
                         for name, (reason, is_strict) in self._selection.absent.items()
                     },
                     processes=self._processes,
@@ -91,7 +92,8 @@ class Controller:
         except ArenaError as error:
             raise pytest.UsageError(printable(str(error))) from None
         self._live_line = show_progress(self._config, self.session.dispatcher.progress)
-        self._others_failed += ["collection"] * bool(self._pytest.testsfailed)
+        if self._pytest.testsfailed:
+            self._others_failed.append("collection")
         return self.session
 
     def after_loop(self, error: BaseException | None) -> None:
@@ -163,8 +165,8 @@ class Controller:
             elif ending.problem:
                 raise pytest.UsageError(printable(ending.problem))
             else:
-                report = ending.summary.report
                 self.terminal.add_summary(name, ending)
                 self._junit.add_ending(ending, self._first_ids.get(name, name))
-                failed += not (report["gate"]["passed"] if "gate" in report else report["complete"])
+                if not ending.summary.report.holds:
+                    failed += 1
         return failed

@@ -10,7 +10,8 @@ import pytest
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
-from pytest_arena.core.records import UNCLAIMED, Json
+from pytest_arena.core.records import Json
+from pytest_arena.core.roles import UNCLAIMED
 from pytest_arena.core.text import first_few, printable
 from pytest_arena.metering.tally import unclaimed_in
 from pytest_arena.plugin.collection import Collection, SuiteReference

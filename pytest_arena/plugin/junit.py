@@ -7,9 +7,10 @@ from typing import Any
 
 import pytest
 
+from pytest_arena.analysis.report import Board
 from pytest_arena.plan.plan import Plan
 from pytest_arena.plugin.tags import tag_of
-from pytest_arena.render.junit import Case, gate_cases, parent_of, properties_of, ranks_of
+from pytest_arena.render.junit import Case, gate_cases, parent_of, properties_of
 from pytest_arena.run.session import Ending
 
 
@@ -28,21 +29,22 @@ class JUnit:
         """`first_id` is that of one of its items."""
         if self._xml is None or ending.summary is None:
             return
-        ends = list(ending.entries.values()) or [ending]
-        parent, properties = parent_of(first_id, ends[0].run.header), dict[str, str]()
-        for end in ends:
-            if end.summary:
-                properties |= properties_of(end.summary.report)
-                self.add_cases(*gate_cases(end.summary.report, end.run.header, parent))
-        if ending.entries:
-            properties |= ranks_of(ending.summary.report)
-            self.add_cases(*gate_cases(ending.summary.report, {}, parent))
+        reports = [(each.report, each.run.header) for each in ending.runs.values()]
+        parent, properties = parent_of(first_id, reports[0][1]), dict[str, str]()
+        for report, header in reports:
+            properties |= properties_of(report)
+            self.add_cases(*gate_cases(report, parent, header))
+        if isinstance(board := ending.summary.report, Board):
+            properties |= properties_of(board)
+            self.add_cases(*gate_cases(board, parent))
         for name, value in properties.items():
             self._xml.add_global_property(name, value)
 
     def add_cases(self, *cases: Case) -> None:
         """Only JUnit hears of them, so that the terminal's counts and --lf stay true."""
-        for case in cases if self._xml else ():
+        if self._xml is None:
+            return
+        for case in cases:
             file = case.nodeid.partition("::")[0]
             report = partial(pytest.TestReport, case.nodeid, (file, 0, "gate"), {})
             if case.outcome == "skipped":

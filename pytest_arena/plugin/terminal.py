@@ -9,7 +9,8 @@ import pytest
 
 from pytest_arena.core.files import display_path
 from pytest_arena.core.masking import mask
-from pytest_arena.core.records import MAIN, Json
+from pytest_arena.core.records import Json
+from pytest_arena.core.roles import JUDGE, MAIN
 from pytest_arena.core.text import count, first_few, printable
 from pytest_arena.plan.plan import Plan, by_owner
 from pytest_arena.plan.unused import unused_settings
@@ -86,27 +87,26 @@ class Terminal:
             if plan.scorers:
                 told.append(Line("scorers", ", ".join(scorer.name for scorer in plan.scorers)))
             if plan.judge:
-                told.append(Line("judge", _agent(plan.setup["judge"])))
-            told += self._cautions(plans)
+                told.append(Line("judge", _agent(plan.setup.roles[JUDGE])))
+            told += self._unused(plans)
             lines += [f"arena: {name}", *(f"  {printable(two_columns(line))}" for line in told)]
         return lines
 
     def add_summary(self, name: str, ending: Ending) -> None:
         """Each entry has a summary of its own too, which is shown with -v."""
         assert ending.summary is not None
-        runs, plans = list(ending.entries.values()) or [ending], self._by_owner[name]
-        told = [Line("journal", note, "warning") for each in runs for note in each.run.notes]
+        runs, plans = ending.runs.values(), self._by_owner[name]
+        told = [Line("journal", text, "warning") for each in runs for text in each.run.passed_over]
         if self._config.get_verbosity() < 0:  # there was no header
             source = plans[0].domain.source()
             told += [Line("data", source.note)] if source.note and not source.demo else []
-            told += self._cautions(plans)
-        for summary in filter(None, (each.summary for each in runs)):
-            report = summary.report
-            if ending.entries and self._config.get_verbosity() > 0:
-                self._sections[report["suite"]] = summary.lines()
-            unfinished = not report["complete"] and not report.get("stopped_early")
-            self._can_resume |= unfinished or report["counts"]["error"] > 0
-            self._can_resume |= any(found["errors"] for found in report["metrics"].values())
+            told += self._unused(plans)
+        for run, report, summary in runs:
+            if run.header.entry and self._config.get_verbosity() > 0:
+                self._sections[report.suite] = summary.lines()
+            is_unfinished = not (report.complete or report.stopped_early)
+            has_errors = report.counts["error"] or any(m["errors"] for m in report.metrics.values())
+            self._can_resume |= is_unfinished or bool(has_errors)
         place = Line("report", f"{display_path(ending.folder / REPORT)} (and {HTML})")
         self._sections[name] = [*ending.summary.lines(), *told, place]
 
@@ -133,12 +133,12 @@ class Terminal:
                 stats["error"] = errors
             self._write_summaries(terminalreporter)
 
-    def _cautions(self, plans: Sequence[Plan]) -> list[Line]:
-        notes, suite = unused_settings(*plans), plans[0].suite
+    def _unused(self, plans: Sequence[Plan]) -> list[Line]:
+        notices, suite = unused_settings(*plans), plans[0].suite
         is_asked = suite.settings.junit_wrong == "skipped" and "junit_wrong" not in suite.defaulted
         if is_asked and not self._config.getoption("xmlpath", None):
-            notes.append("junit_wrong has no effect: there is no --junitxml")
-        return [Line("unused", note, "warning") for note in notes]
+            notices.append("junit_wrong has no effect: there is no --junitxml")
+        return [Line("unused", text, "warning") for text in notices]
 
     def _write_summaries(self, terminal: "TerminalReporter") -> None:
         sections = dict(self._sections)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from pytest_arena.analysis.metrics import breakdown, score_cells
+from pytest_arena.analysis.metrics import measure_metrics, measure_slices, score_cells
 from pytest_arena.core.records import Record, Trial
 from pytest_arena.store.folders import entries_or_itself
+from pytest_arena.store.opening import open_run
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import open_run
 
 _RESULT_FIELDS = ("label", "prediction", "outcome", "score", "message", "seconds")
 _ANSWER_FIELDS = ("output", "messages", "tool_calls")
@@ -28,7 +28,7 @@ def load_run(path: str | os.PathLike[str]) -> pd.DataFrame:
     """
     folders = entries_or_itself(Path(path))
     runs = {folder.name: open_run(folder) for folder in folders}
-    for note in (note for run in runs.values() for note in run.notes):
+    for note in (note for run in runs.values() for note in run.passed_over):
         warnings.warn(note, stacklevel=2)
     return frame_of(*runs.values()) if folders == [Path(path)] else frame_of_entries(runs)
 
@@ -57,5 +57,7 @@ def frame_of(run: Run) -> pd.DataFrame:
         added = {name: getattr(answer, name) for name in _ANSWER_FIELDS}
         rows.append(row | {f"{k} (answer)" if k in row else k: v for k, v in added.items()})
     frame = pd.DataFrame(rows, columns=None if rows else [*Trial._fields, *_RESULT_FIELDS])
-    frame.attrs.update(breakdown(run.header, run.samples, run.results()).items())
+    records = run.results()
+    frame.attrs["metrics"] = measure_metrics(run.header, records)
+    frame.attrs["slices"] = measure_slices(run.header, run.samples, records)
     return frame

@@ -1,139 +1,33 @@
-"""Each suite's score over time: every stored run against the comparable run before it."""
+"""A suite's history as a table, for the terminal and for the page."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
-
-from pytest_arena.core.files import display_path
-from pytest_arena.core.records import TEST, Json
+from pytest_arena.analysis.history import Point
 from pytest_arena.core.text import count
 from pytest_arena.render.tables import digits_for
-from pytest_arena.stats.comparison import compare
-from pytest_arena.stats.intervals import case_of
-from pytest_arena.store.identity import DOMAIN, changed_dependencies
-from pytest_arena.store.listing import ListedRun, read_report
-from pytest_arena.store.pairing import is_on_other_table, is_picked_by_results
-from pytest_arena.store.stored import clusters_in, judged_by, scores_in
 
 
-@dataclass(frozen=True)
-class Point:
-    """A run's place in its suite's history."""
-
-    run: ListedRun
-    #: From 1. A suite's runs on the same data, scored in the same way, are on one line.
-    line: int
-    #: What sets it apart from the suite's earlier runs, if it starts a further line.
-    news: str
-    #: The run before it on that line that finished the same samples.
-    before: ListedRun | None
-    #: `delta`, `p_value` and `verdict` against that run, if the two reports allow the test.
-    change: Json
-    #: Why they do not.
-    doubt: str = ""
-
-    @property
-    def remarks(self) -> list[str]:
-        run = self.run
-        remarks = {
-            self.news: self.news,
-            "unfinished": not run.is_finished,
-            f"partial: {run.partial}": run.partial,
-            "gate failed": run.passed is False,
-            count(run.errors, "error"): run.errors,
-            f"no verdict: {self.doubt}": self.doubt,
-        }
-        return [remark for remark, holds in remarks.items() if holds]
-
-    def cells(self) -> dict[str, str]:
-        """As the terminal and the page show it, by column."""
-        run, digits = self.run, digits_for(self.run.scale)
-        return {
-            "run": run.id,
-            "started (UTC)": f"{run.started:%Y-%m-%d %H:%M}",
-            "commit": (run.commit or "")[:7] + "+" * bool(run.dirty),
-            "score": "none" if run.score is None else f"{run.score:.{digits}f}",
-            "95% interval": " to ".join(f"{x:.{digits}f}" for x in run.confidence_interval or ()),
-            "change": f"{self.change['delta']:+.{digits}f}" if self.change else "",
-            "verdict": self.change.get("verdict", ""),
-        }
-
-    def to_json(self) -> Json:
-        run = self.run
-        return {
-            "id": run.id,
-            "suite": run.suite,
-            "started": run.started.isoformat(timespec="microseconds"),
-            "commit": run.commit,
-            "dirty": run.dirty,
-            "score": run.score,
-            "confidence_interval": run.confidence_interval,
-            **(dict.fromkeys(("verdict", "delta", "p_value")) | self.change),
-            "against": self.before.id if self.before and self.change else None,
-            "line": self.line,
-            "complete": run.is_finished,
-            "partial": run.partial,
-            "gate_passed": run.passed,
-            "folder": display_path(run.folder),
-        }
+def cells_of(point: Point) -> dict[str, str]:
+    """By column."""
+    run, change, digits = point.run, point.change, digits_for(point.run.scale)
+    commit = (run.commit or "")[:7]
+    return {
+        "run": run.id,
+        "started (UTC)": f"{run.started:%Y-%m-%d %H:%M}",
+        "commit": f"{commit}+" if run.dirty else commit,
+        "score": "none" if run.score is None else f"{run.score:.{digits}f}",
+        "95% interval": " to ".join(f"{end:.{digits}f}" for end in run.confidence_interval or ()),
+        "change": f"{change['delta']:+.{digits}f}" if change else "",
+        "verdict": change.get("verdict", ""),
+    }
 
 
-class _Scored(NamedTuple):
-    run: ListedRun
-    scores: dict[str, float]
-    clusters: dict[str, str]
-    #: False where the report counts fewer cases than it explains, as the first release's do.
-    tells_clusters: bool
-    #: What its report tells of its header.
-    header: Json
-
-
-def history_of(runs: Iterable[ListedRun]) -> Iterator[Point]:
-    """`runs` come oldest first. Only the last scores of each kind of run are kept in memory."""
-    lines: dict[str, dict[tuple[str, str], int]] = {}
-    last: dict[tuple[str, int, str], _Scored] = {}
-    for run in runs:
-        known, news = lines.setdefault(run.suite, {}), ""
-        if known and (run.data, run.scoring) not in known:
-            news = "new scoring" if any(data == run.data for data, _ in known) else "new data"
-        line = known.setdefault((run.data, run.scoring), len(known) + 1)
-        old, change, doubt = None, {}, ""
-        if run.is_finished and run.size:
-            kind = run.suite, line, run.samples
-            old, last[kind] = last.get(kind), _scored(run)
-            doubt = _doubt(old, last[kind]) if old else ""
-            change = _change(old, last[kind]) if old and not doubt else {}
-        yield Point(run, line, news, old.run if old else None, change, doubt)
-
-
-def by_suite(points: Iterable[Point]) -> dict[str, list[Point]]:
-    suites: dict[str, list[Point]] = {}
-    for point in points:
-        suites.setdefault(point.run.suite, []).append(point)
-    return dict(sorted(suites.items()))
-
-
-def _scored(run: ListedRun) -> _Scored:
-    report = read_report(run.folder)
-    scores, clusters = scores_in(report), clusters_in(report)
-    cases = {case_of(key, clusters.get(key, "")) for key in scores}
-    return _Scored(
-        run, scores, clusters, len(cases) == report.get("independent_cases"), judged_by(report)
-    )
-
-
-def _doubt(old: _Scored, new: _Scored) -> str:
-    if is_picked_by_results(old.header) or is_picked_by_results(new.header):
-        return "earlier results picked the samples"
-    owners = changed_dependencies(old.header, new.header).keys() & {TEST, DOMAIN, *new.run.deciding}
-    if owners or is_on_other_table(old.header, new.header):
-        return "it was scored differently"
-    needs_old = not new.clusters.keys() >= new.scores.keys()
-    is_told = new.tells_clusters and (old.tells_clusters or not needs_old)
-    return "" if is_told else "its clusters are not recorded"
-
-
-def _change(old: _Scored, new: _Scored) -> Json:
-    """As in `compare_runs`, a sample has the old run's cluster only where the new gives none."""
-    found = compare(old.scores, new.scores, old.clusters | new.clusters, new.run.scale)
-    return {key: found[key] for key in ("verdict", "delta", "p_value")}
+def remarks_on(point: Point) -> list[str]:
+    run = point.run
+    remarks = {
+        point.news: point.news,
+        "unfinished": not run.is_finished,
+        f"partial: {run.partial}": run.partial,
+        "gate failed": run.passed is False,
+        count(run.errors, "error"): run.errors,
+        f"no verdict: {point.doubt}": point.doubt,
+    }
+    return [remark for remark, holds in remarks.items() if holds]

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
+from pytest_arena.analysis.report import Board, Measure, Report, Verdict
 from pytest_arena.core.files import write_text
-from pytest_arena.core.records import Json, Record
+from pytest_arena.core.records import Record
 from pytest_arena.core.text import printable
+from pytest_arena.store.header import Header
 
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
@@ -25,25 +27,25 @@ def failure_text(record: Record) -> str:
     return f"{record.outcome}: {printable(record.message)}".removesuffix(": ")
 
 
-def parent_of(first_id: str, header: Json) -> str:
+def parent_of(first_id: str, header: Header) -> str:
     """The suite file or the marked test, from the id of one of its items."""
     file, _, name = first_id.partition("::")
-    return f"{file}::{name.partition('[')[0]}" if name and header["marked"] else file
+    return f"{file}::{name.partition('[')[0]}" if name and header.is_marked else file
 
 
-def gate_case(nodeid: str, gate: Json) -> Case:
-    if gate["passed"]:
-        return Case(nodeid, "passed")
-    return Case(nodeid, "skipped" if gate["passed"] is None else "failure", gate["reason"])
-
-
-def gate_cases(report: Json, header: Json, parent: str) -> list[Case]:
+def gate_cases(report: Report | Board, parent: str, header: Header | None = None) -> list[Case]:
     """A leaderboard has no `header`."""
-    gates = {"gate": report["gate"]} if "gate" in report else {}
-    if header.get("gates"):  # otherwise that one case says it all
-        gates |= {f"gate[{printable(each['name'])}]": each for each in report["gates"]}
-    entry = f"[{header['entry']['name']}]" if "entry" in header else ""
-    return [gate_case(f"{parent}::{name}{entry}", gate) for name, gate in gates.items()]
+    gates = {"gate": report.gate} if report.gate else {}
+    if isinstance(report, Report) and header and header.lists_gates:  # or one case says it all
+        gates |= {f"gate[{printable(gate.name)}]": gate for gate in report.gates}
+    entry = f"[{header.entry.name}]" if header and header.entry else ""
+    return [_gate_case(f"{parent}::{name}{entry}", gate) for name, gate in gates.items()]
+
+
+def _gate_case(nodeid: str, gate: Verdict) -> Case:
+    if gate.passed:
+        return Case(nodeid, "passed")
+    return Case(nodeid, "skipped" if gate.passed is None else "failure", gate.reason)
 
 
 def skipped_suite_case(name: str, reason: str) -> Case:
@@ -51,27 +53,27 @@ def skipped_suite_case(name: str, reason: str) -> Case:
     return Case(f"{name}::gate", "failure", f"a strict run must run it: {reason}")
 
 
-def properties_of(report: Json) -> dict[str, str]:
-    low, high = report["confidence_interval"]
+def properties_of(report: Report | Board) -> dict[str, str]:
+    if isinstance(report, Board):
+        return {
+            f"{report.suite}/{row['name']}.rank": "{} {}".format(*row["rank"])
+            for row in report.leaderboard
+        }
+    low, high = report.confidence_interval
     found = {
-        report["score_key"]: report[report["score_key"]],
+        report.score_key: report.score,
         "confidence_interval": f"{low} {high}",
-        "dataset": report["dataset"]["path"],
-        "agent": report["agent"]["name"],
+        "dataset": report.dataset.path,
+        "agent": report.agent["name"],
     }
     for name, measure in _measures(report):
         low, high = measure["confidence_interval"]
         found |= {name: measure["score"], f"{name}.confidence_interval": f"{low} {high}"}
-    if part := report.get("partial"):
-        found["partial"] = part
-    if report["dataset"]["demo"]:
-        found["demo"] = report["dataset"].get("note", "demo data")
-    return {f"{report['suite']}.{name}": str(value) for name, value in found.items()}
-
-
-def ranks_of(board: Json) -> dict[str, str]:
-    rows = board["leaderboard"]
-    return {f"{board['suite']}/{row['name']}.rank": "{} {}".format(*row["rank"]) for row in rows}
+    if report.partial:
+        found["partial"] = report.partial
+    if report.dataset.demo:
+        found["demo"] = report.dataset.note or "demo data"
+    return {f"{report.suite}.{name}": str(value) for name, value in found.items()}
 
 
 def write_junit(path: Path, cases: Iterable[Case], properties: Mapping[str, str]) -> None:
@@ -116,9 +118,9 @@ def _legal(text: str) -> str:
     return _NOT_IN_XML.sub("\ufffd", printable(text))
 
 
-def _measures(report: Json) -> Iterator[tuple[str, Json]]:
-    for name, found in report["metrics"].items():
+def _measures(report: Report) -> Iterator[tuple[str, Measure]]:
+    for name, found in report.metrics.items():
         yield f"metrics.{printable(name)}", found
-    for column, parts in report["slices"].items():
+    for column, parts in report.slices.items():
         for value, found in parts.items():
             yield printable(f"slices.{column}.{value}"), found

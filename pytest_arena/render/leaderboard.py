@@ -1,157 +1,153 @@
-"""The reports that stand above the folders of a suite's entries."""
+"""A leaderboard as one table, and what it shows in words."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from math import fsum
-from operator import itemgetter
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
-from pytest_arena.analysis.gates import Finding, conjunction
-from pytest_arena.analysis.ranking.leaderboard import build_leaderboard
-from pytest_arena.analysis.report import FORMAT_VERSION, has_passed
-from pytest_arena.core.files import write_json, write_text
+from pytest_arena.analysis.report import Board
 from pytest_arena.core.records import Json
-from pytest_arena.core.text import first_few
-from pytest_arena.render.html.leaderboard import write_leaderboard_page
-from pytest_arena.render.leaderboard_summary import closing_of, findings_of, table_of
-from pytest_arena.render.markdown import comment
-from pytest_arena.render.publishing import HTML, MARKDOWN, links_of
-from pytest_arena.render.summary import ALSO_SPENT, Line, Summary
-from pytest_arena.store.folders import REPORT
-from pytest_arena.store.identity import changed_scoring
-from pytest_arena.store.run import Run
+from pytest_arena.core.text import count, first_few, one_line, printable
+from pytest_arena.render.summary import Line, cost_in, gate_line
+from pytest_arena.render.tables import Table, digits_for, listed_metrics, without_empty_columns
 
-_ERRORS = 3
+_NAMES = 8
+_GROUPS = 3
+_MAX_NAME = 40
 
 
-class Published(NamedTuple):
-    run: Run
-    summary: Summary
-
-
-def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summary:
-    """Entries that were last run before the suite became what the first has are left out."""
-    header = next(iter(entries.values())).run.header
-    stale = [name for name, each in entries.items() if _is_stale(each.run.header, header)]
-    entries = {name: entries[name] for name in sorted(entries) if name not in stale}
-    reports = {name: each.summary.report for name, each in entries.items()}
-    report = {
-        "format_version": FORMAT_VERSION,
-        "domain": header["domain"],
-        "suite": header["entry"]["of"],
-        "complete": all(each["complete"] or "dropped" in each for each in reports.values()),
-        **build_leaderboard({name: each.run for name, each in entries.items()}),
-        "spent": fsum(each for own in reports.values() for each in _costs_in(own)),
-        "dataset": header["dataset"],
-        "run": min(
-            (each.run.header["run"] for each in entries.values()), key=itemgetter("started")
-        ),
-    }
-    for row in report["leaderboard"]:
-        own = reports[row["name"]]
-        row |= {"gate": own["gate"]} if "gate" in own else {}
-        if not (own["complete"] or row["dropped"]):
-            row["stopped"] = own.get("stopped", "it did not finish")
-    report["cautions"] += _cautions(reports)
-    if stale:
-        report["cautions"].append(
-            f"the suite has changed since {first_few(stale)} ran, which is left out"
-        )
-    if absent := [name for name in header["entry"]["among"] if name not in entries]:
-        listed = len(header["entry"]["among"])
-        report["partial"] = (
-            f"{listed - len(absent)} of {listed} entries, without {first_few(absent)}"
-        )
-    if shard := next(iter(reports.values())).get("shard"):
-        report["shard"] = shard
-    if any("gate" in each for each in reports.values()):
-        outdated = [n for n, each in entries.items() if _rules(each.run.header) != _rules(header)]
-        outdated += [name for name in stale if name in header["entry"]["among"]]
-        report["gate"] = _gate(reports, outdated, is_strict=header["gate"]["strict"])
-    summary = Summary(
-        report,
-        report,
-        findings_of(report),
-        [table_of(report)],
-        _errors(entries),
-        closing_of(report),
-    )
-    write_json(folder / REPORT, report)
-    each_passed = all(map(has_passed, reports.values()))
-    passed = report["gate"]["passed"] if "gate" in report else each_passed
-    write_text(folder / MARKDOWN, comment(summary, passed))
-    runs = {name: each.run for name, each in entries.items()}
-    write_leaderboard_page(folder / HTML, summary, runs, links_of(folder, report))
-    return summary
-
-
-def _is_stale(entry: Json, newest: Json) -> bool:
-    """Whether the data, the scoring or the entry's own agent is no longer what it ran with."""
-    if entry["samples_sha256"] != newest["samples_sha256"] or changed_scoring(entry, newest):
-        return True
-    was, now = (h.get("entry_digests", {}).get(entry["entry"]["name"]) for h in (entry, newest))
-    return bool(was and now and was != now)
-
-
-def _rules(header: Json) -> object:
-    return header["gate"], header["gates"], header["settings"].get("baseline")
-
-
-def _costs_in(report: Json) -> Iterator[float]:
-    """Of the agent and the judge, whether or not a score rests on the calls."""
-    for usage in (report["usage"], report.get("judge_usage", {})):
-        for part in (usage, *(usage.get(key, {}) for key in ALSO_SPENT)):
-            yield part.get("cost") or part.get("known_cost", 0)
-
-
-def _gate(reports: Mapping[str, Json], outdated: Sequence[str], *, is_strict: bool) -> Json:
-    """Gates hold for each entry. Those of a dropped one may be left open."""
-    gates = {n: own["gate"] for n, own in reports.items() if "gate" in own and n not in outdated}
-    passed = [name for name, gate in gates.items() if gate["passed"]]
-    failed = {name: gate["reason"] for name, gate in gates.items() if gate["passed"] is False}
-    findings: list[Finding] = [(False, f"{name}: {reason}") for name, reason in failed.items()]
-    if outdated:
-        text = f"the suite has changed since {first_few(outdated, 8)} ran. Resume with every entry"
-        findings.append((False, text))
-    if passed:
-        findings.append((True, f"every gate holds for {first_few(passed, 8)}"))
-    if undecided := [name for name, gate in gates.items() if gate["passed"] is None]:
-        text = f"the race left those of {first_few(undecided, 8)} undecided"
-        if is_strict:
-            findings.append((False, f"a strict run must decide every gate, but {text}"))
-        else:
-            findings.append((True, text) if passed else (False, "no entry passed"))
-    return conjunction(findings)
-
-
-def _cautions(reports: Mapping[str, Json]) -> list[str]:
-    """The entries' own, each said once."""
-    whose = defaultdict(list)
-    for name, report in reports.items():
-        own = list(report.get("cautions", ()))
-        if changes := report["agent"].get("changed_on_resume"):
-            own.append(f"resumed after a change in the {first_few(changes)}")
-        if report["dataset"]["demo"]:
-            own.append(report["dataset"].get("note", "demo data"))
-        own += [
-            f"the scorer {scorer} failed at times, which scores 0"
-            for scorer in report.get("scorers", ())
-            if report["metrics"][scorer]["errors"] > report["counts"]["error"]
-        ]
-        for text in own:
-            whose[text].append(name)
-    return [
-        text if len(names) == len(reports) else f"{first_few(names)}: {text}"
-        for text, names in whose.items()
+def table_of(rows: Sequence[Json], scale: float) -> Table:
+    digits = digits_for(scale)
+    # A lone scorer's metric is the score itself.
+    metrics = [
+        name
+        for name in dict.fromkeys(name for row in rows for name in listed_metrics(row["metrics"]))
+        if any(row["metrics"].get(name, {}).get("score") != row["score"] for row in rows)
     ]
 
+    def cells(row: Json) -> Iterator[str]:
+        (best, worst), (low, high) = row["rank"], row["confidence_interval"]
+        yield one_line(row["name"], _MAX_NAME)
+        yield str(best) if best == worst else f"{best} to {worst}"
+        yield f"{row['score']:.{digits}f}" if row["n"] else "none"
+        yield f"{low:.{digits}f} to {high:.{digits}f}" if row["n"] else ""
+        for name in metrics:
+            yield _shown(row["metrics"].get(name, {}).get("score"), "{:.3f}".format)
+        is_priced = row["cost"] is not None or "known_cost" in row
+        yield cost_in(row) if is_priced and any(map(_known_cost, rows)) else ""
+        yield _shown(row["latency_p95"], "{:.2f} s".format)
+        yield f"{row['errors']:,}" if row["errors"] else ""
+        why = "dropped" if row["dropped"] else "partial"
+        yield f"{why}: {row['n']:,}" if "partial" in row and not _same_part(rows) else ""
 
-def _errors(entries: Mapping[str, Published]) -> list[Line]:
-    """The first error of a few entries."""
-    return [
-        line._replace(text=f"{name}: {line.text}")
-        for name, each in entries.items()
-        for line in each.summary.examples
-        if line.topic == "error"
-    ][:_ERRORS]
+    heading = ("entry", "rank", "score", "95% interval", *(one_line(m, 20) for m in metrics))
+    heading += ("cost", "latency p95", "errors", "trials")
+    return without_empty_columns([heading, *(tuple(cells(row)) for row in rows)])
+
+
+def findings_of(rows: Sequence[Json], cautions: Sequence[str] = (), part: str = "") -> list[Line]:
+    leaders = [row for row in rows if row["rank"][0] == 1 and row["n"] and not row["dropped"]]
+    lines = [*_best(rows, leaders), *_ties(rows, leaders), *_race(rows)]
+    if part := part or _same_part(rows):
+        lines.append(Line("partial", f"this is about {part}", "warning"))
+    return lines + [Line("caution", printable(text), "warning") for text in cautions]
+
+
+def closing_of(board: Board) -> list[Line]:
+    rows, lines = board.leaderboard, []
+    if round(board.spent - sum(map(_known_cost, rows)), 4) > 0:
+        rest = "with the judge and the answers that are in no score"
+        lines.append(Line("spent", f"${board.spent:.4f} in all, {rest}"))
+    for why in dict.fromkeys(row["stopped"] for row in rows if "stopped" in row):
+        names = _listed([row for row in rows if row.get("stopped") == why])
+        lines.append(Line("incomplete", f"{names}: {printable(why)}", "bad"))
+    return lines + ([gate_line(board.gate)] if board.gate else [])
+
+
+def _best(rows: Sequence[Json], leaders: Sequence[Json]) -> Iterator[Line]:
+    if len(rows) < 2 or not leaders:
+        return
+    if len(leaders) > 1:
+        yield Line("best", f"no winner is shown: {_listed(leaders)} cannot be told apart")
+        yield from _cheapest(leaders)
+    elif leaders[0]["rank"] == [1, 1]:
+        others = "the other" if len(rows) == 2 else "each of the others"
+        yield Line("best", f"{_listed(leaders)} is better than {others}", "good")
+    else:
+        close = [
+            r for r in rows if r["name"] not in (leaders[0]["name"], *leaders[0]["better_than"])
+        ]
+        text = f"{_listed(leaders)} leads, but is not shown to be better than {_listed(close)}"
+        yield Line("best", text)
+
+
+def _cheapest(leaders: Sequence[Json]) -> Iterator[Line]:
+    key = "shared_cost_per_sample"
+    priced = [row for row in leaders if row.get(key) is not None]
+    if not any(row[key] for row in priced):
+        is_reported = any(map(_known_cost, leaders))
+        cause = (
+            "no sample that they all answered has a cost"
+            if is_reported
+            else "no cost was reported for them"
+        )
+        yield Line("cheapest", f"not known, since {cause}")
+        return
+    least = min(row[key] for row in priced)
+    text = _listed([row for row in priced if row[key] == least])
+    text += f", at ${1000 * least:.4g} for 1,000 samples"
+    if any(row[key] != row["cost_per_sample"] for row in priced):
+        text += ", going by those that all of them answered"
+    if unknown := [row for row in leaders if row not in priced]:
+        text += f". The cost of {_listed(unknown)} is not known"
+    yield Line("cheapest", text)
+
+
+def _ties(rows: Sequence[Json], leaders: Sequence[Json]) -> Iterator[Line]:
+    """The longest stretches of the table within which no entry is shown to beat another."""
+    rows = [row for row in rows if row["n"] and not row["dropped"]]
+    groups: list[list[Json]] = []
+    for start in range(len(rows)):
+        group: list[Json] = []
+        for row in rows[start:]:
+            if any(_differ(row, member) for member in group):
+                break
+            group.append(row)
+        if len(group) > 1 and not (groups and group[-1] is groups[-1][-1]):
+            groups.append(group)
+    groups = [group for group in groups if group != leaders]
+    for position, group in enumerate(groups[:_GROUPS]):
+        span = f"the {len(group)} from {_listed(group[:1])} down to {_listed(group[-1:])}"
+        names = _listed(group) if len(group) <= _GROUPS else span
+        yield Line("" if position else "ties", f"{names} cannot be told apart")
+    if len(groups) > _GROUPS:
+        yield Line("", f"and {count(len(groups) - _GROUPS, 'such group')} further down")
+
+
+def _race(rows: Sequence[Json]) -> Iterator[Line]:
+    if dropped := [row for row in rows if row["dropped"]]:
+        left = [row for row in rows if not row["dropped"]]
+        text = f"{len(dropped)} of {len(rows)} dropped, so their scores are partial"
+        yield Line("race", f"{text}. The survivors: {_listed(left, len(left))}" if left else text)
+
+
+def _known_cost(row: Json) -> float:
+    return float(row["cost"] or row.get("known_cost", 0))
+
+
+def _differ(one: Json, other: Json) -> bool:
+    return one["name"] in other["better_than"] or other["name"] in one["better_than"]
+
+
+def _same_part(rows: Sequence[Json]) -> str:
+    """The part of the data that all ran on, if it is only a part."""
+    parts = {row.get("partial", "") for row in rows}
+    return parts.pop() if len(parts) == 1 else ""
+
+
+def _listed(rows: Sequence[Json], most: int = _NAMES) -> str:
+    *others, last = [row["name"] for row in rows]
+    if len(rows) > most or not others:
+        return first_few([*others, last], most)
+    return f"{first_few(others, most)} and {one_line(last, 60)}"
+
+
+def _shown(value: float | None, form: Callable[[float], str]) -> str:
+    return "" if value is None else form(value)

@@ -4,20 +4,32 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from operator import eq
+from typing import NamedTuple
 
-from pytest_arena.analysis.gates import leaves_gates
-from pytest_arena.core.records import Json, Record
+from pytest_arena.analysis.report import Board, Report
+from pytest_arena.core.records import Record
 from pytest_arena.core.text import count, one_line
+from pytest_arena.render.leaderboard import findings_of
 from pytest_arena.render.summary import Line, Summary
 from pytest_arena.render.tables import Table, digits_for
+from pytest_arena.store.header import BaselineScores, SkippedSuite
 
+
+class _State(NamedTuple):
+    heading: str
+    mark: str
+    verb: str
+
+
+_PASSED = _State("### ✅ Passed:", "✅", "passed")
+_FAILED = _State("### ❌ Failed:", "❌", "failed")
+_UNDECIDED = _State("### Undecided:", "⏳", "is undecided")
 #: GitHub takes 65,536 characters. This leaves a workflow room for a few lines of its own.
 MAX_BYTES = 60_000
 #: One suite leaves room for the list of the others.
 _MAX_SUITE_BYTES = 40_000
 _MAX_BLOCK_LINES = 40
 _MAX_LINE, _MAX_ANSWER, _BROKEN = 600, 300, 5
-_PASSED, _FAILED, _UNDECIDED = "### ✅ Passed: ", "### ❌ Failed: ", "### Undecided: "
 _RULE = "\n---\n\n"
 _CUT = "The rest does not fit here. `report.html` has it all."
 
@@ -32,19 +44,16 @@ _INERT = re.compile(rf"(?!.*(?:{_LINKED}))(?:-{{0,2}}{_WORD}|{_NUMBER}|->|=)")
 _TOKEN = re.compile(r"""([("']{0,3})(?:`([^`]+)`|(\S+?))([)"',.;:?]{0,3})(?!\S)""")
 
 
-def comment(summary: Summary, passed: bool, broken: Sequence[str] = ()) -> str:
+def comment(summary: Summary, broken: Sequence[str] = ()) -> str:
     """`broken` is from `broken_samples`."""
     report, lines = summary.report, summary.findings + summary.closing
     verdicts = [line for line in summary.closing if line.topic in ("gate", "incomplete")]
     verdicts.sort(key=lambda line: line.tone != "bad")
-    if not (verdicts or passed):
+    if not (verdicts or report.passed):
         verdicts = [Line("gate", "there is none, so every sample had to pass")]
-    is_undecided = report.get("gate", {"passed": False})["passed"] is None  # a race dropped it
-    is_undecided |= passed and leaves_gates(report)
-    opening = _UNDECIDED if is_undecided else _PASSED if passed else _FAILED
     blocks = [
-        [opening + prose(one_line(report["suite"]))],
-        [_headline(summary)],
+        [f"{_state(report).heading} {prose(one_line(report.suite))}"],
+        [_headline(report)],
         _shortened(_bullets(verdicts)) + _bullets(n for n in lines if n not in verdicts),
         *(_grid(table) for table in summary.tables[:1]),
         broken,
@@ -56,39 +65,40 @@ def comment(summary: Summary, passed: bool, broken: Sequence[str] = ()) -> str:
     return _within(text, _MAX_SUITE_BYTES)
 
 
-def comment_on_all(comments: Mapping[str, str], skipped: Json, last: str | None = None) -> str:
-    """One verdict on several suites, a line for each, and then as many comments as fit.
+def comment_on_all(
+    reports: Mapping[str, Report | Board | None],
+    comments: Mapping[str, str],
+    skipped: Mapping[str, SkippedSuite],
+    last: str | None = None,
+) -> str:
+    """One verdict on several suites, a line for each, and then as many `comments` as fit.
 
-    Each suite has its comment, or nothing. That of `last` is kept whole: see `own_comment`.
+    That of `last` is kept whole: see `own_comment`.
     """
-    openings = (_PASSED, _FAILED, _UNDECIDED)
-    known = {name: text for name, text in comments.items() if text.startswith(openings)}
-    failed = [name for name in comments if known.get(name, _FAILED).startswith(_FAILED)]
-    undecided = [name for name in known if known[name].startswith(_UNDECIDED)]
-    order = [*failed, *(name for name in comments if name not in failed)]
-    skipped = {name: why for name, why in skipped.items() if name not in comments}
-    strict = [name for name, why in skipped.items() if why["strict"]]
-    total = count(len(comments) + len(strict), "suite")
-    faults = len(failed) + len(strict)
-    opening = _UNDECIDED if undecided else _PASSED
-    lines = [f"{_FAILED}{faults:,} of {total}" if faults else f"{opening}{total}", ""]
-
-    def skip(name: str) -> str:
-        return prose(f"{name} did not run: {skipped[name]['reason']}")
-
-    lines += [f"- ❌ {skip(name)}" for name in strict]
+    states = {name: _state(report) for name, report in reports.items()}
+    order = sorted(states, key=lambda name: states[name] != _FAILED)
+    absent = {name: why for name, why in skipped.items() if name not in reports}
+    strict = [name for name, why in absent.items() if why.strict]
+    total = count(len(reports) + len(strict), "suite")
+    if faults := list(states.values()).count(_FAILED) + len(strict):
+        lines = [f"{_FAILED.heading} {faults:,} of {total}", ""]
+    else:
+        lines = [
+            f"{(_UNDECIDED if _UNDECIDED in states.values() else _PASSED).heading} {total}",
+            "",
+        ]
+    skips = {name: prose(f"{name} did not run: {why.reason}") for name, why in absent.items()}
+    lines += [f"- {_FAILED.mark} {skips[name]}" for name in strict]
     for name in order:
-        about = known[name].split("\n")[2] if name in known else "`arena report` tells more."
-        mark, verdict = ("❌", "failed") if name in failed else ("✅", "passed")
-        mark, verdict = ("⏳", "is undecided") if name in undecided else (mark, verdict)
-        lines.append(f"- {mark} {prose(name)} {verdict}. {about}")
-    lines += [f"- {skip(name)}" for name in skipped if name not in strict]
-    end = "" if last is None else _RULE + known.pop(last, "")
+        about = _headline(report) if (report := reports[name]) else "`arena report` tells more."
+        lines.append(f"- {states[name].mark} {prose(name)} {states[name].verb}. {about}")
+    lines += [f"- {skips[name]}" for name in absent if name not in strict]
+    end = "" if last is None else _RULE + comments[last]
     text = _within("\n".join(lines) + "\n", MAX_BYTES - _MAX_SUITE_BYTES - 1_000)
     left_out = 0
-    for name in filter(known.__contains__, order):
-        if _size(text + known[name] + end) < MAX_BYTES - 500:
-            text += _RULE + known[name]
+    for name in (name for name in order if comments[name] and name != last):
+        if _size(text + comments[name] + end) < MAX_BYTES - 500:
+            text += _RULE + comments[name]
         else:
             left_out += 1
     if left_out:
@@ -101,26 +111,28 @@ def own_comment(text: str) -> str:
     return text.rpartition(_RULE)[2]
 
 
-def broken_samples(report: Json, header: Json, records: Sequence[Record]) -> list[str]:
+def broken_samples(
+    report: Report, baseline: BaselineScores | None, records: Sequence[Record]
+) -> list[str]:
     """The samples that lost the most, each with its answer in the baseline and now."""
-    if not (ids := report.get("comparison", {}).get("broken")):
+    if not (baseline and report.comparison and (ids := report.comparison["broken"])):
         return []
-    baseline, worst = header["baseline"], dict[str, Record]()
+    worst: dict[str, Record] = {}
     for record in records:
         if record.score < worst.setdefault(record.sample_id, record).score:
             worst[record.sample_id] = record
-    shown = sorted(ids, key=lambda key: worst[key].score - baseline["scores"][key])[:_BROKEN]
-    some = f"{len(shown)} of " * (len(shown) < len(ids))
+    shown = sorted(ids, key=lambda key: worst[key].score - baseline.scores[key])[:_BROKEN]
+    some = f"{len(shown)} of " if len(shown) < len(ids) else ""
     lines = [f"**{some}{count(len(ids), 'broken sample')}**", ""]
     for key in shown:
-        new, trials = worst[key], baseline.get("trials", {}).get(key, ())
+        new, trials = worst[key], baseline.trials.get(key, ())
         reason = one_line(new.message.partition("\n")[0], 200) or f"it scores {new.score:.3g}"
         lines.append(f"- {code(one_line(key))} {prose(f'{new.outcome}: {reason}')}")
         answers = {"now": new.prediction}
         if old := max(trials, key=lambda trial: trial["score"], default=None):
             answers = {"before": old.get("answer", "")} | answers
         lines += [f"  - {when}: {text}" for when, text in _excerpts(answers)]
-    if not baseline.get("trials"):
+    if not baseline.trials:
         lines += ["", "The old answers are shown where the baseline is a whole run folder."]
     return lines
 
@@ -139,22 +151,27 @@ def prose(text: str) -> str:
 def code(line: str) -> str:
     line = re.sub("`{10,}", "`" * 9 + "...", line)  # GitHub takes a very long fence for text
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
-    padding = " " * (len(fence) > 1 or not line)
+    padding = " " if len(fence) > 1 or not line else ""
     return f"{fence}{padding}{line}{padding}{fence}"
 
 
-def _headline(summary: Summary) -> str:
-    report = summary.report
-    if "leaderboard" in report and "counts" not in report:
-        first = report["leaderboard"][0]
-        best = [line.text for line in summary.findings if line.topic == "best"]
-        return prose(f"Leaderboard: {best[0] if best else first['name']}.")
-    if sum(report["counts"].values()) == report["counts"]["not_run"]:
+def _state(report: Report | Board | None) -> _State:
+    if report and report.is_undecided:
+        return _UNDECIDED
+    return _PASSED if report and report.passed else _FAILED
+
+
+def _headline(report: Report | Board) -> str:
+    if isinstance(report, Board):
+        best = [line.text for line in findings_of(report.leaderboard) if line.topic == "best"]
+        return prose(f"Leaderboard: {best[0] if best else report.leaderboard[0]['name']}.")
+    if not report.finished:
         return "No sample finished."
-    digits = digits_for(report["scale"])
-    text = f"Score **{report[report['score_key']]:.{digits}f}**"
-    text += f" on {prose(report['partial'])}" if "partial" in report else ""
-    if found := report.get("comparison"):
+    digits = digits_for(report.scale)
+    text = f"Score **{report.score:.{digits}f}**"
+    if report.partial:
+        text += f" on {prose(report.partial)}"
+    if found := report.comparison:
         verdicts = {"better": "**better**", "worse": "**worse**"}
         verdict = verdicts.get(found["verdict"], "not significant")
         text += f", {found['delta']:+.{digits}f} against the baseline: {verdict}"
@@ -166,9 +183,10 @@ def _excerpts(answers: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     old, new = answers.get("before", ""), answers["now"]
     shared = 0 if old == new else len(list(takewhile(bool, map(eq, old, new))))
     start = shared - _MAX_ANSWER // 4 if shared > _MAX_ANSWER // 2 else 0
+    cut = "..." if start else ""
     for when, answer in answers.items():
         text = one_line(answer[start:].strip(), _MAX_ANSWER)
-        yield when, code("..." * bool(start) + text) if text else "no answer"
+        yield when, code(cut + text) if text else "no answer"
 
 
 def _bullets(lines: Iterable[Line]) -> list[str]:

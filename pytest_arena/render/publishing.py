@@ -1,33 +1,41 @@
 """Writing a run folder's reports."""
 
-import json
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 
-from pytest_arena.analysis.metrics import score_cells
-from pytest_arena.analysis.report import FORMAT_VERSION, LATER_KEYS, build_report, has_passed
+from pytest_arena.analysis.report import FORMAT_VERSION, Board, Report
+from pytest_arena.analysis.reporting import report_of
+from pytest_arena.analysis.stored import stored_report
 from pytest_arena.core.files import read_text, write_json, write_text
-from pytest_arena.core.records import Json, Trial
+from pytest_arena.core.records import Json
 from pytest_arena.core.text import safe_name
-from pytest_arena.data.csv_writer import write_csv
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.render.html import write_index_page, write_run_page
-from pytest_arena.render.html.overview import skipped_suites
+from pytest_arena.render.html.overview import Look
 from pytest_arena.render.html.page import Links
+from pytest_arena.render.leaderboard import closing_of, findings_of, table_of
 from pytest_arena.render.markdown import (
     broken_samples,
     comment,
     comment_on_all,
     own_comment,
 )
-from pytest_arena.render.summary import Summary, build_summary
+from pytest_arena.render.predictions import write_predictions
+from pytest_arena.render.summary import Published, Summary, build_summary
 from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns
+from pytest_arena.store.header import SkippedSuite
 from pytest_arena.store.run import Run
 
 HTML = "report.html"
 MARKDOWN = "summary.md"
+_ERRORS = 3
+#: The keys of a run's report that the report of the folder above repeats.
+_IN_AN_INDEX = (
+    *("domain", "score_key", "complete", "counts", "gate", "selection", "partial", "dropped"),
+    "shard",
+)
 
 
 def publish(
@@ -37,136 +45,103 @@ def publish(
     *,
     predictions: bool = True,
     reword: Callable[[str], str] = str,
-) -> Summary:
+) -> Published:
     """Write the reports, the most needed first. A foreign run keeps its own `predictions`."""
-    records, trials = run.results(), run.trials()
-    run.cautions = list(map(reword, run.cautions))
-    own_keys = domain.summarize(records)
-    report = build_report(run, domain, records, own_keys)
-    published = report | {key: own_keys[key] for key in LATER_KEYS if key in own_keys}
-    write_json(folder / REPORT, published)
+    records = run.results()
+    run.notices = list(map(reword, run.notices))
+    report = report_of(run, domain, records)
+    write_json(folder / REPORT, fields := report.to_json())
     if predictions:
-        _write_predictions(run, trials, folder / PREDICTIONS)
+        write_predictions(run, folder / PREDICTIONS)
         domain.export(folder, run.samples, records)
-    highlights = domain.highlights(published)
-    summary = build_summary(report, published, records, highlights, interval=domain.interval)
-    broken = broken_samples(report, run.header, records)
-    write_text(folder / MARKDOWN, comment(summary, has_passed(report), broken))
-    write_run_page(
-        folder / HTML,
-        summary,
-        run.header,
-        run.samples,
-        trials,
-        run.result,
-        highlights=highlights,
-        interval=domain.interval,
-        noun=domain.item_noun,
-        links=Links("Leaderboard") if "entry" in run.header else links_of(folder, report),
-    )
+    look = Look(domain.highlights(fields), domain.interval, domain.item_noun)
+    summary = build_summary(report, records, look.highlights, interval=look.interval)
+    broken = broken_samples(report, run.header.baseline, records)
+    write_text(folder / MARKDOWN, comment(summary, broken))
+    links = Links("Leaderboard") if run.header.entry else _links_of(folder, report)
+    write_run_page(folder / HTML, Published(run, report, summary), look, links)
+    return Published(run, report, summary)
+
+
+def publish_leaderboard(folder: Path, entries: Mapping[str, Published]) -> Summary:
+    """Write the reports that stand above the entries' folders. The newest entry comes first."""
+    # This loads NumPy, as ranking does.
+    from pytest_arena.analysis.ranking.building import board_of
+    from pytest_arena.render.html.leaderboard import write_leaderboard_page
+
+    runs = {name: entry.run for name, entry in entries.items()}
+    board = board_of(runs, {name: entry.report for name, entry in entries.items()})
+    errors = [
+        line._replace(text=f"{name}: {line.text}")
+        for name in board.entries
+        for line in entries[name].summary.examples
+        if line.topic == "error"
+    ]
+    findings = findings_of(board.leaderboard, board.cautions, board.partial)
+    table = table_of(board.leaderboard, board.scale)
+    summary = Summary(board, findings, [table], errors[:_ERRORS], closing_of(board))
+    write_json(folder / REPORT, board.to_json())
+    write_text(folder / MARKDOWN, comment(summary))
+    write_leaderboard_page(folder / HTML, board, summary, runs, _links_of(folder, board))
     return summary
 
 
 def publish_index(top: Path) -> None:
     """Where a folder holds several runs, its own reports list them."""
-    _publish_comment(top)
-    if holds_one_run(top) or entries_in(top):
+    runs, entries = subruns(top), set(chain(*entries_in(top).values()))
+    # A leaderboard speaks for its entries.
+    names = dict.fromkeys(run.relative_to(top).parts[0] for run in runs if run not in entries)
+    reports = {name: stored_report(top / name) for name in names}
+    if holds_one_run(top) or entries:
+        _publish_comment(top, reports, has_own=True)
         return
-    suites: Json = {}
-    reports: dict[str, Json | None] = {}
-    for folder in subruns(top):
-        name = folder.relative_to(top).as_posix()
-        suites[name], reports[name] = {"score": None, "complete": False}, None
-        with suppress(OSError, ValueError, LookupError):
-            report = json.loads((folder / REPORT).read_bytes())
-            shared = (
-                "domain",
-                "score_key",
-                report["score_key"],
-                "complete",
-                "counts",
-                "gate",
-                "selection",
-                "partial",
-                "dropped",
-                "shard",
-            )
-            suites[name] = {
-                "score": report[report["score_key"]],
-                **{key: report[key] for key in shared if key in report},
-                "report": f"{name}/{REPORT}",
-            }
-            reports[name] = report
+    _publish_comment(top, reports, has_own=False)
+    suites = {run.relative_to(top).as_posix(): _listed(top, run) for run in runs}
     complete = all(suite["complete"] or "dropped" in suite for suite in suites.values())
-    write_json(
-        top / REPORT, {"format_version": FORMAT_VERSION, "complete": complete, "suites": suites}
-    )
-    leaderboards = {}
-    for name in {name.partition("/")[0] for name in reports if "/" in name}:
-        with suppress(OSError, ValueError):
-            leaderboards[name] = json.loads((top / name / REPORT).read_bytes())
-    write_index_page(top / HTML, reports, leaderboards)
+    index = {"format_version": FORMAT_VERSION, "complete": complete, "suites": suites}
+    write_json(top / REPORT, index)
+    write_index_page(top / HTML, reports, _skipped(reports.values()))
 
 
-def _publish_comment(top: Path) -> None:
+def _listed(top: Path, run: Path) -> Json:
+    if not isinstance(report := stored_report(run), Report):
+        return {"score": None, "complete": False}
+    fields = report.to_json()
+    copied = {key: fields[key] for key in (report.score_key, *_IN_AN_INDEX) if key in fields}
+    return {
+        "score": report.score,
+        **copied,
+        "report": f"{run.relative_to(top).as_posix()}/{REPORT}",
+    }
+
+
+def _publish_comment(
+    top: Path, below: Mapping[str, Report | Board | None], *, has_own: bool
+) -> None:
     """A pull request gets one comment, so the top folder's must speak for all that is below it."""
-    entries = {folder for folders in entries_in(top).values() for folder in folders}
-    comments, skipped, own = {}, Json(), None
-    for folder in (top, *subruns(top)):
-        report = {}
-        with suppress(OSError, ValueError, TypeError):
-            report = dict(json.loads((folder / REPORT).read_bytes()))
-            skipped |= skipped_suites(report)
-        if folder == top and (holds_one_run(top) or entries):
-            own = str(report.get("suite", top.name))
-            comments[own] = own_comment(_comment_in(top))
-        elif folder != top and folder not in entries:
-            name = folder.relative_to(top).parts[0]  # a leaderboard speaks for its entries
-            comments[name] = _comment_in(top / name)
-    if len(comments) > 1 or skipped or own is None:
-        write_text(top / MARKDOWN, comment_on_all(comments, skipped, last=own))
+    reports, comments = dict(below), {name: _comment_in(top / name) for name in below}
+    own = None
+    if has_own:
+        report = stored_report(top)
+        own = report.suite if report else top.name
+        reports, comments[own] = {own: report} | reports, own_comment(_comment_in(top))
+    if (skipped := _skipped(reports.values())) or below or not has_own:
+        write_text(top / MARKDOWN, comment_on_all(reports, comments, skipped, last=own))
+
+
+def _skipped(reports: Iterable[Report | Board | None]) -> dict[str, SkippedSuite]:
+    return {name: why for each in reports if each for name, why in each.skipped_suites.items()}
 
 
 def _comment_in(folder: Path) -> str:
     return read_text(folder / MARKDOWN) if (folder / MARKDOWN).exists() else ""
 
 
-def links_of(folder: Path, report: Json) -> Links:
+def _links_of(folder: Path, report: Report | Board) -> Links:
     """The page above is written last, so it may not be there yet."""
-    folder, run_id = folder.absolute(), report["run"]["id"]
-    is_below_top = (folder.parent.name, folder.name) == (run_id, safe_name(report["suite"]))
+    folder, run_id = folder.absolute(), report.run.id
+    is_below_top = (folder.parent.name, folder.name) == (run_id, safe_name(report.suite))
     entries = {entry for listed in entries_in(folder).values() for entry in listed}
     below = (run.relative_to(folder).parts[0] for run in subruns(folder) if run not in entries)
     is_listed = is_below_top or (folder.parent / HTML).exists()
     return Links("All suites" if is_listed else "", list(dict.fromkeys(below)))
-
-
-def _write_predictions(run: Run, trials: list[Trial], path: Path) -> None:
-    columns = list(dict.fromkeys(name for sample in run.samples.values() for name in sample.row))
-    added = [
-        *(["repeat"] if any(trial.repeat for trial in trials) else []),
-        *(["swapped"] if any(trial.swapped for trial in trials) else []),
-        "prediction",
-    ]
-    verdict = ["outcome", "score"] if "scorers" in run.header else []
-    taken = [*added, *verdict]
-    added = [*taken, *score_cells(run.header, None, taken)]
-    renamed = {name: f"{name} (dataset)" for name in added if name in columns}
-
-    def rows() -> Iterator[dict[str, str]]:
-        for trial in trials:
-            row, record = run.samples[trial.sample_id].row, run.records.get(trial)
-            own = {
-                "repeat": str(trial.repeat + 1),
-                "swapped": str(trial.swapped).lower(),
-                "prediction": record.prediction if record else "",
-            }
-            if verdict:
-                result = run.result(trial)
-                cells = {name: getattr(result, name, None) for name in verdict}
-                cells |= score_cells(run.header, result, taken)
-                own |= {name: "" if cell is None else str(cell) for name, cell in cells.items()}
-            moved = {new: row.get(old, "") for old, new in renamed.items()}
-            yield {**row, **moved, **{name: own[name] for name in added}}
-
-    write_csv(path, [*(renamed.get(name, name) for name in columns), *added], rows())

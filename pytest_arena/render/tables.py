@@ -1,8 +1,8 @@
 """The tables of a summary: metrics, slices and labels."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from pytest_arena.core.records import Json
+from pytest_arena.analysis.report import Change, Measure, Report
 from pytest_arena.core.text import one_line
 
 #: A row of headings, then the rows.
@@ -15,21 +15,21 @@ def digits_for(scale: float) -> int:
     return 3 if scale == 1 else 1
 
 
-def tables_of(report: Json) -> list[Table]:
-    changes = report.get("comparison", {"metrics": {}, "slices": {}})
+def tables_of(report: Report) -> list[Table]:
+    changes = report.comparison or {"metrics": {}, "slices": {}}
     tables = [_measures("metric", _metrics(report), changes["metrics"], 1)]
-    for column, parts in report["slices"].items():
+    for column, parts in report.slices.items():
         compared = changes["slices"].get(column, {})
         names = list(parts)
         if len(names) > _MAX_ROWS:  # those that need a look come first
             verdicts = {name: compared.get(name, {}).get("verdict") for name in names}
-            names.sort(key=lambda name: (verdicts[name] != "worse", parts[name]["score"]))
-        table = _measures(column, {name: parts[name] for name in names}, compared, report["scale"])
+            names.sort(key=lambda name: (verdicts[name] != "worse", parts[name]["score"] or 0))
+        table = _measures(column, {name: parts[name] for name in names}, compared, report.scale)
         tables.append(_shortened(table, "with higher scores"))
     return [table for table in (*tables, _labels(report)) if len(table) > 1]
 
 
-def comparison_tables(comparison: Json, scale: float) -> list[Table]:
+def comparison_tables(comparison: Change, scale: float) -> list[Table]:
     """Each metric and slice of two runs."""
     groups = [("metric", comparison["metrics"], 1.0)]
     groups += [(column, parts, scale) for column, parts in comparison["slices"].items()]
@@ -43,8 +43,8 @@ def comparison_tables(comparison: Json, scale: float) -> list[Table]:
     ]
 
 
-def _compared(name: str, found: Json, digits: int) -> tuple[str, ...]:
-    scores = (f"{found[key]:.{digits}f}" for key in ("old_score", "new_score"))
+def _compared(name: str, found: Change, digits: int) -> tuple[str, ...]:
+    scores = (f"{score:.{digits}f}" for score in (found["old_score"], found["new_score"]))
     return (one_line(name, _MAX_NAME), *scores, _change(found, digits), f"{found['p_value']:.3g}")
 
 
@@ -60,24 +60,26 @@ def without_empty_columns(table: Table) -> Table:
     return list(zip(*filled, strict=True))
 
 
-def _metrics(report: Json) -> Json:
-    listed, wanted = Json(), listed_metrics(report["metrics"])
-    for name, found in report["metrics"].items():
+def _metrics(report: Report) -> dict[str, Measure]:
+    listed, wanted = {}, listed_metrics(report.metrics)
+    for name, found in report.metrics.items():
         if name in wanted:
             listed[name] = found
-        fields = sorted(found.get("fields", {}).items(), key=lambda field: field[1]["score"])
+        fields = sorted(found.get("fields", {}).items(), key=lambda field: field[1]["score"] or 0)
         listed |= {f"{name}: {field}": each for field, each in fields[:_MAX_ROWS]}
     return listed
 
 
-def _measures(title: str, members: Json, changes: Json, scale: float) -> Table:
+def _measures(
+    title: str, members: Mapping[str, Measure], changes: Mapping[str, Change], scale: float
+) -> Table:
     digits = digits_for(scale)
     table: Table = [(one_line(title, _MAX_NAME), "score", "95% interval", "n", "errors", "change")]
     for name, found in members.items():
         low, high = found["confidence_interval"]
         table.append(
             (
-                one_line(name, _MAX_NAME) + " (advisory)" * found.get("advisory", False),
+                one_line(name, _MAX_NAME) + (" (advisory)" if found.get("advisory") else ""),
                 f"{found['score']:.{digits}f}" if found["n"] else "none",
                 f"{low:.{digits}f} to {high:.{digits}f}" if found["n"] else "",
                 f"{found['n']:,}",
@@ -88,12 +90,12 @@ def _measures(title: str, members: Json, changes: Json, scale: float) -> Table:
     return without_empty_columns(table)
 
 
-def _change(found: Json, digits: int) -> str:
+def _change(found: Change, digits: int) -> str:
     return f"{found['delta']:+.{digits}f} {found['verdict']}"
 
 
-def _labels(report: Json) -> Table:
-    labels = report.get("accuracy_by_ground_truth", {})
+def _labels(report: Report) -> Table:
+    labels = report.figures.get("accuracy_by_ground_truth", {})
     rows = [
         (
             one_line(label, _MAX_NAME),

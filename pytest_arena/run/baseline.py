@@ -4,22 +4,24 @@ import os
 from collections import Counter
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from pytest_arena.analysis.comparison import as_baseline, old_trials
+from pytest_arena.analysis.listing import ListedRun, list_runs
 from pytest_arena.analysis.metrics import EXPENSES, SCORE, sample_values
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, json_digest
-from pytest_arena.core.masking import mask
-from pytest_arena.core.records import JUDGE, UNCLAIMED, Json, Record, Trial, total
+from pytest_arena.core.records import Record, Trial, total
+from pytest_arena.core.roles import JUDGE, UNCLAIMED
 from pytest_arena.core.text import count, first_few
 from pytest_arena.domains import registry
 from pytest_arena.plan.plan import Plan
 from pytest_arena.run.rescoring import Rescoring, asks_the_same
-from pytest_arena.store.listing import ListedRun, list_runs
-from pytest_arena.store.pairing import is_on_other_table, is_picked_by_results
+from pytest_arena.store.header import BaselineScores, Header
+from pytest_arena.store.opening import open_run
+from pytest_arena.store.pairing import is_on_other_table
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import open_run
 
 LATEST = "latest"
 #: The largest share of a run's trials that may have nothing to pair with.
@@ -29,9 +31,9 @@ MOST_UNPAIRED = 0.2
 class Baseline:
     """Raises `ArenaError` unless it can stand against the `trials` of the run with this header."""
 
-    def __init__(self, path: Path, plan: Plan, header: Json, trials: Collection[Trial]) -> None:
+    def __init__(self, path: Path, plan: Plan, header: Header, trials: Collection[Trial]) -> None:
         self._plan, self._trials = plan, trials
-        self.path = _latest(plan, header["run"]["started"]) if is_latest(plan) else path
+        self.path = _latest(plan, header.run.started) if is_latest(plan) else path
         self._name = f"The baseline {display_path(self.path)}"
         self._run = run = self._open()
         #: The samples that cannot be paired, by the words that say why.
@@ -49,9 +51,8 @@ class Baseline:
         if run.has_answers and not plan.is_marked:
             self.changes += [
                 f"scorer {name}"
-                for name in header.get("scorers", ())
-                if name not in run.header.get("scorers", ())
-                and f"scorer {name}" not in self.changes
+                for name in header.scorers
+                if name not in run.header.scorers and f"scorer {name}" not in self.changes
             ]
         elif not run.has_answers and is_on_other_table(run.header, header):
             self.changes.append("dataset")
@@ -64,23 +65,20 @@ class Baseline:
         #: The trials to score again. A shard takes those of its own share.
         self.to_score = [r.trial for r in answered if r.sample_id in due] if self.changes else []
 
-    def to_json(self, rescored: Run | None = None) -> Json:
+    def scores(self, rescored: Run | None = None) -> BaselineScores:
         """What a run's header keeps of it, so that reports need nothing but the journal."""
-        run, plan = rescored or self._run, self._plan
-        expenses = [gate.metric for gate in plan.suite.gates if gate.metric in EXPENSES]
-        kept: Json = {"path": display_path(self.path), "sha256": self._sha256}
-        kept |= as_baseline(run, expenses) | {"trials": old_trials(run)}
+        run, gates = rescored or self._run, self._plan.suite.gates
+        kept = as_baseline(run, [gate.metric for gate in gates if gate.metric in EXPENSES])
+        kept.path, kept.sha256, kept.trials = display_path(self.path), self._sha256, old_trials(run)
         if rescored:
             roles = {JUDGE, UNCLAIMED, *self._rescoring.new_graders}
-            calls = (call for calls in run.calls.values() for call in calls if call.role in roles)
-            spent = [
-                *(c.spent for c in calls),
-                *(u for r, u in run.abandoned.items() if r in roles),
-            ]
-            kept |= {"scored_again": True, "also_changed": self.changes}
-            kept |= {"usage": total(spent)._asdict()}
-            kept |= {} if run.is_finished else {"unfinished": run.stopped or "it was cut short"}
-        return mask(kept)
+            spent = [call.spent for call in chain(*run.calls.values()) if call.role in roles]
+            spent += [usage for role, usage in run.abandoned.items() if role in roles]
+            kept.scored_again, kept.also_changed = True, self.changes
+            kept.usage = total(spent)._asdict()
+            if not run.is_finished:
+                kept.unfinished = run.stopped or "it was cut short"
+        return kept.masked()
 
     def require_scored(self, rescored: Run) -> None:
         """Scoring again may have ended in errors, as when the judge is down."""
@@ -89,7 +87,7 @@ class Baseline:
             cause = failed[0].message.partition("\n")[0]
             self._name += f", which was scored again ({cause}),"
             unscored = {record.trial for record in failed}
-            answered = (r for r in self._run.results() if r.outcome != "error" or r.scores)
+            answered = (r for r in self._run.results() if not r.is_unanswered)
             self._require_pairs(
                 [r for r in answered if r.trial not in unscored], self._run.results()
             )
@@ -102,20 +100,20 @@ class Baseline:
             run = open_run(self.path, plan.domain, plan.name)
         except ArenaError as error:
             raise ArenaError(f"The baseline cannot be used. {error}") from None
-        domains = {run.header["domain"] or plan.domain.name, plan.domain.name}
+        domains = {run.header.domain or plan.domain.name, plan.domain.name}
         if len(domains) > 1 and not domains <= registry.GENERIC.keys():
             raise ArenaError(
-                f"{name} and this run are of different domains: {run.header['domain']} and "
+                f"{name} and this run are of different domains: {run.header.domain} and "
                 f"{plan.domain.name}."
             )
-        if is_picked_by_results(run.header):
+        if run.header.selection.by_results:
             raise ArenaError(
                 f"{name} holds samples that --lf or --sw picked by their results, so any agent "
                 "would seem better. Resume it without that option."
             )
         asked = {trial.sample_id for trial in self._trials}
         needed = (trial for trial in run.trials() if trial.sample_id in asked)
-        if run.header.get("complete") is False or not all(map(run.result, needed)):
+        if not run.header.complete or not all(map(run.result, needed)):
             raise ArenaError(
                 f"{name} did not finish all its samples, so a regression could pass unseen. "
                 "Resume it, without early stopping."
@@ -170,13 +168,13 @@ def is_latest(plan: Plan) -> bool:
     return bool(written and path and written.value == LATEST and not os.path.lexists(path))
 
 
-def _latest(plan: Plan, now: str) -> Path:
+def _latest(plan: Plan, now: str | None) -> Path:
     """The suite's reference run. It moves only on a sure gain, so that small falls add up."""
     outputs, resumed = plan.settings.output_dir, plan.settings.resume_from
     names = (plan.name, plan.owner)  # an entry follows on from its suite's runs without entries
     oldest, hint = None, ""
     for run in (run for run in reversed(_runs_in(outputs, now)) if run.suite in names):
-        # The first release did not record a selection, so its runs are told by their size.
+        # A report need not say that its run was partial, but its size shows it.
         is_part = run.partial or (run.data == plan.data_digest and run.size < len(plan.samples))
         faults = {
             "is the run itself": resumed and run.folder.resolve().is_relative_to(resumed.resolve()),
@@ -202,6 +200,6 @@ def _latest(plan: Plan, now: str) -> Path:
 
 
 @lru_cache(maxsize=1)
-def _runs_in(outputs: Path, now: str) -> list[ListedRun]:
+def _runs_in(outputs: Path, now: str | None) -> list[ListedRun]:
     """Suites that start together have the same `now`, and so share one look at the folder."""
     return list_runs(outputs).runs

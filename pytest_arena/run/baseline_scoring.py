@@ -7,10 +7,10 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_arena.core.records import MAIN, Json
+from pytest_arena.core.roles import MAIN
 from pytest_arena.plan.plan import Plan
 from pytest_arena.run.baseline import Baseline
-from pytest_arena.run.start import Opening
+from pytest_arena.run.start import Occasion, Start
 from pytest_arena.schedule.dispatcher import Dispatcher, LocalLink, OpenRun
 from pytest_arena.schedule.limits import Limits
 from pytest_arena.schedule.protocol import Job
@@ -21,16 +21,18 @@ from pytest_arena.trial.loading import load_runners
 from pytest_arena.usercode.importing import Scope, current_scope
 
 
-def score_again(baseline: Baseline, of: Plan, folder: Path, about: Json, limits: Limits) -> Run:
+def score_again(
+    baseline: Baseline, of: Plan, folder: Path, occasion: Occasion, limits: Limits
+) -> Run:
     """If a limit ends it, the run that is returned is unfinished, and says why."""
     plan = _plan_for(baseline, of, folder)
-    opening = Opening(plan, plan.trials, folder, about)
-    if (folder / JOURNAL).exists() and opening.is_at_odds_with(read_journal(folder / JOURNAL)):
+    start = Start(plan, plan.trials, folder, occasion)
+    if (folder / JOURNAL).exists() and start.is_at_odds_with(read_journal(folder / JOURNAL)):
         shutil.rmtree(folder)  # it is of a baseline that the run no longer has
     scope = Scope(current_scope().search_path)  # a worker closes what its scope has gathered
     worker = Worker(load_runners([plan], scope), scope)
-    with opening.checked() as journal:
-        opening.begin(journal)
+    with start.checked() as journal:
+        start.begin(journal)
     jobs, run = [Job(plan.name, n) for n in range(len(plan.trials))], OpenRun(plan, journal, None)
     dispatcher = Dispatcher({plan.name: run}, jobs, 1, 0, limits)
     worker.dispatcher, worker.folders = LocalLink(dispatcher, worker), {plan.name: folder}

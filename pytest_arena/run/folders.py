@@ -45,7 +45,7 @@ def run_folders(top: Path, plans: Sequence[Plan]) -> dict[str, Path]:
     )
     if is_resumed and not any(known):
         held = (
-            [str(header_in(top).get("suite"))]
+            [header_in(top).suite or "predictions"]
             if holds_one_run(top)
             else map(display_path, subruns(top))
         )
@@ -63,13 +63,13 @@ def _run_folder(top: Path, plan: Plan, plans: Sequence[Plan]) -> Path:
     if plan.entry:
         is_lone = suites == {plan.owner} and not (holds_one_run(top) or _earlier_suites(top))
         return (top if is_lone or plan.owner in entries_in(top) else own) / plan.entry
-    if header.get("marked"):
-        return top if header["suite"] == plan.name else own
+    if header.is_marked:
+        return top if header.suite == plan.name else own
     if plan.is_marked or (own / JOURNAL).exists():
         return own
     if holds_one_run(top):
-        owner = header.get("suite")
-        if len(suites) > 1 and owner is None:
+        owner = header.suite
+        if len(suites) > 1 and not owner:
             raise ArenaError(
                 f"{display_path(top)} holds one suite's answers. Name it with --domain."
             )
@@ -78,7 +78,7 @@ def _run_folder(top: Path, plan: Plan, plans: Sequence[Plan]) -> Path:
 
 
 def _earlier_suites(top: Path) -> bool:
-    return not all(header_in(sub).get("marked") for sub in subruns(top))
+    return not all(header_in(sub).is_marked for sub in subruns(top))
 
 
 def _empty(folder: Path) -> bool:

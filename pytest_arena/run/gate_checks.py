@@ -6,44 +6,40 @@ from pytest_arena.analysis.comparison import Subject, old_values
 from pytest_arena.analysis.metrics import (
     EXPENSES,
     SCORE,
-    faults_of,
     metric_names,
+    scale_of,
 )
 from pytest_arena.analysis.slices import is_in, slices_of
 from pytest_arena.analysis.weak_gates import weaknesses
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.records import Json, Sample
+from pytest_arena.core.records import Sample
 from pytest_arena.core.settings import Gate
 from pytest_arena.core.text import did_you_mean, first_few, one_line
 from pytest_arena.plan.plan import Plan
+from pytest_arena.store.header import Header, Selection
 
 
-def check_gates(plan: Plan, header: Json, *, is_baseline_known: bool) -> None:
-    """It is the whole plan that counts. A run that -k made small gets a caution in its report."""
+def check_gates(plan: Plan, header: Header, *, is_baseline_known: bool) -> None:
+    """It is the whole plan that counts. A run that -k made small gets a notice in its report."""
     if not plan.is_gated:
         return
     samples = [plan.samples[key] for key in dict.fromkeys(t.sample_id for t in plan.trials)]
     for gate in plan.suite.gates:
         problem = _of_metric(gate, plan, header) or _of_slice(gate, samples)
-        if is_baseline_known and not header["gate"].get("update_baseline"):
+        if is_baseline_known and not header.rules.update_baseline:
             problem = problem or _of_baseline(gate, header, samples)
         if problem:
             key, message = problem
             raise plan.suite.written_gates[gate.name].error(message, key)
-    whole: Json = header | {"selection": {}}
+    whole = header.replace(selection=Selection())
     found = weaknesses(whole, samples) if is_baseline_known else []
     if found and all(found) and not plan.domain.must_all_pass:
         raise ArenaError(f"In {plan.name}, {found[0]}.")
 
 
-def _of_metric(gate: Gate, plan: Plan, header: Json) -> tuple[str, str] | None:
+def _of_metric(gate: Gate, plan: Plan, header: Header) -> tuple[str, str] | None:
     """The key that is at fault, and what is wrong with it."""
-    classifies = header["classifies"] and not plan.is_marked
-    own = metric_names(
-        [*header.get("scorers", ()), *faults_of(header)],
-        classifies=classifies,
-        repeats=plan.settings.repeats,
-    )
+    own = metric_names(header, plan.settings.repeats)
     if gate.metric not in (known := [SCORE, *own, *EXPENSES]):
         hint = did_you_mean(gate.metric, known)
         if gate.metric.startswith(("pass@", "pass^")):
@@ -54,10 +50,10 @@ def _of_metric(gate: Gate, plan: Plan, header: Json) -> tuple[str, str] | None:
         )
     if gate.metric in EXPENSES:
         problem = f"no agent is asked here, so there is no {gate.metric}. Remove the gate."
-        return ("metric", problem) if header["agent"]["kind"] in ("column", "none") else None
-    scale = header["scale"] if gate.metric == SCORE else 1
+        return ("metric", problem) if header.agent["kind"] in ("column", "none") else None
+    scale = scale_of(gate.metric, header)
     bounds = f"{gate.metric} goes from 0 to {scale:g}"
-    if gate.metric != SCORE or header["bounded"]:
+    if gate.metric != SCORE or header.bounded:
         if gate.min is not None and gate.min > scale:
             return (
                 "min",
@@ -85,17 +81,17 @@ def _of_slice(gate: Gate, samples: Sequence[Sample]) -> tuple[str, str] | None:
     return "slice", f"the gate's slice is empty.{fix}"
 
 
-def _of_baseline(gate: Gate, header: Json, samples: Sequence[Sample]) -> tuple[str, str] | None:
+def _of_baseline(gate: Gate, header: Header, samples: Sequence[Sample]) -> tuple[str, str] | None:
     if not gate.needs_baseline:
         return None
     key, subject = "no_regression" if gate.no_regression else "max_drop", Subject.of(gate)
-    if "baseline" not in header:
+    if header.baseline is None:
         return key, f"{key} needs a run to compare with. Name one with --arena-baseline."
-    old = old_values(header["baseline"], gate.metric)
+    old = old_values(header.baseline, gate.metric)
     shared = [old[s.id] for s in samples if s.id in old and is_in(s, subject.slice)]
     if not shared or None in shared:
         return key, (
-            f"the baseline {header['baseline']['path']} does not tell {subject}. Name its whole "
+            f"the baseline {header.baseline.path} does not tell {subject}. Name its whole "
             "folder, or score it as this suite does with --arena-answers."
         )
     return None

@@ -13,10 +13,10 @@ from pytest_arena.core.text import printable, safe_name
 from pytest_arena.domains.base import Domain
 from pytest_arena.render import junit
 from pytest_arena.render.junit import Case
-from pytest_arena.render.leaderboard import Published, publish_leaderboard
-from pytest_arena.render.publishing import publish, publish_index
-from pytest_arena.render.summary import Summary
+from pytest_arena.render.publishing import publish, publish_index, publish_leaderboard
+from pytest_arena.render.summary import Published, Summary
 from pytest_arena.store.folders import refuse_if_taken
+from pytest_arena.store.header import Header
 from pytest_arena.store.journal import JOURNAL
 from pytest_arena.store.merging import StoredShard, join, places_in, read_shards
 from pytest_arena.store.run import Run
@@ -51,16 +51,16 @@ def merge(paths: Sequence[Path], out: Path) -> Merged:
     merged, boards = Merged(), dict[tuple[Path, str], dict[str, Published]]()
     for name, run in joined.items():
         domain, folder = domains[name][0], places[name]
-        summary = publish(run, domain, folder)
-        parent = _add_run(merged, Published(run, summary), runs[name], domain.item_noun)
-        if "entry" in run.header:
-            boards.setdefault((folder.parent, parent), {})[folder.name] = Published(run, summary)
+        whole = publish(run, domain, folder)
+        parent = _add_run(merged, whole, runs[name], domain.item_noun)
+        if run.header.entry:
+            boards.setdefault((folder.parent, parent), {})[folder.name] = whole
         else:
-            merged.summaries[folder] = summary
+            merged.summaries[folder] = whole.summary
     for (folder, parent), entries in boards.items():
         merged.summaries[folder] = board = publish_leaderboard(folder, entries)
-        merged.cases += junit.gate_cases(board.report, {}, parent)
-        merged.properties |= junit.ranks_of(board.report)
+        merged.cases += junit.gate_cases(board.report, parent)
+        merged.properties |= junit.properties_of(board.report)
     publish_index(out)
     merged.others = list({case.nodeid: case for shard in every for case in _others(shard)}.values())
     merged.passed &= all(case.outcome == "skipped" for case in merged.others)
@@ -72,7 +72,7 @@ def _domain(shard: StoredShard, folder: Path) -> tuple[Domain, Json]:
 
     They start from where the shard was written: in a project like this one, or where it lies.
     """
-    written, domain = (Path.cwd() / shard.about["folder"] / JOURNAL), None
+    written, domain = (Path.cwd() / shard.about.folder / JOURNAL), None
     with suppress(ArenaError):
         domain, home = domain_of(shard.run, written), written.parent
     if domain is None:
@@ -83,37 +83,35 @@ def _domain(shard: StoredShard, folder: Path) -> tuple[Domain, Json]:
     before, after = to_json(domain.settings, home), to_json(domain.settings, folder)
     moved = {key: path for key, path in after.items() if path != before[key]}
     its_own = {"shard", "run_id", "resume_from"} - redeclared(type(domain.settings))
-    stored = shard.run.header["settings"]
+    stored = shard.run.header.settings
     return domain, {key: moved.get(key, stored[key]) for key in stored if key not in its_own}
 
 
 def _add_run(merged: Merged, whole: Published, shards: Sequence[StoredShard], noun: str) -> str:
     """Returns the id of its suite file or its marked test."""
-    run, report = whole.run, whole.summary.report
+    run, report = whole.run, whole.report
     items = [shard.run.items for shard in shards if shard.run.items]
-    first_id = next((each.first_id for each in items if each.first_id), report["suite"])
+    first_id = next((each.first_id for each in items if each.first_id), report.suite)
     parent = junit.parent_of(first_id if "::" in first_id else first_id.split("/")[0], run.header)
     xfailed = {name for each in items for name in each.xfailed}
     cases = [_case(run, t, _nodeid(run.header, t, parent, noun), xfailed) for t in run.order]
-    if "gate" in report:
-        merged.passed &= bool(report["gate"]["passed"])
-    else:
-        merged.passed &= all(case.outcome in ("passed", "skipped") for case in cases)
-    if run.header["settings"].get("junit_wrong") == "skipped":
+    # As under pytest, a failure that a mark expected does not count.
+    has_failures = any(case.outcome in ("failure", "error") for case in cases)
+    merged.passed &= report.passed if has_failures else report.holds
+    if run.header.settings.get("junit_wrong") == "skipped":
         cases = [c._replace(outcome="skipped") if c.outcome == "failure" else c for c in cases]
-    merged.cases += cases + junit.gate_cases(report, run.header, parent)
+    merged.cases += cases + junit.gate_cases(report, parent, run.header)
     merged.properties |= junit.properties_of(report)
     return parent
 
 
-def _nodeid(header: Json, trial: Trial, parent: str, noun: str) -> str:
-    entry = header.get("entry", {}).get("name")
-    if header["marked"]:  # pytest escapes a parameter's id
-        name = f"{trial.name}-{entry}" if entry else trial.name
+def _nodeid(header: Header, trial: Trial, parent: str, noun: str) -> str:
+    entry = header.entry
+    if header.is_marked:  # pytest escapes a parameter's id
+        name = f"{trial.name}-{entry.name}" if entry else trial.name
         return f"{parent}[{name.encode('unicode_escape').decode()}]"
-    return f"{parent}::{noun}[{safe_name(trial.sample_id)}]{trial.suffix}" + f"[{entry}]" * bool(
-        entry
-    )
+    nodeid = f"{parent}::{noun}[{safe_name(trial.sample_id)}]{trial.suffix}"
+    return f"{nodeid}[{entry.name}]" if entry else nodeid
 
 
 def _case(run: Run, trial: Trial, nodeid: str, xfailed: set[str]) -> Case:
@@ -126,7 +124,7 @@ def _case(run: Run, trial: Trial, nodeid: str, xfailed: set[str]) -> Case:
         return Case(nodeid, "skipped", message, seconds)
     if record.outcome == "error":
         return Case(nodeid, "error", message, seconds)
-    if run.header["marked"]:
+    if run.header.is_marked:
         return Case(nodeid, "failure", message, seconds)
     return Case(
         nodeid, "skipped" if record.advisory else "failure", junit.failure_text(record), seconds
@@ -134,10 +132,9 @@ def _case(run: Run, trial: Trial, nodeid: str, xfailed: set[str]) -> Case:
 
 
 def _others(shard: StoredShard) -> Iterator[Case]:
-    for name, about in shard.run.header.get("skipped_suites", {}).items():
-        yield Case(name, "skipped", about["reason"])
-        if about["strict"]:
-            yield junit.skipped_suite_case(name, about["reason"])
+    for name, about in shard.run.header.skipped_suites.items():
+        yield Case(name, "skipped", about.reason)
+        if about.strict:
+            yield junit.skipped_suite_case(name, about.reason)
     for nodeid in shard.run.items.others_failed if shard.run.items else ():
-        where = "shard {index}/{count}".format_map(shard.about)
-        yield Case(nodeid, "failure", f"it failed in {where}, whose output says why")
+        yield Case(nodeid, "failure", f"it failed in shard {shard.about}, whose output says why")

@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from pytest_arena.core.records import Json
+from pytest_arena.store.header import Provenance
 
 _GIT_STATUS = ("git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno")
 _COMMIT = "# branch.oid "
 
 
-def provenance(run_id: str, project: Path) -> Json:
+def provenance(run_id: str, project: Path) -> Provenance:
     """`dirty` speaks of tracked files alone, since a run's own folder is seldom tracked."""
     started = datetime.now(UTC).isoformat(timespec="microseconds")
-    found: Json = {"id": run_id, "started": started, "version": version("pytest-arena")}
+    found = Provenance(id=run_id, started=started, version=version("pytest-arena"))
     with suppress(OSError, subprocess.SubprocessError):
         status = subprocess.check_output(
             _GIT_STATUS,
@@ -26,5 +26,5 @@ def provenance(run_id: str, project: Path) -> Json:
         )
         first, *rest = status.decode(errors="replace").splitlines()
         if (commit := first.removeprefix(_COMMIT)).isalnum():  # not "(initial)"
-            return found | {"commit": commit, "dirty": any(line[0] != "#" for line in rest)}
-    return found | {"commit": None, "dirty": None}
+            found.commit, found.dirty = commit, any(line[0] != "#" for line in rest)
+    return found

@@ -7,17 +7,20 @@ from pathlib import Path
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
-from pytest_arena.core.records import JUDGE, MAIN, Call, Json, Trial
+from pytest_arena.core.records import UNKNOWN_CALLS, Call, Json, Trial
+from pytest_arena.core.roles import JUDGE, MAIN
 from pytest_arena.core.settings import ANSWERERS
 from pytest_arena.core.text import count, first_few
+from pytest_arena.core.verdicts import Play
 from pytest_arena.plan.plan import Plan
-from pytest_arena.store.events import Event, Graded, Scored, masked
+from pytest_arena.store.events import Event, Scored, masked
 from pytest_arena.store.folders import run_name
-from pytest_arena.store.identity import DOMAIN, changed_roles, changed_scoring, owner_of, roles
-from pytest_arena.store.migrations.format_1 import UNKNOWN_CALLS, split
-from pytest_arena.store.pairing import edited_rows
+from pytest_arena.store.header import Header, Setup
+from pytest_arena.store.identity import DOMAIN, changed_graders, changed_scoring, owner_of
+from pytest_arena.store.migrations import split
+from pytest_arena.store.opening import open_run
+from pytest_arena.store.pairing import changed_samples, edited_rows, has_same_inputs
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import changed_samples, has_same_inputs, open_run
 from pytest_arena.trial.replay import replayable
 
 _SAY_IT_IS_SAFE = (
@@ -28,12 +31,13 @@ _SAY_IT_IS_SAFE = (
 
 @dataclass(frozen=True)
 class StoredAnswers:
-    #: Who gave them, and what they depend on, as a header says it.
-    agent: Json
-    depends: Json
+    #: Who gave them and who graded them, by role, and what they depend on.
+    roles: dict[str, Json]
+    depends: dict[str, str | None]
+    changed_on_resume: list[str]
     #: Each trial's calls, then whatever of its verdicts is to be kept.
     events: dict[Trial, list[Event]]
-    notes: list[str]
+    passed_over: list[str]
     #: Which run they are from, for a message.
     source: str
 
@@ -59,13 +63,13 @@ class StoredAnswers:
 class Rescoring:
     """What still holds of a stored run, where a plan is to score its answers."""
 
-    def __init__(self, run: Run, plan: Plan, header: Json) -> None:
+    def __init__(self, run: Run, plan: Plan, header: Header) -> None:
         self._run, self._plan = run, plan
-        now = plan.dependencies.now(run.header.get("depends", {}))
+        old, now = run.header, plan.dependencies.now(run.header.depends)
         #: How the plan scores otherwise, by the owner of each difference.
-        self.changes = changed_scoring(run.header, header | {"depends": now})
-        if "depends" not in run.header and plan.domain.replay_safe and _has_reasoning(run):
-            self.changes.setdefault(DOMAIN, ["reading of replies"])  # 0.2.0 scored reasoning too
+        self.changes = changed_scoring(old, header.replace(depends=now))
+        if old.outdated and plan.domain.replay_safe:
+            self.changes.setdefault(DOMAIN, old.outdated)
         current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
         #: The samples of which a label has changed, or a cell that a verdict may depend on.
         self.edited = {
@@ -73,10 +77,9 @@ class Rescoring:
             *edited_rows(run, plan.samples.values(), plan.label_columns),
         }
         # A grader that the suite does not name is the stored one. One that changed is asked afresh.
-        named = {role: about for role, about in roles(header).items() if about["kind"] != "stored"}
-        graders = roles(run.header) | named
-        self.agent = run.header["agent"] | ({"roles": graders} if graders else {})
-        self.new_graders = changed_roles(run.header, {"agent": self.agent})
+        named = {role: about for role, about in header.graders.items() if about["kind"] != "stored"}
+        self.roles = {MAIN: old.agent} | old.graders | named
+        self.new_graders = changed_graders(old, Setup(roles=self.roles))
         self.new_graders |= self.changes.keys() & named.keys()
         self._reuses_judge = JUDGE not in self.changes and (
             plan.keeps_scores or (JUDGE in plan.agents and plan.agents[JUDGE].kind == "llm")
@@ -86,19 +89,19 @@ class Rescoring:
         """False where only replay could give the domain's verdict, and replay is not safe."""
         calls = [replace(call, masked=False) for call in self._answers(trial)]
         is_safe = len(replayable(calls, is_safe=self._plan.domain.replay_safe)) == len(calls)
-        return is_safe or self._graded(trial) is not None
+        return is_safe or self._play(trial) is not None
 
     def events_of(self, trial: Trial) -> list[Event]:
         run, plan, is_edited = self._run, self._plan, trial.sample_id in self.edited
         calls = (c for c in self._answers(trial) if c.role and c.role not in self.new_graders)
-        kept = [masked(call) for call in calls if call.outlasts_its_row or not is_edited]
+        kept = [masked(call) for call in calls if call.survives_relabelling or not is_edited]
         events: list[Event] = [*kept]
         if self._reuses_judge:  # a call's key says what the judge was shown
             verdicts = (c for c in run.calls.get(trial, ()) if c.role == JUDGE and not c.error)
             events += [masked(replace(call, shared=True)) for call in verdicts]
         is_masked = any(call.masked and not call.original for call in kept)
-        if (is_masked or not plan.domain.replay_safe) and (graded := self._graded(trial)):
-            events.append(masked(graded))
+        if (is_masked or not plan.domain.replay_safe) and (play := self._play(trial)):
+            events.append(masked(play))
         if (is_masked or plan.keeps_scores) and not is_edited:
             scores = run.scores.get(trial, {})
             for scorer in (each for each in plan.scorers if each.name in scores):
@@ -108,16 +111,15 @@ class Rescoring:
         return events
 
     def _answers(self, trial: Trial) -> list[Call]:
-        return [call for call in _calls_of(self._run, trial) if call.role != JUDGE]
+        return [call for call in _calls_of(self._run, trial) if call.is_of_play]
 
-    def _graded(self, trial: Trial) -> Graded | None:
-        """The domain's verdict, if nothing that it rests on has changed."""
-        record = self._run.records.get(trial)
-        if record and record.scores and self._plan.scorers_decide:
-            return Graded.of(replace(record, outcome="passed"))
-        if trial.sample_id in self.edited or DOMAIN in self.changes or self.new_graders:
-            return None
-        return Graded.of(record) if record else self._run.graded.get(trial)
+    def _play(self, trial: Trial) -> Play | None:
+        """The stored play, if nothing that its verdict rests on has changed."""
+        play = self._run.play_of(trial)
+        if play and not (play.has_failed or self._plan.domain.gives_verdict):
+            return replace(play, verdict=None)
+        is_outdated = trial.sample_id in self.edited or DOMAIN in self.changes or self.new_graders
+        return None if is_outdated else play
 
     def why_not(self) -> str:
         changed = [*self.changes.get(DOMAIN, ()), *self.new_graders] or ["labels"]
@@ -129,10 +131,12 @@ class Rescoring:
     def all_changes(self) -> list[str]:
         """For a message."""
         found = list(chain(*self.changes.values()))
-        return found + ([f"labels of {count(len(self.edited), 'sample')}"] if self.edited else [])
+        if self.edited:
+            found.append(f"labels of {count(len(self.edited), 'sample')}")
+        return found
 
 
-def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) -> StoredAnswers:
+def read_answers(path: Path, plan: Plan, header: Header, trials: Sequence[Trial]) -> StoredAnswers:
     # A marked test may take its own earlier answers, or else its suite's.
     try:
         run = open_run(path, plan.domain, plan.name, run_name(plan.suite.name, plan.entry))
@@ -148,11 +152,12 @@ def read_answers(path: Path, plan: Plan, header: Json, trials: Sequence[Trial]) 
             f"({first_few(lost)}): it did not finish them, or {rescoring.why_not()}"
         )
     return StoredAnswers(
-        rescoring.agent,
-        run.header.get("depends", {}).get(MAIN, {}),
+        rescoring.roles,
+        run.header.depends.get(MAIN, {}),
+        run.header.changed_on_resume,
         {trial: rescoring.events_of(trial) for trial in trials},
-        run.notes,
-        f"{run.header['suite']} in {display_path(path)}",
+        run.passed_over,
+        f"{run.header.suite} in {display_path(path)}",
     )
 
 
@@ -167,13 +172,6 @@ def require_one_agent_each(readers: Iterable[tuple[Plan, StoredAnswers]]) -> Non
                 f"{other.name} and {plan.name} have different agents, but both would score the "
                 f"answers of {answers.source}. Pick the one to score with --domain or -k."
             )
-
-
-def _has_reasoning(run: Run) -> bool:
-    answers = (call.answer for calls in run.calls.values() for call in calls)
-    return any(
-        isinstance(answer.output, str) and answer.output != answer.text for answer in answers
-    )
 
 
 def _calls_of(run: Run, trial: Trial) -> Sequence[Call]:
@@ -213,9 +211,9 @@ def asks_the_same(run: Run, plan: Plan, key: str) -> bool:
     sample = plan.samples[key]
     if run.fingerprints[key] != plan.fingerprints[key] and not has_same_inputs(run, sample):
         return False
-    if (images := run.header.get("images", {}).get(key)) and images != plan.images.get(key, images):
+    if (images := run.header.images.get(key)) and images != plan.images.get(key, images):
         return False
     # The built-in agent is shown a row's options, whether or not they are inputs.
-    is_model = run.header.get("agent", {}).get("kind") == "llm"
+    is_model = run.header.agent.get("kind") == "llm"
     options = [c for s in plan.scorers for c in s.option_columns(sample)] if is_model else []
     return not (options and any(edited_rows(run, [sample], options)))

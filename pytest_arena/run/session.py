@@ -8,23 +8,23 @@ from pathlib import Path
 from pytest_arena.analysis.early_stop import early_stop_of
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
-from pytest_arena.core.records import Json, Trial
+from pytest_arena.core.records import Trial
 from pytest_arena.plan.plan import Plan, by_owner
-from pytest_arena.render.publishing import publish, publish_index
-from pytest_arena.render.summary import Summary
+from pytest_arena.render.publishing import publish, publish_index, publish_leaderboard
+from pytest_arena.render.summary import Published, Summary
 from pytest_arena.run.baseline_scoring import score_again
 from pytest_arena.run.folders import run_folders, top_folder
 from pytest_arena.run.provenance import provenance
 from pytest_arena.run.rescoring import require_one_agent_each
-from pytest_arena.run.start import Opening
+from pytest_arena.run.start import Occasion, Start
 from pytest_arena.schedule.dispatcher import Dispatcher, LocalLink, OpenRun
 from pytest_arena.schedule.limits import Limits
 from pytest_arena.schedule.protocol import Job
 from pytest_arena.schedule.worker import Worker
 from pytest_arena.store.folders import RESCORED, entries_in
+from pytest_arena.store.header import SkippedSuite
 from pytest_arena.store.journal import JOURNAL, read_journal
-from pytest_arena.store.pairing import is_picked_by_results
-from pytest_arena.store.run import Items, Run
+from pytest_arena.store.run import Items
 from pytest_arena.usercode.importing import describe_failure
 
 
@@ -32,14 +32,13 @@ from pytest_arena.usercode.importing import describe_failure
 class Ending:
     """How one run ended, or the entries of one suite."""
 
-    #: Empty where there are entries.
-    run: Run
     folder: Path
     #: None if the reports could not be written.
     summary: Summary | None
-    #: Why they could not, or why the run was refused midway.
+    #: The run, or each entry's by the entry's name.
+    runs: Mapping[str, Published] = field(default_factory=dict)
+    #: Why the reports could not be written, or why the run was refused midway.
     problem: str = ""
-    entries: Mapping[str, "Ending"] = field(default_factory=dict)
 
 
 class Session:
@@ -55,7 +54,7 @@ class Session:
         *,
         on_request: Container[Job] = (),
         left_out_by: str = "",
-        skipped_suites: Json | None = None,
+        skipped_suites: Mapping[str, SkippedSuite] | None = None,
         processes: int = 1,
         max_failures: int = 0,
     ) -> None:
@@ -77,26 +76,22 @@ class Session:
             self.folders = run_folders(self.top, listed)
         except OSError as error:
             raise ArenaError(f"The output folder cannot be used: {error}") from None
-        about: Json = {
-            "run": provenance(self.top.name, listed[0].suite.home),
-            "left_out_by": left_out_by,
-            "skipped_suites": skipped_suites,
-        }
-        about["runs"] = sorted(plans)
+        about = provenance(self.top.name, listed[0].suite.home)
+        occasion = Occasion(about, sorted(plans), left_out_by, dict(skipped_suites or {}))
         trials: dict[str, list[Trial]] = {name: [] for name in plans}
         for name, index in in_order:
             trials[name].append(plans[name].trials[index])
-        openings = {n: Opening(plans[n], trials[n], self.folders[n], about) for n in plans}
-        require_one_agent_each((plans[n], o.answers) for n, o in openings.items() if o.answers)
+        starts = {n: Start(plans[n], trials[n], self.folders[n], occasion) for n in plans}
+        require_one_agent_each((plans[n], o.answers) for n, o in starts.items() if o.answers)
         with ExitStack() as opened:
-            journals = {name: opened.enter_context(openings[name].checked()) for name in plans}
+            journals = {name: opened.enter_context(starts[name].checked()) for name in plans}
             limits = Limits(listed, processes)
-            for name, opening in openings.items():
-                if (baseline := opening.baseline) and baseline.changes:
+            for name, start in starts.items():
+                if (baseline := start.baseline) and baseline.changes:
                     folder = self.folders[name] / RESCORED
-                    opening.compare_with(score_again(baseline, plans[name], folder, about, limits))
-            for name, opening in openings.items():
-                opening.begin(journals[name])
+                    start.compare_with(score_again(baseline, plans[name], folder, occasion, limits))
+            for name, start in starts.items():
+                start.begin(journals[name])
         self._journals = journals
         runs = {
             name: OpenRun(plans[name], journal, early_stop_of(journal.run))
@@ -118,12 +113,12 @@ class Session:
         self._workers: list[Worker] = []
         self.dispatcher = Dispatcher(runs, ahead, processes, max_failures, limits)
         for name, journal in journals.items():
-            if reason := journal.run.header.get("baseline", {}).get("unfinished"):
-                self.dispatcher.stop(reason, [name])
+            if (baseline_scores := journal.run.header.baseline) and baseline_scores.unfinished:
+                self.dispatcher.stop(baseline_scores.unfinished, [name])
 
     def is_ungated(self, name: str) -> bool:
         """True of a run whose samples were picked by their results, whatever gates it has."""
-        return is_picked_by_results(self._journals[name].run.header)
+        return self._journals[name].run.header.selection.by_results
 
     def attach(self, worker: Worker) -> None:
         """Give work to a worker in this process."""
@@ -161,7 +156,7 @@ class Session:
 def _publish(run: OpenRun, reword: Callable[[str], str]) -> Ending:
     journal, folder = run.journal, run.journal.path.parent
     try:
-        summary = publish(journal.run, run.plan.domain, folder, reword=reword)
+        published = publish(journal.run, run.plan.domain, folder, reword=reword)
     except Exception as error:  # a full disk, or a fault in a user's own domain
         cause = error.strerror if isinstance(error, OSError) else describe_failure(error)
         problem = (
@@ -169,28 +164,26 @@ def _publish(run: OpenRun, reword: Callable[[str], str]) -> Ending:
             f"The reports cannot be written: {cause}. The finished answers are safe in "
             f"{display_path(journal.path)}."
         )
-        return Ending(journal.run, folder, None, problem)
+        return Ending(folder, None, problem=problem)
     finally:
         journal.close()
     refusal = f"In {run.plan.name}, {run.stopped}." if run.is_refused else ""
-    return Ending(journal.run, folder, summary, refusal)
+    return Ending(folder, published.summary, {run.plan.entry: published}, refusal)
 
 
 def _rank(plan: Plan, entries: Mapping[str, Ending]) -> Ending:
     """`plan` is that of any of them. Those that only an earlier start ran are ranked too."""
-    # This loads NumPy.
-    from pytest_arena.render.leaderboard import Published, publish_leaderboard
-
     folder = entries[plan.entry].folder.parent
     problem = next((ending.problem for ending in entries.values() if ending.problem), "")
-    published = {n: Published(end.run, end.summary) for n, end in entries.items() if end.summary}
-    if len(published) < len(entries):
-        return Ending(Run(), folder, None, problem)
+    runs = {name: ending.runs[name] for name, ending in entries.items() if ending.summary}
+    if len(runs) < len(entries):
+        return Ending(folder, None, problem=problem)
     try:
-        for other in entries_in(folder)[plan.owner]:
-            if other.name not in entries:
-                run = read_journal(other / JOURNAL)
-                published[other.name] = Published(run, publish(run, plan.domain, other))
-        return Ending(Run(), folder, publish_leaderboard(folder, published), problem, entries)
+        earlier = {
+            other.name: publish(read_journal(other / JOURNAL), plan.domain, other)
+            for other in entries_in(folder)[plan.owner]
+            if other.name not in entries
+        }
+        return Ending(folder, publish_leaderboard(folder, runs | earlier), runs, problem)
     except (OSError, ArenaError) as error:
-        return Ending(Run(), folder, None, f"The leaderboard cannot be written: {error}")
+        return Ending(folder, None, problem=f"The leaderboard cannot be written: {error}")

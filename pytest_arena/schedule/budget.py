@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from pytest_arena.core.records import Call, Record
+from pytest_arena.core.roles import title_of
 from pytest_arena.schedule.protocol import Job
 from pytest_arena.store.events import Event
 from pytest_arena.store.run import Run
@@ -105,7 +106,9 @@ class Budget:
         """
         self._runs.clear()
         self._spenders.clear()
-        for name, run in runs.items() if self.is_capped else ():
+        if not self.is_capped:
+            return
+        for name, run in runs.items():
             for call in chain.from_iterable(run.calls.values()):
                 if not call.error and call.spent.cost is not None:
                     spender = self._spenders[name, call.role]
@@ -159,9 +162,7 @@ class Budget:
             spender.has_succeeded = True
         self._unreported += spender.unreported
         if spender.is_blind:
-            self._give_up(
-                _ONLY_FAILURES.format(name=charge.spender.strip("()"), n=spender.failures)
-            )
+            self._give_up(_ONLY_FAILURES.format(name=title_of(charge.spender), n=spender.failures))
         trials = self._runs[job.run]
         trial = trials.under_way.get(job.trial_index) or _Trial(0.0)
         trial.has_failure |= charge.kind == "failure" and not spender.has_succeeded

@@ -10,17 +10,19 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from pytest_arena.analysis.early_stop import EarlyStop
 from pytest_arena.core.files import display_path
-from pytest_arena.core.records import MAIN, TEST, UNCLAIMED, Call, Record, Trial, Usage
+from pytest_arena.core.records import TEST, Call, Record, Trial, Usage
+from pytest_arena.core.roles import MAIN, UNCLAIMED
 from pytest_arena.plan.plan import Plan
 from pytest_arena.schedule.limits import Limits
 from pytest_arena.schedule.progress import Progress
 from pytest_arena.schedule.protocol import Job, ToWorker
-from pytest_arena.schedule.sharing import answers_in, askers_first, is_unanswered, siblings_of
-from pytest_arena.store.events import Caution, Event, Scored
+from pytest_arena.schedule.sharing import answers_in, askers_first, siblings_of
+from pytest_arena.store.events import Event, Noticed, Scored
 from pytest_arena.store.journal import Journal
 from pytest_arena.usercode.context import Charge
 
@@ -161,7 +163,7 @@ class Dispatcher:
 
     def log(self, job: Job, event: Event) -> None:
         with self._lock:
-            if isinstance(event, Caution) and event.text in self.runs[job.run].journal.run.cautions:
+            if isinstance(event, Noticed) and event.text in self.runs[job.run].journal.run.notices:
                 return
             self._write(job, lambda journal, trial: journal.add(trial, event))
             if isinstance(event, Call):
@@ -177,7 +179,8 @@ class Dispatcher:
         """The trial's item was skipped, so it is not to be asked, or scored if it has been."""
         with self._lock:
             self._write(job, Journal.skip)
-            self.progress.total -= job in self._queue_of(job)
+            if job in self._queue_of(job):
+                self.progress.total -= 1
             self._withdraw(job)
             self._stop_if_decided(job.run)
             self._dispatch()
@@ -230,9 +233,10 @@ class Dispatcher:
             for run in going:
                 if run.race and run.race.is_on and run.plan.name in run.race.alive:
                     self.stop(f"the race needs {run.plan.entry}: {reason}", run.race.alive)
-            waiting = (job for queue in (*self._queues.values(), self._suspects) for job in queue)
-            for job in [job for job in waiting if self.runs[job.run].stopped] if going else ():
-                self._give_up(job)
+            if going:
+                for job in list(chain(*self._queues.values(), self._suspects)):
+                    if self.runs[job.run].stopped:
+                        self._give_up(job)
 
     def end(self, reason: str) -> None:
         """Take no more results, so that the reports can be written."""
@@ -295,9 +299,9 @@ class Dispatcher:
     def _deliver(self, job: Job, record: Record) -> None:
         self._delivered[job] = record
         self.progress.add(self.runs[job.run].plan, record)
-        if record.outcome not in ("passed", "not_run", "skipped") and not record.advisory:
-            is_marked = self.runs[job.run].plan.is_marked
-            self._failures_left -= record.outcome == "error" or not is_marked
+        is_wrong = record.outcome in ("wrong", "invalid") and not self.runs[job.run].plan.is_marked
+        if (is_wrong or record.outcome == "error") and not record.advisory:
+            self._failures_left -= 1
         for state in self._workers:
             state.worker.deliver(job, record)
 
@@ -316,8 +320,9 @@ class Dispatcher:
             run.early_stop.advance(run.journal.run.result)
             if run.early_stop.verdict is not None:
                 self.stop("the gate was decided early", [name])
-        for loser in run.race.advance() if run.race else ():
-            self._drop(loser)
+        if run.race:
+            for loser in run.race.advance():
+                self._drop(loser)
 
     def _stop_if_spent(self) -> None:
         """Other runs go on until they need a request, since their answers may be stored."""
@@ -421,13 +426,18 @@ class Dispatcher:
             return False
         others = [sibling for sibling in self._siblings[job] if sibling != job]
         for record in filter(None, map(self._delivered.get, others)):
-            if is_unanswered(record) and trial not in stored.records:  # a rerun asks afresh
+            if record.is_unanswered and trial not in stored.records:  # a rerun asks afresh
                 error = Record(outcome="error", message=record.message)
                 self._conclude(job, error.assign(run.plan.samples[trial.sample_id], trial))
                 return True
-        offers = (answers_in(self.runs[other.run].journal.run, trial) for other in others)
-        for call in max(offers, key=len, default=()):
-            self._write(job, partial(Journal.add, event=call))
+        if others:
+            runs = (self.runs[other.run].journal.run for other in others)
+            giver = max(runs, key=lambda each: len(answers_in(each, trial)))
+            events, play = answers_in(giver, trial), giver.play_of(trial)
+            if events and play and not (play.has_failed or run.plan.domain.replay_safe):
+                events.append(play)
+            for event in events:
+                self._write(job, partial(Journal.add, event=event))
         return False
 
 

@@ -46,8 +46,8 @@ class Endpoint:
     _refused: float = field(default=0.0, init=False)
 
     def opens_at(self) -> float:
-        is_full = self.in_flight + 1 > self.window
-        return max(self.rate.next_start, self.paused_until, self._next_probe * is_full)
+        probe = self._next_probe if self.in_flight + 1 > self.window else 0.0
+        return max(self.rate.next_start, self.paused_until, probe)
 
     def start(self) -> None:
         self.in_flight += 1

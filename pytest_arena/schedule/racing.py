@@ -70,7 +70,7 @@ class Racing:
             self._awaited = self._next_case()
             for name in (name for name in before if name not in {*self.alive, *self._finished}):
                 beaten_by = self._race.dropped[name].beaten_by
-                winners = sorted(self.runs[each].header["entry"]["name"] for each in beaten_by)
+                winners = sorted(each.rpartition("/")[2] for each in beaten_by)
                 trials = self.runs[name].order.index(case[-1]) + 1
                 yield Loser(name, self._looked_at, winners, trials)
 

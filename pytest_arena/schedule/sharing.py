@@ -6,15 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_arena.core.records import JUDGE, MAIN, Record, Trial
+from pytest_arena.core.records import Trial
+from pytest_arena.core.roles import MAIN
 from pytest_arena.plan.plan import Plan
 from pytest_arena.schedule.protocol import Job
-from pytest_arena.store.events import Event, Graded
+from pytest_arena.store.events import Event
 from pytest_arena.store.run import Run
 from pytest_arena.suites.values import to_json
 
 #: The settings in which tests may differ and still put the same question to the same agent.
-_NO_MATTER = {
+_INCIDENTAL = {
     *("num_samples", "staged", "repeats", "swap", "slices", "strict", "junit_wrong"),
     *("min_score", "baseline", "max_drop", "update_baseline", "max_errors", "early_stop", "race"),
     *("num_workers", "max_calls", "max_cost", "rpm"),
@@ -27,15 +28,17 @@ def siblings_of(plans: Mapping[str, Plan]) -> dict[Job, list[Job]]:
     for plan in plans.values():
         if plan.agents[MAIN].kind not in ("column", "stored", "none"):
             settings = to_json(plan.domain.settings, Path.cwd())
-            asked = [plan.suite.name, plan.entry, plan.setup["agent"], plan.suite.home]
-            asked += [setting for setting in settings.items() if setting[0] not in _NO_MATTER]
+            asked = [plan.suite.name, plan.entry, plan.suite.home, plan.setup.agent]
+            asked.append(plan.setup.graders)
+            asked += [setting for setting in settings.items() if setting[0] not in _INCIDENTAL]
             alike[json.dumps(asked, default=str)].append(plan)
     for group, members in alike.items():
-        for plan in members if len(members) > 1 else ():
+        if len(members) == 1:
+            continue
+        for plan in members:
             for index, trial in enumerate(plan.trials):
-                questions[group, trial, plan.fingerprints[trial.sample_id]].append(
-                    Job(plan.name, index)
-                )
+                question = group, trial, plan.fingerprints[trial.sample_id]
+                questions[question].append(Job(plan.name, index))
     return {job: jobs for jobs in questions.values() for job in jobs}
 
 
@@ -48,15 +51,6 @@ def askers_first(jobs: Iterable[Job], siblings: Mapping[Job, list[Job]]) -> list
 
 
 def answers_in(run: Run, trial: Trial) -> list[Event]:
-    """A trial's calls that can be replayed, as another run is to keep them, and its verdict."""
-    calls = (c for c in run.calls.get(trial, ()) if not (c.error or c.discarded or c.role == JUDGE))
-    shared: list[Event] = [replace(c, shared=True) for c in calls if c.original or not c.masked]
-    record = run.records.get(trial)
-    if shared and record and record.outcome != "error" and not run.header.get("replay_safe"):
-        shared.append(Graded.of(record))
-    return shared
-
-
-def is_unanswered(record: Record) -> bool:
-    """True of an error that is the agent's or the domain's, and no scorer's."""
-    return record.outcome == "error" and not record.scores
+    """A trial's calls that can be replayed, as another run is to keep them."""
+    calls = (c for c in run.calls.get(trial, ()) if c.is_of_play and not (c.error or c.discarded))
+    return [replace(call, shared=True) for call in calls if call.original or not call.masked]

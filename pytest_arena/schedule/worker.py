@@ -10,14 +10,15 @@ from functools import partial
 from pathlib import Path
 
 from pytest_arena.core.errors import Crowded
-from pytest_arena.core.records import JUDGE, TEST, UNCLAIMED, Record, Usage
+from pytest_arena.core.records import TEST, Record, Usage
+from pytest_arena.core.roles import JUDGE, UNCLAIMED
 from pytest_arena.metering import spans
 from pytest_arena.metering.tally import following_threads, unclaimed_in
 from pytest_arena.metering.usage import counting_usage
 from pytest_arena.schedule.bursts import Bursts
 from pytest_arena.schedule.protocol import Job, ToDispatcher
 from pytest_arena.scorers.context import Judge
-from pytest_arena.store.events import Caution, Event
+from pytest_arena.store.events import Event, Noticed
 from pytest_arena.trial.failures import describe_error
 from pytest_arena.trial.runner import TrialRunner
 from pytest_arena.usercode.context import Charge
@@ -241,7 +242,7 @@ class Worker:
             if self._threads < self._most_threads:
                 self._most_threads = max(self._threads * 3 // 4, 1)
         text = f"{cause}, so fewer calls were made at once than --arena-num-workers allows"
-        self.dispatcher.log(job, Caution(text))
+        self.dispatcher.log(job, Noticed(text))
         return is_shed
 
 

@@ -39,6 +39,7 @@ def structured_policy(inputs: Inputs) -> str:
 
 class CodingContinuation(Domain):
     name = "coding_continuation"
+    shows_labels = False
     description = "Pick the state with which a coding agent carries on, within a token budget."
     facts = FACTS["coding_continuation"]
     item_noun = "fixture"

@@ -135,6 +135,12 @@ class SelectorV1(Domain):
             return super().ignored_settings() - {"dataset"} | {"fixtures", "target_fixtures"}
         return super().ignored_settings() - {"seed"}
 
+    def page_headline(self, figures: Json) -> tuple[str, str] | None:
+        """A dataset is fit to train on or it is not, whatever share of the checks it passes."""
+        if not (verdict := figures.get("verdict")):
+            return None
+        return verdict, {"ready_for_training": "good", "not_ready": "bad"}.get(verdict, "warning")
+
     def highlights(self, report: Json) -> list[str]:
         if not (size := report.get("dataset_size")):
             return []

@@ -8,37 +8,27 @@ from pathlib import Path
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json, Record, total
+from pytest_arena.core.roles import MAIN
 from pytest_arena.core.text import count, fold
 from pytest_arena.domains.facts import Facts
+from pytest_arena.store.header import GateRules, Provenance, Selection
 from pytest_arena.store.journal import Journal
-from pytest_arena.store.migrations.format_1 import split
+from pytest_arena.store.migrations import split
 from pytest_arena.store.pairing import require_same_data
 from pytest_arena.store.run import Run
 
 _GATE_SETTINGS = ("min_score", "baseline", "max_drop", "early_stop", "strict")
-_OF_ONE_RUN = (
-    "baseline",
-    "marked",
-    "gate",
-    "gates",
-    "scorers",
-    "judge",
-    "format",
-    "run",
-    "selection",
-    "depends",
-)
 
 
 def require_votable(members: Sequence[tuple[Path, Run]]) -> None:
     for position, (path, run) in enumerate(members):
-        if "can_ensemble" not in run.header:
+        if not run.has_answers:
             raise ArenaError(
                 f"{display_path(path)} has scores but no answers. Name a whole run folder."
             )
-        if not run.header["can_ensemble"]:
+        if not run.header.can_ensemble:
             raise ArenaError(
-                f"{run.header['domain']} cannot be ensembled: its answers are not labels to vote "
+                f"{run.header.domain} cannot be ensembled: its answers are not labels to vote "
                 "on. `arena compare` sets two such runs side by side."
             )
         for other_path, other in members[:position]:
@@ -48,7 +38,7 @@ def require_votable(members: Sequence[tuple[Path, Run]]) -> None:
 def saved_score_file(out: Path, members: Sequence[tuple[Path, Run]], facts: Facts) -> Path:
     """Where `get_saved_score` looks for the vote, if `out` lies in a generation's folder."""
     path, run = members[0]
-    settings = run.header.get("settings", {})
+    settings = run.header.settings
     # HyperAgents' own runs give their split only in the name of their folder.
     said = settings.get("subset") or settings.get("split") or path.resolve().name
     named = (
@@ -58,11 +48,11 @@ def saved_score_file(out: Path, members: Sequence[tuple[Path, Run]], facts: Fact
     )
     parent = out.resolve().parent
     folder = parent if parent.name.startswith("gen_") and not out.name.startswith("gen_") else out
-    return folder / f"report_ensemble_{run.header['domain']}_{next(named, 'train')}.json"
+    return folder / f"report_ensemble_{run.header.domain}_{next(named, 'train')}.json"
 
 
 def write_ensemble(
-    members: Sequence[tuple[Path, Run]], settings: Json, about: Json, journal: Journal
+    members: Sequence[tuple[Path, Run]], settings: Json, about: Provenance, journal: Journal
 ) -> None:
     """Vote on every trial that any member has. A member that lacks it abstains."""
     first = members[0][1]
@@ -73,9 +63,20 @@ def write_ensemble(
         "runs": [display_path(path) for path, _ in members],
         "tie_rule": "the earliest run listed",
     }
-    header = {k: v for k, v in first.header.items() if k not in _OF_ONE_RUN}
-    available = {k: v for k, v in first.header.get("selection", {}).items() if k == "available"}
-    journal.start(header | about | {"agent": agent, "settings": settings, "selection": available})
+    header = first.header.replace(
+        run=about,
+        roles={MAIN: agent},
+        settings=settings,
+        selection=Selection(available=first.header.selection.available),
+        decided_by="domain",
+        scorers={},
+        gates=[],
+        rules=GateRules(),
+        baseline=None,
+        depends={},
+        changed_on_resume=[],
+    )
+    journal.start(header)
     for _, run in members:
         for key in dict.fromkeys(trial.sample_id for trial in run.trials()):
             if key not in journal.run.samples:

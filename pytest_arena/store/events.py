@@ -1,10 +1,11 @@
 """What can be said of one trial. The journal and the wire carry these in the same form."""
 
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from pytest_arena.core.masking import mask
 from pytest_arena.core.records import Answer, Call, Json, Record, Score
+from pytest_arena.core.verdicts import Play
 
 
 class Scored(NamedTuple):
@@ -18,24 +19,10 @@ class Discard(NamedTuple):
     keys: list[str]
 
 
-class Caution(NamedTuple):
-    """Something for the run's summary, which this trial was the one to notice."""
+class Noticed(NamedTuple):
+    """A notice for the run's summary."""
 
     text: str
-
-
-class Graded(NamedTuple):
-    """What the domain made of the trial, kept for where replay could not make it again."""
-
-    record: Record
-
-    @classmethod
-    def of(cls, record: Record) -> "Graded":
-        """Without what the trial's calls and scores have added to its record."""
-        kept = ("outcome", "score", "prediction", "message", "details", "advisory", "transcript")
-        return cls(
-            Record(**{name: getattr(record, name) for name in (*kept, "seconds", "original")})
-        )
 
 
 class Depends(NamedTuple):
@@ -45,32 +32,40 @@ class Depends(NamedTuple):
     digests: dict[str, str | None]
 
 
-Event = Call | Scored | Record | Graded | Discard | Caution | Depends
+Event = Call | Play | Scored | Record | Discard | Noticed | Depends
 E = TypeVar("E", bound=Event)
-_TEXTS_OF_A_RECORD = ("prediction", "message", "details", "transcript", "label")
+T = TypeVar("T", Score, Play, Record)
 
 
 def masked(event: E) -> E:
-    """The event as it may be stored. A call and a record keep what was said, as `original`."""
+    """The event as it may be stored. What was said stays at hand, as `original`."""
     found: Event = event
     match event:
         case Call():
             found = _masked_call(event)
         case Scored(name, score):
-            texts = {key: mask(getattr(score, key)) for key in ("reason", "fields", "details")}
-            if any(text is not getattr(score, key) for key, text in texts.items()):
-                found = Scored(name, replace(score, **texts))
+            found = Scored(name, _masked_fields(score, "reason", "fields", "details"))
+        case Play(verdict=None):
+            found = _masked_fields(event, "prediction", "details", "transcript")
+        case Play(verdict=Score() as verdict):
+            found = _masked_fields(event, "prediction", "details", "transcript")
+            found = replace(found, verdict=_masked_fields(verdict, "reason"))
         case Record():
-            texts = {key: mask(getattr(event, key)) for key in _TEXTS_OF_A_RECORD}
-            if texts["prediction"] != event.prediction:
-                texts["original"] = event.prediction
-            if any(text is not getattr(event, key) for key, text in texts.items()):
-                found = replace(event, **texts)
-        case Graded(record):
-            found = Graded(masked(record))
-        case Caution(text):
-            found = Caution(mask(text))
-    return found  # type: ignore[return-value]
+            found = _masked_fields(event, "prediction", "message", "details", "transcript", "label")
+        case Noticed(text):
+            found = Noticed(mask(text))
+    return cast(E, found)
+
+
+def _masked_fields(value: T, *names: str) -> T:
+    changed = {}
+    for name in names:
+        said = getattr(value, name)
+        if (stored := mask(said)) is not said and stored != said:
+            changed[name] = stored
+            if name == "prediction":
+                changed["original"] = said
+    return replace(value, **changed) if changed else value
 
 
 def _masked_call(call: Call) -> Call:
@@ -95,8 +90,10 @@ def encode(event: Event) -> tuple[str, Json]:
             return "score", {"name": event.name} | event.score.to_json()
         case Record():
             return "record", event.to_json()
-        case Graded():
-            return "graded", event.record.to_json()
+        case Play():
+            return "play", event.to_json()
+        case Noticed():
+            return "notice", event._asdict()
     return type(event).__name__.lower(), event._asdict()
 
 
@@ -108,12 +105,12 @@ def decode(name: str, fields: Json) -> Event | None:
             return Scored(fields["name"], Score.from_json(fields))
         case "record":
             return Record.from_json(fields)
-        case "graded":
-            return Graded(Record.from_json(fields))
+        case "play":
+            return Play.from_json(fields)
         case "depends":
             return Depends(fields["owner"], fields["digests"])
         case "discard":
             return Discard(fields["keys"])
-        case "caution":
-            return Caution(fields["text"])
+        case "notice":
+            return Noticed(fields["text"])
     return None

@@ -33,8 +33,8 @@ def entries_in(folder: Path) -> dict[str, list[Path]]:
     """The folders of entries right below this one, by the name of their suite or marked test."""
     found: dict[str, list[Path]] = {}
     for run in runs_at(folder, "*"):
-        if entry := header_in(run).get("entry"):
-            found.setdefault(entry["of"], []).append(run)
+        if entry := header_in(run).entry:
+            found.setdefault(entry.of, []).append(run)
     return found
 
 

@@ -1,89 +1,100 @@
 """What gives a run's results their meaning, under names that are fit for a message.
 
-A run has two identities. Who is asked, and how, guards a resume. How the answers are scored can
-change at no cost, since the answers are kept apart. Where a file lies is no part of
-either. What else they depend on, the header has under `depends`.
+Who is asked, and how, guards a resume. How the answers are scored can change at no cost, since the
+answers are kept apart. Where a file lies is no part of either. What else they depend on, such as
+the files that they read, the header has under `depends`.
 """
 
-from pytest_arena.core.records import JUDGE, MAIN, TEST, Json
+from collections.abc import Sequence
+
+from pytest_arena.core.records import TEST, Json
+from pytest_arena.core.roles import JUDGE, MAIN, title_of
 from pytest_arena.core.text import one_line
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.labelled import LabelledDomain
-from pytest_arena.domains.registry import SCORED
+from pytest_arena.store.header import Digests, Header, Setup
 
 #: Among a run's dependencies: the owner that is its domain, and the digest of an owner's own code.
 DOMAIN, CODE = "domain", "code"
-_OWNERS = {JUDGE: "judge", TEST: "test"}
-_INCIDENTAL = ("name", "about", "base_url", "roles", "changed_on_resume")
-_NAMES = {"sha256": "code", "imports_sha256": "imported code", "answers_sha256": "data"}
-_NAMES |= {
+#: The keys of an agent's description that may change without changing an answer.
+_INCIDENTAL = ("name", "about", "base_url")
+_NAMES = {
+    "sha256": "code",
+    "imports_sha256": "imported code",
+    "answers_sha256": "data",
     "tools_sha256": "tools' code",
     "selector_sha256": "selector data",
     "images_sha256": "image data",
     "request_sha256": "request",
 }
+_NOT_QUOTED = ("code", "prompt", "data", "selection", "request")
 
 
-def describe(domain: Domain) -> Json:
-    """The part of a run's header that its domain alone decides."""
+def header_of(domain: Domain) -> Header:
+    """As far as its domain alone decides it."""
+    return Header(
+        suite=domain.name,
+        domain=domain.name,
+        score_key=domain.facts.score_key,
+        scale=domain.facts.scale,
+        can_ensemble=domain.facts.can_ensemble,
+        classifies=isinstance(domain, LabelledDomain),
+        shows_labels=domain.shows_labels,
+        faults=list(domain.faults),
+        bounded=domain.max_score <= 1,
+        sides=dict(domain.sides),
+        settings={"domain": domain.settings.domain},
+    )
+
+
+def identity_of(role: str, setup: Setup) -> Json:
+    """Of the agent in a role, under keys such as "judge's model"."""
     return {
-        "suite": domain.name,
-        "domain": domain.name,
-        "score_key": domain.facts.score_key,
-        "scale": domain.facts.scale,
-        "can_ensemble": domain.facts.can_ensemble,
-        "classifies": isinstance(domain, LabelledDomain),
-        **({"faults": list(domain.faults)} if domain.faults else {}),
-        "bounded": domain.max_score <= 1,
-        "sides": dict(domain.sides),
-        "settings": {"domain": domain.settings.domain},
+        f"{title_of(role)}'s {_NAMES.get(key, key)}": value
+        for key, value in setup.roles.get(role, {}).items()
+        if key not in _INCIDENTAL
     }
 
 
-def asking(header: Json) -> Json:
-    return _of_agent(MAIN, header.get("agent", {}))
-
-
-def scoring(header: Json) -> Json:
-    found = {"domain": header["domain"], "domain's code": header.get("domain_sha256")}
-    found["domain's imported code"] = header.get("domain_imports_sha256")
-    found |= {f"setting {key}": value for key, value in header.get("result_settings", {}).items()}
-    for role, about in roles(header).items():
-        found |= _of_agent(role, about)
+def scoring(setup: Setup) -> Json:
+    """The identity of the domain and its graders."""
+    found: Json = {
+        "domain": setup.domain,
+        "domain's code": setup.domain_code.get("sha256"),
+        "domain's imported code": setup.domain_code.get("imports_sha256"),
+    }
+    found |= {f"setting {key}": value for key, value in setup.result_settings.items()}
+    for role in setup.graders:
+        found |= identity_of(role, setup)
     return found
 
 
-def judging(header: Json) -> Json:
-    return dict(sorted(_of_agent("judge", header.get("judge", {})).items()))
+def whole_identity(setup: Setup) -> Json:
+    """What the hosts or the shards of one run must have in common."""
+    scorers = {f"scorer {name}'s code": about.to_json() for name, about in setup.scorers.items()}
+    return identity_of(MAIN, setup) | scoring(setup) | judging(setup) | scorers
 
 
-def roles(header: Json) -> Json:
-    """The further agents, such as a grader."""
-    return dict(header.get("agent", {}).get("roles", {}))
+def judging(setup: Setup) -> Json:
+    """The judge's identity in a fixed order, since the keys of its calls hold a digest of it."""
+    return dict(sorted(identity_of(JUDGE, setup).items()))
 
 
-def changes(old: Json, new: Json, *, old_format: int | None = None) -> list[str]:
+def changes(old: Json, new: Json, unrecorded: Sequence[str] = ()) -> list[str]:
     """Name each entry in which two identities differ, with its values where they are readable."""
-    return [
-        key
-        if key.endswith(("code", "prompt", "data", "selection", "request"))
-        else f"{key} ({one_line(str(old.get(key)), 40)} -> {one_line(str(new.get(key)), 40)})"
-        for key in old | new
-        if old.get(key) != new.get(key)
-        if not (old_format == 1 and key.endswith("imported code"))  # which it did not record
-    ]
+    found = []
+    for key in old | new:
+        if old.get(key) != new.get(key) and not key.endswith(tuple(unrecorded)):
+            was, now = one_line(str(old.get(key)), 40), one_line(str(new.get(key)), 40)
+            found.append(key if key.endswith(_NOT_QUOTED) else f"{key} ({was} -> {now})")
+    return found
 
 
-def changed_roles(old: Json, new: Json) -> set[str]:
-    """Of the further agents that two headers describe, those that are not the same in both."""
-    before, after = roles(old), roles(new)
+def changed_graders(old: Setup, new: Setup) -> set[str]:
     return {
         role
-        for role in before | after
-        if changes(
-            *(_of_agent(role, each.get(role, {})) for each in (before, after)),
-            old_format=old.get("format"),
-        )
+        for role in old.graders | new.graders
+        if changes(identity_of(role, old), identity_of(role, new), old.unrecorded)
     }
 
 
@@ -91,47 +102,56 @@ def owner_of(scorer: str) -> str:
     return f"scorer {scorer}"
 
 
-def changed_dependencies(old: Json, new: Json) -> dict[str, list[str]]:
-    """What differs, by owner. What only one of two headers has recorded cannot be compared."""
-    before, after, found = old.get("depends", {}), new.get("depends", {}), {}
-    for owner in (owner for owner in after if owner in before):
-        pairs = ((name, before[owner].get(name), now) for name, now in after[owner].items())
-        title = _OWNERS.get(owner, owner)
-        if names := [name for name, was, now in pairs if was and now and was != now]:
-            found[owner] = [
-                title if name == CODE and owner not in (DOMAIN, TEST) else f"{title}'s {name}"
-                for name in names
-            ]
+def changed_dependencies(old: Digests, new: Digests) -> dict[str, list[str]]:
+    """What differs, by owner. What only one of two runs has recorded cannot be compared."""
+    found: dict[str, list[str]] = {}
+    for owner, digests in new.items():
+        for name, now in digests.items():
+            was = old.get(owner, {}).get(name)
+            if was and now and was != now:
+                is_itself = name == CODE and owner not in (DOMAIN, TEST)
+                title = title_of(owner)
+                found.setdefault(owner, []).append(title if is_itself else f"{title}'s {name}")
     return found
 
 
-def changed_scoring(old: Json, new: Json) -> dict[str, list[str]]:
+def changed_scoring(old: Header, new: Header) -> dict[str, list[str]]:
     """How two runs would score the same answers differently, by the owner of each difference."""
-    found = changed_dependencies(old, new)
+    found = changed_dependencies(old.depends, new.depends)
     found.pop(MAIN, None)
-    # These digests cover whole files, so they count only where a run has no finer ones.
-    recorded = old.get("depends", {}).keys() & new.get("depends", {}).keys()
-    before, after = old.get("scorers", {}), new.get("scorers", {})
-    for name, about in (before | after).items():
-        if name in before and name in after:
-            key = "advisory" if owner_of(name) in recorded else "sha256"
-            is_changed = any(before[name][k] != about[k] for k in (key, "advisory"))
-        else:
-            is_renamed = about in before.values() and about in after.values()
-            is_changed = new["domain"] == SCORED and not (about["advisory"] or is_renamed)
-        if is_changed:
+    # A setup's digests cover whole files, so they count only for an owner that has no finer ones.
+    has_finer = old.depends.keys() & new.depends.keys()
+    for name in old.scorers | new.scorers:
+        if _has_changed(name, old, new, by_digest=owner_of(name) not in has_finer):
             found.setdefault(owner_of(name), [owner_of(name)])
-    for role in roles(old).keys() & roles(new).keys() & changed_roles(old, new) - recorded:
+    for role in (old.graders.keys() & new.graders.keys() & changed_graders(old, new)) - has_finer:
         found[role] = [role]
-    was, now = (each.get("result_settings", {}) for each in (old, new))
-    settings = ({f"setting {k}": each[k] for k in was if k in now} for each in (was, now))
-    own = changes(*settings) if old["domain"] in (None, new["domain"]) else [DOMAIN]
-    if DOMAIN not in recorded and old.get("domain_sha256") != new.get("domain_sha256"):
-        own += ["domain's code"] if old.get("domain_sha256") and new.get("domain_sha256") else []
-    if "marked" in old and "marked" in new and bool(old["marked"]) != bool(new["marked"]):
+    if own := _of_the_domain(old, new, by_digest=DOMAIN not in has_finer):
+        found[DOMAIN] = [*found.get(DOMAIN, ()), *own]
+    if old.is_marked != new.is_marked and TEST not in (*old.unrecorded, *new.unrecorded):
         found[TEST] = ["test"]
-    return found | ({DOMAIN: [*found.get(DOMAIN, ()), *own]} if own else {})
+    return found
 
 
-def _of_agent(role: str, about: Json) -> Json:
-    return {f"{role}'s {_NAMES.get(k, k)}": v for k, v in about.items() if k not in _INCIDENTAL}
+def _has_changed(scorer: str, old: Setup, new: Setup, *, by_digest: bool) -> bool:
+    was, now = old.scorers.get(scorer), new.scorers.get(scorer)
+    if was and now:
+        return was.advisory != now.advisory or (by_digest and was.sha256 != now.sha256)
+    # One that was added or removed matters only if it decides, and has not just been renamed.
+    about = was or new.scorers[scorer]
+    is_renamed = about in old.scorers.values() and about in new.scorers.values()
+    return new.decided_by == "scorers" and not (about.advisory or is_renamed)
+
+
+def _of_the_domain(old: Setup, new: Setup, *, by_digest: bool) -> list[str]:
+    if old.domain and old.domain != new.domain:
+        return [DOMAIN]
+    shared = [key for key in old.result_settings if key in new.result_settings]
+    found = changes(
+        {f"setting {key}": old.result_settings[key] for key in shared},
+        {f"setting {key}": new.result_settings[key] for key in shared},
+    )
+    was, now = old.domain_code.get("sha256"), new.domain_code.get("sha256")
+    if by_digest and was and now and was != now:
+        found.append("domain's code")
+    return found

@@ -12,15 +12,16 @@ from pathlib import Path
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, json_bytes
 from pytest_arena.core.masking import mask
-from pytest_arena.core.records import JUDGE, Call, Json, Record, Sample, Trial, Usage, known_fields
+from pytest_arena.core.records import Call, Json, Record, Sample, Trial, Usage, known_fields
+from pytest_arena.store import migrations
 from pytest_arena.store.events import Event, decode, encode
+from pytest_arena.store.header import Header
 from pytest_arena.store.labels import Draw, Labels
-from pytest_arena.store.migrations import format_1
 from pytest_arena.store.run import Items, Run
 
 JOURNAL = "journal.jsonl"
 LOCK = ".journal.lock"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # Each line survives the death of the process at once. Against the death of the machine, answers
 # that took this many seconds are also synced to the disk, though not more often than this.
 _WORTH_SYNCING = 1.0
@@ -31,12 +32,19 @@ _SAMPLES_A_WRITE = 32
 
 def read_journal(path: Path) -> Run:
     """Keys and events that a later release may add are ignored. Damage is never passed over."""
-    run = Run()
+    run, version = Run(), FORMAT_VERSION
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
                 if line.strip():
-                    _apply(run, json.loads(line), path)
+                    fields = json.loads(line)
+                    if fields["event"] == "start":
+                        version = fields["format_version"]
+                        run.start(_header_in(fields, path), fields.get("rescore"))
+                    elif version == FORMAT_VERSION or not migrations.apply_old_event(
+                        run, fields, version
+                    ):
+                        _apply(run, fields)
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 place = f"{display_path(path)}, line {number}"
                 if not _is_cut_short(line):
@@ -44,7 +52,9 @@ def read_journal(path: Path) -> Run:
                         f"{place} is damaged ({type(error).__name__}). Restore the file, or "
                         "delete that line, and what it held is done again."
                     ) from None
-                run.notes.append(f"{place} was cut short, as by a crash, and is passed over.")
+                run.passed_over.append(f"{place} was cut short, as by a crash, and is passed over.")
+    if version < FORMAT_VERSION:
+        migrations.finish_old_run(run)
     return run
 
 
@@ -60,12 +70,22 @@ def bare_records(path: Path) -> dict[Trial, Record]:
     return found
 
 
-def header_in(folder: Path) -> Json:
-    """The header of a run's first start, or nothing."""
-    run = Run()
+def header_in(folder: Path) -> Header:
+    """The header of a run's first start. It is blank if the folder has none."""
     with suppress(OSError, ValueError, LookupError), (folder / JOURNAL).open("rb") as file:
-        _apply(run, json.loads(file.readline()), folder / JOURNAL)
-    return run.header
+        return _header_in(json.loads(file.readline()), folder / JOURNAL)
+    return Header()
+
+
+def _header_in(start: Json, path: Path) -> Header:
+    if (version := start["format_version"]) > FORMAT_VERSION:
+        raise ArenaError(
+            f"{display_path(path)} has format {version}, from a later pytest-arena. "
+            f"This one reads up to format {FORMAT_VERSION}. Upgrade it."
+        )
+    if version < FORMAT_VERSION:
+        return migrations.upgrade_header(start["header"], version)
+    return Header.from_json(start["header"])
 
 
 def _is_cut_short(line: bytes) -> bool:
@@ -80,19 +100,8 @@ def _is_cut_short(line: bytes) -> bool:
     return False
 
 
-def _apply(run: Run, fields: Json, path: Path) -> None:
-    name = fields["event"]
-    if run.header.get("format") == 1 and format_1.apply(run, name, fields):
-        return
-    match name:
-        case "start":
-            if (version := fields["format_version"]) > FORMAT_VERSION:
-                raise ArenaError(
-                    f"{display_path(path)} has format {version}, from a later pytest-arena. "
-                    f"This one reads up to format {FORMAT_VERSION}. Upgrade it."
-                )
-            header = format_1.migrate_header(fields["header"]) if version == 1 else fields["header"]
-            run.start(header, fields.get("rescore"))
+def _apply(run: Run, fields: Json) -> None:
+    match name := fields["event"]:
         case "sample":
             sample = Sample(**known_fields(Sample, fields))
             run.add_sample(sample, fields["position"], fields["fingerprint"])
@@ -126,7 +135,7 @@ def _apply(run: Run, fields: Json, path: Path) -> None:
 def _last_text(run: Run, trial: Trial) -> str:
     """What a record's prediction mostly is, and is then not written twice."""
     for call in reversed(run.calls.get(trial, ())):
-        if call.role != JUDGE:
+        if call.is_of_play:
             return call.answer.text
     return ""
 
@@ -157,9 +166,9 @@ class Journal:
         self._mid_line = _ends_mid_line(self.path)
         self._synced = 0.0
 
-    def start(self, header: Json, rescore: Collection[str] | None = None) -> None:
+    def start(self, header: Header, rescore: Collection[str] | None = None) -> None:
         # One line, or a crash in between would leave old scores under new settings.
-        event = {"event": "start", "format_version": FORMAT_VERSION, "header": header}
+        event = {"event": "start", "format_version": FORMAT_VERSION, "header": header.to_json()}
         self._write(event if rescore is None else event | {"rescore": sorted(rescore)})
         self.run.start(header, rescore)
 
@@ -237,7 +246,9 @@ class Journal:
         self._lock.release()
 
     def _write(self, *events: Json) -> None:
-        line = b"\n" * self._mid_line + b"".join(map(_line, events))
+        line = b"".join(map(_line, events))
+        if self._mid_line:
+            line = b"\n" + line
         self._mid_line = True
         while line:
             line = line[self._file.write(line) :]
@@ -251,15 +262,10 @@ def _line(event: Json) -> bytes:
 
 
 def _masked(sample: Sample) -> Sample:
-    label, row = (
-        mask(sample.label),
-        mask(sample.row if type(sample.row) is dict else {**sample.row}),
-    )
-    return (
-        sample
-        if (label, row) == (sample.label, sample.row)
-        else replace(sample, label=label, row=row)
-    )
+    label, row = mask(sample.label), mask(dict(sample.row))
+    if (label, row) == (sample.label, sample.row):
+        return sample
+    return replace(sample, label=label, row=row)
 
 
 def _sample_event(sample: Sample, position: int, fingerprint: str) -> Json:

@@ -12,9 +12,14 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json, Usage, total
 from pytest_arena.core.text import count, first_few, one_line, safe_name
-from pytest_arena.store.events import Caution, Scored
+from pytest_arena.store.events import Noticed, Scored
 from pytest_arena.store.folders import RESCORED, runs_at, subruns
-from pytest_arena.store.identity import asking, changed_dependencies, changes, judging, scoring
+from pytest_arena.store.header import BaselineScores, Header, ShardInfo
+from pytest_arena.store.identity import (
+    changed_dependencies,
+    changes,
+    whole_identity,
+)
 from pytest_arena.store.journal import JOURNAL, LOCK, Journal, bare_records, read_journal
 from pytest_arena.store.run import Run
 
@@ -24,8 +29,9 @@ class StoredShard(NamedTuple):
     run: Run
 
     @property
-    def about(self) -> Json:
-        return dict(self.run.header["shard"])
+    def about(self) -> ShardInfo:
+        assert self.run.header.shard
+        return self.run.header.shard
 
     def __str__(self) -> str:
         return display_path(self.folder)
@@ -42,18 +48,18 @@ def read_shards(paths: Sequence[Path]) -> dict[str, list[StoredShard]]:
             )
         for folder in folders:
             shard = StoredShard(folder, read_journal(folder / JOURNAL))
-            if not shard.run.header:
+            if not shard.run.has_answers:
                 raise ArenaError(f"{shard} is unfinished: its journal is empty. Resume it.")
-            if "shard" not in shard.run.header:
+            if shard.run.header.shard is None:
                 raise ArenaError(f"{shard} is no shard. Merge only runs made with --arena-shard.")
-            runs.setdefault(shard.run.header["suite"], []).append(shard)
+            runs.setdefault(shard.run.header.suite, []).append(shard)
     for name, shards in runs.items():
-        shards.sort(key=lambda shard: shard.about["index"])
+        shards.sort(key=lambda shard: shard.about.index)
         _require_all(name, shards)
         for shard in shards:
             _require_finished(shard)
             _require_alike(shards[0], shard, shards)
-            if lacking := [other for other in shard.about["runs"] if other not in runs]:
+            if lacking := [other for other in shard.about.runs if other not in runs]:
                 raise ArenaError(
                     f"The shards of {first_few(lacking)} are missing, which ran together with "
                     f"{name}. Name each shard's whole folder."
@@ -62,22 +68,19 @@ def read_shards(paths: Sequence[Path]) -> dict[str, list[StoredShard]]:
     if len(counts := {len(shards) for shards in runs.values()}) > 1:
         raise ArenaError(_of_several_counts(counts))
     for name, shard in product(runs, chain(*runs.values())):  # a resume with -k left it out
-        shard.run.header.get("skipped_suites", {}).pop(name, None)
+        shard.run.header.skipped_suites.pop(name, None)
     return dict(sorted(runs.items()))
 
 
 def places_in(top: Path, runs: dict[str, list[StoredShard]]) -> dict[str, Path]:
     """Each run's folder, as the unsharded run would have laid them out."""
     headers = {name: shards[0].run.header for name, shards in runs.items()}
-    entries = {name: h.get("entry", {"of": name, "name": ""}) for name, h in headers.items()}
-    suites = {entry["of"] for name, entry in entries.items() if not headers[name]["marked"]}
-    return {
-        name: top.joinpath(
-            "" if suites == {entry["of"]} else safe_name(entry["of"]),
-            entry["name"] and safe_name(entry["name"]),
-        )
-        for name, entry in entries.items()
-    }
+    suites = {header.owner for header in headers.values() if not header.is_marked}
+    places = {}
+    for name, header in headers.items():
+        folder = top if suites == {header.owner} else top / safe_name(header.owner)
+        places[name] = folder / safe_name(header.entry.name) if header.entry else folder
+    return places
 
 
 def join(shards: Sequence[StoredShard], folder: Path, run_id: str, settings: Json) -> Run:
@@ -94,7 +97,7 @@ def join(shards: Sequence[StoredShard], folder: Path, run_id: str, settings: Jso
         )
     runs = [shard.run for shard in shards]
     with closing(Journal(folder)) as journal:
-        journal.start(_header(runs, run_id) | {"settings": settings})
+        journal.start(_header(runs, run_id).replace(settings=settings))
         holders = {key: run for run in runs for key in run.samples}
         for key, run in sorted(holders.items(), key=lambda pair: pair[1].positions[pair[0]]):
             journal.add_sample(run.samples[key], run.positions[key], run.fingerprints[key])
@@ -102,11 +105,11 @@ def join(shards: Sequence[StoredShard], folder: Path, run_id: str, settings: Jso
         journal.select(sorted(selected, key=lambda t: (journal.run.positions[t.sample_id], t)))
         for shard in shards:
             _copy_trials(shard, journal)
-        if len(commits := {run.header["run"]["commit"] for run in runs} - {None}) > 1:
+        if len(commits := {commit for run in runs if (commit := run.header.run.commit)}) > 1:
             text = (
                 f"the shards ran on different commits: {first_few(c[:10] for c in sorted(commits))}"
             )
-            journal.add(selected[0], Caution(text))
+            journal.add(selected[0], Noticed(text))
         return journal.run
 
 
@@ -121,59 +124,59 @@ def _copy_trials(shard: StoredShard, journal: Journal) -> None:
             journal.add(trial, replace(records[trial], prediction=run.records[trial].prediction))
         if trial in run.skipped:
             journal.skip(trial)
-    for text in run.cautions:
-        journal.add(journal.run.order[0], Caution(text))
+    for text in run.notices:
+        journal.add(journal.run.order[0], Noticed(text))
     for role, usage in run.abandoned.items():
         journal.write_off(role, usage)
 
 
-def _header(runs: Sequence[Run], run_id: str) -> Json:
+def _header(runs: Sequence[Run], run_id: str) -> Header:
     headers = [run.header for run in runs]
-    header = {key: value for key, value in headers[0].items() if key != "shard"}
-    starts = [each["run"] for each in headers]
-    header["run"] = starts[0] | {"id": run_id, "started": min(s["started"] for s in starts)}
-    if len({start["commit"] for start in starts}) > 1:
-        header["run"] |= {"commit": None, "dirty": None}
-    elif any(start["dirty"] for start in starts):
-        header["run"]["dirty"] = True
-    if mixed := {c: None for each in headers for c in each["agent"].get("changed_on_resume", ())}:
-        header["agent"] = header["agent"] | {"changed_on_resume": list(mixed)}
-    chosen = [each["selection"] for each in headers]
-    left_out = {"left_out": sum(each["left_out"] for each in chosen)}
-    header["selection"] = max(chosen, key=lambda each: each["left_out"]) | left_out
-    if skipped := {k: v for each in headers for k, v in each.get("skipped_suites", {}).items()}:
-        header["skipped_suites"] = skipped
-    for each in headers[1:] if "depends" in header else ():
-        header["depends"] = {k: v | each["depends"][k] for k, v in header["depends"].items()}
-    if header.get("baseline", {}).get("scored_again"):
-        header["baseline"] = _joined([each["baseline"] for each in headers])
-    return header
+    first, starts = headers[0], [each.run for each in headers]
+    about = first.run.replace(id=run_id, started=min(start.started or "" for start in starts))
+    if len({start.commit for start in starts}) > 1:
+        about.commit = about.dirty = None
+    elif any(start.dirty for start in starts):
+        about.dirty = True
+    chosen = [each.selection for each in headers]
+    narrowest = max(chosen, key=lambda each: each.left_out)
+    baselines = [each.baseline for each in headers if each.baseline and each.baseline.scored_again]
+    return first.replace(
+        run=about,
+        shard=None,
+        changed_on_resume=list(dict.fromkeys(chain(*(h.changed_on_resume for h in headers)))),
+        selection=narrowest.replace(left_out=sum(each.left_out for each in chosen)),
+        skipped_suites=_union(each.skipped_suites for each in headers),
+        depends={owner: _union(h.depends[owner] for h in headers) for owner in first.depends},
+        baseline=_joined(baselines) if baselines else first.baseline,
+    )
 
 
-def _joined(parts: Sequence[Json]) -> Json:
+def _joined(parts: Sequence[BaselineScores]) -> BaselineScores:
     """Each shard has scored its own share of the baseline again."""
+    names = _union(part.metrics for part in parts)
+    return parts[0].replace(
+        scores=_union(part.scores for part in parts),
+        trials=_union(part.trials for part in parts),
+        metrics={name: _union(part.metrics.get(name, {}) for part in parts) for name in names},
+        errors=sum(part.errors for part in parts),
+        usage=total(Usage(**part.usage) for part in parts)._asdict(),
+        unfinished=max(part.unfinished for part in parts),
+    )
 
-    def union(tables: Iterable[Json]) -> Json:
-        return {key: value for table in tables for key, value in table.items()}
 
-    names = union(part["metrics"] for part in parts)
-    return union(parts) | {
-        "scores": union(part["scores"] for part in parts),
-        "trials": union(part["trials"] for part in parts),
-        "metrics": {name: union(part["metrics"].get(name, {}) for part in parts) for name in names},
-        "errors": sum(part["errors"] for part in parts),
-        "usage": total(Usage(**part["usage"]) for part in parts)._asdict(),
-    }
+def _union(tables: Iterable[Json]) -> Json:
+    return {key: value for table in tables for key, value in table.items()}
 
 
 def _require_all(name: str, shards: Sequence[StoredShard]) -> None:
-    if len(counts := {shard.about["count"] for shard in shards}) > 1:
+    if len(counts := {shard.about.count for shard in shards}) > 1:
         raise ArenaError(_of_several_counts(counts))
     among, found = counts.pop(), dict[int, StoredShard]()
     for shard in shards:
-        if (first := found.setdefault(shard.about["index"], shard)) is not shard:
+        if (first := found.setdefault(shard.about.index, shard)) is not shard:
             raise ArenaError(
-                f"Shard {shard.about['index']}/{among} of {name} is repeated: {first} and {shard}. "
+                f"Shard {shard.about} of {name} is repeated: {first} and {shard}. "
                 "Name each shard once."
             )
     if missing := [f"{index}/{among}" for index in range(1, among + 1) if index not in found]:
@@ -192,7 +195,7 @@ def _require_finished(shard: StoredShard) -> None:
     run = shard.run
     # The header's count holds even if a damaged line was taken out.
     done = sum(trial in run.skipped or run.result(trial) is not None for trial in run.order)
-    left = max(len(run.trials()) - len(run.results()), shard.about["trials"] - done)
+    left = max(len(run.trials()) - len(run.results()), shard.about.trials - done)
     if left or run.items is None:
         why = f"{count(left, 'trial')} not run" if left else "it was killed, or is still running"
         raise ArenaError(
@@ -202,13 +205,13 @@ def _require_finished(shard: StoredShard) -> None:
 
 def _require_alike(first: StoredShard, other: StoredShard, shards: Sequence[StoredShard]) -> None:
     old, new = first.run.header, other.run.header
-    found = changes(_identity(old), _identity(new))
+    found = changes(_identity(first), _identity(other))
     # -k and the like make no difference where every trial ran all the same.
-    is_part = any(shard.run.header["selection"]["left_out"] for shard in shards)
-    before, after = _contents(old, is_part), _contents(new, is_part)
+    is_part = any(shard.run.header.selection.left_out for shard in shards)
+    before, after = _contents(first, is_part), _contents(other, is_part)
     found += [name for name in before if before[name] != after[name]]
     # Each job may have a server and variables of its own.
-    changed = chain(*changed_dependencies(old, new).values())
+    changed = chain(*changed_dependencies(old.depends, new.depends).values())
     found += [name for name in changed if "'s file " in name and not name.endswith(".env")]
     if found:
         raise ArenaError(
@@ -218,31 +221,28 @@ def _require_alike(first: StoredShard, other: StoredShard, shards: Sequence[Stor
         )
 
 
-def _identity(header: Json) -> Json:
-    scorers = {f"scorer {name}'s code": about for name, about in header.get("scorers", {}).items()}
+def _identity(shard: StoredShard) -> Json:
+    header = shard.run.header
     return {
-        **asking(header),
-        **scoring(header),
-        **judging(header),
-        **scorers,
-        **{f"setting {key}": value for key, value in header["gate"].items()},
-        "seed": header["settings"].get("seed", 0),
-        "test's code": header["shard"]["test"],
-        "version of pytest-arena": header["run"]["version"],
+        **whole_identity(header),
+        **{f"setting {key}": value for key, value in header.rules.to_json().items()},
+        "seed": header.seed,
+        "test's code": shard.about.test,
+        "version of pytest-arena": header.run.version,
     }
 
 
-def _contents(header: Json, is_part: bool) -> Json:
+def _contents(shard: StoredShard, is_part: bool) -> Json:
     """What is too long to be quoted."""
-    shard, baseline = header["shard"], header.get("baseline", {})
+    header, baseline = shard.run.header, shard.run.header.baseline
     return {
-        "data": (header["samples_sha256"], shard["cells_sha256"]),
-        "selection of samples and repeats": shard["trials_sha256"],
-        "selection by -k, -m or the like": is_part and shard["picked_sha256"],
-        "gates": header["gates"],
-        "slices": header["slices"],
-        "baseline": baseline.get("sha256") or baseline | {"path": None},
-        "list of entries": header.get("entry"),
+        "data": (header.samples_sha256, shard.about.cells_sha256),
+        "selection of samples and repeats": shard.about.trials_sha256,
+        "selection by -k, -m or the like": is_part and shard.about.picked_sha256,
+        "gates": header.gates,
+        "slices": header.slices,
+        "baseline": baseline and (baseline.sha256 or baseline.replace(path="")),
+        "list of entries": header.entry,
     }
 
 

@@ -1,39 +1,31 @@
 """Setting runs side by side: only like may be compared with like."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.masking import mask
-from pytest_arena.core.records import Json, Sample
-from pytest_arena.core.text import count, first_few
+from pytest_arena.core.records import Sample
+from pytest_arena.core.text import count, first_few, fold
+from pytest_arena.store.header import Header
 from pytest_arena.store.identity import changed_scoring
 from pytest_arena.store.run import Run
-from pytest_arena.store.stored import changed_samples
 
-#: pytest's options that pick samples by how they did before.
-BY_RESULTS = ("--lf", "--sw")
 _SCORE_AGAIN = "Score the older run's answers again with --arena-answers, and compare that run."
-
-
-def is_picked_by_results(header: Json) -> bool:
-    """Samples that failed by bad luck do better next time, so such a run shows nothing."""
-    chosen = header.get("selection", {})
-    pickers = chosen.get("left_out_by", "") if chosen.get("left_out") else ""
-    return bool(chosen.get("by_results", any(option in pickers for option in BY_RESULTS)))
 
 
 def require_comparable(old: Run, new: Run, names: str) -> None:
     """`names` says which two runs these are, for the message."""
-    if is_picked_by_results(old.header) or is_picked_by_results(new.header):
+    if old.header.selection.by_results or new.header.selection.by_results:
         raise ArenaError(
             f"{names} cannot be compared, since --lf or --sw picked the samples of one by their "
             "earlier results. Resume it without that option."
         )
     require_same_data(old, new, names)
     found = list(chain(*changed_scoring(old.header, new.header).values()))
-    columns = {*old.header.get("label_columns", ()), *new.header.get("label_columns", ())}
-    columns -= {run.header["agent"].get("column") for run in (old, new)}
+    columns = {*old.header.label_columns, *new.header.label_columns}
+    columns -= {run.header.agent.get("column") for run in (old, new)}
     if edited := list(edited_rows(old, new.samples.values(), columns)):
         found.append(f"label columns of {count(len(edited), 'sample')} ({first_few(edited)})")
     if found:
@@ -43,7 +35,7 @@ def require_comparable(old: Run, new: Run, names: str) -> None:
 
 
 def require_same_data(old: Run, new: Run, names: str) -> None:
-    domains = (old.header["domain"], new.header["domain"])
+    domains = (old.header.domain, new.header.domain)
     if all(domains) and domains[0] != domains[1]:
         raise ArenaError(f"{names} are of different domains: {domains[0]} and {domains[1]}.")
     advice = "Run both agents on the same dataset."
@@ -63,14 +55,13 @@ def require_same_data(old: Run, new: Run, names: str) -> None:
         )
 
 
-def is_on_other_table(old: Json, new: Json) -> bool:
+def is_on_other_table(old: Header, new: Header) -> bool:
     """A report alone has no samples to check, but it may have a digest of them or of their file."""
-    samples, labels = (
-        [h.get(key) for h in (old, new)] for key in ("samples_sha256", "labels_sha256")
-    )
+    samples = old.samples_sha256, new.samples_sha256
     if not all(samples):
-        samples = [(header.get("dataset") or {}).get("sha256") for header in (old, new)]
-    return any(all(pair) and pair[0] != pair[1] for pair in (samples, labels))
+        samples = old.dataset.sha256, new.dataset.sha256
+    labels = old.labels_sha256, new.labels_sha256
+    return any(was and now and was != now for was, now in (samples, labels))
 
 
 def edited_rows(
@@ -84,3 +75,23 @@ def edited_rows(
             if was != now and None not in (was, now) and mask(was) != mask(now):
                 yield sample.id
                 break
+
+
+def changed_samples(run: Run, samples: Iterable[tuple[Sample, str]]) -> list[str]:
+    """Of these samples, each with its fingerprint, the ids that `run` knows with other content."""
+    changed = []
+    for sample, fingerprint in samples:
+        if (known := run.samples.get(sample.id)) is not None:
+            pair = (run.fingerprints[sample.id], fingerprint)
+            if not all(pair):  # the labels may still show it
+                pair = (fold(known.label), fold(sample.label))
+            if all(pair) and pair[0] != pair[1]:
+                changed.append(sample.id)
+    return changed
+
+
+def has_same_inputs(run: Run, sample: Sample) -> bool:
+    """Whether a sample's inputs are those that a run stored, whatever became of its label."""
+    label = run.samples[sample.id].label
+    as_labelled_then = sample if label == mask(sample.label) else replace(sample, label=label)
+    return run.fingerprints[sample.id] in ("", as_labelled_then.fingerprint())

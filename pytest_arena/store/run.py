@@ -3,21 +3,23 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import NamedTuple
 
 from pytest_arena.core.records import (
-    MAIN,
     ONLY_CALL,
     TEST,
     Answer,
     Call,
-    Json,
     Record,
     Sample,
     Score,
     Trial,
     Usage,
 )
-from pytest_arena.store.events import Caution, Depends, Discard, Event, Graded, Scored
+from pytest_arena.core.roles import MAIN
+from pytest_arena.core.verdicts import Play, decide
+from pytest_arena.store.events import Depends, Discard, Event, Noticed, Scored
+from pytest_arena.store.header import Header
 from pytest_arena.store.labels import Draw, Labels
 
 _REDONE = ("error", "skipped")
@@ -35,10 +37,15 @@ class Items:
     others_failed: list[str] = field(default_factory=list)
 
 
+class DropOut(NamedTuple):
+    cases: int
+    beaten_by: list[str]
+
+
 @dataclass
 class Run:
     #: The setup of the latest start.
-    header: Json = field(default_factory=dict)
+    header: Header = field(default_factory=Header)
     samples: dict[str, Sample] = field(default_factory=dict)
     #: Empty for a sample whose inputs are not known.
     fingerprints: dict[str, str] = field(default_factory=dict)
@@ -54,45 +61,45 @@ class Run:
     calls: dict[Trial, list[Call]] = field(default_factory=dict)
     scores: dict[Trial, dict[str, Score]] = field(default_factory=dict)
     records: dict[Trial, Record] = field(default_factory=dict)
-    #: The domain's verdicts on trials that are yet to be scored, or to be scored again.
-    graded: dict[Trial, Graded] = field(default_factory=dict)
+    #: Of the trials that are yet to be scored, or to be scored again.
+    plays: dict[Trial, Play] = field(default_factory=dict)
 
     #: What each role spent on calls that were made again, or that no result rests on.
     abandoned: dict[str, Usage] = field(default_factory=dict)
-    cautions: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     #: Every draw of answers to be labelled, and the latest labels for each scorer.
     draws: list[Draw] = field(default_factory=list)
     labels: dict[str, Labels] = field(default_factory=dict)
     #: Why the latest start ended before its last trial.
     stopped: str = ""
-    #: If a race dropped it: after how many `cases`, and which entries it was `beaten_by`.
-    dropped: Json | None = None
+    #: Set if a race dropped it.
+    dropped: DropOut | None = None
     #: The trials past that point. Chance decided which of them were asked, so none counts.
-    unraced: set[Trial] = field(default_factory=set)
+    after_drop: set[Trial] = field(default_factory=set)
     #: In a shard, once its latest start has come to an end.
     items: Items | None = None
-    #: What there is to say about the journal itself, such as a line that was cut short.
-    notes: list[str] = field(default_factory=list, compare=False)
+    #: Notices of what was passed over in reading it, such as a line that was cut short.
+    passed_over: list[str] = field(default_factory=list, compare=False)
 
-    def start(self, header: Json, rescore: Collection[str] | None = None) -> None:
+    def start(self, header: Header, rescore: Collection[str] | None = None) -> None:
         """With `rescore`, no result stands, nor do the calls of the roles that it names."""
-        old, new = (each.get("scorers", {}) for each in (self.header, header))
+        old, new = self.header.scorers, header.scorers
         if old != new:
             self.void([name for name in old if old[name] != new.get(name)], ())
         if rescore is not None:
             self.records.clear()
-            self.graded.clear()
+            self.plays.clear()
             self.scores.clear()
             for trial in self.calls:
                 self._abandon(trial, lambda call: call.role in rescore)
         self.header, self.stopped, self.items = header, "", None
-        self.dropped, self.unraced = None, set()
+        self.dropped, self.after_drop = None, set()
 
     def void(self, names: Collection[str], roles: Collection[str]) -> None:
         """These scores no longer hold, nor do the calls of these roles."""
         for scores, name in product(self.scores.values(), names):
             scores.pop(name, None)
-        for trial in self.calls if roles else ():
+        for trial in self.calls:
             self._abandon(trial, lambda call: call.role in roles)
         for trial in list(self.records):
             self._reopen(trial)
@@ -106,9 +113,9 @@ class Run:
         dropped = set(ids)
         for trial in [trial for trial in self.selected if trial.sample_id in dropped]:
             self.records.pop(trial, None)
-            self.graded.pop(trial, None)
+            self.plays.pop(trial, None)
             self.scores.pop(trial, None)
-            self._abandon(trial, lambda call: not (keep_answers and call.outlasts_its_row))
+            self._abandon(trial, lambda call: not (keep_answers and call.survives_relabelling))
             if not keep_answers:
                 self.selected.discard(trial)
         for key in dropped:
@@ -128,14 +135,14 @@ class Run:
                 del scores[name]
             if record := self.records.get(trial):
                 # A marked test must see the answer as it was said.
-                is_unreadable = self.header.get("marked") and any(c.masked for c in record.calls)
+                is_unreadable = self.header.is_marked and any(c.masked for c in record.calls)
                 if failed or record.outcome in _REDONE or is_unreadable:
                     self._reopen(trial)
 
     def drop_out(self, cases: int, beaten_by: list[str], trials: int) -> None:
         """`trials` is how many of its order the race had looked at."""
-        self.dropped = {"cases": cases, "beaten_by": beaten_by}
-        self.unraced = set(self.order[trials:])
+        self.dropped = DropOut(cases, beaten_by)
+        self.after_drop = set(self.order[trials:])
 
     def add(self, trial: Trial, event: Event) -> None:
         match event:
@@ -145,14 +152,13 @@ class Run:
                 self.calls.setdefault(trial, []).append(event)
                 if event.role == MAIN:  # they were of another answer
                     self.scores.pop(trial, None)
-                    self.graded.pop(trial, None)
-            case Graded():
-                self.graded[trial] = event
+                    self.plays.pop(trial, None)
+            case Play():
+                self.plays[trial] = event
             case Depends(owner, digests):
-                known = self.header.setdefault("depends", {}).setdefault(owner, {})
-                known |= {
-                    name: each for name, each in digests.items() if known.get(name, "") is not None
-                }
+                known = self.header.depends.setdefault(owner, {})
+                own_work = {name: None for name, digest in known.items() if digest is None}
+                known |= digests | own_work
             case Scored():
                 self.scores.setdefault(trial, {})[event.name] = event.score
             case Record():
@@ -162,19 +168,19 @@ class Run:
                 event.scores = self.scores.get(trial)
                 self.selected.add(trial)
                 self.records[trial] = event
-                self.graded.pop(trial, None)
+                self.plays.pop(trial, None)
                 if event.outcome == "skipped":
                     self.skipped.add(trial)
             case Discard():
                 for call in self.calls.get(trial, ()):
                     call.discarded |= call.key in event.keys
-            case Caution() if event.text not in self.cautions:
-                self.cautions.append(event.text)
+            case Noticed() if event.text not in self.notices:
+                self.notices.append(event.text)
 
     def compact(self, trial: Trial) -> None:
         """Let go of a trial's only call if its record tells as much. The journal keeps it."""
         record, calls = self.records[trial], self.calls.get(trial, ())
-        if len(calls) == 1 and record.outcome != "error" and calls[0].is_just(record.prediction):
+        if len(calls) == 1 and record.outcome != "error" and calls[0].holds_only(record.prediction):
             del self.calls[trial]
             record.calls = ()
 
@@ -189,23 +195,29 @@ class Run:
         if trial not in self.calls and trial not in self.scores:
             return []
         scores = (Scored(k, v) for k, v in self.scores.get(trial, {}).items() if not v.error)
-        graded = [self.graded[trial]] if trial in self.graded else []
-        return [*self.calls.get(trial, ()), *graded, *scores]
+        play = [self.plays[trial]] if trial in self.plays else []
+        return [*self.calls.get(trial, ()), *play, *scores]
 
     def result(self, trial: Trial) -> Record | None:
         """A trial's final record, if it has one yet."""
-        record = None if trial in self.unraced else self.records.get(trial)
+        record = None if trial in self.after_drop else self.records.get(trial)
         if record is None or (sample := self.samples.get(trial.sample_id)) is None:
             return None
         record.cluster, record.group = sample.cluster, sample.group  # a resume may regroup them
-        if record.outcome == "error" or not self.header.get("marked"):
+        if record.outcome == "error" or not self.header.is_marked:
             return record
         scores = self.scores.get(trial, {})
-        if (test := scores.get(TEST)) is None:
+        outcome, score, message = decide(None, scores, self.header.deciders)
+        if outcome == "pending":
             return None
-        return replace(
-            record, outcome=test.outcome, score=test.value, message=test.reason, scores=scores
-        )
+        return replace(record, outcome=outcome, score=score, message=message, scores=scores)
+
+    def play_of(self, trial: Trial) -> Play | None:
+        """How a trial was played, whether or not it has been scored since."""
+        if (record := self.records.get(trial)) is None:
+            return self.plays.get(trial)
+        is_the_scorers = self.header.decided_by == "scorers" and not record.is_unanswered
+        return Play.of(record, with_verdict=not is_the_scorers)
 
     def trials(self) -> list[Trial]:
         """The selected trials in dataset order."""
@@ -217,20 +229,22 @@ class Run:
 
     @property
     def is_finished(self) -> bool:
-        return self.header.get("complete") is not False and all(map(self.result, self.trials()))
+        return self.header.complete and all(map(self.result, self.trials()))
 
     @property
     def has_answers(self) -> bool:
-        """False of a run that was read from its report alone."""
-        return "suite" in self.header
+        """False of a run that has not started, or was read from its report alone."""
+        return bool(self.header.suite)
 
     def write_off(self, role: str, usage: Usage) -> None:
         self.abandoned[role] = self.abandoned.get(role, Usage()).plus(usage)
 
     def _reopen(self, trial: Trial) -> None:
         """Have a trial's scorers and its test run again."""
-        if (record := self.records.pop(trial)).outcome not in _REDONE:
-            self.graded[trial] = Graded.of(record)
+        play = self.play_of(trial)
+        del self.records[trial]
+        if play and not play.has_failed:
+            self.plays[trial] = play
 
     def _abandon(self, trial: Trial, is_gone: Callable[[Call], bool]) -> None:
         calls = self.calls.get(trial, [])

@@ -21,7 +21,7 @@ from pytest_arena.core.settings import (
     special_columns,
 )
 from pytest_arena.core.text import did_you_mean
-from pytest_arena.data.tables import MissingColumns
+from pytest_arena.data.formats.headers import MissingColumns
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.tabular import TableDomain
@@ -143,7 +143,7 @@ def domain_of(run: Run, path: Path) -> Domain:
     """The domain that made the run at `path`, with the settings that it had."""
     folder = (path if path.is_dir() else path.parent).absolute()
     place = f"The run {display_path(folder)}"
-    values = {key: RawValue(value, place, folder) for key, value in run.header["settings"].items()}
+    values = {key: RawValue(value, place, folder) for key, value in run.header.settings.items()}
     cls = _domain_class(values["domain"]).settings_class
     known = set(declared(cls))
     if "answer_column" not in redeclared(cls):  # it is stored even if an option overrode it

@@ -1,14 +1,25 @@
 """An exception as the text that the journal keeps."""
 
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
-from pytest_arena.core.errors import is_out_of_files
+from pytest_arena.core.errors import Crowded, RunStopped, is_out_of_files
 from pytest_arena.core.files import display_path
 from pytest_arena.core.text import clip
+from pytest_arena.usercode.debugger import is_quit
 
 MAX_MESSAGE = 8_000
 _PACKAGE = str(Path(__file__).parents[1])
+
+
+#: Is told of an error that has become a verdict, so that a debugger can be opened on it.
+OnError = Callable[[BaseException], None]
+
+
+def ends_the_trial(error: BaseException) -> bool:
+    """True of what is nobody's fault, such as a limit or Ctrl-C. The trial then has no result."""
+    return isinstance(error, RunStopped | Crowded | KeyboardInterrupt) or is_quit(error)
 
 
 def describe_error(error: BaseException) -> str:

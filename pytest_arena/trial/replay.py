@@ -14,7 +14,8 @@ from typing import TypeVar, cast
 from pytest_arena.core.errors import Crowded, RunStopped
 from pytest_arena.core.masking import mask
 from pytest_arena.core.protocols import Inputs
-from pytest_arena.core.records import CHECKPOINT, MAIN, ONLY_CALL, Answer, Call, Usage, fingerprint
+from pytest_arena.core.records import CHECKPOINT, ONLY_CALL, Answer, Call, Usage, fingerprint
+from pytest_arena.core.roles import MAIN
 from pytest_arena.core.text import one_line
 from pytest_arena.metering.meter import Ask, LoadedAgent, Meter
 from pytest_arena.store.events import Discard, Event

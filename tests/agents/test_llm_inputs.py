@@ -8,7 +8,7 @@ import pytest
 
 from pytest_arena import evaluate
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.store.stored import open_run
+from pytest_arena.store.opening import open_run
 from tests.models.mock_server import completion
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(24)

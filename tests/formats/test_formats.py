@@ -221,7 +221,9 @@ def test_a_judged_race_in_format_2_that_was_cut_short_pays_only_for_the_rest(pro
     report = Path("run/good/report.json")
     old = json.loads(report.read_text())
     assert arena("report", "--dname", "run").exit_code == 0
-    assert json.loads(report.read_text()).items() >= old.items()
+    rebuilt = json.loads(report.read_text())
+    assert rebuilt.pop("run").items() >= old.pop("run").items()
+    assert rebuilt.items() >= old.items()
 
     run = evaluate("race.arena.yaml", resume_from="run", max_calls=7)
     assert (run.passed, run.entries["good"].report["total"]) == (True, 16)

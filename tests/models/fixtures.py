@@ -11,7 +11,7 @@ from pytest_arena.core.records import Record
 from pytest_arena.core.settings import ModelSettings
 from pytest_arena.metering.meter import Meter
 from pytest_arena.models.client import connect
-from pytest_arena.store.stored import open_run
+from pytest_arena.store.opening import open_run
 from tests.models.provider_mocks import Chat, ProviderServer, named
 
 

@@ -13,7 +13,7 @@ from pytest_arena.core.errors import ArenaError, Unavailable
 from pytest_arena.core.settings import ModelSettings
 from pytest_arena.metering.prices import Tokens, price
 from pytest_arena.models.retries import ServerFault
-from pytest_arena.store.stored import open_run
+from pytest_arena.store.opening import open_run
 from pytest_arena.usercode.threads import AgentTimeout
 from tests.models.provider_mocks import (
     SIGNATURE,

@@ -12,6 +12,7 @@ from pytest_arena.domains import registry
 from pytest_arena.plan.plan import Plan, make_plans
 from pytest_arena.plan.roles import choose_agents
 from pytest_arena.plan.unused import unused_settings
+from pytest_arena.store.header import Setup
 from pytest_arena.suites import build_suite
 from pytest_arena.suites.values import RawValue
 from tests.domains.polyglot.doubling import PYTHON
@@ -88,8 +89,8 @@ def named(suite):
         samples={},
         fingerprints={},
         trials=[],
-        setup={},
-        rivals={},
+        setup=Setup(),
+        versus={},
         dependencies=None,
     )
     return {note.split()[0] for note in unused_settings(plan)}

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pytest_arena.store.stored import open_run
+from pytest_arena.store.opening import open_run
 
 MARKED = "import pytest\n@pytest.mark.arena('quiz')\ndef test_it(prediction): pass"
 

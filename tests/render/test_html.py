@@ -9,15 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_arena.core.records import Record, Sample, Trial
-from pytest_arena.core.settings import Settings
+from pytest_arena.core.roles import MAIN
+from pytest_arena.core.settings import Gate, Settings
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.metrics import classification_metrics
-from pytest_arena.plan.plan import describe
 from pytest_arena.render.html import parts
 from pytest_arena.render.html.excerpts import Excerpter, exact
 from pytest_arena.render.html.page import encode
 from pytest_arena.render.publishing import publish
+from pytest_arena.store.header import Dataset, GateRules, Staged
+from pytest_arena.store.identity import header_of
 from pytest_arena.store.run import Run
 
 MARKUP = '</script><script>document.title="ran"</script><img src=x onerror="document.title=1"><!--'
@@ -50,8 +52,8 @@ class Game(Stored):
 def publish_page(folder, results, domain=Stored, **header):
     """`results` are pairs of a sample and its record, or None if it was not run."""
     domain = domain(Settings(domain="stored"))
-    about = {"dataset": {"path": "data.csv", "demo": False}, "agent": {"name": "agent.py"}}
-    run = Run(describe(domain) | about | header)
+    about = {"dataset": Dataset("data.csv", None, False), "roles": {MAIN: {"name": "agent.py"}}}
+    run = Run(header_of(domain).replace(**about | header))
     for position, (sample, record) in enumerate(results):
         run.add_sample(sample, position, "")
         run.selected.add(Trial(sample.id))
@@ -195,10 +197,10 @@ def test_a_familiar_key_in_another_shape_is_shown_as_it_is(tmp_path):
     ("last", "header", "titles"),
     [
         ("wrong", {}, []),
-        (None, {}, ["Incomplete"]),
-        ("wrong", {"dataset": {"demo": True}}, ["Demo data"]),
-        ("wrong", {"staged": {"samples": 2, "fraction": 0.1}}, ["Staged"]),
-        ("wrong", {"agent": {"changed_on_resume": ["agent's code"]}}, ["Mixed"]),
+        (None, {}, ["incomplete"]),
+        ("wrong", {"dataset": Dataset(None, None, True)}, ["demo"]),
+        ("wrong", {"staged": Staged(2, 0.1)}, ["staged"]),
+        ("wrong", {"changed_on_resume": ["agent's code"]}, ["mixed"]),
     ],
 )
 def test_what_qualifies_the_score_is_announced(tmp_path, last, header, titles):
@@ -207,10 +209,10 @@ def test_what_qualifies_the_score_is_announced(tmp_path, last, header, titles):
 
 
 def test_an_early_stop_is_not_called_incomplete(tmp_path):
-    settings = {"early_stop": True, "min_score": 0.3}
-    page = publish_page(tmp_path, outcomes(*["passed"] * 40, *[None] * 60), gate=settings)
+    settings = {"rules": GateRules(early_stop=True), "gates": [Gate(name="min_score", min=0.3)]}
+    page = publish_page(tmp_path, outcomes(*["passed"] * 40, *[None] * 60), **settings)
     [(title, text, _)] = blocks(page)["run"]["notices"]
-    assert title == "Stopped early"
+    assert title == "decided"
     assert "after 40 of 100" in text
 
 

@@ -7,9 +7,11 @@ import warnings
 import pytest
 
 from pytest_arena import Answer, Score, evaluate
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import Record, Sample
 from pytest_arena.render.html import breakdown
 from pytest_arena.render.publishing import publish_index
+from pytest_arena.store.header import BaselineScores
 from tests.render.test_html import Stored, blocks, outcomes, publish_page, tags
 
 ROWS = [
@@ -175,29 +177,33 @@ def test_the_comparisons_of_slices_bring_no_lists_of_samples(tmp_path):
     results = [
         (Sample(id=f"id-{n}", row={"part": "a"}), Record(outcome="passed")) for n in range(9)
     ]
-    baseline = {"path": "old", "scores": {sample.id: 0 for sample, _ in results}, "errors": 2}
-    run = blocks(publish_page(tmp_path, results, slices=["part"], baseline=baseline, gate={}))[
-        "run"
-    ]
+    baseline = BaselineScores(path="old", scores={s.id: 0 for s, _ in results}, errors=2)
+    run = blocks(publish_page(tmp_path, results, slices=["part"], baseline=baseline))["run"]
     assert run["slices"][0]["rows"][0]["measures"][0]["change"]["verdict"] == "better"
     assert "id-" not in json.dumps(run)
     assert "2 errors in the old run" in run["notices"][0][1]
 
 
-@pytest.mark.parametrize("own", [3, ["a"], {"a": 1}, {"a": {"score": 1}}, None])
-def test_a_domain_s_own_keys_are_not_taken_for_ours(tmp_path, own):
-    keys = dict.fromkeys(("metrics", "slices", "gates", "run", "judge", "exceptions"), own)
-
+@pytest.mark.parametrize("key", ["metrics", "gate", "usage", "counts", "question_ids_passed"])
+def test_a_domain_s_figure_cannot_take_the_place_of_one_of_ours(tmp_path, key):
     class Unusual(Stored):
         def summarize(self, records):
-            return keys
+            return {key: 3}
 
-    run = blocks(publish_page(tmp_path / "one", outcomes("passed"), Unusual))["run"]
-    assert (run["metrics"], run["slices"], run["own"]["metrics"]) == ([], [], own)
+    with pytest.raises(ArenaError, match=f"gives {key}, which report.json has for itself"):
+        publish_page(tmp_path, outcomes("passed"), Unusual)
+
+
+@pytest.mark.parametrize("own", [3, ["a"], {"a": 1}, {"a": {"score": 1}}, None])
+def test_an_older_report_s_own_figures_are_not_taken_for_ours(tmp_path, own):
+    publish_page(tmp_path / "one", outcomes("passed"))
+    report = tmp_path / "one/report.json"
+    keys = dict.fromkeys(("metrics", "slices", "gates", "run", "judge", "selection"), own)
+    report.write_text(json.dumps(json.loads(report.read_text()) | keys))
     (tmp_path / "one/journal.jsonl").touch()
     publish_index(tmp_path)
     [suite] = blocks(tmp_path / "report.html")["suites"]
-    assert (suite["run"]["metrics"], suite["run"]["notices"]) == ([], [])
+    assert (suite["run"]["metrics"], suite["run"]["passed"]) == ([], True)
 
 
 def test_the_journal_keeps_the_baseline_s_answers_so_that_its_folder_may_go(tmp_path, arena):

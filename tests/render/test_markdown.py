@@ -9,7 +9,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pytest_arena import Score, evaluate
+from pytest_arena.analysis.stored import stored_report
 from pytest_arena.render.markdown import MAX_BYTES, comment_on_all, prose
+from pytest_arena.store.header import SkippedSuite
+from tests.render.test_html import outcomes, publish_page
 
 ACTIVE = [
     *("@octocat", "(@org/team)", "#12", "GH-12", "a/b#1", "16c999e8", ":tada:", "$x$", "[^1]"),
@@ -112,13 +115,18 @@ def test_nothing_from_the_data_is_active_and_the_size_is_bounded(project):
 
 
 @pytest.mark.parametrize("suites", [3, 2_000])
-def test_many_suites_fit_with_the_failures_first(suites):
+def test_many_suites_fit_with_the_failures_first(suites, tmp_path):
     good = "### ✅ Passed: good\n\nScore **1**.\n\n" + "- 界界界\n" * 3_000
     comments = {f"@{n}": good for n in range(suites)} | {
         "bad": "### ❌ Failed: bad\n\nScore **0**.\n"
     }
-    skipped = {"absent": {"reason": "no @data", "strict": True}}
-    text = comment_on_all(comments | {"killed": ""}, skipped, last="@0")
+    passed, failed = (
+        stored_report(publish_page(tmp_path / outcome, outcomes(outcome)).parent)
+        for outcome in ("passed", "wrong")
+    )
+    reports = dict.fromkeys(comments, passed) | {"bad": failed, "killed": None}
+    skipped = {"absent": SkippedSuite("no @data", strict=True)}
+    text = comment_on_all(reports, comments | {"killed": ""}, skipped, last="@0")
     body = rendered(text)
     assert len(text.encode()) <= MAX_BYTES
     assert texts(body, "h3") == [
@@ -128,7 +136,7 @@ def test_many_suites_fit_with_the_failures_first(suites):
     ]
     assert texts(body, "ul/li")[:3] == [
         "❌ absent did not run: no @data",
-        "❌ bad failed. Score 0.",
+        "❌ bad failed. Score 0.000.",
         "❌ killed failed. arena report tells more.",
     ]
 

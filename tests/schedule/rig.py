@@ -152,7 +152,7 @@ class Rig:
         session, self.session = self.session, None
         endings = session.finish("the test ended it")
         self.settle()
-        return {name: ending.summary.report for name, ending in endings.items()}
+        return {name: ending.summary.report.to_json() for name, ending in endings.items()}
 
     def close(self):
         if self.session:

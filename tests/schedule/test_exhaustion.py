@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from pytest_arena.store.journal import Journal
-from pytest_arena.store.stored import open_run
+from pytest_arena.store.opening import open_run
 
 
 @pytest.fixture

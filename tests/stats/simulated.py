@@ -10,6 +10,7 @@ from pytest_arena.analysis.metrics import LATENCY, SCORE, metrics_of, sample_val
 from pytest_arena.core.records import Answer, Call, Record, Sample, Score, Usage
 from pytest_arena.core.settings import Gate
 from pytest_arena.stats.macro_f1 import Guess, macro_f1_difference, macro_f1_interval
+from pytest_arena.store.header import BaselineScores, Header, ScorerInfo
 
 #: The four scorers that pass or fail, each with its true pass rate. A fifth is graded.
 RATES = {"a": 0.5, "b": 0.7, "c": 0.8, "d": 0.9}
@@ -20,10 +21,10 @@ WEAK_SLICE = Subject(SCORE, (("language", "0"),))
 def compared(header, samples, old, new, gated=()):
     names = [*metrics_of(header, old), *(subject.metric for subject in gated)]
     gates = [Gate(metric=subject.metric, no_regression=True) for subject in gated]
-    baseline = {
-        "scores": sample_values(SCORE, old),
-        "metrics": {name: sample_values(name, old) for name in names},
-    }
+    baseline = BaselineScores(
+        scores=sample_values(SCORE, old),
+        metrics={name: sample_values(name, old) for name in names},
+    )
     clusters = {key: sample.cluster for key, sample in samples.items()}
     return Comparison(baseline, header, samples, new, clusters, gates).found
 
@@ -50,7 +51,8 @@ class Table:
         }
         ease = generator.normal(size=self.size) + generator.normal(size=self.size)[cluster]
         old, new = (self._run(generator, cluster, ease, each) for each in (0.0, drop))
-        header = {"scale": 1.0, "scorers": [*RATES, "graded"], "slices": ["language", "topic"]}
+        scorers = dict.fromkeys([*RATES, "graded"], ScorerInfo("", advisory=False))
+        header = Header(scorers=scorers, slices=["language", "topic"])
         return compared(header, samples, old, new)
 
     def _run(self, generator, cluster, ease, drop):
@@ -96,7 +98,7 @@ def latency_verdict(generator, size, slowdown=1.0):
         ]
         for factor in (1.0, slowdown)
     )
-    return compared({"scale": 1.0}, samples, old, new, [subject])[subject]["verdict"]
+    return compared(Header(), samples, old, new, [subject])[subject]["verdict"]
 
 
 @dataclass

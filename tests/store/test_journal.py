@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import OUTCOMES, Answer, Call, Record, Sample, Trial, Usage
+from pytest_arena.store.header import Header
 from pytest_arena.store.journal import JOURNAL, Journal, read_journal
 
 RECORDS = st.lists(
@@ -38,7 +39,7 @@ def is_json(text):
 
 def write(folder, records):
     with closing(Journal(folder)) as journal:
-        journal.start({"settings": {}})
+        journal.start(Header())
         for position, record in enumerate(records):
             journal.add_sample(
                 Sample(id=record.sample_id, row={"a": record.prediction}), position, "f"
@@ -68,7 +69,7 @@ def test_a_journal_cut_anywhere_keeps_its_whole_lines_and_takes_more(
     whole = sum(line.startswith(b'{"event":"record"') for line in kept.split(b"\n")[:-1])
     survivors = read_journal(path).results()
     assert survivors in (records[:whole], records[: whole + 1])
-    assert len(read_journal(path).notes) == (kept[-1:] not in b"\n" and not is_json(kept))
+    assert len(read_journal(path).passed_over) == (kept[-1:] not in b"\n" and not is_json(kept))
 
     with closing(Journal(path.parent)) as journal:
         journal.add(Trial("x"), Call("next", Answer(1)))
@@ -105,7 +106,11 @@ def test_keys_and_events_of_a_later_release_are_ignored(tmp_path):
     later = [line[:-1] + ',"added":1}' for line in lines] + ['{"event":"applause"}']
     (tmp_path / JOURNAL).write_text("\n".join(later))
     run = read_journal(tmp_path / JOURNAL)
-    assert (run.results(), run.calls, run.notes) == (written.results(), {Trial("b"): [call]}, [])
+    assert (run.results(), run.calls, run.passed_over) == (
+        written.results(),
+        {Trial("b"): [call]},
+        [],
+    )
 
 
 def test_a_later_format_is_refused(tmp_path):

@@ -100,7 +100,7 @@ def test_defaults_that_are_not_for_a_suite_leave_it_as_it_was(project):
     lines += ["early_stop = true", "case_sensitive = true", 'split = "val"', "max_errors = 1"]
     defaults(project, "\n".join(lines))
     after = quietly(SUITE).report
-    assert [key for key in after if after[key] != before.get(key)] == ["usage", "run"]
+    assert [key for key in after if after[key] != before.get(key)] == ["run", "usage"]
     column = quietly(SUITE, agent=None, answer_column="label")
     assert column.report["agent"]["kind"] == "column"
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from pytest_arena.store.stored import open_run
+from pytest_arena.store.opening import open_run
 
 
 @pytest.mark.slow

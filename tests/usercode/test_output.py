@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pytest_arena.store.stored import open_run
+from pytest_arena.store.opening import open_run
 
 MARKED = """
 import pytest, time

@@ -3,10 +3,11 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from pytest_arena.analysis.early_stop import ended_by_its_data
-from pytest_arena.analysis.metrics import COST, breakdown, observations, value_of
-from pytest_arena.analysis.selection import describe_part, selection_of
+from pytest_arena.analysis.metrics import COST, measure_metrics, observations, value_of
+from pytest_arena.analysis.selection import describe_part
 from pytest_arena.analysis.usage import expenses_of, known_part
 from pytest_arena.core.records import Json, Record
 from pytest_arena.core.text import count, first_few
@@ -15,7 +16,7 @@ from pytest_arena.stats.intervals import mean
 from pytest_arena.stats.pairwise import all_pairs
 from pytest_arena.stats.race import Drop, with_drops
 from pytest_arena.stats.ranks import ranks_from, significant_wins
-from pytest_arena.store.pairing import is_picked_by_results, require_comparable
+from pytest_arena.store.pairing import require_comparable
 from pytest_arena.store.run import Run
 
 
@@ -28,11 +29,17 @@ def require_rankable(runs: Mapping[str, Run]) -> None:
         require_comparable(runs[one], runs[other], f"{one} and {other}")
 
 
-def build_leaderboard(runs: Mapping[str, Run]) -> Json:
-    """The keys `leaderboard`, best first, `scale` and `cautions`."""
+class Ranking(NamedTuple):
+    #: A row for each run, the best first.
+    leaderboard: list[Json]
+    scale: float
+    cautions: list[str]
+
+
+def rank_runs(runs: Mapping[str, Run]) -> Ranking:
     records = {name: run.results() for name, run in runs.items()}
     wins = _wins(runs, records)
-    ranks, scale = ranks_from(list(runs), wins), max(r.header["scale"] for r in runs.values())
+    ranks, scale = ranks_from(list(runs), wins), max(r.header.scale for r in runs.values())
     rows: list[Json] = [
         {"name": name, **_score(records[name], scale), "rank": list(ranks[name])}
         | _facts(run, records[name])
@@ -44,7 +51,7 @@ def build_leaderboard(runs: Mapping[str, Run]) -> Json:
     for row in leaders:
         row["shared_cost_per_sample"] = costs[row["name"]]
     rows.sort(key=lambda row: (row["dropped"], -row.get("cases", 0), -(row["score"] or 0)))
-    return {"leaderboard": rows, "scale": scale, "cautions": list(_cautions(runs, rows))}
+    return Ranking(rows, scale, list(_notices(runs, rows)))
 
 
 def _wins(runs: Mapping[str, Run], records: Mapping[str, Sequence[Record]]) -> set[tuple[str, str]]:
@@ -53,13 +60,11 @@ def _wins(runs: Mapping[str, Run], records: Mapping[str, Sequence[Record]]) -> s
     # The data chose when a dropped entry ended, so the usual test does not hold for it. Its pairs
     # still count in the correction, since the data also chose which pairs are left.
     scores = {
-        name: {}
-        if run.dropped or is_picked_by_results(run.header)
-        else sample_scores(records[name])
+        name: {} if run.dropped or run.header.selection.by_results else sample_scores(records[name])
         for name, run in runs.items()
     }
     drops = {
-        name: Drop(drop["cases"], [n for n in drop["beaten_by"] if _raced(run, runs.get(n))])
+        name: Drop(drop.cases, [n for n in drop.beaten_by if _raced(run, runs.get(n))])
         for name, run in runs.items()
         if (drop := run.dropped)
     }
@@ -82,7 +87,7 @@ def _shared_costs(records: Mapping[str, Sequence[Record]]) -> dict[str, float | 
 
 def _raced(one: Run, other: Run | None) -> bool:
     """False of a namesake from another race."""
-    return other is not None and one.header["run"]["id"] == other.header.get("run", {}).get("id")
+    return other is not None and one.header.run.id == other.header.run.id
 
 
 def _score(records: Sequence[Record], scale: float) -> Json:
@@ -93,22 +98,22 @@ def _score(records: Sequence[Record], scale: float) -> Json:
 
 
 def _facts(run: Run, records: Sequence[Record]) -> Json:
-    part = describe_part(run, selection_of(run))
+    part = describe_part(run)
     if (planned := len(run.trials())) > len(records) and not run.dropped:
         part = f"{len(records):,} of {count(planned, 'trial')} (it did not finish)"
     return {
         **expenses_of(records),
         **known_part([record.usage for record in records]),
         "dropped": run.dropped is not None,
-        **(run.dropped or {}),
+        **(run.dropped._asdict() if run.dropped else {}),
         **({"partial": part} if part else {}),
         "n": len(records),
         "errors": sum(record.outcome == "error" for record in records),
-        "metrics": breakdown(run.header | {"slices": ()}, run.samples, records)["metrics"],
+        "metrics": measure_metrics(run.header, records),
     }
 
 
-def _cautions(runs: Mapping[str, Run], rows: Sequence[Json]) -> Iterator[str]:
+def _notices(runs: Mapping[str, Run], rows: Sequence[Json]) -> Iterator[str]:
     if len({row["n"] for row in rows if not row["dropped"]}) > 1:
         yield "the scores are not all on the same samples. A pair is ranked on those that it shares"
     if early := [name for name, run in runs.items() if not run.dropped and ended_by_its_data(run)]:

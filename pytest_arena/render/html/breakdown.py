@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from pytest_arena.analysis.report import Change, Measure, Report
 from pytest_arena.analysis.slices import keys_in, slice_key
 from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.render.html.excerpts import short
@@ -16,25 +17,28 @@ _Key = tuple[str | int, ...]
 
 
 class Breakdown:
-    def __init__(self, report: Json, records: Sequence[Record]) -> None:
+    def __init__(self, report: Report, records: Sequence[Record]) -> None:
         self._report = report
         self._tags: dict[_Key, int] = {}
-        repeated = records if "repeats" in report else ()
+        repeated = records if report.repeats else ()
         self._misses = Counter((r.sample_id, r.swapped) for r in repeated if r.outcome != "passed")
-        self.scorers: list[str] = list(report.get("scorers", ()))
-        self.shown = {"metrics": list(map(self._metric, report["metrics"])), **self._slices()}
+        self.scorers: list[str] = list(report.scorers)
+        self.shown: Json = {"metrics": list(map(self._metric, report.metrics)), **self._slices()}
 
     def tags_of(self, sample: Sample, record: Record) -> list[int]:
         return [self._tags[key] for key in self._keys(sample, record) if key in self._tags]
 
     def _keys(self, sample: Sample, record: Record) -> Iterator[_Key]:
-        for column in self._report["slices"]:
+        for column in self._report.slices:
             yield from (("in", column, value) for value in keys_in(sample, column))
         for name in self.scorers:
-            if not record.scores and record.outcome == "error":  # which counts 0 in each metric
+            if record.is_unanswered:  # which counts 0 in each metric
                 yield from (("failed", name), ("error", name))
             elif record.scores and (score := record.scores.get(name)) is not None:
-                yield from [("failed", name)] * (not score) + [("error", name)] * score.error
+                if not score:
+                    yield "failed", name
+                if score.error:
+                    yield "error", name
                 fields = (score.fields or {}).items()
                 yield from (("field", name, field) for field, is_right in fields if not is_right)
         if record.outcome not in ("passed", "not_run"):
@@ -50,8 +54,8 @@ class Breakdown:
             # It takes k failed tries to lower pass@k, and one to lower any other.
             misses = int(name[5:]) if name.startswith("pass@") else 1
             return found | {"tag": self._tag("missed", misses)}
-        fields = self._report["metrics"][name].get("fields", {})
-        lowest = sorted(fields, key=lambda field: fields[field]["score"])[:MAX_FIELDS]
+        fields = self._report.metrics[name].get("fields", {})
+        lowest = sorted(fields, key=lambda field: fields[field]["score"] or 0)[:MAX_FIELDS]
         return found | {
             "tag": self._tag("failed", name),
             "error_tag": self._tag("error", name),
@@ -65,10 +69,10 @@ class Breakdown:
 
     def _slices(self) -> Json:
         report, columns = self._report, []
-        main = [name for name in report["metrics"] if not _is_minor(report, name)]
-        kept = main[: MAX_CELLS // max(sum(map(len, report["slices"].values())), 1)]
-        for column, parts in report["slices"].items():
-            changes, rows = report.get("comparison", {}).get("slices", {}).get(column, {}), []
+        main = [name for name in report.metrics if not _is_minor(report, name)]
+        kept = main[: MAX_CELLS // max(sum(map(len, report.slices.values())), 1)]
+        for column, parts in report.slices.items():
+            changes, rows = (report.comparison or {}).get("slices", {}).get(column, {}), []
             for value, part in parts.items():
                 change = changes.get(value, {})
                 others = [
@@ -90,29 +94,29 @@ class Breakdown:
         }
 
 
-def metric_row(report: Json, name: str) -> Json:
-    found = report["metrics"][name]
-    change = report.get("comparison", {}).get("metrics", {}).get(name, {})
+def metric_row(report: Report, name: str) -> Json:
+    found = report.metrics[name]
+    change = (report.comparison or {}).get("metrics", {}).get(name, {})
     return _measure(found, change) | {
         "name": short(name),
         "advisory": found.get("advisory", False),
-        "scorer": name in report.get("scorers", ()),
+        "scorer": name in report.scorers,
         "minor": _is_minor(report, name) and change.get("verdict") != "worse",
     }
 
 
-def _is_minor(report: Json, name: str) -> bool:
+def _is_minor(report: Report, name: str) -> bool:
     """Of pass@k and pass^k, one try and all the tries tell the most."""
-    most = report.get("repeats", {}).get("count")
+    most = report.repeats["count"] if report.repeats else None
     is_between = name[:5] in ("pass@", "pass^") and name[5:] != str(most) and name != "pass@1"
-    return is_between and name not in report.get("scorers", ())
+    return is_between and name not in report.scorers
 
 
-def _measure(found: Json, change: Json) -> Json:
+def _measure(found: Measure, change: Change) -> Json:
     return {
         "value": found["score"],
         "interval": found["confidence_interval"],
         "n": found["n"],
         "errors": found["errors"],
-        "change": {key: change[key] for key in _OF_A_CHANGE} if "delta" in change else None,
+        "change": {k: v for k, v in change.items() if k in _OF_A_CHANGE} or None,
     }

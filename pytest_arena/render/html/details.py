@@ -1,30 +1,28 @@
 """All that a trial's view shows, uncut. Whatever can wait is left for the browser to work out."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from pytest_arena.core.records import JUDGE, Answer, Json, Record, Sample, Score, Trial
+from pytest_arena.core.records import Answer, Json, Record, Sample, Score, Trial
+from pytest_arena.core.roles import JUDGE
 from pytest_arena.core.text import as_text
 from pytest_arena.core.traces import ToolCall
 from pytest_arena.data.messages import may_be_messages, parse_messages
 from pytest_arena.render.html.excerpts import SHORT, exact
 from pytest_arena.scorers.patterns import has_failed
 from pytest_arena.scorers.time_limit import TooSlow
+from pytest_arena.store.header import BaselineScores, Header
 
 _BRIEF = 100  # as in elements.js
-#: In these domains a label is only a digest of what the sample's columns spell out.
-_LABELLED_BY_DIGEST = ("coding_continuation",)
 
 
 class Details:
-    def __init__(self, header: Json, scorers: Sequence[str]) -> None:
+    def __init__(self, header: Header, scorers: Sequence[str]) -> None:
         self._scorers = scorers
-        self._has_labels = header["domain"] not in _LABELLED_BY_DIGEST
-        self._answer_column = header["agent"].get("column")
-        self._failed = [s["failed"] for s in header.get("scorers", {}).values() if "failed" in s]
-        baseline = header.get("baseline", {})
-        self._old_scores: Mapping[str, float] = baseline.get("scores", {})
-        self._old_trials: Mapping[str, list[Json]] = baseline.get("trials", {})
+        self._has_labels = header.shows_labels
+        self._answer_column = header.agent.get("column")
+        self._failed = [scorer.failed for scorer in header.scorers.values() if scorer.failed]
+        self._baseline = header.baseline or BaselineScores()
 
     def label_of(self, sample: Sample) -> str:
         return sample.label if self._has_labels else ""
@@ -54,9 +52,9 @@ class Details:
             found["scores"] = [_scored(record.scores.get(name)) for name in self._scorers]
             if any(score.fields for score in record.scores.values()):
                 found["is_json"] = True
-        if sample.id in self._old_scores:
-            found["old_score"] = self._old_scores[sample.id]
-        if tries := self._old_trials.get(sample.id):
+        if sample.id in self._baseline.scores:
+            found["old_score"] = self._baseline.scores[sample.id]
+        if tries := self._baseline.trials.get(sample.id):
             asked = (trial.repeat, trial.swapped)
             alike = (t for t in tries if (t.get("repeat", 0), t.get("swapped", False)) == asked)
             found["old"] = next(alike, tries[0])

@@ -6,13 +6,14 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, tostring
 
+from pytest_arena.analysis.history import Point, by_suite
+from pytest_arena.analysis.listing import ListedRun
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, relative
 from pytest_arena.core.text import count, printable
-from pytest_arena.render.history import Point, by_suite
+from pytest_arena.render.history import cells_of, remarks_on
 from pytest_arena.render.html.page import write_static_page
 from pytest_arena.store.folders import REPORT
-from pytest_arena.store.listing import ListedRun
 
 INDEX = "index.html"
 _TITLE = "History"
@@ -24,7 +25,7 @@ _DATES = 5
 Child = Element | str | None
 
 
-def write_history_page(outputs: Path, points: Sequence[Point], notes: Sequence[str]) -> None:
+def write_history_page(outputs: Path, points: Sequence[Point], notices: Sequence[str]) -> None:
     path = outputs / INDEX
     if path.exists() and f"<title>{_TITLE} · pytest-arena".encode() not in path.read_bytes():
         raise ArenaError(f"{display_path(path)} is not ours, so it is left as it is. Move it away.")
@@ -44,7 +45,7 @@ def write_history_page(outputs: Path, points: Sequence[Point], notes: Sequence[s
             _el("h1", _TITLE),
             _el("p.quiet", f"{count(runs, 'run')} of {count(len(suites), 'suite')}"),
         ),
-        *(_el("p.notice.warning", note) for note in notes),
+        *(_el("p.notice.warning", note) for note in notices),
         *(_suite(name, own, link) for name, own in suites.items()),
     )
     body = tostring(main, encoding="unicode", method="html")
@@ -53,7 +54,7 @@ def write_history_page(outputs: Path, points: Sequence[Point], notes: Sequence[s
 
 def _suite(name: str, points: Sequence[Point], link: Callable[[ListedRun], str]) -> Element:
     legend = {"good": "significantly better", "bad": "significantly worse", "hollow": "partial"}
-    columns = [*points[0].cells(), "notes"]
+    columns = [*cells_of(points[0]), "notes"]
     table = _el(
         "table",
         _el("thead", _el("tr", *(_el("th", column, scope="col") for column in columns))),
@@ -73,13 +74,13 @@ def _suite(name: str, points: Sequence[Point], link: Callable[[ListedRun], str])
 
 
 def _row(point: Point, href: str) -> Element:
-    run, *cells, verdict = point.cells().values()
+    run, *cells, verdict = cells_of(point).values()
     return _el(
         "tr",
         _el("td", _el("a", run, href=href)),
         *(_el("td", cell) for cell in cells),
         _el("td", _el(f"span.pill.{_TONES.get(verdict, 'neutral')}", verdict) if verdict else None),
-        _el("td.quiet", "; ".join(point.remarks)),
+        _el("td.quiet", "; ".join(remarks_on(point))),
     )
 
 
@@ -113,10 +114,10 @@ def _chart(points: Sequence[Point], link: Callable[[ListedRun], str]) -> Element
             run, at = point.run, x[point.run.folder]
             if run.confidence_interval:
                 low, high = map(y, run.confidence_interval)
-                about = " · ".join(filter(None, [*point.cells().values(), *point.remarks]))
+                about = " · ".join(filter(None, [*cells_of(point).values(), *remarks_on(point)]))
                 is_part = run.partial or not run.is_finished
                 yield _el(
-                    f"a.{_tone(point)}{'.hollow' * bool(is_part)}",
+                    f"a.{_tone(point)}.hollow" if is_part else f"a.{_tone(point)}",
                     _el("title", about),
                     _el("rect", x=at - width / 2, y=0, width=width, height=100),
                     _el("line.interval", x1=at, x2=at, y1=low, y2=high),
@@ -126,7 +127,7 @@ def _chart(points: Sequence[Point], link: Callable[[ListedRun], str]) -> Element
                 )
 
     label = {"aria-label": "The scores of the table below, oldest first"}
-    return _el("svg" + ".crowded" * (len(points) > _CROWDED), *parts(), role="img", **label)
+    return _el("svg.crowded" if len(points) > _CROWDED else "svg", *parts(), role="img", **label)
 
 
 def _tone(point: Point) -> str:

@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pytest_arena.analysis.report import has_passed
+from pytest_arena.analysis.report import Board
 from pytest_arena.core.records import TEST, Json, Record, Trial
 from pytest_arena.core.text import as_text
-from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.render.html.details import Details, readable
 from pytest_arena.render.html.excerpts import short
-from pytest_arena.render.html.overview import skipped_suites
+from pytest_arena.render.html.overview import board_headline, setting_of
 from pytest_arena.render.html.page import Links, encode, write_page
 from pytest_arena.render.html.parts import Parts, in_parts
 from pytest_arena.render.summary import Summary, two_columns
@@ -21,52 +20,35 @@ _FEW = 4
 #: In the order of `OUTCOMES` in filters.js.
 _KINDS = {k: n for n, k in enumerate(("error", "invalid", "wrong", "warning", "passed", "not_run"))}
 _NOT_RUN = Record(outcome="not_run")
-_CHARTED = ("name", "score", "confidence_interval", "cost_per_sample", "dropped", "partial")
-
-
-def leaderboard_card(report: Json, entries: Sequence[Json | None]) -> Json:
-    """For a list of several suites. `entries` are the entries' own reports."""
-    each_passed = all(entry and has_passed(entry) for entry in entries)
-    passed = report["gate"]["passed"] if "gate" in report else each_passed
-    return _headline(report) | {"passed": passed}
 
 
 def write_leaderboard_page(
-    path: Path, summary: Summary, runs: Mapping[str, Run], links: Links
+    path: Path, board: Board, summary: Summary, runs: Mapping[str, Run], links: Links
 ) -> None:
-    report = summary.report
-    ranked = [runs[row["name"]] for row in report["leaderboard"]]
+    ranked = [runs[row["name"]] for row in board.leaderboard]
     header = ranked[0].header
-    scorers = header.get("scorers", {}).items()
-    board = _headline(report) | links._asdict() | {key: report[key] for key in ("run", "dataset")}
-    board |= {
+    shown = board_headline(board) | setting_of(header) | links._asdict()
+    shown |= {
+        "run": board.run.to_json(),
+        "dataset": board.dataset.to_json(),
         "page": path.name,
         "noun": "sample",
         "findings": summary.findings,
         "table": summary.tables[0],
         "closing": [*summary.examples, *summary.closing],
-        "skipped_suites": list(skipped_suites(header).items()),
-        "sides": list(header.get("sides", {}).items()),
-        "metrics": [{"name": k, "scorer": True, "advisory": v["advisory"]} for k, v in scorers],
-        "scorers_decide": header["domain"] == ScoredTable.name and not header.get("marked"),
+        "metrics": [
+            {"name": name, "scorer": True, "advisory": scorer.advisory}
+            for name, scorer in header.scorers.items()
+        ],
     }
     parts = Parts(path)
     write_page(
         path,
-        title=board["suite"],
+        title=shown["suite"],
         plain="\n".join(map(two_columns, summary.lines())),
-        blocks={"leaderboard": encode(board), **_Answers(ranked).write(parts)},
+        blocks={"leaderboard": encode(shown), **_Answers(ranked).write(parts)},
     )
     parts.remove_stale()
-
-
-def _headline(report: Json) -> Json:
-    return {
-        "suite": short(report["suite"], 200),
-        "scale": report["scale"],
-        "gate": report.get("gate"),
-        "entries": [{key: row.get(key) for key in _CHARTED} for row in report["leaderboard"]],
-    }
 
 
 class _Answers:
@@ -76,7 +58,7 @@ class _Answers:
         self._runs = runs
         self._details = Details(runs[0].header, ())
         self._samples = {key: sample for run in runs for key, sample in run.samples.items()}
-        self._answer_columns = {run.header["agent"].get("column") for run in runs}
+        self._answer_columns = {run.header.agent.get("column") for run in runs}
         places = {key: place for run in runs for key, place in run.positions.items()}
         selected = set[Trial]().union(*(run.selected - run.skipped for run in runs))
         known = (trial for trial in selected if trial.sample_id in places)

@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 
+from pytest_arena.analysis.report import Report
 from pytest_arena.analysis.stability import inconsistent_ids
 from pytest_arena.core.files import json_bytes
-from pytest_arena.core.records import Json, Record, Sample, Trial
+from pytest_arena.core.records import Record, Sample, Trial
 from pytest_arena.render.html import parts
 from pytest_arena.render.html.breakdown import Breakdown
 from pytest_arena.render.html.details import Details
 from pytest_arena.render.html.excerpts import short
+from pytest_arena.store.header import Header
 
 #: "faulted" is a trial that passed, although a scorer that does not decide failed it.
 _FAILURES = ("error", "broken", "invalid", "wrong", "faulted")
@@ -23,8 +25,8 @@ _NOT_RUN = Record(outcome="not_run")
 class Listing:
     def __init__(
         self,
-        report: Json,
-        header: Json,
+        report: Report,
+        header: Header,
         samples: Mapping[str, Sample],
         trials: Sequence[Trial],
         records: Sequence[Record | None],
@@ -106,14 +108,14 @@ def _objection(record: Record) -> str:
     return next(failed, "").removesuffix(": ")
 
 
-def _marks(report: Json, records: Sequence[Record | None]) -> dict[str, tuple[str, ...]]:
+def _marks(report: Report, records: Sequence[Record | None]) -> dict[str, tuple[str, ...]]:
     """What the comparison, the repeats and the swap found out about each sample."""
-    comparison = report.get("comparison", {})
-    marked = {
+    comparison = report.comparison or {}
+    marked: dict[str, Iterable[str]] = {
         "fixed": comparison.get("fixed", ()),
         "broken": comparison.get("broken", ()),
-        "unstable": report.get("repeats", {}).get("unstable_ids", ()),
-        "inconsistent": inconsistent_ids(filter(None, records)) if "swap" in report else (),
+        "unstable": report.repeats["unstable_ids"] if report.repeats else (),
+        "inconsistent": inconsistent_ids(filter(None, records)) if report.swap else (),
     }
     marks: dict[str, tuple[str, ...]] = {}
     for mark, ids in marked.items():

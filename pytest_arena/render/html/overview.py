@@ -2,19 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from math import log
+from typing import NamedTuple
 
-from pytest_arena.analysis.gates import leaves_gates
-from pytest_arena.analysis.report import LATER_KEYS, counts_by_kind, has_passed
+from pytest_arena.analysis.notices import notices_of
+from pytest_arena.analysis.report import Board, Report
+from pytest_arena.analysis.usage import ALSO_SPENT
+from pytest_arena.core.gates import MIN_SCORE
 from pytest_arena.core.records import Json, Record
-from pytest_arena.core.text import first_few
 from pytest_arena.domains.metrics import score_interval
-from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.render.html.breakdown import metric_row
 from pytest_arena.render.html.excerpts import Excerpter, short
-from pytest_arena.render.summary import Summary, remarks_on
 from pytest_arena.stats.intervals import mean
+from pytest_arena.store.header import Header
 
 MAX_LABELS = 12
 MAX_GROUPS = 30
@@ -24,165 +24,117 @@ _LATENCY_BINS = 24
 _TEXT_LIMIT = 2_000
 _ROOM = 20_000
 
-#: Report keys that the page copies as they are.
-_COPIED = (
-    "independent_cases",
-    "random_guess_accuracy",
-    "majority_class_accuracy",
-    "label_distribution_alignment",
-    "usage",
-    "judge",
-    "judge_usage",
-    "run",
-    "swap",
-    "agent",
-    "dataset",
-    "domain",
-)
-#: Those that it shows in some other way. Any further key is the domain's own.
-_SHOWN = (
-    *_COPIED,
-    *("format_version", "suite", "complete", "score_key", "scale", "confidence_interval"),
-    *("counts", "total", "total_correct", "gate", "comparison", "repeats", "staged", "stopped"),
-    *("stopped_early", "result_settings", "samples_sha256", *LATER_KEYS),
-    *("question_ids_passed", "question_ids_failed", "question_ids_errored", "sample_scores"),
-)
+#: The domain's figures that the page has a place for. It lists the others as they are.
+_PLACED = ("random_guess_accuracy", "majority_class_accuracy", "label_distribution_alignment")
+_COUNTED = ("total", "total_correct")
 #: These are charted if they have the usual shape. A user's domain may give them another.
 _CHARTED = ("accuracy_by_ground_truth", "label_distribution", "confusion_matrix")
+_ID_LISTS = ("fixed", "broken", "only_in_old", "only_in_new")
+_OF_AN_ENTRY = ("name", "score", "confidence_interval", "cost_per_sample", "dropped", "partial")
 
 
-def suite_card(report: Json) -> Json:
-    """A suite's entry in a list of several, from its `report.json`."""
-    # An older report lacks the later keys, and there a user's domain may have its own instead.
-    found: Json = _headline(report | {"exceptions": None}) | {"metrics": []}
-    with suppress(LookupError, TypeError, AttributeError):
-        found["metrics"] = [metric_row(report, name) for name in report["metrics"]]
-    columns = report.get("comparison", {}).get("slices", {}).values()
-    found["worse"] = sum(part.get("verdict") == "worse" for c in columns for part in c.values())
-    return found | {"passed": has_passed(report), "undecided": leaves_gates(report)}
+class Look(NamedTuple):
+    """What a domain has to say about its page."""
+
+    highlights: Sequence[str] = ()
+    interval: bool = True
+    noun: str = "sample"
 
 
-def skipped_suites(report: Json) -> Json:
-    """Why each did not run, and whether that failed the run."""
-    with suppress(LookupError, TypeError, AttributeError):
-        listed = report["skipped_suites"].items()
-        return {name: {"reason": why["reason"], "strict": why["strict"]} for name, why in listed}
-    return {}
-
-
-def _headline(report: Json) -> Json:
-    """The score, the verdicts and what qualifies them."""
-    counts = counts_by_kind(report)
-    scored = sum(counts.values()) > counts["not_run"]
-    found = {
-        "suite": short(report["suite"], 200),
-        "score_key": report["score_key"],
-        "score": report[report["score_key"]] if scored else None,
-        "scale": report["scale"],
-        "counts": counts,
-        "gate": report.get("gate"),
-        "notices": _notices(report),
-        "verdict": _own_verdict(report),
+def suite_card(report: Report | Board) -> Json:
+    """A suite's entry in a list of several."""
+    verdict = {"passed": report.passed, "undecided": report.leaves_gates}
+    if isinstance(report, Board):
+        return board_headline(report) | verdict
+    columns = report.comparison.get("slices", {}).values() if report.comparison else ()
+    return _headline(report) | {
+        **verdict,
+        "metrics": [metric_row(report, name) for name in report.metrics],
+        "worse": sum(part.get("verdict") == "worse" for c in columns for part in c.values()),
     }
-    if (comparison := report.get("comparison")) and comparison["paired"]:
-        sizes = {k: len(comparison[k]) for k in ("fixed", "broken", "only_in_old", "only_in_new")}
-        primary = {k: v for k, v in comparison.items() if k not in ("metrics", "slices")}
-        found["comparison"] = primary | sizes
-    return found
 
 
-def _own_verdict(report: Json) -> tuple[str, str] | None:
-    """A dataset is fit to train on or it is not, whatever share of the checks it passes."""
-    if report["domain"] != "selector_v1" or not (verdict := report.get("verdict")):
-        return None
-    tones = {"ready_for_training": "good", "not_ready": "bad"}
-    return verdict, tones.get(verdict, "warning")
-
-
-def overview(
-    summary: Summary,
-    header: Json,
-    records: Sequence[Record],
-    highlights: Sequence[str],
-    *,
-    interval: bool,
-) -> Json:
-    report, excerpt = summary.report, Excerpter(_TEXT_LIMIT)
-    charted = {key: report[key] for key in _CHARTED if _is_table(report.get(key))}
-    shown = {*_SHOWN, *charted, report["score_key"], *["verdict"] * bool(_own_verdict(report))}
-    own = {
-        key: value
-        for key, value in summary.published.items()
-        if key not in shown or value is not report.get(key)
+def board_headline(board: Board) -> Json:
+    return {
+        "suite": short(board.suite, 200),
+        "scale": board.scale,
+        "gate": board.gate and board.gate.to_json(),
+        "entries": [{key: row.get(key) for key in _OF_AN_ENTRY} for row in board.leaderboard],
     }
-    found = _headline(report) | {key: excerpt(report.get(key), _ROOM) for key in _COPIED}
-    if repeats := report.get("repeats"):
+
+
+def setting_of(header: Header) -> Json:
+    """What the page of a run and that of a leaderboard both need to know of its setup."""
+    return {
+        "scorers_decide": header.decided_by == "scorers",
+        "skipped_suites": [(name, why.to_json()) for name, why in header.skipped_suites.items()],
+        "sides": list(header.sides.items()),
+    }
+
+
+def overview(report: Report, header: Header, records: Sequence[Record], look: Look) -> Json:
+    excerpt, figures = Excerpter(_TEXT_LIMIT), report.figures
+    charted = {key: figures[key] for key in _CHARTED if _is_table(figures.get(key))}
+    placed = {*_PLACED, *_COUNTED, *charted}
+    if report.run.headline:
+        placed.add("verdict")
+    own = [(key, value) for key, value in figures.items() if key not in placed]
+    copied = {
+        **{key: figures.get(key) for key in _PLACED},
+        **report.accounts,
+        "domain": report.domain,
+        "independent_cases": report.independent_cases,
+        "swap": report.swap,
+        "run": report.run.replace(scoring={}, headline=None).to_json(),
+        "agent": report.agent,
+        "judge": report.judge or None,
+        "dataset": report.dataset.to_json(),
+        "settings": header.settings,
+        "highlights": look.highlights,
+    }
+    found = _headline(report) | setting_of(header)
+    if repeats := report.repeats:
         found["repeats"] = {"count": repeats["count"], "unstable": len(repeats["unstable_ids"])}
     return found | {
-        "interval": report["confidence_interval"] if interval and records else None,
+        **{key: excerpt(value, _ROOM) for key, value in copied.items()},
+        "noun": look.noun,
+        "also_spent": ALSO_SPENT,
+        "interval": report.confidence_interval if look.interval and records else None,
         # Without a list of its own, a suite's gates fit in one line.
-        "gates": report["gates"] if header.get("gates") else [],
-        "scorers_decide": report["domain"] == ScoredTable.name and not header.get("marked"),
-        "min_score": header["settings"].get("min_score"),
-        "skipped_suites": list(skipped_suites(report).items()),
-        "baseline_path": header.get("baseline", {}).get("path"),
-        "sides": list(header.get("sides", {}).items()),
-        "highlights": excerpt(highlights, _ROOM),
+        "gates": [gate.to_json() for gate in report.gates] if header.lists_gates else [],
+        "min_score": next((gate.min for gate in header.gates if gate.name == MIN_SCORE), None),
+        "baseline_path": header.baseline.path if header.baseline else None,
         "matrix": _matrix(charted),
         "distribution": _distribution(charted),
-        "versus": list(report.get("versus", {}).items()),
-        "calibration": [_calibration(*each) for each in report.get("calibration", {}).items()],
-        "groups": _groups(records, report["scale"], interval),
+        "versus": list(report.versus.items()),
+        "calibration": [_calibration(*each) for each in report.calibration.items()],
+        "groups": _groups(records, report.scale, look.interval),
         "scores": _score_histogram(records),
         "latencies": _latency_histogram(records),
-        "own": {
-            short(str(key)): excerpt(value, _ROOM // 5) for key, value in list(own.items())[:100]
-        },
-        "settings": excerpt(header["settings"], _ROOM),
+        "own": {short(str(key)): excerpt(value, _ROOM // 5) for key, value in own[:100]},
     }
 
 
-def _notices(report: Json) -> list[tuple[str, str, str]]:
-    """Why the score is not to be taken at face value: a title, a sentence and a tone."""
-    notices = []
-    counts = report["counts"]
-    total = sum(counts.values())
-    finished = f"{total - counts['not_run']:,} of {total:,}"
-    if isinstance(dropped := report.get("dropped"), dict) and "beaten_by" in dropped:
-        text = "A race dropped it at a bad moment, so its score tends to be too low."
-        notices.append(("Dropped", text, "warning"))
-    elif report.get("stopped_early"):
-        text = f"The gate was decided after {finished}. The score covers only those."
-        notices.append(("Stopped early", text, "warning"))
-    elif not report["complete"]:
-        why = (
-            f" Reason: {short(report['stopped'], 500).rstrip('.')}." if "stopped" in report else ""
-        )
-        text = f"{finished} finished, and the score covers only those.{why}"
-        notices.append(("Incomplete", f"{text} Continue it with --resume_from.", "bad"))
-    if isinstance(part := report.get("partial"), str):
-        notices.append(("Partial", f"These results cover {part}.", "warning"))
-    if report["dataset"]["demo"]:
-        note = report["dataset"].get("note", "The score says nothing about real data.")
-        notices.append(("Demo data", note, "warning"))
-    if staged := report.get("staged"):
-        text = (
-            f"This is {staged['fraction']:.0%} of a full run. If the rest count as 0, the score "
-            f"is {staged['scaled_score']:.3f}: a lower bound, not an estimate."
-        )
-        notices.append(("Staged", text, "warning"))
-    if changes := report["agent"].get("changed_on_resume"):
-        notices.append(
-            ("Mixed", f"It was resumed after a change in the {first_few(changes)}.", "warning")
-        )
-    if raised := report.get("exceptions"):
-        kinds = first_few(f"{times:,} {name}" for name, times in raised.items())
-        notices.append(("Exceptions", f"These count as wrong answers: {kinds}.", "warning"))
-    for topic, text in remarks_on(report.get("comparison", {})):
-        notices.append((topic.capitalize(), f"{text[0].upper()}{text[1:]}.", "warning"))
-    if isinstance(cautions := report.get("cautions"), list):
-        notices += [("Caution", f"Note that {text}.", "warning") for text in cautions]
-    return notices
+def _headline(report: Report) -> Json:
+    """The score, the verdicts and what qualifies them."""
+    found = {
+        "suite": short(report.suite, 200),
+        "score_key": report.score_key,
+        "score": report.score if report.finished else None,
+        "scale": report.scale,
+        "counts": report.kinds,
+        "gate": report.gate and report.gate.to_json(),
+        "notices": [(topic, short(text, 1_000), tone) for topic, text, tone in notices_of(report)],
+        "verdict": report.run.headline,
+    }
+    if (comparison := report.comparison) and comparison["paired"]:
+        # The page counts the ids of each list, and has the metrics and slices elsewhere.
+        found["comparison"] = {
+            key: len(value) if key in _ID_LISTS and isinstance(value, list) else value
+            for key, value in comparison.items()
+            if key not in ("metrics", "slices")
+        }
+    return found
 
 
 def _calibration(name: str, found: Json) -> Json:
@@ -204,9 +156,9 @@ def _is_table(value: object) -> bool:
     )
 
 
-def _matrix(report: Json) -> Json | None:
+def _matrix(figures: Json) -> Json | None:
     """The most common labels. Answers beyond them share a column, so that each row adds up."""
-    if not (matrix := report.get("confusion_matrix")):
+    if not (matrix := figures.get("confusion_matrix")):
         return None
     sizes = Counter({label: sum(row.values()) for label, row in matrix.items()})
     labels = sorted(label for label, _ in sizes.most_common(MAX_LABELS))
@@ -216,7 +168,7 @@ def _matrix(report: Json) -> Json | None:
     failures = [name for name in ("(invalid)", "(error)") if given[name] and name not in labels]
     spare = [name for name, _ in (+given).most_common() if name not in (*labels, *failures)]
     answers = [*labels, *spare[: MAX_LABELS - len(labels)], *failures]
-    rates = report.get("accuracy_by_ground_truth", {})
+    rates = figures.get("accuracy_by_ground_truth", {})
     rows = []
     for label in labels:
         cells = [matrix[label].get(answer, 0) for answer in answers]
@@ -232,9 +184,9 @@ def _matrix(report: Json) -> Json | None:
     return {"answers": list(map(short, answers)), "rows": rows, "more": len(matrix) - len(labels)}
 
 
-def _distribution(report: Json) -> Json | None:
+def _distribution(figures: Json) -> Json | None:
     """Each common label's share of the right answers, if known, and of the agent's."""
-    shares = report.get("label_distribution", {})
+    shares = figures.get("label_distribution", {})
     truth, given = shares.get("ground_truth", {}), shares.get("prediction", {})
     names = list(truth | given)
     if not names:

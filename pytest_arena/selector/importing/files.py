@@ -80,7 +80,7 @@ def _of_run(journal: Path) -> Iterator[tuple[str, Json, str]]:
     """The trials whose agent gave its messages or its calls. A sample is a task."""
     run = read_journal(journal)
     # Any other column of a row may hold the answer.
-    inputs = run.header.get("settings", {}).get("input_columns") or ()
+    inputs = run.header.settings.get("input_columns") or ()
     for record in run.results():
         sample, answer = run.samples[record.sample_id], record.answer
         called = [{"role": "assistant", "tool_calls": [as_json(c)]} for c in answer.tool_calls]

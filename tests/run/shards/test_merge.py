@@ -156,7 +156,7 @@ def test_a_killed_shard_is_refused_until_it_is_resumed(project, merge):
         (("quiz.csv", "3 no,no", "3 no,yes"), {}, "the data"),
         (("quiz.csv", "0 yes,yes,a", "0 yes,yes,b"), {}, "the data"),
         ((), {"scorers": "exact"}, "the scorer"),
-        ((), {"min_score": 0.1}, "min_score (0.5 -> 0.1)"),
+        ((), {"min_score": 0.1}, "the gates"),
         ((), {"gates": [{"min": 0.1}]}, "the gates"),
         ((), {"baseline": "latest", "max_drop": 0.1}, "the baseline"),
         ((), {"num_samples": 3}, "the selection"),

@@ -187,19 +187,13 @@ function stabilityCard({ swap, repeats, independent_cases: cases, noun }, table)
   return card("Stability", definitions(".ledger", pairs));
 }
 
-const ALSO_SPENT = {
-  abandoned: "attempts that erred or were stopped midway",
-  pending: "answers that are yet to be scored",
-  skipped: "samples that were then skipped",
-  unclaimed: "requests that no trial can claim",
-};
 const costIn = ({ cost, known_cost: known }) =>
   known ? `${dollars(known)} or more` : cost === null ? "unknown" : dollars(cost);
 const isPriced = (usage) => usage.tokens > 0 || usage.cost !== 0;
 
 /** Null where nothing was used. */
-function usageFigures(usage) {
-  const besides = Object.entries(ALSO_SPENT)
+function usageFigures(usage, alsoSpent) {
+  const besides = Object.entries(alsoSpent)
     .filter(([key]) => usage[key])
     .map(([key, purpose]) => {
       const { calls, cost, known_cost: known } = usage[key];
@@ -224,8 +218,8 @@ function usageFigures(usage) {
   return [stats, besides];
 }
 
-function usageCard({ usage, latencies, agent, run }) {
-  const used = agent.kind !== "column" && usageFigures(usage);
+function usageCard({ usage, latencies, agent, run, also_spent: alsoSpent }) {
+  const used = agent.kind !== "column" && usageFigures(usage, alsoSpent);
   if (!used) return null;
   const { low, high, counts } = latencies ?? {};
   return card(
@@ -239,8 +233,8 @@ function usageCard({ usage, latencies, agent, run }) {
   );
 }
 
-function judgeCard({ judge_usage: usage }) {
-  const used = usageFigures(usage);
+function judgeCard({ judge_usage: usage, also_spent: alsoSpent }) {
+  const used = usageFigures(usage, alsoSpent);
   return used && card("The judge's latency and cost", used);
 }
 

@@ -78,10 +78,10 @@ function suiteCard({ folder, page, run }) {
       title && el(`strong.pill.${tone}`, title),
       run.worse > 0 && el("strong.pill.bad", `Worse in ${count(run.worse, "slice")}`),
       run.gate && gateLabel(run.gate),
-      [...tones].map(([name, kind]) => el(`strong.pill.${kind}`, name)),
+      [...tones].map(([name, kind]) => el(`strong.pill.${kind}`, capital(name))),
     ),
     why,
-    run.notices.filter(([name]) => name === "Partial").map(([, text]) => el("p.gate", text)),
+    run.notices.filter(([name]) => name === "partial").map(([, text]) => el("p.gate", capital(text))),
     metricLedger(run),
   );
 }

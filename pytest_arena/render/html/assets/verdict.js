@@ -23,9 +23,12 @@ function runFacts({ agent = {}, dataset, judge, run: { started, commit, dirty } 
   ]);
 }
 
+/** A notice is a clause, which may start with a name that keeps its case. */
+const sentence = (text) => (text.endsWith(".") ? text : `${text}.`);
+
 function notices(run) {
   return run.notices.map(([title, text, tone]) =>
-    el(`p.notice.${tone}`, el("strong", title), " ", text),
+    el(`p.notice.${tone}`, el("strong", capital(title)), " ", sentence(text)),
   );
 }
 

@@ -1,27 +1,26 @@
 """The runs in an output folder, as their reports tell them. No journal is read."""
 
-import hashlib
-import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pydantic import FiniteFloat, TypeAdapter
-
+from pytest_arena.analysis.report import Report
+from pytest_arena.analysis.stored import DAMAGE, report_json
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path, read_text
+from pytest_arena.core.files import display_path, json_digest
 from pytest_arena.core.records import Json
-from pytest_arena.domains.registry import SCORED
 from pytest_arena.stats.comparison import is_sure_gain
 from pytest_arena.store.folders import REPORT, RESCORED, holds_one_run, subruns
 from pytest_arena.store.identity import owner_of, scoring
 from pytest_arena.store.journal import JOURNAL
-from pytest_arena.store.stored import scores_in
+from pytest_arena.store.migrations import header_of_report, scores_in
 
 #: The keys by which a report shows that it only lists the runs below it.
 _OF_AN_INDEX = {"suites", "leaderboard"}
+_DEEPEST = 3
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,9 @@ class ListedRun:
     commit: str | None
     dirty: bool | None
     #: None if no sample finished.
-    score: FiniteFloat | None
-    confidence_interval: tuple[FiniteFloat, FiniteFloat] | None
-    scale: FiniteFloat
+    score: float | None
+    confidence_interval: tuple[float, float] | None
+    scale: float
     errors: int
     is_finished: bool
     #: Which part of the data it ran, if not all.
@@ -60,24 +59,19 @@ class Listing(NamedTuple):
     #: The oldest first.
     runs: list[ListedRun]
     #: A sentence for each folder that was passed over.
-    notes: list[str]
-
-
-#: A report is a file that anything may have happened to.
-_CHECKED = TypeAdapter(ListedRun)
-_SCORES = TypeAdapter(dict[str, FiniteFloat], config={"strict": True})
+    notices: list[str]
 
 
 def list_runs(outputs: Path) -> Listing:
-    runs, notes = [], []
+    runs, notices = [], []
     for folder in _run_folders(outputs):
         try:
             if run := _listed(folder, outputs):
                 runs.append(run)
         except ArenaError as error:
-            notes.append(f"{display_path(folder)} is passed over: {error}")
+            notices.append(f"{display_path(folder)} is passed over: {error}")
     runs.sort(key=lambda run: (run.started, run.folder))
-    # The first release did not record a selection, but a larger run on the same data shows it.
+    # A report need not say that its run was partial, but a larger run on the same data shows it.
     largest = {(run.suite, run.data): run.size for run in sorted(runs, key=lambda run: run.size)}
     for position, run in enumerate(runs):
         if (
@@ -86,22 +80,19 @@ def list_runs(outputs: Path) -> Listing:
             and run.size < (most := largest[run.suite, run.data])
         ):
             runs[position] = replace(run, partial=f"{run.size:,} of at least {most:,} samples")
-    return Listing(runs, notes)
-
-
-def read_report(folder: Path) -> Json:
-    report: Json = json.loads(read_text(folder / REPORT))
-    return report
+    return Listing(runs, notices)
 
 
 def _run_folders(parent: Path, depth: int = 0) -> Iterator[Path]:
     """A run's folder may hold one for each suite, and a suite's one for each entry."""
-    for folder in sorted(parent.glob("*/")) if depth < 3 else ():
+    if depth == _DEEPEST:
+        return
+    for folder in sorted(parent.glob("*/")):
         if folder.name == RESCORED:
             continue
         if _is_run(folder) or subruns(folder):
             below = list(_run_folders(folder, depth + 1))
-            yield from [folder] * _is_run(folder) + below
+            yield from [folder, *below] if _is_run(folder) else below
         elif not depth and not folder.name.startswith("."):
             yield folder
 
@@ -115,7 +106,7 @@ def _listed(folder: Path, outputs: Path) -> ListedRun | None:
     rebuild = f" `arena report --dname {display_path(folder)}` writes it anew."
     fix = rebuild if holds_one_run(folder) else ""
     try:
-        report = read_report(folder)
+        report = report_json(folder)
         if "score_key" not in report and _OF_AN_INDEX & report.keys():
             return None
         return _from_report(report, folder, outputs)
@@ -123,64 +114,47 @@ def _listed(folder: Path, outputs: Path) -> ListedRun | None:
         raise ArenaError(f"it has no {REPORT}.{fix}") from None
     except OSError as error:
         raise ArenaError(f"its {REPORT} cannot be read: {error.strerror}.") from None
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+    except DAMAGE:
         raise ArenaError(f"its {REPORT} is damaged, or another program's.{fix}") from None
 
 
-def _from_report(report: Json, folder: Path, outputs: Path) -> ListedRun:
-    scores = _SCORES.validate_python(scores_in(report))
-    about, way = _ours(report, "run", dict) or {}, folder.relative_to(outputs).parts
-    fields = {
-        "id": about["id"] if about.get("id") in way else way[0],
-        "folder": folder,
-        "suite": report["suite"],
-        "started": _started(about, folder),
-        "commit": about.get("commit"),
-        "dirty": about.get("dirty"),
-        "score": report[report["score_key"]] if scores else None,
-        "confidence_interval": report["confidence_interval"] if scores else None,
-        "scale": report["scale"],
-        "errors": report["counts"]["error"],
-        "is_finished": report["complete"],
-        "partial": _part(report),
-        "passed": report.get("gate", {}).get("passed"),
-        "size": len(scores),
-        "data": report.get("samples_sha256") or report["dataset"]["sha256"],
-        "scoring": _digest([scoring(report), sorted(_deciding_scorers(report).values())]),
-        "samples": _digest(sorted(scores)),
-        "deciding": [owner_of(name) for name in _deciding_scorers(report)],
-        "is_derived": bool(about.get("answers") and not about.get("is_baseline"))
-        or report["agent"]["kind"] == "ensemble",
-        "sets_the_bar": is_sure_gain(report["comparison"])
-        if "comparison" in report
-        else bool(about.get("is_baseline") or not about.get("baseline")),
-    }
-    return _CHECKED.validate_python(fields)
+def _from_report(fields: Json, folder: Path, outputs: Path) -> ListedRun:
+    report, header, scores = Report.from_json(fields), header_of_report(fields), scores_in(fields)
+    about, way = report.run, folder.relative_to(outputs).parts
+    low, high = report.confidence_interval
+    if not all(map(math.isfinite, (report.score, report.scale, low, high, *scores.values()))):
+        raise ValueError
+    deciding = [name for name in header.deciders if name in header.scorers]
+    is_rescored = bool(about.answers) and not about.is_baseline
+    sets_the_bar = about.is_baseline or not about.baseline
+    return ListedRun(
+        id=about.id if about.id and about.id in way else way[0],
+        folder=folder,
+        suite=report.suite,
+        started=_started(about.started, folder),
+        commit=about.commit,
+        dirty=about.dirty,
+        score=report.score if scores else None,
+        confidence_interval=(low, high) if scores else None,
+        scale=report.scale,
+        errors=report.counts["error"],
+        is_finished=report.complete,
+        partial=report.partial or ("a shard" if report.shard else None),
+        passed=report.gate.passed if report.gate else None,
+        size=len(scores),
+        data=report.samples_sha256 or report.dataset.sha256 or "",
+        scoring=json_digest(
+            [sorted(scoring(header).items()), sorted(header.scorers[n].sha256 for n in deciding)]
+        ),
+        samples=json_digest(sorted(scores)),
+        deciding=[owner_of(name) for name in deciding],
+        is_derived=is_rescored or report.agent["kind"] == "ensemble",
+        sets_the_bar=is_sure_gain(dict(report.comparison)) if report.comparison else sets_the_bar,
+    )
 
 
-def _ours(report: Json, key: str, kind: Any) -> Any:
-    """A user's domain may have a key of this name, which then holds something else."""
-    return report[key] if isinstance(report.get(key), kind) else None
-
-
-def _part(report: Json) -> str | None:
-    if "selection" not in report:  # the first release's
-        return "the staged set" if "staged" in report else None
-    part: str | None = _ours(report, "partial", str)
-    return part or ("a shard" if _ours(report, "shard", dict | list | str) else None)
-
-
-def _started(about: Json, folder: Path) -> datetime:
-    if started := about.get("started"):
+def _started(started: str | None, folder: Path) -> datetime:
+    if started:
         return datetime.fromisoformat(started).astimezone(UTC)
     files = (folder / name for name in (JOURNAL, REPORT))  # the report may have been rebuilt
     return datetime.fromtimestamp(min(f.stat().st_mtime for f in files if f.exists()), UTC)
-
-
-def _deciding_scorers(report: Json) -> dict[str, str]:
-    scorers = report.get("scorers", {}) if report["domain"] == SCORED else {}
-    return {name: about["sha256"] for name, about in scorers.items() if not about["advisory"]}
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -32,13 +32,13 @@ class Sheet:
     """The answers of a run that one scorer has scored."""
 
     def __init__(self, run: Run, scorer: str) -> None:
-        names = list(run.header.get("scorers", ()))
+        names = list(run.header.scorers)
         if scorer not in names:
             fix = f"Choose from {first_few(names, 20)}." if names else "Give its suite `scorers`."
             raise ArenaError(
                 f"The run has no scorer {scorer!r}.{did_you_mean(scorer, names)} {fix}"
             )
-        if scorer in run.header.get("versus", ()):
+        if scorer in run.header.versus:
             raise ArenaError(
                 f"{scorer!r} compares two answers, so a yes or no on one of them cannot check it. "
                 "Name a scorer that grades one answer."

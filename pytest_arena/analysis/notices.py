@@ -1,0 +1,66 @@
+"""Why a score is not to be taken at face value. The terminal, Markdown and the page show these."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from pytest_arena.analysis.report import Change, Report
+from pytest_arena.core.text import count, first_few
+
+
+class Notice(NamedTuple):
+    #: A word or two, to stand before the text.
+    topic: str
+    text: str
+    tone: Literal["warning", "bad"] = "warning"
+
+
+def notices_of(report: Report) -> Iterator[Notice]:
+    if report.dropped:
+        text = "a race dropped it at a bad moment, so its score tends to be too low"
+        yield Notice("dropped", text)
+    elif report.stopped_early:
+        done = f"{report.finished:,} of {sum(report.counts.values()):,}"
+        yield Notice("decided", f"after {done} trials, so the score covers only those")
+    elif not report.complete:
+        why = f": {report.stopped}" if report.stopped else ""
+        yield Notice("incomplete", f"{report.counts['not_run']:,} not run{why}", "bad")
+    if report.partial:
+        yield Notice("partial", f"this is about {report.partial}")
+    if staged := report.staged:
+        text = f"{staged['scaled_score']:.3f} if the samples that were not run count as 0"
+        yield Notice("staged", f"{text} (this is {staged['fraction']:.0%} of a full run)")
+    if report.exceptions:
+        kinds = first_few(f"{times:,} {name}" for name, times in report.exceptions.items())
+        yield Notice("raised", f"{kinds}, counted as wrong answers")
+    yield from comparison_notices(report.comparison or {})
+    yield from setup_notices(report)
+
+
+def setup_notices(report: Report) -> Iterator[Notice]:
+    """Those that are about how the run was made. A leaderboard repeats them for its entries."""
+    if changes := report.agent.get("changed_on_resume"):
+        yield Notice("mixed", f"resumed after a change in the {first_few(changes)}")
+    if report.dataset.demo:
+        yield Notice("demo", report.dataset.note or "demo data")
+    for text in report.cautions:
+        yield Notice("caution", text)
+
+
+def comparison_notices(change: Change) -> Iterator[Notice]:
+    for side in change.get("unfinished", ()):
+        text = f"the {side} run did not finish, so this is no verdict on it. Resume it"
+        yield Notice("unfinished", text)
+    if change.get("stopped_early"):
+        text = "a run was stopped early, which makes a difference seem surer than it is"
+        yield Notice("caution", text)
+    old, new = change.get("old_errors", 0), change.get("new_errors", 0)
+    if old or new:
+        rule = "score 0" if change.get("errors_are_paired") else "pair with nothing"
+        errors = f"{count(old, 'error')} in the old run, {new:,} in the new"
+        yield Notice("caution", f"{errors}. They {rule}; a resume redoes them")
+    changed = "; ".join(change.get("also_changed", ()))
+    if change.get("scored_again"):
+        text = f"the baseline's answers were scored again, as this changed: the {changed}"
+        yield Notice("rescored", text)
+    elif changed:
+        yield Notice("caution", f"not only the agent changed: {changed}")

@@ -1,0 +1,23 @@
+"""The roles in which agents are asked. Each has its own identity and its own meter.
+
+A domain may declare further roles, such as a grader. They count as part of the agent's play.
+"""
+
+#: The agent under evaluation.
+MAIN = "agent"
+#: Grades on behalf of the scorers. The brackets keep it apart from any role of a domain's.
+JUDGE = "(judge)"
+#: Stands for whoever spent what no trial can claim.
+UNCLAIMED = "(unclaimed)"
+
+#: The key of `report.json` that accounts for a role's usage. Any other role counts as the agent.
+ACCOUNTS = {MAIN: "usage", JUDGE: "judge_usage"}
+
+
+def account_of(role: str) -> str:
+    return ACCOUNTS.get(role, ACCOUNTS[MAIN])
+
+
+def title_of(role: str) -> str:
+    """As a message calls it."""
+    return role.strip("()")

@@ -1,0 +1,92 @@
+"""What a run's journal is told of its plan."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from pytest_arena.core.files import display_path, json_digest, relative, sha256
+from pytest_arena.core.gates import expand_gates, without_baseline
+from pytest_arena.core.records import Trial
+from pytest_arena.models.secrets import public_url
+from pytest_arena.plan.plan import Plan
+from pytest_arena.store.header import (
+    Dataset,
+    Entry,
+    GateRules,
+    Header,
+    Selection,
+    ShardInfo,
+    Staged,
+)
+from pytest_arena.store.identity import header_of
+from pytest_arena.suites.values import to_json
+from pytest_arena.usercode.importing import digests
+
+
+def header_for(plan: Plan, folder: Path) -> Header:
+    settings, suite = plan.settings, plan.suite
+    updates_baseline = bool(settings.update_baseline and settings.baseline)
+    gates = expand_gates(
+        suite.gates, settings.min_score, settings.max_drop, has_baseline=bool(settings.baseline)
+    )
+    header = header_of(plan.domain).replace(
+        **msgspec.structs.asdict(plan.setup),
+        suite=plan.name,
+        settings=to_json(plan.domain.settings, folder),
+        dataset=_dataset(plan),
+        samples_sha256=plan.data_digest,
+        input_columns=plan.input_columns,
+        label_columns=plan.label_columns,
+        labels_sha256=plan.labels_digest if plan.label_columns else None,
+        images=plan.images,
+        selection=Selection(available=len(plan.samples)),
+        gates=without_baseline(gates) if updates_baseline else gates,
+        rules=GateRules(
+            max_errors=settings.max_errors,
+            early_stop=settings.early_stop,
+            strict=settings.strict,
+            update_baseline=updates_baseline,
+        ),
+        slices=suite.slices,
+        versus={name: display_path(other.path) for name, other in plan.versus.items()},
+        depends=plan.dependencies.now({}),
+        entry=Entry(plan.entry, plan.owner, list(suite.among)) if plan.entry else None,
+        entry_digests=plan.entry_digests,
+    )
+    if settings.base_url:
+        header.settings["base_url"] = public_url(settings.base_url)
+    if settings.staged:
+        size = len({trial.sample_id for trial in plan.trials})
+        header.staged = Staged(size, plan.domain.facts.staged_fraction or size / len(plan.samples))
+        header.selection.limited_by.append("staged")
+    if settings.num_samples > 0:
+        header.selection.limited_by.append(f"num_samples is {settings.num_samples}")
+    return header.masked()
+
+
+def shard_info(plan: Plan, picked: Sequence[Trial], folder: Path, runs: list[str]) -> ShardInfo:
+    """What a merge needs to know. `picked` is what pytest left of the whole run."""
+    assert plan.shard
+    cells = [(sample.cluster, sample.group, dict(sample.row)) for sample in plan.samples.values()]
+    return ShardInfo(
+        index=plan.shard.number,
+        count=plan.shard.among,
+        folder=relative(folder, Path.cwd()),
+        cells_sha256=json_digest(cells),
+        trials_sha256=json_digest(plan.trials),
+        picked_sha256=json_digest(picked),
+        test=digests(str(plan.test_file)) if plan.test_file else None,
+        runs=runs,
+        trials=len(plan.share.intersection(picked)),
+    )
+
+
+def _dataset(plan: Plan) -> Dataset:
+    source = plan.domain.source()
+    if source.path is None:
+        return Dataset(None, plan.data_digest, source.demo, source.note)
+    is_file = os.path.isfile(source.path)  # noqa: PTH113 (Path's raises on a long name)
+    digest = sha256(Path(source.path)) if is_file else plan.data_digest
+    return Dataset(display_path(source.path), digest, source.demo, source.note)

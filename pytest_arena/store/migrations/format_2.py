@@ -1,0 +1,70 @@
+"""The journal of 0.2.0."""
+
+from pytest_arena.core.gates import expand_gates
+from pytest_arena.core.records import Json
+from pytest_arena.core.roles import JUDGE, MAIN
+from pytest_arena.store.header import Header
+from pytest_arena.store.run import Run
+
+_BY_RESULTS = ("--lf", "--sw")
+
+
+def upgrade_header(old: Json) -> Header:
+    """It had the gates' shorthand unexpanded, and each role in a place of its own."""
+    rules, gates = old.get("gate", {}), old.get("gates", ())
+    header = Header.from_json(
+        old
+        | {
+            "roles": roles_in(old),
+            "changed_on_resume": old.get("agent", {}).get("changed_on_resume", []),
+            "domain_code": {
+                key: old[f"domain_{key}"]
+                for key in ("sha256", "imports_sha256")
+                if f"domain_{key}" in old
+            },
+            "decided_by": decided_by(old),
+            "shows_labels": old["domain"] != "coding_continuation",
+            "rules": rules,
+            "gates": gates,
+        }
+    )
+    header.gates = expand_gates(
+        header.gates, rules.get("min_score"), rules.get("max_drop"), has_baseline="baseline" in old
+    )
+    chosen = header.selection
+    chosen.by_results = bool(chosen.left_out) and is_by_results(chosen.left_out_by)
+    return header
+
+
+def upgrade_event(fields: Json, header: Header) -> None:
+    if fields["event"] == "caution":
+        fields["event"] = "notice"
+    # A table's trial was called passed while it waited for its marked test.
+    is_waiting = fields["event"] == "record" and header.is_marked and header.domain == "scored"
+    if is_waiting and fields["outcome"] == "passed":
+        fields |= {"outcome": "pending", "score": 0.0}
+
+
+def mark_scored_reasoning(run: Run) -> None:
+    """A reply's reasoning was scored as a part of its answer."""
+    answers = (call.answer for calls in run.calls.values() for call in calls)
+    if any(isinstance(answer.output, str) and answer.output != answer.text for answer in answers):
+        run.header.outdated = ["reading of replies"]
+
+
+def roles_in(fields: Json) -> Json:
+    """From a header of format 2, or from a report of any release."""
+    agent = dict(fields.get("agent", {}))
+    agent.pop("changed_on_resume", None)
+    roles: Json = {MAIN: agent} | agent.pop("roles", {})
+    return roles | {JUDGE: fields["judge"]} if "judge" in fields else roles
+
+
+def decided_by(fields: Json) -> str:
+    if fields.get("marked"):
+        return "test"
+    return "scorers" if fields.get("domain") == "scored" else "domain"
+
+
+def is_by_results(picked_by: str) -> bool:
+    return any(option in picked_by for option in _BY_RESULTS)

@@ -1,0 +1,67 @@
+"""Opening a stored run: ours by its journal, any other by its predictions or its report."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_arena.core.errors import ArenaError, BadValue
+from pytest_arena.core.files import display_path, read_text
+from pytest_arena.core.text import first_few
+from pytest_arena.domains import registry
+from pytest_arena.domains.base import Domain
+from pytest_arena.domains.tabular import PREDICTIONS
+from pytest_arena.store.folders import REPORT, find_run, subruns
+from pytest_arena.store.journal import JOURNAL, read_journal
+from pytest_arena.store.migrations import run_of_predictions, run_of_report
+from pytest_arena.store.run import Run
+
+
+def open_run(path: Path, domain: Domain | None = None, *names: str) -> Run:
+    """`path` is a run folder or its report. `names` pick one out of a folder of several."""
+    if not path.exists():
+        raise ArenaError(
+            f"There is no run at {display_path(path)}. Name a run folder or its {REPORT}."
+        )
+    folder = path if path.is_dir() else path.parent
+    if path != folder and path.name not in (REPORT, JOURNAL, PREDICTIONS):
+        return _from_report(path)
+    folder = find_run(folder, names)
+    if (folder / JOURNAL).exists() and (run := read_journal(folder / JOURNAL)).has_answers:
+        return run
+    if (folder / PREDICTIONS).exists():
+        if domain is not None:
+            return run_of_predictions(folder, domain)
+        for name in _likely_domains(folder):
+            try:
+                return run_of_predictions(folder, registry.default_domain(name))
+            except BadValue:  # the file cannot be decoded, whatever its domain
+                raise
+            except ArenaError:
+                continue
+    if held := [sub.relative_to(folder).as_posix() for sub in subruns(folder)]:
+        lacks = f", and none of {names[0]}" if names else ""
+        raise ArenaError(
+            f"{display_path(folder)} holds several runs{lacks}: {first_few(held)}. "
+            "Name one's folder."
+        )
+    if (folder / REPORT).exists():
+        return _from_report(folder / REPORT)
+    raise ArenaError(
+        f"{display_path(folder)} is not a run folder: it has no {JOURNAL}, no {REPORT}, "
+        f"and no {PREDICTIONS} of a known domain."
+    )
+
+
+def _likely_domains(folder: Path) -> list[str]:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return [str(json.loads(read_text(folder / REPORT))["domain"])]
+    return list(registry.BENCHMARKS)
+
+
+def _from_report(path: Path) -> Run:
+    try:
+        return run_of_report(json.loads(read_text(path)))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise ArenaError(
+            f"{display_path(path)} does not tell each sample's score. Name the run's whole folder."
+        ) from None
