@@ -2,9 +2,10 @@
 
 import os
 import re
+import shutil
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from html import escape
@@ -147,20 +148,13 @@ def _suite_of(data: object, settings: Json) -> Suite:
 
 
 def _run(plans: Sequence[Plan], worker: Worker) -> Ending:
-    from tqdm import tqdm
-
     jobs = [Job(plan.name, index) for index in range(len(plans[0].trials)) for plan in plans]
     session = Session({plan.name: plan for plan in plans}, jobs)
     session.attach(worker)
-    jobs = session.jobs
-    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     try:
-        with tqdm(
-            total=len(jobs), unit=plans[0].domain.item_noun, leave=False, disable=not is_watched
-        ) as bar:
-            while not worker.wait_for(len(jobs), seconds=0.1):
-                bar.set_postfix_str(", ".join(session.dispatcher.progress.figures()), refresh=False)
-                bar.update(len(worker.results) - bar.n)
+        with _status_line() as show:
+            while not worker.wait_for(len(session.jobs), seconds=0.1):
+                show(session.dispatcher.progress.line())
         if session.dispatcher.is_interrupted:
             raise KeyboardInterrupt
     except BaseException as error:
@@ -168,6 +162,27 @@ def _run(plans: Sequence[Plan], worker: Worker) -> Ending:
         error.add_note(f"To continue, add resume_from={display_path(session.top)!r}.")
         raise
     return session.finish("it ended first", _as_keywords)[plans[0].owner]
+
+
+@contextmanager
+def _status_line() -> Iterator[Callable[[str], None]]:
+    """Each text takes the place of the last, in a terminal or a notebook. A log gets none."""
+    screen, width = sys.stderr, 0
+    is_watched = "ipykernel" in sys.modules or (screen is not None and screen.isatty())
+    room = shutil.get_terminal_size().columns - 1
+
+    def show(text: str) -> None:
+        nonlocal width
+        if is_watched:
+            text = printable(text)[:room]
+            print(f"\r{text:{width}}", end="" if text else "\r", file=screen, flush=True)
+            width = len(text)
+
+    try:
+        yield show
+    finally:
+        if width:
+            show("")
 
 
 def _as_keywords(message: str) -> str:

@@ -64,7 +64,8 @@ class LiveLine:
                     self._send(_ON_THE_NEXT_LINE.format(text) if is_busy else _ERASE_BELOW)
                 elif is_busy:
                     self._send(f"\n{text}\n")
-            self._send(_ERASE_BELOW * self._is_live)
+            if self._is_live:
+                self._send(_ERASE_BELOW)
 
     def _send(self, text: str) -> None:
         self._out.write(text.encode(getattr(sys.__stdout__, "encoding", "ascii"), "replace"))

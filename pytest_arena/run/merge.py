@@ -19,7 +19,7 @@ from pytest_arena.store.folders import refuse_if_taken
 from pytest_arena.store.header import Header
 from pytest_arena.store.journal import JOURNAL
 from pytest_arena.store.merging import StoredShard, join, places_in, read_shards
-from pytest_arena.store.run import Run
+from pytest_arena.store.run import Items, Run
 from pytest_arena.suites import domain_of
 from pytest_arena.suites.values import to_json
 
@@ -136,5 +136,5 @@ def _others(shard: StoredShard) -> Iterator[Case]:
         yield Case(name, "skipped", about.reason)
         if about.strict:
             yield junit.skipped_suite_case(name, about.reason)
-    for nodeid in shard.run.items.others_failed if shard.run.items else ():
+    for nodeid in (shard.run.items or Items()).others_failed:
         yield Case(nodeid, "failure", f"it failed in shard {shard.about}, whose output says why")

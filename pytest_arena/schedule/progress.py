@@ -48,14 +48,14 @@ class Progress:
         self._is_priced &= usage.cost is not None
 
     def line(self) -> str:
-        parts = [f"{self.done:,} of {self.total:,} done", *self.figures()]
+        parts = [f"{self.done:,} of {self.total:,} done", *self._figures()]
         if fresh := self.done - self._done_before:
             left = (self.total - self.done) * (time.monotonic() - self._began) / fresh
             # Several scores come last, where a narrow terminal cuts them off.
             parts.insert(3 if len(self._plans) > 1 else len(parts), f"{_duration(left)} left")
         return ", ".join(parts)
 
-    def figures(self) -> list[str]:
+    def _figures(self) -> list[str]:
         cost = f"${self._cost:.{2 if self._cost >= 1 else 4}f}"
         if not self._is_priced:
             cost = f"{cost} or more" if self._cost else "cost unknown"

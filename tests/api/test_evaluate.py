@@ -275,7 +275,7 @@ class Screen(io.StringIO):
 
 
 @pytest.mark.parametrize("place", ["terminal", "notebook", "log"])
-def test_a_progress_bar_moves_where_somebody_watches(monkeypatch, place):
+def test_progress_is_shown_where_somebody_watches(monkeypatch, place):
     monkeypatch.setattr(sys, "stderr", screen := Screen(place == "terminal"))
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     if place == "notebook":
@@ -283,7 +283,7 @@ def test_a_progress_bar_moves_where_somebody_watches(monkeypatch, place):
 
     def agent(inputs):
         if inputs["text"] == "5 no" and place != "log":
-            wait_until(lambda: "5/8" in screen.getvalue(), seconds=10)
+            wait_until(lambda: "5 of 8 done" in screen.getvalue(), seconds=10)
         return right(inputs)
 
     assert evaluate(ROWS, agent=agent, num_workers=1, **QUIZ).passed
