@@ -1,1 +1,1 @@
-"""Reading and writing tables; curating and auditing datasets."""
+"""Reading and writing tables; downloading and curating datasets."""

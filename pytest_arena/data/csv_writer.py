@@ -21,12 +21,13 @@ def write_csv(
     names = map(neutralise, columns)
     header = ",".join(name if _PLAIN_NAME.fullmatch(name) else _quoted(name) for name in names)
     with replacing(path) as file:
-        file.write("\ufeff" * mark + header + "\n")
+        file.write(f"\ufeff{header}\n" if mark else f"{header}\n")
         for row in rows:
             # csv.writer looks at one character at a time, which is five times slower on long cells.
             cells = [neutralise(row.get(column, "")) for column in columns]
             line = ",".join([_quoted(cell) if _needs_quotes(cell) else cell for cell in cells])
-            # Quotes keep the reader from skipping a row, or finding a separator in a lone column.
+            # Unquoted, a row that is blank or repeats the header would be skipped on reading, and
+            # a lone column might be split at a semicolon.
             if len(cells) == 1 or line == header:
                 line = ",".join(map(_quoted, cells))
             elif cells and _BLANK.fullmatch(line):

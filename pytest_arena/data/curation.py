@@ -19,7 +19,8 @@ Splits = dict[str, list[str]]
 
 SPLITS = ("train", "val", "test")
 SPLIT_SIZE = 100
-#: A staged run takes this many rows from the top, so each such block mirrors its split.
+#: A quick run takes only a split's first rows, so each block of this many has the split's labels
+#: in the same shares.
 _BLOCK = 10
 
 

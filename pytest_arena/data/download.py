@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.text import printable
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
-from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.options import Request
+from pytest_arena.data.formats.splits import NoSuchSplit
 from pytest_arena.data.tables import Table, read_table
 
 _TIMEOUT_SECONDS = 60
-_CHUNK_BYTES = 1 << 16
 _FIX = "Try again, or get the file another way and name it with --source."
 
 
@@ -47,8 +46,10 @@ def progress(message: str) -> None:
 
 
 def locate(origin: Origin, source: str | None) -> str:
-    """What to read. A folder may be a checkout of the repository, or hold the file or an
-    earlier curation."""
+    """The address to read: the origin's, or the user's `source`.
+
+    A folder may be a checkout of the repository, or hold the file or an earlier curation.
+    """
     if source is None:
         return origin.address
     names = [origin.path, PurePosixPath(origin.path).name] if origin.path else []
@@ -64,40 +65,25 @@ def fetch_table(
     encoding: str | None = None,
 ) -> Table:
     """Read a URL, a hub dataset, a dataset folder or a file."""
-    table = _fetch_table(origin, address, columns, optional, encoding)
-    for note in table.notes:
-        progress(note)
+    if address.startswith(("https://", "http://")):
+        with TemporaryDirectory() as folder:
+            fetch_file(origin, address, file := Path(folder, "download"))
+            wanted = ExpectedColumns(columns, optional)
+            table = read_file(file, Request(name=address, wanted=wanted, encoding=encoding))
+    else:
+        progress(f"Reading {display_path(address)}")
+        read = partial(read_table, address, columns=columns, optional=optional, encoding=encoding)
+        try:
+            table = read(split=origin.split)
+        except NoSuchSplit:  # a user's copy may have its one split under another name
+            table = read()
+    for notice in table.notes:
+        progress(notice)
     return table
 
 
-def _fetch_table(
-    origin: Origin,
-    address: str,
-    columns: Sequence[str],
-    optional: Sequence[str],
-    encoding: str | None,
-) -> Table:
-    if address.startswith(("https://", "http://")):
-        with TemporaryDirectory() as folder:
-            file = Path(
-                folder, "download" + "".join(PurePosixPath(urlsplit(address).path).suffixes)
-            )
-            fetch_file(origin, address, file)
-            wanted = ExpectedColumns(columns, optional)
-            return read_file(file, address, wanted, ReadOptions(encoding=encoding))
-    progress(f"Reading {display_path(address)}")
-    read = partial(read_table, address, columns=columns, optional=optional, encoding=encoding)
-    try:
-        return read(split=origin.split)
-    except ArenaError as error:
-        if f"has no split {origin.split!r}" not in str(error):
-            raise
-    # A user's copy may have its one split under another name.
-    return read()
-
-
 def fetch_file(origin: Origin, url: str, file: Path) -> None:
-    """Download the origin, which must then be the published file, or the user's mirror of it."""
+    """Download `url`. If it is the origin's own, and no mirror, the file's digest is checked."""
     progress(f"Downloading {url}")
     _download(url, file)
     if url == origin.address and origin.blob not in (None, _git_digest(file)):
@@ -105,9 +91,7 @@ def fetch_file(origin: Origin, url: str, file: Path) -> None:
 
 
 def _download(url: str, file: Path) -> None:
-    from http.client import HTTPException
-    from urllib.request import urlopen
-
+    import httpx2
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
@@ -115,18 +99,19 @@ def _download(url: str, file: Path) -> None:
     columns = BarColumn(), DownloadColumn(), TransferSpeedColumn()
     try:
         with (
-            urlopen(url, timeout=_TIMEOUT_SECONDS) as response,
+            httpx2.stream("GET", url, follow_redirects=True, timeout=_TIMEOUT_SECONDS) as response,
             file.open("wb") as output,
             Progress(*columns, console=console, disable=not console.is_terminal) as bar,
         ):
-            task = bar.add_task("", total=response.length)
-            while chunk := response.read(_CHUNK_BYTES):
-                bar.advance(task, output.write(chunk))
-            missing = response.length  # reading in chunks does not raise on a short body
-    except (OSError, HTTPException, ValueError) as error:
-        raise ArenaError(f"Could not download {url}: {error}. {_FIX}") from None
-    if missing:
-        raise ArenaError(f"The download of {url} broke off {missing:,} bytes short. {_FIX}")
+            if not response.is_success:
+                raise OSError(f"HTTP Error {response.status_code}: {response.reason_phrase}")
+            task = bar.add_task("", total=int(response.headers.get("content-length", 0)) or None)
+            for chunk in response.iter_bytes():
+                output.write(chunk)
+                bar.update(task, completed=response.num_bytes_downloaded)
+    # The last two come from a proxy in the environment that httpx2 cannot use.
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
+        raise ArenaError(f"Could not download {url}: {str(error).rstrip('.')}. {_FIX}") from None
 
 
 def _git_digest(file: Path) -> str:

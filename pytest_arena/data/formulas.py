@@ -2,6 +2,7 @@
 
 import re
 
+#: What starts a formula, after any apostrophes. The escapes are the full-width = @ + and -.
 _RISKY = re.compile(r"'*+(?P<body>[\t\r]|\s*+[=@+\-\uff1d\uff20\uff0b\uff0d])")
 _ID_OR_NUMBER = re.compile(r"[+-][\w.-]*+(?:(?<=\d[eE])\+\d+)?")
 _CLOSES_QUOTE = re.compile(r"[^\s'|(]*+'(?!\w)")
@@ -17,10 +18,14 @@ def restore(cell: str) -> str:
 
 
 def _guard(cell: str) -> str:
-    """What goes before a cell. Apostrophes that are there already do not change it."""
+    """The apostrophes that make a cell text.
+
+    It ignores those that the cell starts with, so a guarded cell gives the same as the bare one.
+    """
     risky = _RISKY.match(cell)
     if not risky or _ID_OR_NUMBER.fullmatch(cell, risky.start("body")):
         return ""
-    # With one apostrophe these would look like people's own quotes: '-' is a dash, '@ann hi'.
+    # People write '-' or '@ann hi' themselves, and `restore` must leave those whole. So a cell that
+    # one apostrophe would turn into such a quotation gets two.
     quoted = cell.endswith("'") or _CLOSES_QUOTE.match(cell, risky.start("body"))
     return "''" if quoted else "'"

@@ -9,6 +9,7 @@ from pytest_arena.data.formats.cells import list_in
 
 Message = dict[str, str]
 
+#: A list that is empty or starts with an object. Other cells are not worth parsing.
 _LIST_START = re.compile(r"\s*+(?:(?:np\.|numpy\.)?array\()?[\[(]\s*+[{\]]")
 
 
@@ -17,13 +18,13 @@ def parse_messages(text: str) -> list[Message]:
 
     Any other text is one message from the assistant.
     """
-    messages = _as_messages(_decode(text))
+    messages = _as_messages(_list_of_objects(text))
     return [{"role": "assistant", "content": text}] if messages is None else messages
 
 
 def conversation_in(text: str) -> list[dict[str, Any]]:
     """A cell's messages whole, with their tool calls. Empty if it holds anything else."""
-    messages = _decode(text) or []
+    messages = _list_of_objects(text) or []
     return messages if is_conversation(messages) else []
 
 
@@ -35,7 +36,7 @@ def answer_text(text: str) -> str:
 
 def render_input(value: object) -> str:
     """An input as a model or a person should see it: a message list becomes a conversation."""
-    if messages := _as_messages(_decode(value) if isinstance(value, str) else value):
+    if messages := _as_messages(_list_of_objects(value) if isinstance(value, str) else value):
         return "\n\n".join(f"{turn['role'].capitalize()}: {turn['content']}" for turn in messages)
     return value if isinstance(value, str) else _json(value)
 
@@ -44,7 +45,7 @@ def may_be_messages(text: str) -> bool:
     return bool(_LIST_START.match(text)) and "role" in text
 
 
-def _decode(text: str) -> list[Any] | None:
+def _list_of_objects(text: str) -> list[Any] | None:
     return list_in(text) if _LIST_START.match(text) else None
 
 
@@ -75,7 +76,9 @@ def _said(message: dict[str, object]) -> str:
 def _part_text(part: object) -> str:
     if isinstance(part, dict) and isinstance(part.get("text"), str):
         part = part["text"]
-    return (part or "") if part is None or isinstance(part, str) else _json(part)
+    if part is None:
+        return ""
+    return part if isinstance(part, str) else _json(part)
 
 
 def _json(value: object) -> str:

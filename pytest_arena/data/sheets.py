@@ -11,13 +11,14 @@ from pytest_arena.data.csv_writer import write_csv
 from pytest_arena.data.formats.table import Table
 
 SUFFIXES = (".csv", ".xlsx")
-#: Excel holds 32,767 in a cell, and counts an emoji as two.
-_MAX_UNITS = 32_000
-#: A cell that is shorter than its text was cut by a program only if it is at least this long.
+#: Excel holds 32,767 characters in a cell, and counts an emoji as two.
+_MAX_CHARACTERS = 32_000
+#: No spreadsheet cuts a cell shorter than this, so a shorter start of its text is an edit.
 _LEAST_CUT = 255
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NUMBER_OR_DATE = re.compile(rf"(?=.*\d)(?:[\W\det]|[ap]m|(?:{_MONTH})[a-z]*+){{1,60}}", re.I)
+#: What spreadsheets add, drop or replace: white space, control characters and quotes.
 _LOOSE = re.compile(r"""[\s\x00-\x1f'"\u2018-\u201e\ufffd-\uffff]""")
 # Such as #DIV/0!, #NAME? and #N/A. A CSV file has them in the spreadsheet's language: #WERT!, #NV.
 _ERROR_VALUE = re.compile(r"#[¡¿]?[^\W\d][\w/.]{1,15}[!?]|#[^\W\d]/[^\W\d]|#NV|#GETTING_DATA")
@@ -83,6 +84,7 @@ def refuse_error_values(table: Table, columns: Iterable[str]) -> None:
 
 
 def number_in(cell: str) -> float | None:
+    """A cell's finite number, also where a spreadsheet has rounded it to 1,23457E+18."""
     try:
         number = float(cell.replace(",", ".") if re.search(r"\de\+\d", cell, re.I) else cell)
     except ValueError:
@@ -95,8 +97,8 @@ def _plain(text: str) -> str:
 
 
 def _fitted(text: str) -> str:
-    is_wide = max(text, default="") > "\uffff"
-    return clip(text, _MAX_UNITS // (1 + is_wide))
+    counts_double = max(text, default="") > "\uffff"
+    return clip(text, _MAX_CHARACTERS // 2 if counts_double else _MAX_CHARACTERS)
 
 
 def _write_workbook(path: Path, rows: Sequence[Sequence[str]]) -> None:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_arena.core.errors import ArenaError
@@ -14,7 +15,7 @@ from pytest_arena.data.formats.headers import ExpectedColumns, MissingColumns
 from pytest_arena.data.formats.loader import is_loader, read_loader
 from pytest_arena.data.formats.local import read_file
 from pytest_arena.data.formats.objects import read_object
-from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.table import Table
 
 __all__ = ["MissingColumns", "Table", "is_hub_id", "is_loader", "read_table", "table_from"]
@@ -43,10 +44,18 @@ def read_table(
     its rows. `split` matters where the source has splits. Any other option that cannot take
     effect is named in the table's `notes`.
     """
-    options = ReadOptions(split=split, sheet=sheet, encoding=encoding, header=header, rows=rows)
-    wanted = ExpectedColumns(columns, optional)
-    table = _read(source, wanted, options)
-    table.name = display_path(source)
+    name, wanted = display_path(source), ExpectedColumns(columns, optional)
+    request = Request(
+        name=name,
+        wanted=wanted,
+        split=split,
+        sheet=sheet,
+        encoding=encoding,
+        header=header,
+        rows=rows,
+    )
+    table = _read(source, request)
+    table.name = name
     return add_derived(table, wanted)
 
 
@@ -63,32 +72,33 @@ def table_from(
     `split` chooses from a `DatasetDict`, and `name` is what messages call the data.
     """
     wanted = ExpectedColumns(columns, optional)
-    table = read_object(data, name, wanted, split)
+    table = read_object(data, Request(name=name, wanted=wanted, split=split))
     table.name = name
     return add_derived(table, wanted)
 
 
-def _read(source: Path | str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
+def _read(source: Path | str, request: Request) -> Table:
     if isinstance(source, str) and is_hub_id(source):
         from pytest_arena.data.formats.hub import read_hub
 
         hub_id = source.removeprefix(_HUB_PREFIX).removeprefix("//datasets/")
-        return read_hub(hub_id, wanted, options)
+        return read_hub(replace(request, name=hub_id))
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on an unknown user)
+    request = replace(request, name=display_path(path))
     with suppress(OSError):  # such as a name that is too long
         if path.is_file():
-            return read_file(path, display_path(path), wanted, options)
+            return read_file(path, request)
         if source != "" and path.is_dir():
             from pytest_arena.data.formats.hub import read_folder
 
-            return read_folder(path, wanted, options)
+            return read_folder(path, request)
     if is_loader(str(path)):
-        return read_loader(str(path), display_path(path), wanted, options)
+        return read_loader(str(path), request)
     raise _not_found(path, str(source))
 
 
 def is_hub_id(source: str, base: Path = Path()) -> bool:
-    """Whether this names a hub dataset. What could be a mistyped path within `base` does not."""
+    """Whether this names a hub dataset, and could not be a mistyped path within `base`."""
     if source.startswith(_HUB_PREFIX):
         return True
     parts = re.fullmatch(_HUB_ID, source, re.ASCII)

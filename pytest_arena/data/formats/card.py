@@ -7,8 +7,8 @@ from typing import Any, TextIO
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.classes import Classes, classes_in
-from pytest_arena.data.formats.headers import ExpectedColumns, drop_unused, filled
-from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.headers import drop_unused, filled
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.table import Table
 
 #: For each of `datasets`' builders whose files we read ourselves, the keys that we obey.
@@ -31,13 +31,13 @@ _HARMLESS = {
 @dataclass(frozen=True)
 class Card:
     classes: Classes = field(default_factory=dict)
-    #: Whether the builder is told the features, and so reads a CSV file's classes as text.
+    #: Whether the card lists the features. A cell is then a class's name sooner than its number.
     names_first: bool = False
     #: The builder's keys that are not at their defaults.
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def has_layout(self, delimiter: str) -> bool:
-        """Whether it says more of a delimited file than its encoding, and this `delimiter`."""
+        """Whether it sets anything but the encoding, or the `delimiter` that we would expect."""
         return any(
             key != "encoding" and (key, value) != ("sep", delimiter)
             for key, value in self.settings.items()
@@ -59,41 +59,36 @@ def card_of(builder: Any) -> Card | None:
     return Card(classes, config.features is not None, settings)
 
 
-def read_as_pandas(
-    file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions, card: Card
-) -> Table:
+def read_as_pandas(file: TextIO, request: Request, card: Card) -> Table:
     """Delimited text whose layout the card gives, in the keywords of `pandas.read_csv`."""
     import pandas as pd
 
     # `datasets` has copied `delimiter` to `sep`, and `column_names` to `names`.
     left_out = ("delimiter", "column_names", "encoding")
     keywords = {key: value for key, value in card.settings.items() if key not in left_out}
-    if options.header:
+    if request.header:
         keywords.setdefault("header", None)
     try:
         frames = pd.read_csv(file, dtype=str, keep_default_na=False, chunksize=1000, **keywords)
-        return _table_of(frames, name, wanted, options)
+        return _table_of(frames, request)
     except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         raise ArenaError(
-            f"{name} does not fit the dataset's card: {one_line(str(error), 200)}. "
+            f"{request.name} does not fit the dataset's card: {one_line(str(error), 200)}. "
             "Correct one of them, or name the file itself."
         ) from None
 
 
-def _table_of(
-    frames: Iterator[Any], name: str, wanted: ExpectedColumns, options: ReadOptions
-) -> Table:
-    table = Table([])
+def _table_of(frames: Iterator[Any], request: Request) -> Table:
+    table, name = Table([]), request.name
     header: list[str] = []
     for frame in frames:
         if not header:
-            options.check_width(len(frame.columns), name)
+            request.check_width(len(frame.columns), name)
             found = ["" if str(key).startswith("Unnamed: ") else str(key) for key in frame.columns]
-            header = list(options.header or found)
-            table.columns = wanted.spell(header, name)
-            wanted.require(table.columns, name)
+            header = list(request.header or found)
+            table.columns = request.wanted.columns_of(header, name)
         for cells in frame.fillna("").to_numpy().tolist():
-            if filled(cells) and (table.rows or not options.is_header(cells)):
+            if filled(cells) and (table.rows or not request.is_header(cells)):
                 row = dict(zip(table.columns, cells, strict=True))
                 table.add(row, f"{name}, row", len(table.rows) + 1)
     drop_unused(table, header)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.data.formats.headers import HEAD, Cells, ExpectedColumns, filled, find_header
+from pytest_arena.data.formats.headers import HEAD_ROWS, filled, find_header
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.table import MAX_ROW
 from pytest_arena.data.formulas import restore
 
@@ -15,13 +16,14 @@ from pytest_arena.data.formulas import restore
 SAMPLE = 1 << 18
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[,;]*(?:\r\n?|\n)', re.IGNORECASE)
+#: Excel's way to name the delimiter, on the first line.
+_SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
 class Layout(NamedTuple):
     delimiter: str
     #: Whether it occurs in the header, outside quotes.
-    splits: bool
+    in_header: bool
     #: Whether a space follows each delimiter.
     spaced: bool
     #: The number of characters above the header.
@@ -32,13 +34,13 @@ class Layout(NamedTuple):
     fit: float
 
 
-def rows(file: TextIO, lines: list[str], **dialect: Any) -> Iterator[list[str]]:
-    """Each row's cells. `lines` holds the text of the row at hand, also when csv.Error ends it."""
+def csv_rows(file: TextIO, lines: list[str], **dialect: Any) -> Iterator[list[str]]:
+    """Each row's cells. `lines` is kept filled with the current row's text, for use in errors."""
 
     def source() -> Iterator[str]:
         size = 0
         while line := file.readline(MAX_ROW + 1):
-            size = len(line) + (size if lines else 0)
+            size = size + len(line) if lines else len(line)
             lines.append(line)
             if size > MAX_ROW:
                 raise csv.Error("row larger than limit")
@@ -49,16 +51,14 @@ def rows(file: TextIO, lines: list[str], **dialect: Any) -> Iterator[list[str]]:
         lines.clear()
 
 
-def find_layout(
-    sample: str, name: str, wanted: ExpectedColumns, usual: str, given: Cells | None
-) -> Layout:
-    """`usual` is the delimiter that the file's name suggests. With a `given` header, the first
-    row that is not blank stands in for it."""
+def find_layout(sample: str, request: Request, usual: str) -> Layout:
+    """Try each delimiter, beginning with the `usual` one for a file of this name."""
+    name, wanted, given = request.name, request.wanted, request.header
     delimiters = list(dict.fromkeys([usual, *_DELIMITERS]))
     offset = len(sample) - len(sample.lstrip("\ufeff"))
-    if hint := _EXCEL_HINT.match(sample, offset):
-        delimiters, offset = [hint[1]], hint.end()
-    layouts = [found for each in delimiters if (found := _by(each, sample, offset, wanted, given))]
+    if sep_line := _SEP_LINE.match(sample, offset):
+        delimiters, offset = [sep_line[1]], sep_line.end()
+    layouts = [found for each in delimiters if (found := _layout(each, sample, offset, request))]
     if not layouts or not sample.strip(",; \t\r\n"):
         raise ArenaError(f"{name} is empty. It needs a header, and a row for each sample.")
     if given:
@@ -66,11 +66,11 @@ def find_layout(
 
     def merit(layout: Layout) -> tuple[int, bool, bool, int, float]:
         named, fit = wanted.matches(layout.head[0]), layout.fit
-        return named, layout.splits, fit > 0.5, -layout.offset, fit
+        return named, layout.in_header, fit > 0.5, -layout.offset, fit
 
     best, *others = sorted(layouts, key=merit, reverse=True)
     tied = others and merit(others[0]) == merit(best)
-    if tied and best.splits and not wanted.missing(best.head[0]):
+    if tied and best.in_header and not wanted.missing(best.head[0]):
         one, other = best.delimiter, others[0].delimiter
         raise ArenaError(
             f"{name}: its columns could be separated by {_DELIMITERS[one]} or by "
@@ -79,14 +79,13 @@ def find_layout(
     return best
 
 
-def _by(
-    delimiter: str, sample: str, offset: int, wanted: ExpectedColumns, given: Cells | None
-) -> Layout | None:
+def _layout(delimiter: str, sample: str, offset: int, request: Request) -> Layout | None:
+    """How the sample reads with this delimiter. None if all its rows are blank."""
     head: list[list[str]] = []
     places = []
     lines: list[str] = []
     file = io.StringIO(sample[offset:], newline="")
-    for cells in rows(file, lines, delimiter=delimiter, skipinitialspace=True):
+    for cells in csv_rows(file, lines, delimiter=delimiter, skipinitialspace=True):
         text = "".join(lines)
         if head and offset + len(text) == SAMPLE:  # the sample ends within this row
             break
@@ -94,13 +93,14 @@ def _by(
             head.append([restore(cell) for cell in cells])
             places.append((offset, text))
         offset += len(text)
-        if len(head) == HEAD:
+        if len(head) == HEAD_ROWS:
             break
     if not head:
         return None
-    index = 0 if given else find_header(head, wanted)
+    # Where the suite names the columns, the first row stands in for the header.
+    index = 0 if request.header else find_header(head, request.wanted)
     header, (offset, text) = head[index], places[index]
     bare = re.sub('"[^"]*"', "x", text).rstrip(f"{delimiter}\r\n")
-    spaced = not given and 0 < bare.count(delimiter) == bare.count(f"{delimiter} ")
+    spaced = not request.header and 0 < bare.count(delimiter) == bare.count(f"{delimiter} ")
     fit = sum(len(row) == len(header) for row in head[index:]) / len(head[index:])
     return Layout(delimiter, delimiter in bare, spaced, offset, head[index:], fit)

@@ -9,6 +9,7 @@ from pytest_arena.core.errors import BadValue
 from pytest_arena.core.files import NotText, decoding
 from pytest_arena.data.formats.table import Table
 
+_GZIP_MARK = b"\x1f\x8b"
 _FIX = (
     'In Excel, that is "CSV UTF-8" under Save As. Or name its encoding, such as cp1252 (Western) '
     "or cp1251 (Cyrillic): a suite has the key `encoding` for its dataset, and arena audit, "
@@ -19,7 +20,7 @@ _FIX = (
 def open_bytes(path: Path) -> BinaryIO:
     """The file's bytes, unpacked if it is gzipped."""
     with path.open("rb") as file:
-        packed = file.read(2) == b"\x1f\x8b"
+        packed = file.read(2) == _GZIP_MARK
     if packed:
         import gzip
 

@@ -10,54 +10,51 @@ from typing import TextIO
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.text import count, first_few, one_line
-from pytest_arena.data.formats.csv_layout import SAMPLE, Layout, find_layout, rows
-from pytest_arena.data.formats.headers import ExpectedColumns, drop_unused, filled
-from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.csv_layout import SAMPLE, Layout, csv_rows, find_layout
+from pytest_arena.data.formats.headers import drop_unused, filled
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.table import MAX_CELL, MAX_ROW, Skipped, Table, over_limit
 from pytest_arena.data.formulas import restore
 
-_FIELD_LIMIT = threading.Lock()  # the process has one, which is the user's too
+#: `csv` has one limit on a cell's size for the whole process. It is raised only while we read.
+_FIELD_LIMIT = threading.Lock()
 
 
 class _StrayQuote(ArenaError):
     """A fault that would be none if quotes were ordinary characters."""
 
 
-def read_delimited(
-    file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions, usual: str
-) -> Table:
+def read_delimited(file: TextIO, request: Request, usual: str) -> Table:
     """`usual` is the delimiter that the file's name suggests."""
     with _FIELD_LIMIT:
         users_limit = csv.field_size_limit(MAX_CELL)
         try:
-            layout = find_layout(file.read(SAMPLE), name, wanted, usual, options.header)
-            return _Pass(name, layout).read(file, wanted, options, quoted=True)
+            layout = find_layout(file.read(SAMPLE), request, usual)
+            return _Reader(request, layout).read(file, quoted=True)
         except _StrayQuote:
             if layout.delimiter == "\t":  # many programs write these without ever quoting
                 with suppress(ArenaError):
-                    return _Pass(name, layout).read(file, wanted, options, quoted=False)
+                    return _Reader(request, layout).read(file, quoted=False)
             raise
         finally:
             csv.field_size_limit(users_limit)
 
 
-class _Pass:
-    """One pass over the file, which knows where it is."""
+class _Reader:
+    """Reads the file once, and keeps track of the line for its messages."""
 
-    def __init__(self, name: str, layout: Layout) -> None:
-        self.layout, self.unit = layout, f"{name}, line"
+    def __init__(self, request: Request, layout: Layout) -> None:
+        self.request, self.layout, self.unit = request, layout, f"{request.name}, line"
         self.columns = list(layout.head[0])
         #: The lines of the row at hand, and the number of the first.
         self.lines: list[str] = []
         self.number = 1
 
-    def read(
-        self, file: TextIO, wanted: ExpectedColumns, options: ReadOptions, quoted: bool
-    ) -> Table:
+    def read(self, file: TextIO, *, quoted: bool) -> Table:
         file.seek(0)
         above = file.read(self.layout.offset)
         self.number += above.count("\n") or above.count("\r")
-        found = rows(
+        rows = csv_rows(
             file,
             self.lines,
             delimiter=self.layout.delimiter,
@@ -66,25 +63,28 @@ class _Pass:
             strict=True,
         )
         try:
-            first = next(found)
-            header = list(options.header or map(restore, first))
-            self.columns = wanted.spell(header, self._place())
-            wanted.require(self.columns, self._place(), () if options.header else self.layout.head)
-            if options.header and not options.is_header(first):
-                if filled(first[len(header) :]) or len(first) < len(header):
-                    options.check_width(len(first), self._place())
-                data_rows = self._data_rows(chain([first], found), header_text="")
-            else:
-                data_rows = self._data_rows(found, header_text="".join(self.lines))
-                self.number += len(self.lines)
-            table = Table(list(self.columns))
-            self._fill(table, data_rows, header)
+            return self._table(next(rows), rows)
         except csv.Error as error:
             raise self._malformed(str(error)) from None
+
+    def _table(self, first: list[str], rest: Iterator[list[str]]) -> Table:
+        given = self.request.header
+        header = list(given or map(restore, first))
+        head = () if given else self.layout.head
+        self.columns = self.request.wanted.columns_of(header, self._place(), head)
+        if given and not self.request.is_header(first):
+            if filled(first[len(header) :]) or len(first) < len(header):
+                self.request.check_width(len(first), self._place())
+            data_rows = self._data_rows(chain([first], rest), header_text="")
+        else:
+            data_rows = self._data_rows(rest, header_text="".join(self.lines))
+            self.number += len(self.lines)
+        table = Table(list(self.columns))
+        self._fill(table, data_rows, header)
         drop_unused(table, header)
         return table
 
-    def _data_rows(self, found: Iterator[list[str]], header_text: str) -> Iterator[list[str]]:
+    def _data_rows(self, rows: Iterator[list[str]], header_text: str) -> Iterator[list[str]]:
         """Without blank rows, the further headers of joined files, and a closing code fence."""
         separator = re.escape(self.layout.delimiter)
         blank = rf'[\s{separator}]*+|""(?:{separator}"")++\s*+'
@@ -92,7 +92,7 @@ class _Pass:
         others = rf"|(?:\ufeff?{header}|```)[\r\n]*+" if len(self.columns) > 1 else ""
         is_no_data = re.compile(blank + others).fullmatch
         skipped = Skipped(self.unit)
-        for cells in found:
+        for cells in rows:
             if self.layout.delimiter == "\t" and self._joins_rows():
                 raise self._fault(
                     "a quote joins several lines, although each looks like a whole row. "
@@ -106,24 +106,27 @@ class _Pass:
 
     def _fill(self, table: Table, data_rows: Iterator[list[str]], header: list[str]) -> None:
         columns, size = self.columns, len(header)
-        named = max(n for n, cell in enumerate(header, 1) if cell.strip() or n == 1)
-        # Every row may end in a separator that the header lacks, or the reverse. If only some
-        # do, a separator within a cell has more likely shifted them.
-        width, odd_first_row = 0, None
+        least = max(n for n, cell in enumerate(header, 1) if cell.strip() or n == 1)
+        # The first row sets the width, since every row may end in a separator that the header
+        # lacks, or the reverse. If only some do, a separator within a cell has shifted them.
+        width, first_row_fault = None, None
         for cells in data_rows:
-            if not width and len(cells) >= named:
+            if width is None and len(cells) >= least:
                 width = len(cells)
-                odd_first_row = None if width == size else self._ragged(width)
+                first_row_fault = None if width == size else self._ragged(width)
             if len(cells) != width or (width > size and filled(cells[size:])):
-                raise (len(cells) == size and odd_first_row) or self._ragged(len(cells))
+                if first_row_fault and len(cells) == size:  # so the first row was the odd one
+                    raise first_row_fault
+                raise self._ragged(len(cells))
             if width < size:
                 cells += [""] * (size - width)
             values = [restore(cell) if cell[:1] == "'" else cell for cell in cells]
             table.add(dict(zip(columns, values, strict=False)), self.unit, self.number)
 
     def _joins_rows(self) -> bool:
+        """Whether the row spans several lines, each with as many tabs as a whole row has."""
         tabs = [line.count("\t") for line in self.lines if line.strip()]
-        return len(tabs) > 1 and set(tabs) == {len(self.columns) - 1} != {0}
+        return len(tabs) > 1 and len(self.columns) > 1 and set(tabs) == {len(self.columns) - 1}
 
     def _ragged(self, cells: int) -> ArenaError:
         fix = (

@@ -2,7 +2,7 @@
 
 from pytest_arena.data.formats.cells import value_in
 from pytest_arena.data.formats.headers import ExpectedColumns, folded
-from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
+from pytest_arena.data.formats.table import Table, too_deep
 from pytest_arena.data.formats.values import cell_text
 
 
@@ -11,10 +11,11 @@ def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
     plain = list(table.columns)
     spellings = {folded(name): name for name in plain}
     for name, path in wanted.paths.items():
-        found = {
-            root: root if root in plain else spellings.get(folded(root)) for root in path.roots
+        read = {
+            root: root if root in plain else spellings[folded(root)]
+            for root in path.roots
+            if folded(root) in spellings
         }
-        read = {root: column for root, column in found.items() if column}
         if name in plain or not read:
             continue
         cells = []
@@ -24,7 +25,7 @@ def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
             try:
                 cells.append(cell_text(result))
             except RecursionError:
-                raise over_limit(place, "levels of nesting", MAX_DEPTH) from None
+                raise too_deep(place) from None
         if not set(cells) <= {"", "[]"}:
             for row, cell in zip(table.rows, cells, strict=True):
                 row[name] = cell
@@ -32,7 +33,7 @@ def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
             table.derived[name] = set(read.values())
     missing = [name for name in wanted.required if name not in table.columns]
     if missing and table.rows:
-        raise wanted.lacking(missing, plain, table.name)
+        raise wanted.error_for(missing, plain, table.name)
     table.columns += missing
     return table
 

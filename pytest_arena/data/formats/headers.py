@@ -10,9 +10,11 @@ from pytest_arena.data.formats.paths import column_path
 from pytest_arena.data.formats.table import MAX_COLUMNS, Table, over_limit
 
 #: The header is looked for in this many rows.
-HEAD = 100
+HEAD_ROWS = 100
 
+_LONGEST_NAME = 1000  # characters; a longer cell is data, and not worth folding
 _INVISIBLE = dict.fromkeys((0xFEFF, 0x200B, 0x200E, 0x200F))
+#: A number, five words or more, or a sentence.
 _LIKE_DATA = re.compile(r"[-+$]?[\d.,]+%?|(?:\S+\s+){4}.*|.*[?!.]", re.DOTALL)
 
 Cells = Sequence[str]
@@ -24,13 +26,17 @@ def folded(name: str) -> str:
 
 
 class MissingColumns(ArenaError):
-    """Whoever read the suite can tell by `names` which of its keys is at fault."""
+    """A table lacks the columns in `names`, by which a suite can point at the key at fault."""
 
     names: Cells = ()
 
 
 class ExpectedColumns:
-    """The columns that the caller asks for. A path is there if a column that it reads is."""
+    """The columns that the caller asks for.
+
+    A name may be a JMESPath, such as `answers[0].text`. That counts as present if a column that it
+    starts from is, here `answers`.
+    """
 
     def __init__(self, required: Cells, optional: Cells) -> None:
         self.required = list(dict.fromkeys(required))
@@ -40,7 +46,8 @@ class ExpectedColumns:
         self._keys = set(map(folded, self.names)).union(*self._roots.values())
 
     def matches(self, cells: Iterable[str]) -> int:
-        return len(self._keys & {folded(cell) for cell in cells if len(cell) < 1000})
+        """How many of these cells name a wanted column."""
+        return len(self._keys & {folded(cell) for cell in cells if len(cell) < _LONGEST_NAME})
 
     def missing(self, cells: Iterable[str]) -> list[str]:
         found = set(map(folded, cells))
@@ -50,23 +57,28 @@ class ExpectedColumns:
             if folded(name) not in found and found.isdisjoint(self._roots.get(name, ()))
         ]
 
+    def columns_of(self, header: Cells, place: str, first_rows: Sequence[Cells] = ()) -> list[str]:
+        """The names for a header's columns, which must include the required ones."""
+        columns = self.spell(header, place)
+        self.require(columns, place, first_rows)
+        return columns
+
     def require(self, columns: Cells, place: str, first_rows: Sequence[Cells] = ()) -> None:
-        """`first_rows` begin with the one that was taken for the header, if one was."""
+        """`first_rows`, from the header on, let the error say that the header looks like data."""
         absent = self.missing(columns)
         unmatched = [name for name in self.required if name not in columns]
         if missing := [name for name in unmatched if name in absent or name not in self.paths]:
-            raise self.lacking(missing, columns, place, _is_data(first_rows))
+            raise self.error_for(missing, columns, place, _starts_with_data(first_rows))
 
-    def lacking(
+    def error_for(
         self, missing: Cells, columns: Cells, place: str, is_data: bool = False
     ) -> MissingColumns:
         name, others = missing[0], [name for name in columns if name not in self.names]
         if is_data:
             fix = " That row looks like data: if there is no header, give one as `columns: [...]`."
         elif name in self.paths:
-            near = did_you_mean(
-                name, (other for other in others if folded(other) not in self._keys)
-            )
+            unread = [other for other in others if folded(other) not in self._keys]
+            near = did_you_mean(name, unread)
             fix = f" As a JMESPath, it matches nothing in any row.{near} Correct it."
         elif "[" in name:
             fix = " Nor is it a valid JMESPath. Correct it, or add the column."
@@ -108,25 +120,29 @@ class ExpectedColumns:
         return [chosen[n] for n in range(len(header))]
 
 
-def _is_data(rows: Sequence[Cells]) -> bool:
+def _starts_with_data(rows: Sequence[Cells]) -> bool:
     """Whether the first row holds a number or a sentence, or a value that comes again below it."""
+    if not rows:
+        return False
     return any(
         _LIKE_DATA.fullmatch(cell.strip())
         or any(cell in row[n : n + 1] for row in rows[1:] if row != rows[0])
-        for n, cell in enumerate(rows[0] if rows else ())
+        for n, cell in enumerate(rows[0])
         if cell.strip()
     )
 
 
 def filled(cells: Cells) -> int:
+    """How many cells are not blank."""
     return sum(1 for cell in cells if cell.strip())
 
 
 def find_header(rows: Sequence[Cells], wanted: ExpectedColumns) -> int:
     """Which of these rows, none of them blank, is the header."""
-    width = sorted(map(filled, rows))[len(rows) * 3 // 4]
+    width = sorted(map(filled, rows))[len(rows) * 3 // 4]  # the upper quartile, as rows have gaps
     guess = next((n for n, row in enumerate(rows) if not _is_title(row, width)), 0)
-    # One name alone could be a value that happens to equal it, so it only settles these two.
+    # Two wanted names in a row prove it the header. One could be a value that equals a name, so
+    # that only decides between the first row and the guess.
     evidence = [wanted.matches(row) for row in rows]
     best = max(evidence)
     if best > 1:

@@ -24,7 +24,7 @@ from pytest_arena.data.formats.arrow import read_dataset
 from pytest_arena.data.formats.card import card_of
 from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.local import read_file
-from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.data.formats.table import Table
 
@@ -40,24 +40,25 @@ _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OWN_SUFFIXES = (".csv", ".tsv", ".parquet", *_JSON_SUFFIXES)
 
 
-def read_folder(folder: Path, wanted: ExpectedColumns, options: ReadOptions) -> Table:
-    name, path = display_path(folder), str(folder.resolve())
+def read_folder(folder: Path, request: Request) -> Table:
+    name, path = request.name, str(folder.resolve())
     with _explained(f"{name} is a folder that cannot be loaded", "Name a file in it instead."):
         if (folder / "dataset_dict.json").is_file() or (folder / "state.json").is_file():
             saved = datasets.load_from_disk(path)
             if isinstance(saved, datasets.DatasetDict):
-                split = choose_split(list(saved), options.split, name)
+                split = choose_split(list(saved), request.split, name)
                 saved, name = saved[split], f"{name}, split {split}"
-            return _read_dataset(saved, name, wanted, options)
+            return _read_dataset(saved, replace(request, name=name))
         builder = datasets.load_dataset_builder(path)
         files = builder.config.data_files
-        # Files that are named after no split count as `train`, but are no more so than one file is.
+        # `datasets` calls files `train` when they are named after no split. They have none.
         if list(files) == ["train"] and "train" not in files["train"][0].removeprefix(path):
-            options = replace(options, split=None)
-        return _read_built(builder, name, wanted, options, lambda file: (file, display_path(file)))
+            request = replace(request, split=None)
+        return _read_built(builder, request, lambda file: (file, display_path(file)))
 
 
-def read_hub(hub_id: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
+def read_hub(request: Request) -> Table:
+    hub_id = request.name
     if not (parts := _HUB_ID.fullmatch(hub_id)):
         raise ArenaError(
             f"{one_line(hub_id)!r} names no hub dataset. Write owner/name, to which you may add "
@@ -72,18 +73,18 @@ def read_hub(hub_id: str, wanted: ExpectedColumns, options: ReadOptions) -> Tabl
     with _explained(f"The hub dataset {hub_id} cannot be loaded", fix, repository):
         download = datasets.DownloadManager().download
         if parts["file"]:
-            return read_file(Path(download(f"hf://datasets/{hub_id}")), hub_id, wanted, options)
+            return read_file(Path(download(f"hf://datasets/{hub_id}")), request)
         builder = datasets.load_dataset_builder(repository, parts["config"], revision=revision)
 
         def fetch(url: str) -> tuple[str, str]:
             within = url.partition("@")[2].partition("/")[2]
             return download(url), f"{repository}/{within}"
 
-        return _read_built(builder, hub_id, wanted, options, fetch)
+        return _read_built(builder, request, fetch)
 
 
 def _check_reachable(repository: str, revision: str | None) -> None:
-    """Ask once. `datasets` would try again and again before it gave up."""
+    """Fail at once. `datasets` would retry for a long time before it gave up."""
     endpoint = datasets.config.HF_ENDPOINT
     try:
         HfApi(endpoint).dataset_info(repository, revision=revision, timeout=HUB_TIMEOUT)
@@ -107,25 +108,21 @@ def _check_reachable(repository: str, revision: str | None) -> None:
         raise ArenaError(f"{repository} is no local file or folder, and {problem}") from None
 
 
-def _read_built(
-    builder: Any,
-    name: str,
-    wanted: ExpectedColumns,
-    options: ReadOptions,
-    fetch: Callable[[str], tuple[str, str]],
-) -> Table:
+def _read_built(builder: Any, request: Request, fetch: Callable[[str], tuple[str, str]]) -> Table:
     """`fetch` gives a data file's local path, and its name in messages."""
+    name, wanted = request.name, request.wanted
     files = {str(split): urls for split, urls in (builder.config.data_files or {}).items()}
-    split = choose_split(list(files or builder.info.splits), options.split, name)
+    split = choose_split(list(files or builder.info.splits), request.split, name)
     urls = files.get(split, [])
     are_ours = urls and all(url.lower().removesuffix(".gz").endswith(_OWN_SUFFIXES) for url in urls)
     if not are_ours or not (card := card_of(builder)):
         builder.download_and_prepare()
-        return _read_dataset(builder.as_dataset(split), f"{name}, split {split}", wanted, options)
+        request = replace(request, name=f"{name}, split {split}")
+        return _read_dataset(builder.as_dataset(split), request)
     whole = Table(list(wanted.required))
     for url in urls:
         path, file_name = fetch(url)
-        part = read_file(Path(path), file_name, wanted, options, card)
+        part = read_file(Path(path), replace(request, name=file_name), card)
         if not whole.rows:
             whole = part
         elif part.rows and not _is_same_table(whole, part, file_name, wanted):
@@ -140,14 +137,14 @@ def _read_built(
 
 
 def _is_same_table(whole: Table, part: Table, file_name: str, wanted: ExpectedColumns) -> bool:
-    """A row of JSON may leave out a key that the suite does not use."""
+    """The columns must be the same, but that JSON may leave out keys that are not wanted."""
     differing = set(whole.columns) ^ set(part.columns)
     is_json = file_name.lower().removesuffix(".gz").endswith(_JSON_SUFFIXES)
     return not differing or bool(is_json and wanted.required and not wanted.matches(differing))
 
 
-def _read_dataset(dataset: Any, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
-    return read_dataset(dataset, name, wanted).noting(options.unused(name, "read by `datasets`"))
+def _read_dataset(dataset: Any, request: Request) -> Table:
+    return request.with_notices(read_dataset(dataset, request), "read by `datasets`")
 
 
 @contextmanager

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TextIO
 
 from pytest_arena.core.text import one_line
-from pytest_arena.data.formats.values import Number
+from pytest_arena.data.formats.values import NumberText
 
-SPACE = " \t\r\n\f\xa0\ufeff\x1a"  # the last two mark where files were joined
+SPACE = " \t\r\n\f\xa0\ufeff\x1a"  # the last two are left where files were joined
 _NOT_SPACE = re.compile(f"[^{SPACE}]")
 
 
 class Parsed(NamedTuple):
-    """A value with a `problem` may still be there, and worth checking. Unreadable, it is None."""
+    """A value, and what is wrong with it. It is None if the `problem` kept it from being read."""
 
     line: int
     value: Any
@@ -30,24 +30,26 @@ class JsonReader:
         self._problem = ""
         self._decode = json.JSONDecoder(
             object_pairs_hook=self._object,
-            parse_int=Number if as_spelt else int,
-            parse_float=Number if as_spelt else self._finite,
-            parse_constant=Number if as_spelt else self._finite,
+            parse_int=NumberText if as_spelt else int,
+            parse_float=NumberText if as_spelt else self._finite,
+            parse_constant=NumberText if as_spelt else self._finite,
             strict=not as_spelt,  # in a cell, a raw tab has only one meaning
         ).raw_decode
 
     def values(self, text: str, line: int = 1, *, items: bool = False) -> Iterator[Parsed]:
         """Values that follow one another, or the `items` of a list, up to one that is not JSON."""
-        counted, at = 0, _skip(text, text.index("[") + 1 if items else 0)
+        at = _after_space(text, text.index("[") + 1 if items else 0)
+        counted = 0  # `line` takes in the line breaks up to here
         try:
-            while not text.startswith("]", at) if items else at < len(text):
-                line, counted, self._problem = line + text.count("\n", counted, at), at, ""
+            while not (text.startswith("]", at) if items else at == len(text)):
+                line += text.count("\n", counted, at)
+                counted, self._problem = at, ""
                 value, at = self._decode(text, at)
                 yield Parsed(line, value, self._problem)
-                at = _skip(text, at)
+                at = _after_space(text, at)
                 if items and text.startswith(",", at):
-                    at = _skip(text, at + 1)
-            if items and (at := _skip(text, at + 1)) < len(text):
+                    at = _after_space(text, at + 1)
+            if items and (at := _after_space(text, at + 1)) < len(text):
                 raise json.JSONDecodeError("There is more after the list", text, at)
         except json.JSONDecodeError as error:
             rest = one_line(text[error.pos : error.pos + 200], 40)
@@ -80,6 +82,6 @@ def numbered_lines(file: TextIO, limit: int) -> Iterator[tuple[int, str | None]]
             text = file.readline(limit)
 
 
-def _skip(text: str, at: int) -> int:
+def _after_space(text: str, at: int) -> int:
     found = _NOT_SPACE.search(text, at)
     return found.start() if found else len(text)

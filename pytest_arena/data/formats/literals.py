@@ -40,14 +40,15 @@ class _Group:
     #: What stands before each item: a comma, a colon, a space or nothing.
     gaps: list[str] = field(default_factory=list)
 
-    def closed(self, last_gap: str) -> object:
+    def value(self, last_gap: str) -> object:
+        """What the group stands for, once its bracket closes."""
         items, between = self.items, self.gaps[1:]
         if self.opener == "{" and set(between[::2]) == {":"}:
             return dict(zip(map(str, items[::2]), items[1::2], strict=True))
         if self.opener not in _CLOSERS or (self.opener == "(" and "," not in (*between, last_gap)):
-            [wrapped] = items
+            [wrapped] = items  # as in array([1]) or (1)
             return wrapped
-        # Text such as [1:2], [1-2] or [1,000] is no list. Objects need nothing between them.
+        # Text such as [1:2], [1-2] or [1,000] is no list, but NumPy may print [{...}{...}].
         if set(between) not in ({","}, {" "}) and between and not isinstance(items[0], dict):
             raise ValueError("not a list")
         if self.opener == "{":
@@ -68,7 +69,7 @@ def parse_literal(text: str) -> object:
             group = stack.pop()
             if _CLOSERS.get(group.opener[-1:]) != token[kind]:
                 break
-            stack[-1].items.append(group.closed(gap))
+            stack[-1].items.append(group.value(gap))
         elif kind == "open":
             if len(stack) > MAX_DEPTH:
                 break
@@ -93,7 +94,6 @@ def _plain(token: re.Match[str], kind: str) -> object:
 
 
 def _unescape(escape: re.Match[str]) -> str:
-    code = escape[1]
-    if len(code) == 1:
+    if len(code := escape[1]) == 1:
         return _ESCAPED.get(code, code)
-    return chr(min(int(code[1:], 16), 0x110000))  # past the last character, this is a ValueError
+    return escape[0].encode().decode("unicode_escape")  # a ValueError if there is no such character

@@ -1,11 +1,11 @@
 """A dataset that the user's own function yields."""
 
 import re
+from dataclasses import replace
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.data.formats.headers import ExpectedColumns
 from pytest_arena.data.formats.objects import read_object
-from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.table import Table
 from pytest_arena.usercode.importing import describe_failure, load_object
 from pytest_arena.usercode.sources import split_spec
@@ -19,14 +19,14 @@ def is_loader(source: str) -> bool:
     return bool(function and (target.endswith(".py") or _MODULE.fullmatch(target)))
 
 
-def read_loader(spec: str, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
-    function = load_object(spec)
+def read_loader(spec: str, request: Request) -> Table:
+    function, name = load_object(spec), request.name
     if not callable(function):
         raise ArenaError(f"{name} is not a function. Name one that yields a dict for each row.")
     try:
-        table = read_object(function(), f"the result of {name}", wanted, options.split)
+        table = read_object(function(), replace(request, name=f"the result of {name}"))
     except ArenaError:
         raise
     except (Exception, SystemExit) as error:
         raise ArenaError(f"Loading {name} failed: {describe_failure(error)}") from None
-    return table.noting(options.unused(name, "a function"))
+    return request.with_notices(table, "a function")

@@ -10,8 +10,7 @@ from pytest_arena.data.formats.card import Card, read_as_pandas
 from pytest_arena.data.formats.classes import name_classes
 from pytest_arena.data.formats.decoding import open_bytes, read_decoded
 from pytest_arena.data.formats.delimited import read_delimited
-from pytest_arena.data.formats.headers import ExpectedColumns
-from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.table import Table
 
 _SAVE = "Save the table as CSV, TSV, JSON, JSONL, YAML, Parquet or xlsx."
@@ -22,37 +21,32 @@ _NO_TABLES: dict[bytes | tuple[bytes, ...], str] = {
     (b"<?xml", b"%pdf-", b"{\\rtf", b"sqlite format 3\0"): f"is in another format. {_SAVE}",
     (b"arrow1\0", b"\xff\xff\xff\xff"): "is an Arrow file. Name the folder that it is in.",
 }
+_PARQUET_START = re.compile(rb"PAR1[^\t\r\n -~]")  # and not a CSV file whose first column is PAR1
+_ZIP_START = b"PK\x03\x04"
 _JSON_START = re.compile(r'\ufeff?\s*(\[\s*)?\{\s*"')
 
 
-def read_file(
-    path: Path,
-    name: str,
-    wanted: ExpectedColumns,
-    options: ReadOptions,
-    card: Card | None = None,
-) -> Table:
-    """`name` is what messages call the file. One of a dataset's files has its `card`."""
+def read_file(path: Path, request: Request, card: Card | None = None) -> Table:
+    """A file that is a part of a dataset comes with that dataset's `card`."""
+    name = request.name
     try:
         with open_bytes(path) as file:
             start = file.read(64)
-        if re.match(rb"PAR1[^\t\r\n -~]", start):
+        if _PARQUET_START.match(start):
             from pytest_arena.data.formats.arrow import read_parquet
 
-            table = read_parquet(path, name, wanted, card or Card())
-            return table.noting(options.unused(name, "a Parquet file"))
-        if start.startswith(b"PK\x03\x04"):
+            table = read_parquet(path, request, card or Card())
+            return request.with_notices(table, "a Parquet file")
+        if start.startswith(_ZIP_START):
             from pytest_arena.data.formats.workbook import read_workbook
 
-            table = read_workbook(path, name, wanted, options)
-            return table.noting(options.unused(name, "a workbook", "sheet", "columns"))
+            table = read_workbook(path, request)
+            return request.with_notices(table, "a workbook", "sheet", "columns")
         for marks, problem in _NO_TABLES.items():
             if start.lstrip().lower().startswith(marks):
                 raise ArenaError(f"{name} {problem}")
-        encoding = options.encoding or (card.settings.get("encoding") if card else None)
-        return read_decoded(
-            path, name, encoding, lambda file: _read_text(file, name, wanted, options, card)
-        )
+        encoding = request.encoding or (card.settings.get("encoding") if card else None)
+        return read_decoded(path, name, encoding, lambda file: _read_text(file, request, card))
     except (ArenaError, MemoryError):
         raise
     except PermissionError:
@@ -66,27 +60,26 @@ def read_file(
         ) from error
 
 
-def _read_text(
-    file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions, card: Card | None
-) -> Table:
+def _read_text(file: TextIO, request: Request, card: Card | None) -> Table:
+    name = request.name
     suffix = name.lower().removesuffix(".gz").rpartition(".")[2]
     if suffix == "py":
         raise ArenaError(f"{name} is code. Name its function that yields the rows: {name}:NAME.")
     if suffix in ("yaml", "yml"):
         from pytest_arena.data.formats.yaml_rows import read_yaml
 
-        return read_yaml(file, name, wanted, options)
+        return read_yaml(file, request)
     looks_like_json = _JSON_START.match(file.read(1000))
     file.seek(0)
     if looks_like_json or suffix in ("json", "jsonl", "ndjson"):
         from pytest_arena.data.formats.json_rows import read_json
 
-        return read_json(file, name, wanted, options, card, by_line=suffix != "json")
+        return read_json(file, request, card, by_line=suffix != "json")
     usual = "\t" if suffix in ("tsv", "tab") else ","
     if card and card.has_layout(usual):
-        table = read_as_pandas(file, name, wanted, options, card)
+        table = read_as_pandas(file, request, card)
     else:
-        table = read_delimited(file, name, wanted, options, usual)
+        table = read_delimited(file, request, usual)
     if card:
         name_classes(table, card.classes, names_first=card.names_first)
-    return table.noting(options.unused(name, "delimited text", "encoding", "columns"))
+    return request.with_notices(table, "delimited text", "encoding", "columns")

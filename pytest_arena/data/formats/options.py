@@ -1,11 +1,11 @@
-"""The settings that say how a source is to be read."""
+"""What a reader is asked for: which columns of which source, and with which settings."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_arena.core.errors import BadValue
 from pytest_arena.core.text import count, first_few
-from pytest_arena.data.formats.headers import folded
+from pytest_arena.data.formats.headers import Cells, ExpectedColumns, folded
+from pytest_arena.data.formats.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +14,7 @@ class ReadOptions:
     sheet: str | None = None
     encoding: str | None = None
     #: The names for a file that has no header: the suite's key `columns`.
-    header: Sequence[str] | None = None
+    header: Cells | None = None
     #: The keys that lead to the rows of nested JSON, with dots between.
     rows: str | None = None
 
@@ -36,20 +36,8 @@ class ReadOptions:
                 "columns",
             )
 
-    def check_width(self, cells: int, place: str) -> None:
-        if self.header and cells != len(self.header):
-            raise BadValue(
-                f"{place} has {count(cells, 'cell')}, but `columns` names {len(self.header)}: "
-                f"{first_few(self.header, 20)}. Give one name for each cell.",
-                "columns",
-            )
-
-    def is_header(self, cells: Sequence[str]) -> bool:
-        """Whether a row only repeats the names that are given."""
-        return list(map(folded, cells)) == list(map(folded, self.header or ()))
-
     def unused(self, name: str, kind: str, *used: str) -> list[str]:
-        """A note for each key that is set, and is not among those `used` for this `kind`."""
+        """A notice for each key that is set, but is not `used` for this `kind` of source."""
         given = {
             "sheet": self.sheet,
             "encoding": self.encoding,
@@ -61,3 +49,27 @@ class ReadOptions:
             for key, value in given.items()
             if value is not None and key not in used
         ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(ReadOptions):
+    #: What messages call the source.
+    name: str
+    wanted: ExpectedColumns
+
+    def check_width(self, cells: int, place: str) -> None:
+        if self.header and cells != len(self.header):
+            raise BadValue(
+                f"{place} has {count(cells, 'cell')}, but `columns` names {len(self.header)}: "
+                f"{first_few(self.header, 20)}. Give one name for each cell.",
+                "columns",
+            )
+
+    def is_header(self, cells: Cells) -> bool:
+        """Whether a row only repeats the names in `header`."""
+        return list(map(folded, cells)) == list(map(folded, self.header or ()))
+
+    def with_notices(self, table: Table, kind: str, *used: str) -> Table:
+        """The table, which now tells of each setting that had no effect on it."""
+        table.notes += self.unused(self.name, kind, *used)
+        return table

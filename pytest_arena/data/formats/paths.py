@@ -10,7 +10,7 @@ from pytest_arena.core.text import one_line
 
 #: A path that holds none of these is only a name.
 _SYNTAX = re.compile(r"[.\[{(|]")
-#: The kinds of node whose later children read what the first one gave, and not the row.
+#: In these kinds of parsed node, only the first child reads the row. The others read its result.
 _CHAINS = ("subexpression", "index_expression", "pipe")
 
 
@@ -24,7 +24,7 @@ class ColumnPath:
         try:
             return self._compiled.search(row)
         except (ValueError, TypeError) as error:
-            if getattr(error, "actual_type", None) == "null":  # such as the length of a gap
+            if getattr(error, "actual_type", None) == "null":  # such as length() of an empty cell
                 return None
             raise ArenaError(
                 f"{place}: the path {self._compiled.expression!r} fails. "
@@ -33,7 +33,7 @@ class ColumnPath:
 
 
 def column_path(name: str) -> ColumnPath | None:
-    """The path that a name could be."""
+    """The name as a path, or None if it can only be a plain name."""
     if _SYNTAX.search(name):
         import jmespath
 

@@ -8,6 +8,10 @@ from pytest_arena.core.text import first_few
 _VALIDATION = ("val", "validation", "valid", "dev")
 
 
+class NoSuchSplit(ArenaError):
+    """The dataset has other splits than the one that was asked for."""
+
+
 def choose_split(
     splits: Sequence[str],
     split: str | None,
@@ -18,7 +22,8 @@ def choose_split(
         if len(splits) == 1:
             return splits[0]
         raise ArenaError(f"{name} has the splits {first_few(splits, 20)}. Name one with {option}.")
-    for candidate in (split, *(_VALIDATION if split in _VALIDATION else ())):
+    synonyms = _VALIDATION if split in _VALIDATION else ()
+    for candidate in (split, *synonyms):
         if candidate in splits:
             return candidate
-    raise ArenaError(f"{name} has no split {split!r}. Choose from {first_few(splits, 20)}.")
+    raise NoSuchSplit(f"{name} has no split {split!r}. Choose from {first_few(splits, 20)}.")

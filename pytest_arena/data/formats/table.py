@@ -15,8 +15,8 @@ MAX_SKIPPED = 3_000_000  # blank lines; Excel may write one for each of a sheet'
 MAX_DEPTH = 100  # of the lists and objects within a cell
 
 _LONG_TABLE, _SHORT_CELL = 10_000, 100  # rows, characters
-#: Gives equal texts as one object. Names and labels repeat, and would fill most of a long table.
-_shared = lru_cache(maxsize=2**14)(str)
+#: Keeps one copy of equal texts. Names and labels repeat, and would fill most of a long table.
+_interned = lru_cache(maxsize=2**14)(str)
 
 
 def over_limit(place: str, what: str, limit: int) -> ArenaError:
@@ -26,10 +26,15 @@ def over_limit(place: str, what: str, limit: int) -> ArenaError:
     )
 
 
+def too_deep(place: str) -> ArenaError:
+    return over_limit(place, "levels of nesting", MAX_DEPTH)
+
+
 @dataclass
 class Skipped:
     """Counts the text that a reader passes over. A small gzipped file can hold gigabytes of it."""
 
+    #: What comes before a line's number in messages, such as `tickets.csv, line`.
     unit: str
     lines: int = 0
     characters: int = 0
@@ -51,7 +56,7 @@ class Table:
     rows: list[dict[str, str]] = field(default_factory=list, repr=False)
     #: The source, as messages call it.
     name: str = ""
-    #: What the user should know about how it was read, a sentence or two each.
+    #: Notices about how it was read, a sentence or two each.
     notes: list[str] = field(default_factory=list)
     #: For each column that a JMESPath made, the plain columns that it reads.
     derived: dict[str, set[str]] = field(default_factory=dict)
@@ -66,7 +71,7 @@ class Table:
     def add(self, row: dict[str, str], unit: str, number: int) -> None:
         """Append a row that is found at, say, `tickets.csv, line` and `12`."""
         if len(self.rows) >= _LONG_TABLE:
-            row.update({key: _shared(cell) for key, cell in row.items() if len(cell) < _SHORT_CELL})
+            row |= {key: _interned(cell) for key, cell in row.items() if len(cell) < _SHORT_CELL}
         self.rows.append(row)
         self._places.append((unit, number))
         characters = sum(map(len, row.values()))
@@ -82,11 +87,8 @@ class Table:
         if len(self.rows) * len(self.columns) > MAX_CELLS:
             raise over_limit(self.place(-1), "cells", MAX_CELLS)
 
-    def noting(self, notes: list[str]) -> "Table":
-        self.notes += notes
-        return self
-
     def extend(self, other: "Table") -> None:
+        """Append another table's rows. Where only one of the two has a column, cells are empty."""
         self.notes += other.notes
         if added := [name for name in other.columns if name not in self.columns and other.rows]:
             self.columns += added

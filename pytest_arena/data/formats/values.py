@@ -11,19 +11,19 @@ from typing import Self
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.text import first_few
 from pytest_arena.data.formats.headers import ExpectedColumns
-from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
+from pytest_arena.data.formats.table import MAX_DEPTH, Table, too_deep
 
 _quote = json.JSONEncoder(ensure_ascii=False).encode
 
 
-class Number(str):
-    """A JSON number, as it was spelt."""
+class NumberText(str):
+    """A number as it was written, which goes back into JSON without quotes."""
 
     __slots__ = ()
 
 
 class SpeltFloat(float):
-    """A number that a path can compare, and that keeps its spelling."""
+    """A float that prints as it was written, such as 1.10, and that a JMESPath can compare."""
 
     text: str
 
@@ -78,7 +78,7 @@ def table_of(
                 table.columns = list(dict.fromkeys(table.columns + names))
             table.add(dict(zip(names, map(cell_text, record.values()), strict=True)), unit, number)
     except RecursionError:
-        raise over_limit(f"{unit} {number}", "levels of nesting", MAX_DEPTH) from None
+        raise too_deep(f"{unit} {number}") from None
     except BrokenRow as error:
         found = f" The columns are {first_few(table.columns, 20)}." if table.columns else ""
         raise ArenaError(f"{error}{found}") from None
@@ -94,9 +94,9 @@ def table_of(
 
 def _json(value: object, depth: int) -> str:
     """Like `json.dumps`, which cannot keep a number's spelling."""
-    if type(value) is str:
+    if type(value) is str:  # the commonest case, so it comes first
         return _quote(value)
-    if isinstance(value, Number | SpeltFloat | Decimal):
+    if isinstance(value, NumberText | SpeltFloat | Decimal):
         return str(value)
     if value is None or isinstance(value, str | int | float):
         return _quote(value)

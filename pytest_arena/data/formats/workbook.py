@@ -14,15 +14,8 @@ from openpyxl.utils import column_index_from_string
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.text import first_few
-from pytest_arena.data.formats.headers import (
-    HEAD,
-    ExpectedColumns,
-    drop_unused,
-    filled,
-    find_header,
-    folded,
-)
-from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.headers import HEAD_ROWS, drop_unused, filled, find_header, folded
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.table import MAX_CELLS, Table, over_limit
 from pytest_arena.data.formats.values import cell_text
 
@@ -30,7 +23,7 @@ MAX_UNPACKED = 256_000_000  # bytes
 _SHEET_ROWS = 1_048_576
 
 _MERGE = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
-# A formula, and its result if that is missing or 0. Empty text as a result has the type `str`.
+#: A formula whose stored result is missing or 0. The type `str` marks a result that is empty text.
 _FORMULA = re.compile(
     rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v>(0?)</v>)?</c>'
 )
@@ -39,7 +32,8 @@ _CONTROL_ESCAPE = re.compile("_x(00[01][0-9A-F])_")
 Numbered = Iterator[tuple[int, list[str]]]
 
 
-def read_workbook(path: Path, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
+def read_workbook(path: Path, request: Request) -> Table:
+    name = request.name
     with zipfile.ZipFile(path) as archive, path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         if "xl/workbook.xml" not in archive.namelist():
@@ -50,12 +44,12 @@ def read_workbook(path: Path, name: str, wanted: ExpectedColumns, options: ReadO
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
             raise over_limit(name, "bytes in an unpacked workbook", MAX_UNPACKED)
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-            chosen = _choose(book.worksheets, name, wanted, options)
+            chosen = _choose_sheet(book.worksheets, request)
             # Reading row by row, openpyxl tells of neither merged cells nor missing results.
             xml = archive.read(chosen._worksheet_path)
             place = f"{name}, sheet {chosen.title}"
             _check_computed(xml, archive.read("xl/workbook.xml"), place)
-            return _table(_unmerged(_rows(chosen, place), xml), f"{place}, row", wanted, options)
+            return _table(_unmerged(_rows(chosen, place), xml), f"{place}, row", request)
 
 
 def _check_computed(sheet_xml: bytes, book_xml: bytes, place: str) -> None:
@@ -69,8 +63,9 @@ def _check_computed(sheet_xml: bytes, book_xml: bytes, place: str) -> None:
             )
 
 
-def _choose(sheets: list[Any], name: str, wanted: ExpectedColumns, options: ReadOptions) -> Any:
-    if (title := options.sheet) is not None:
+def _choose_sheet(sheets: list[Any], request: Request) -> Any:
+    name, wanted = request.name, request.wanted
+    if (title := request.sheet) is not None:
         for sheet in sheets:
             if folded(sheet.title) == folded(title):
                 return sheet
@@ -78,9 +73,9 @@ def _choose(sheets: list[Any], name: str, wanted: ExpectedColumns, options: Read
         raise ArenaError(f"{name} has no sheet {title!r}. Choose from {titles}.")
     missing = {}
     for sheet in sheets:
-        head = [cells for _, cells in islice(_rows(sheet, name), HEAD)]
+        head = [cells for _, cells in islice(_rows(sheet, name), HEAD_ROWS)]
         if head and sheet.sheet_state == "visible":
-            missing[sheet] = len(wanted.missing(options.header or head[find_header(head, wanted)]))
+            missing[sheet] = len(wanted.missing(request.header or head[find_header(head, wanted)]))
     if not missing:
         raise ArenaError(f"{name} is empty. It needs a header, and a row for each sample.")
     if len(fitting := [sheet.title for sheet in missing if not missing[sheet]]) > 1:
@@ -113,8 +108,8 @@ def _text(cell: Any) -> str:
         return str(value).upper()
     if isinstance(value, int | float):
         text = str(value) if isinstance(value, int) else f"{value:.15g}"  # Excel's precision
-        pads = text.isdigit() and not cell.number_format.strip("0")
-        return text.zfill(len(cell.number_format)) if pads else text
+        is_padded = text.isdigit() and not cell.number_format.strip("0")  # as 000 shows 7 as 007
+        return text.zfill(len(cell.number_format)) if is_padded else text
     return cell_text(value)
 
 
@@ -135,21 +130,22 @@ def _unmerged(rows: Numbered, xml: bytes) -> Numbered:
         yield number, cells
 
 
-def _table(rows: Numbered, unit: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
-    head = list(islice(rows, HEAD))
+def _table(rows: Numbered, unit: str, request: Request) -> Table:
+    head = list(islice(rows, HEAD_ROWS))
     if not head:
         raise ArenaError(f"{unit} 1: the sheet is empty. Name another with `sheet` in the suite.")
     widest = max(len(cells) for _, cells in head)
     padded = [cells + [""] * (widest - len(cells)) for _, cells in head]
-    index = 0 if options.header else find_header(padded, wanted)
-    header, place = list(options.header or padded[index]), f"{unit} {head[index][0]}"
-    if options.header:
-        # Cells that have only a format are read too.
+    index = 0 if request.header else find_header(padded, request.wanted)
+    header, place = list(request.header or padded[index]), f"{unit} {head[index][0]}"
+    if request.header:
+        # Empty cells that have a format are read too, and must not count.
         widest = max(n for cells in padded for n, cell in enumerate(cells, 1) if cell.strip())
-        options.check_width(widest, place)
-    table = Table(wanted.spell(header, place))
-    wanted.require(table.columns, place, () if options.header else padded[index:])
-    index += not options.header or options.is_header(padded[0][:widest])
+        request.check_width(widest, place)
+    first_rows = () if request.header else padded[index:]
+    table = Table(request.wanted.columns_of(header, place, first_rows))
+    if not request.header or request.is_header(padded[0][:widest]):
+        index += 1
     for number, cells in chain(head[index:], rows):
         if filled(cells[widest:]):
             raise ArenaError(

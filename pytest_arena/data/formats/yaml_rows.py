@@ -7,10 +7,9 @@ import yaml
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.text import one_line
-from pytest_arena.data.formats.headers import ExpectedColumns
-from pytest_arena.data.formats.options import ReadOptions
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.records import FIX, read_records
-from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
+from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit, too_deep
 
 MAX_DOCUMENT = 32_000_000  # characters
 MAX_REPEATED = 100_000_000  # characters that aliases stand for
@@ -18,8 +17,8 @@ _VALUE_SIZE = 50  # what a value counts for besides its text, so that empty ones
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-def read_yaml(file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOptions) -> Table:
-    text = file.read(MAX_DOCUMENT + 1)
+def read_yaml(file: TextIO, request: Request) -> Table:
+    name, text = request.name, file.read(MAX_DOCUMENT + 1)
     if len(text) > MAX_DOCUMENT:
         raise over_limit(name, "characters in a YAML file", MAX_DOCUMENT)
     try:
@@ -36,11 +35,11 @@ def read_yaml(file: TextIO, name: str, wanted: ExpectedColumns, options: ReadOpt
         raise ArenaError(f"{name} is empty. {FIX}")
     is_list = isinstance(documents[0], yaml.SequenceNode)
     values = ((node.start_mark.line + 1, _value(node, name)) for node in _items(documents))
-    return read_records(values, name, wanted, options, is_list)
+    return read_records(values, request, is_list=is_list)
 
 
 def _check_size(text: str, name: str) -> None:
-    """Add up what aliases stand for, before anything is built."""
+    """Refuse a small file whose aliases would expand to a huge one, before anything is built."""
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     size = repeated = 0
@@ -61,7 +60,7 @@ def _check_size(text: str, name: str) -> None:
         if repeated > MAX_REPEATED:
             raise over_limit(_place(name, event), "characters that aliases repeat", MAX_REPEATED)
         if len(opened) > MAX_DEPTH:
-            raise over_limit(_place(name, event), "levels of nesting", MAX_DEPTH)
+            raise too_deep(_place(name, event))
 
 
 def _place(name: str, part: Any) -> str:
@@ -77,18 +76,17 @@ def _value(node: yaml.Node, name: str, depth: int = 0) -> Any:
     if isinstance(node, yaml.ScalarNode):
         return node.value
     if depth > MAX_DEPTH:  # through aliases
-        raise over_limit(_place(name, node), "levels of nesting", MAX_DEPTH)
+        raise too_deep(_place(name, node))
     if isinstance(node, yaml.SequenceNode):
         return [_value(item, name, depth + 1) for item in node.value]
     merged: dict[str, Any] = {}
     own: dict[str, Any] = {}
     for key, item in node.value:
-        if not isinstance(key, yaml.ScalarNode) or key.value in own:
-            problem = (
-                f"the key {one_line(key.value)!r} appears twice; keep one"
-                if isinstance(key, yaml.ScalarNode)
-                else "a key is not plain text; quote text that starts with `{` or `[`"
-            )
+        if not isinstance(key, yaml.ScalarNode):
+            problem = "a key is not plain text; quote text that starts with `{` or `[`"
+            raise ArenaError(f"{_place(name, key)}: {problem}.")
+        if key.value in own:
+            problem = f"the key {one_line(key.value)!r} appears twice; keep one"
             raise ArenaError(f"{_place(name, key)}: {problem}.")
         value = _value(item, name, depth + 1)
         parents = value if isinstance(value, list) else [value]
