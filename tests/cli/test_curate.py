@@ -212,7 +212,7 @@ def test_every_failure_names_its_cause_and_leaves_the_earlier_files(arena, serve
     assert "no usable row for 1 listed id: 777" in refused(source, "--ids", "ids.json")
     assert "folder is in the way" in refused(source)
     assert "404" in refused(serve(b"", status=404))
-    assert "broke off 9 bytes short" in refused(serve(source.read_bytes(), withheld=9))
+    assert "without sending complete" in refused(serve(source.read_bytes(), withheld=9))
     url = serve(b"<html>Sign in</html>")
     assert f"Error: {url}" in refused(url)
 
