@@ -1,4 +1,4 @@
-"""Finding the JSON, the code or the list within a text."""
+"""Finding the JSON or the code within a reply."""
 
 import json
 import re
@@ -10,13 +10,15 @@ from typing import Any, NamedTuple, NoReturn
 from pytest_arena.core.records import Answer
 from pytest_arena.core.thinking import without_thinking_in
 
+#: A line with a fence: the text before it, the language, and the rest.
 _OPENING = re.compile(
     r"(?P<lead>(?:[^`]|`[^`]++`(?!`))*?)(?P<fence>`{3,}+|(?<![^ ])~{3,}+)"
     r"[ \t]*+(?P<language>[\w+#.-]*+)(?P<rest>.*)"
 )
-#: Of a list or a quotation.
+#: What Markdown puts before each line of a list's item or a quotation.
 _MARGIN = re.compile(r"[ >]*+(?:(?:[-*]|\d+[.)]) +)?")
-# Four spaces in, backticks are a part of the code, as in a docstring.
+#: A fence at a line's start, or after its code. One that is indented by four spaces belongs to
+#: the code, as in a docstring.
 _CLOSING = re.compile(r"(?: {0,3}|(?!\s*+[#`])(?P<code>[^`]*+)(?=`++\s*$))(?P<fence>`{3,}+|~{3,}+)")
 _STARTS_CODE = re.compile(r"\s*(?:(?:async|class|def|from|import) |[@\[]|\{(?!\.))")
 
@@ -46,26 +48,25 @@ def _opens_a_block(opening: re.Match[str]) -> bool:
 
 
 def _block(opening: re.Match[str], lines: deque[str]) -> Block:
-    """It takes its own lines from `lines`. A reply that was cut short leaves it open."""
+    """Take a block off the front of `lines`. In a reply that was cut short, it never closes."""
     language, fence, lead = opening["language"].lower(), opening["fence"], opening["lead"]
     margin = re.sub("[^>]", " ", lead) if _MARGIN.fullmatch(lead) else ""
-    first, closed, _ = opening["rest"].partition(fence)
+    first = opening["rest"].partition(fence)[0]
     body = [first.strip()] if _STARTS_CODE.match(first) else []
+    closed = fence in opening["rest"]
     while lines and not closed:
         line = lines.popleft()
         line = "" if margin and line == margin.rstrip() else line.removeprefix(margin)
         closing = _CLOSING.match(line)
-        if (
-            closing
-            and closing["fence"].startswith(fence)
-            and not line[closing.end() :][:1].isalnum()
-        ):
-            closed = fence
-            body += [closing["code"]] if closing["code"] else []
-            lines.appendleft(line[closing.end() :])
+        rest = line[closing.end() :] if closing else ""
+        if closing and closing["fence"].startswith(fence) and not rest[:1].isalnum():
+            closed = True
+            if closing["code"]:
+                body.append(closing["code"])
+            lines.appendleft(rest)  # which may open the next block
         else:
             body.append(line)
-    return Block(language, "\n".join(body), bool(closed))
+    return Block(language, "\n".join(body), closed)
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -11,8 +11,8 @@ from pydantic import Field
 from pytest_arena.core.errors import ArenaError, BadValue
 from pytest_arena.core.records import Sample, Score
 from pytest_arena.core.text import as_text, fold, one_line
-from pytest_arena.data.formats.cells import list_in, value_in
-from pytest_arena.scorers.context import Context, Needs, accepted, invalid, quote
+from pytest_arena.data.formats.cells import items_in, list_in, value_in
+from pytest_arena.scorers.context import Context, Needs, bad_label, invalid, quote
 from pytest_arena.scorers.keys import ONE_OR_MORE, Text
 from pytest_arena.scorers.replies import find_option
 
@@ -83,42 +83,48 @@ def _options(sample: Sample, columns: list[str] | None) -> list[str]:
     return options
 
 
-def _named_texts(label: str) -> list[str]:
-    """An object gives each option a score, as in BIG-bench, and the best ones are right."""
-    scores = value_in(label)
-    if (
-        scores
-        and isinstance(scores, dict)
-        and all(isinstance(s, int | float) for s in scores.values())
-    ):
-        best = max(scores.values())
-        return [text for text, score in scores.items() if score == best > 0]
-    return accepted(label)
-
-
-def _named_options(label: str, options: list[str], label_format: LabelFormat) -> frozenset[int]:
+def _named_options(label: str, options: list[str], label_format: LabelFormat) -> set[int]:
     """The options that the label names in this format; none, unless each of its items does."""
     if label_format == "text":
-        texts = list(map(fold, options))
-        if (match := _LETTERED.fullmatch(label.strip())) and fold(label) not in texts:
-            index = LETTERS.index(match[1].upper())
-            return frozenset([index] if texts[index : index + 1] == [fold(match[2])] else ())
-        if _is_marks(accepted(label), options):
-            return frozenset()
-        wanted = {fold(label)} if fold(label) in texts else set(map(fold, _named_texts(label)))
-        found = [index for index, text in enumerate(texts) if text in wanted]
-        return frozenset(found if wanted <= set(texts) else ())
-    found, items = [], accepted(label)
+        return _named_by_text(label, options)
+    items = items_in(label)
     if label_format != "letter" and _is_marks(items, options):
-        return frozenset(index for index, item in enumerate(items) if item == "1")
+        return {index for index, item in enumerate(items) if item == "1"}
+    found = set()
     for item in items:
-        if label_format == "letter":
-            match = _LETTER.fullmatch(item)
-            found.append(LETTERS.index(match[1].upper()) if match else -1)
-        else:
-            match = _NUMBER.fullmatch(item)
-            found.append(int(match[1]) - (label_format == "position") if match else -1)
-    return frozenset(found if all(0 <= index < len(options or LETTERS) for index in found) else ())
+        index = _index_of(item, label_format)
+        if index is None or not 0 <= index < len(options or LETTERS):
+            return set()
+        found.add(index)
+    return found
+
+
+def _index_of(item: str, label_format: LabelFormat) -> int | None:
+    if label_format == "letter":
+        return LETTERS.index(letter[1].upper()) if (letter := _LETTER.fullmatch(item)) else None
+    first = 1 if label_format == "position" else 0
+    return int(number[1]) - first if (number := _NUMBER.fullmatch(item)) else None
+
+
+def _named_by_text(label: str, options: list[str]) -> set[int]:
+    texts = list(map(fold, options))
+    if (match := _LETTERED.fullmatch(label.strip())) and fold(label) not in texts:  # "B. Paris"
+        index = LETTERS.index(match[1].upper())
+        return {index} if texts[index : index + 1] == [fold(match[2])] else set()
+    if _is_marks(items_in(label), options):
+        return set()
+    wanted = {fold(label)} if fold(label) in texts else set(map(fold, _texts_in(label)))
+    found = {index for index, text in enumerate(texts) if text in wanted}
+    return found if wanted <= set(texts) else set()
+
+
+def _texts_in(label: str) -> list[str]:
+    """An object gives each option a score, as in BIG-bench, and the best ones are right."""
+    match value_in(label):
+        case dict(scores) if scores and all(isinstance(s, int | float) for s in scores.values()):
+            best = max(scores.values())
+            return [text for text, score in scores.items() if score == best > 0]
+    return items_in(label)
 
 
 def _is_marks(items: list[str], options: list[str]) -> bool:
@@ -127,16 +133,15 @@ def _is_marks(items: list[str], options: list[str]) -> bool:
 
 
 def _readings(sample: Sample, options: list[str]) -> dict[LabelFormat, frozenset[int]]:
-    """Each way to read the label. Counting from 1 is never assumed."""
+    """The options that the label names, by each format that fits. `position` is never assumed."""
     formats: list[LabelFormat] = ["letter", "text", "index"] if options else ["letter"]
-    return {
-        name: found for name in formats if (found := _named_options(sample.label, options, name))
-    }
+    readings = {name: _named_options(sample.label, options, name) for name in formats}
+    return {name: frozenset(found) for name, found in readings.items() if found}
 
 
 def _right_options(
     sample: Sample, options: list[str], label_format: LabelFormat | None
-) -> frozenset[int]:
+) -> set[int]:
     if label_format:
         right = _named_options(sample.label, options, label_format)
         if not right and label_format != "text":  # ARC letters most rows, and numbers the others
@@ -145,13 +150,11 @@ def _right_options(
         readings = _readings(sample, options)
         if "letter" not in readings and len(set(readings.values())) > 1:
             raise _ambiguous(sample, list(readings))
-        right = next(iter(readings.values()), frozenset())
+        right = set(next(iter(readings.values()), ()))
+    if not right and options:
+        raise bad_label(sample, f"is none of its options. Correct it, or {_FIX}")
     if not right:
-        fix = f"Correct it, or {_FIX}" if options else "Name the options with `choices_column`."
-        raise ArenaError(
-            f"the label of sample {sample.id}, {quote(sample.label)}, "
-            f"is {'none of its options' if options else 'not a letter'}. {fix}"
-        )
+        raise bad_label(sample, "is not a letter. Name the options with `choices_column`.")
     return right
 
 
@@ -159,11 +162,11 @@ def _infer_format(
     columns: list[str] | None, label_format: LabelFormat | None, samples: Sequence[Sample]
 ) -> dict[str, LabelFormat] | None:
     """A label such as 2 may be an index or an option's text. The other rows tell which."""
-    rows = [(sample, _options(sample, columns)) for sample in samples]
-    readings = [_readings(*row) for row in rows]
-    for (sample, options), row in zip(rows, readings, strict=True):
+    options = [_options(sample, columns) for sample in samples]
+    readings = list(map(_readings, samples, options))
+    for sample, own, row in zip(samples, options, readings, strict=True):
         if label_format or not row:
-            _right_options(sample, options, label_format)
+            _right_options(sample, own, label_format)  # raises if the label names no option
     if label_format:
         return None
     fitting = [name for name in get_args(LabelFormat) if all(name in row for row in readings)]
@@ -171,15 +174,11 @@ def _infer_format(
         if len({row[name] for name in fitting or row}) > 1:
             raise _ambiguous(sample, fitting or list(row))
         if not fitting and list(row) == ["index"]:
-            raise ArenaError(
-                f"the label of sample {sample.id}, {quote(sample.label)}, can only be an index, "
-                f"which other rows' labels are not. Correct it, or {_FIX}"
-            )
+            problem = "can only be an index, which other rows' labels are not"
+            raise bad_label(sample, f"{problem}. Correct it, or {_FIX}")
     return {"label_format": fitting[0]} if fitting and samples else None
 
 
 def _ambiguous(sample: Sample, formats: Sequence[str]) -> ArenaError:
-    return ArenaError(
-        f"the label of sample {sample.id}, {quote(sample.label)}, names one option by its "
-        f"{formats[0]} and another by its {formats[1]}. To say which, {_FIX}"
-    )
+    problem = f"names one option by its {formats[0]} and another by its {formats[1]}"
+    return bad_label(sample, f"{problem}. To say which, {_FIX}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import Answer, Sample, Score
 from pytest_arena.core.text import first_few, one_line
 from pytest_arena.data.formats.cells import items_in
@@ -39,7 +40,7 @@ class Context:
     sandbox: Callable[[], Sandbox]
     #: Whether `field` or `extract` chose a part of the answer.
     is_narrowed: bool = False
-    #: The same part of the answer in the run that `Needs.against` names, if it has that part.
+    #: For a scorer with `Needs.against`: that run's answer, narrowed in the same way.
     other: str | None = None
 
     @property
@@ -48,13 +49,15 @@ class Context:
 
     @property
     def labels(self) -> list[str]:
-        return accepted(self.sample.label)
+        """The accepted answers: the items of a label that is a list, or else the label."""
+        return items_in(self.sample.label)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Needs:
     """What a scorer, with its keys, asks of the table, the agent and the machine."""
 
+    #: Every sample must have a label.
     label: bool = False
     #: An empty cell in the label's column means something, and is no gap in the table.
     takes_empty_label: bool = False
@@ -62,25 +65,29 @@ class Needs:
     #: Those of `columns` that the agent must not see.
     hidden_columns: Sequence[str] = ()
     judge: bool = False
-    #: A stored run, whose answers the engine is to hand over.
+    #: A stored run, whose answers come as `Context.other`.
     against: Path | None = None
     #: What the built-in LLM agent is told about the form of its answer.
     instructions: str = ""
+    #: A sample's options, as that agent is shown them.
     options: Callable[[Sample], str] = lambda sample: ""
     #: Raises ArenaError for a table that it cannot score. It may return keys that it inferred.
     check: Callable[[Sequence[Sample]], Mapping[str, object] | None] = lambda samples: None
     sandbox: bool = False
     #: It may return None, to say that it does not apply to an answer.
     may_not_apply: bool = False
-    #: What shows in a tool's result that the call failed, so that the page can mark it too.
+    #: Matches the result of a tool call that failed. The HTML report marks such calls too.
     failed_results: re.Pattern[str] | None = None
     #: Text of our own that its scores depend on, such as a preset's rubric. Part of the digest.
     fixed_text: str = ""
 
 
-def accepted(label: str) -> list[str]:
-    """The items of a label that is a list, or else the label; never an empty one."""
-    return items_in(label)
+#: The accepted answers in a label.
+accepted = items_in
+
+
+def bad_label(sample: Sample, problem: str) -> ArenaError:
+    return ArenaError(f"the label of sample {sample.id}, {quote(sample.label)}, {problem}")
 
 
 def invalid(reason: str) -> Score:

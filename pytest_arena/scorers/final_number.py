@@ -1,4 +1,4 @@
-"""The number that a reply ends on, or that a label is, unless it is only a part of something."""
+"""Reading a reply's final number, or a label's. A part of a formula, such as 2π, is none."""
 
 import re
 from collections import deque
@@ -13,8 +13,8 @@ from pytest_arena.scorers.numbers.spelling import (
     SCALE_WORD,
     VULGAR,
     numbers_in,
-    plain,
     value_of,
+    with_plain_signs,
 )
 
 _TAIL = 80  # characters: most final numbers lie in so few, and scanning more is the main cost
@@ -49,8 +49,8 @@ _FORMULA_AFTER = re.compile(
     | [ ] {_OPERATOR} \s*\Z""",
     re.X,
 )
-#: What mostly stands before a final number. It saves the search for anything else.
-_APART = (": ", "= ")
+#: Most final numbers follow one of these, and then no pattern need be tried on what is before.
+_USUAL_LEADS = (": ", "= ")
 _NEGATIVE = re.compile(r"(?<!\d[ ])\b(?:negative|minus)[ ]\Z", re.I)
 
 _EQUALS = re.compile(r"(?<![<>!])=|≈|\\approx")
@@ -77,10 +77,10 @@ class Number(NamedTuple):
 
 def final_number(reply: str, decimal_comma: bool = False) -> Number | None:
     r"""The number in the last `\boxed{}`, or else the last one in the text."""
-    return read(final_match(reply), decimal_comma)
+    return number_of(_final_match(reply), decimal_comma)
 
 
-def final_match(reply: str) -> re.Match[str] | None:
+def _final_match(reply: str) -> re.Match[str] | None:
     box = last_box(reply)
     return _last(without_citations(reply)) if box is None else _alone(box)
 
@@ -92,10 +92,10 @@ def label_match(label: str) -> re.Match[str] | None:
     if "####" in label:  # as GSM8K marks its results
         return _alone(label.rpartition("####")[2].strip().partition("\n")[0])
     is_short = "\n" not in label and len(label.split()) <= _SHORT_WORDS
-    return _alone(label) if is_short and last_box(label) is None else final_match(label)
+    return _alone(label) if is_short and last_box(label) is None else _final_match(label)
 
 
-def read(match: re.Match[str] | None, decimal_comma: bool) -> Number | None:
+def number_of(match: re.Match[str] | None, decimal_comma: bool) -> Number | None:
     if not match or (value := value_of(match, decimal_comma)) is None:
         return None
     text = match[0].lstrip(CURRENCY)
@@ -103,18 +103,19 @@ def read(match: re.Match[str] | None, decimal_comma: bool) -> Number | None:
 
 
 def _last(text: str) -> re.Match[str] | None:
+    """The last number. All the text is scanned only if it may have begun before the tail."""
     if not (digit := _LAST_DIGIT.match(text)):
         return None
     start, end = max(digit.end() - _TAIL, 0), digit.end() + _MARGIN
-    found = deque(numbers_in(plain(text[start:end])), maxlen=1)
+    found = deque(numbers_in(with_plain_signs(text[start:end])), maxlen=1)
     if start and (not found or found[0].start() < _MARGIN):
-        found = deque(numbers_in(plain(text[:end])), maxlen=1)
+        found = deque(numbers_in(with_plain_signs(text[:end])), maxlen=1)
     return found[0] if found and not _is_in_a_formula(found[0]) else None
 
 
 def _alone(text: str) -> re.Match[str] | None:
     """The number, if there is nothing but words and units round it, or it ends an equation."""
-    *working, text = _EQUALS.split(_LATEX_STYLE.sub("", plain(text)))
+    *working, text = _EQUALS.split(_LATEX_STYLE.sub("", with_plain_signs(text)))
     if any(re.search(r"[,;] |\d[,;][a-z]|\b(?:and|or)\b", side) for side in working[1:]):
         return None  # x = 3, y = 7
     text = re.sub(r"^- ", "-", " ".join(_WORDS_IN_BRACES.sub(r" \1", text).split()))
@@ -131,6 +132,6 @@ def _is_in_a_formula(number: re.Match[str]) -> bool:
 
 
 def _before(pattern: re.Pattern[str], number: re.Match[str]) -> re.Match[str] | None:
-    if not number.start() or number.string.endswith(_APART, 0, number.start()):
+    if not number.start() or number.string.endswith(_USUAL_LEADS, 0, number.start()):
         return None
     return pattern.search(number.string, max(number.start() - _MARGIN, 0), number.start())

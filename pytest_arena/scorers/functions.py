@@ -62,16 +62,17 @@ class UserFunction:
         return self._function(context.sample, answer, **keys)
 
     def validate(self, given: Mapping[str, object], folder: Path) -> dict[str, Any]:
+        """An unquoted 1.10 is tried as a number first, and then as the text that was typed."""
         keys: dict[str, Any] = typed(given)
         for parameter in self.parameters:
             try:
                 keys |= validate(keys, [parameter], folder)
-            except BadValue:  # where it asks for text, 1.10 is as it was typed
+            except BadValue:
                 keys |= validate(given, [parameter], folder)
         return keys
 
     def _resolved(self, annotation: object, otherwise: object) -> Any:
-        """One at a time, since some annotations name what only a type checker imports."""
+        """Evaluate one annotation. Others may name what only a type checker imports, and fail."""
         holder = SimpleNamespace(__annotations__={"key": annotation})
         function = inspect.unwrap(getattr(self._function, "func", self._function))
         if not inspect.isroutine(function):
@@ -83,7 +84,7 @@ class UserFunction:
 
 
 def _allows_none(annotation: Any) -> bool:
-    """Only where it says so: `Any` tells nothing of what the function's author meant."""
+    """Whether it names None. `Any` does not count, since it says nothing of what was meant."""
     if isinstance(annotation, str):
         return bool(_SPELLS_NONE.search(annotation))
     annotation = getattr(annotation, "__value__", annotation)  # of a `type` statement
@@ -110,10 +111,11 @@ def load_function(spec: str, default_name: str, folder: Path) -> UserFunction:
 
 
 def import_function(spec: str, default_name: str) -> UserFunction:
+    target, name = split_spec(spec)
+    name = name or default_name
     try:
         function = load_object(spec, [default_name])
         require_own_neighbours(spec)
-        target, name = split_spec(spec)[0], split_spec(spec)[1] or default_name
         return UserFunction(function, f"{digests(spec)}:{name}", f"{target}:{name}")
     except ArenaError as error:
         raise BadValue(str(error)) from None

@@ -1,18 +1,25 @@
-"""The `judge` scorer."""
+"""The scorers that ask a judge: `judge` of one answer, and `versus` of two."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from pytest_arena.core.errors import BadValue
 from pytest_arena.core.records import Score
 from pytest_arena.core.text import did_you_mean, fold, one_line
 from pytest_arena.scorers.context import Context, Needs
-from pytest_arena.scorers.keys import Text, TextOrFile
-from pytest_arena.scorers.verdicts import PRESETS
+from pytest_arena.scorers.keys import Text, TextOrFile, filled
+from pytest_arena.scorers.verdicts import PREFERENCES, PRESETS
 
 # Shown the label, a judge would grade whether the answer is right.
 _WITHOUT_LABEL = ("grounded", "relevant")
+_VERSUS_RUBRIC = (
+    "The better answer does what the inputs ask for, and is more accurate. If there is a "
+    "reference, take it as true. Between two answers that are equal in that, the clearer is better."
+)
+_WINNERS = {1.0: "this answer", 0.5: "neither", 0.0: "the other"}
 
 
 def judge(
@@ -36,8 +43,8 @@ def judge_needs(
     if not rubric and not preset:
         raise BadValue(f"It needs `rubric` or `preset`. {presets}")
     if preset and preset not in PRESETS:
-        hint = did_you_mean(preset, PRESETS)
-        raise BadValue(f"There is no preset {one_line(preset)!r}.{hint} {presets}", "preset")
+        near = did_you_mean(preset, PRESETS)
+        raise BadValue(f"There is no preset {one_line(preset)!r}.{near} {presets}", "preset")
     if choices is not None and len(set(choices.values())) < 2:
         raise BadValue(
             "`choices` needs verdicts of unequal value, as {poor: 0, good: 1}.", "choices"
@@ -45,3 +52,35 @@ def judge_needs(
     if choices and len(set(map(fold, choices))) < len(choices):
         raise BadValue("Two of `choices` differ only in case. Rename one.", "choices")
     return Needs(label=preset == "correct", judge=True, fixed_text=PRESETS.get(preset or "", ""))
+
+
+def _run_path(value: object, info: ValidationInfo) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise BadValue("write the path of a run folder.")
+    return Path(str(info.context), Path(filled(os.fspath(value))).expanduser()).resolve()
+
+
+RunPath = Annotated[Path, BeforeValidator(_run_path)]
+
+
+def versus(context: Context, *, against: RunPath, rubric: TextOrFile = _VERSUS_RUBRIC) -> Score:
+    """For where it is easier to say which of two answers is better than how good one is."""
+    ours, theirs = context.text, context.other
+    if theirs is None:
+        return Score(1.0, reason="the other run's answer lacks the part that is scored")
+    ahead = context.judge(rubric, PREFERENCES, text=ours, second=theirs)
+    behind = context.judge(rubric, PREFERENCES, text=theirs, second=ours)
+    values = [ahead.value, 1 - behind.value]
+    first, second = (_WINNERS[value] for value in values)
+    found = f"{first} wins in both orders"
+    if first != second:
+        found = f"{first} wins in one order, and {second} in the other"
+    return Score(
+        sum(values) / 2,
+        reason=f"{found}\nShown first, {ahead.reason}\nShown second, {behind.reason}",
+        details={"orders": values, "lengths": [len(ours), len(theirs)]},
+    )
+
+
+def versus_needs(*, against: Path, rubric: str) -> Needs:
+    return Needs(judge=True, against=against)

@@ -55,19 +55,18 @@ def _validate(key: str, value: object, annotation: Any, folder: Path) -> object:
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{first['msg']}, not {one_line(repr(first['input']), 60)}."
-        raise BadValue(f"`{key}`: {problem}", key, *_way_down(value, first["loc"][1:])) from None
+        raise BadValue(
+            f"`{key}`: {problem}", key, *_keys_to_fault(value, first["loc"][1:])
+        ) from None
 
 
-def _way_down(value: Any, location: Sequence[str | int]) -> Iterator[str | int]:
+def _keys_to_fault(value: Any, location: Sequence[str | int]) -> Iterator[str | int]:
     """pydantic's location, without the steps that only name a member of a union."""
     for step in location:
-        if step in (range(len(value)) if isinstance(value, list) else _keys_of(value)):
+        is_index = isinstance(value, list) and step in range(len(value))
+        if is_index or (isinstance(value, Mapping) and step in value):
             value = value[step]
             yield step
-
-
-def _keys_of(value: object) -> list[object]:
-    return list(value) if isinstance(value, Mapping) else []
 
 
 def named_file(value: object) -> str | None:
@@ -118,7 +117,7 @@ def _pattern(value: object) -> object:
 
 
 def _not_about_thinking(sought: str | re.Pattern[str]) -> object:
-    """Or a check that no reasoning leaks into the reply would pass without seeing it."""
+    """Scorers never see reasoning tags, so a check that there are none could not fail."""
     if names_a_tag(sought if isinstance(sought, str) else sought.pattern.replace("\\", "")):
         raise BadValue(
             "reasoning and its tags are taken off before an answer is scored. Leave the tag out, "

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from pytest_arena.core.errors import Unavailable
 from pytest_arena.core.records import Sample, Score
 from pytest_arena.scorers.context import Context, Needs, any_of, invalid, quote
-from pytest_arena.scorers.time_limit import Processes, TooSlow
+from pytest_arena.scorers.time_limit import ProcessPool, TooSlow
 
 TIMEOUT_SECONDS = 5.0
 
 _TAIL = 20_000  # characters: an answer comes last
 _INTERVAL = re.compile(r"\[\s*-?[\d.]+\s*,\s*-?[\d.]+\s*\]")
 _INSTALL = "Run `pip install 'pytest-arena[math]'`."
-_verifiers = Processes("pytest_arena.scorers.limited.expressions")
+_verifiers = ProcessPool("pytest_arena.scorers.limited.expressions")
 
 
 def math(context: Context) -> Score:
@@ -39,7 +39,7 @@ def math_needs() -> Needs:
 def _check_installed(samples: Sequence[Sample]) -> None:
     if not importlib.util.find_spec("math_verify"):
         raise Unavailable(f"`math` needs math-verify. {_INSTALL}")
-    _compare("", [])  # a broken install shows now
+    _compare("", [])  # so that a broken install shows before any call is paid for
 
 
 def _compare(text: str, labels: list[str]) -> tuple[str | None, bool]:

@@ -1,4 +1,4 @@
-"""Putting a suite's regular expressions to an answer. One that takes too long raises TooSlow."""
+"""Matching a suite's regular expressions to an answer. One that takes too long raises TooSlow."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from functools import lru_cache
 from pytest_arena.core.text import as_text, one_line
 from pytest_arena.core.traces import ToolCall
 from pytest_arena.scorers.limited.matching import first_match, last_group
-from pytest_arena.scorers.time_limit import Processes, TooSlow
+from pytest_arena.scorers.time_limit import ProcessPool, TooSlow
 
 TIMEOUT_SECONDS = 1.0
 
@@ -16,7 +16,7 @@ _FEW_STEPS = 10**8
 #: A repeated group, a reference to a group, or a comment that could hide either.
 _UNBOUNDED = re.compile(r"\)\s*[*+{]|\\\d|\(\?P=|#")
 
-_matchers = Processes("pytest_arena.scorers.limited.matching")
+_matchers = ProcessPool("pytest_arena.scorers.limited.matching")
 
 
 def search(pattern: re.Pattern[str], text: str) -> str | None:

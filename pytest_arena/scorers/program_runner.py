@@ -22,7 +22,7 @@ def take_token() -> bytes:
 
 
 def run(answer_end: int) -> bytes:
-    """Returns, with the end of the token's line, only if the tests ran to their end."""
+    """Run the program. It returns only if the tests ran to their end, and gives a line break."""
     module = sys.modules["__main__"] = ModuleType("__main__")
     module.__file__, sys.argv = PROGRAM, [PROGRAM]
     source = Path(PROGRAM).read_text(encoding="utf-8")

@@ -22,7 +22,7 @@ from pytest_arena.scorers.blocks import fenced_blocks
 from pytest_arena.scorers.context import Context, Needs, invalid, quote
 from pytest_arena.scorers.keys import TextOrFile
 from pytest_arena.scorers.limited.assembling import DEFINITION
-from pytest_arena.scorers.time_limit import Processes, TooSlow
+from pytest_arena.scorers.time_limit import ProcessPool, TooSlow
 
 MEMORY_MB = 4096
 _READING_SECONDS = 5.0
@@ -33,7 +33,7 @@ _PYTHON = ("python", "python3", "py")
 _RUNNER = Path(__file__).with_name("program_runner.py")
 # More programs than processors would slow each other down, and fail by the clock.
 _slots = threading.Semaphore(os.cpu_count() or 1)
-_assemblers = Processes("pytest_arena.scorers.limited.assembling")
+_assemblers = ProcessPool("pytest_arena.scorers.limited.assembling")
 
 
 def code(
@@ -108,7 +108,7 @@ def _blocks_in(text: str) -> list[str]:
 
 
 def _name(match: re.Match[str]) -> str | None:
-    """None for `{{word}}`, and for Python such as `{x for x in y}` and `{None}`."""
+    """The placeholder's name. None for `{{word}}`, and for Python such as `{x for x in y}`."""
     name = match[2]
     if not name or name in ("None", "True", "False"):
         return None
@@ -133,7 +133,7 @@ def _fill(program: str, row: Mapping[str, str]) -> tuple[str, str]:
 
 
 def _cell(cell: str, before: str, after: str) -> str:
-    """Alone on its line, a list holds statements: left as a list, it would test nothing."""
+    """Alone on its line, a list of texts becomes lines of code, or it would test nothing."""
     if (before + after).strip() or (lines := list_in(cell)) is None:
         return cell
     return f"\n{before}".join(lines) if all(isinstance(line, str) for line in lines) else cell

@@ -28,7 +28,6 @@ from pytest_arena.scorers.keys import validate
 from pytest_arena.scorers.schemas import Schema
 from pytest_arena.scorers.scorer import CommonKeys, Scorer
 from pytest_arena.scorers.verdicts import PRESETS
-from pytest_arena.scorers.versus import versus, versus_needs
 from pytest_arena.usercode.sources import Inline, code_digest, is_path
 
 ENTRY_POINT_GROUP = "pytest_arena.scorers"
@@ -37,12 +36,14 @@ UNNAMED = "scorer"
 
 
 class BuiltIn(NamedTuple):
-    #: Of a Context. Its keyword parameters are the scorer's keys.
+    #: Scores a Context. Its keyword parameters are the scorer's keys.
     function: Callable[..., Score]
-    #: Of the same keys. Raises BadValue for those that make no sense together.
+    #: Takes the same keys. Raises BadValue for those that make no sense together.
     needs: Callable[..., Needs]
     #: The value that passes, unless the suite says otherwise.
     threshold: float = 1.0
+    #: Raise it when the scorer's results change, so that stored scores are made again.
+    revision: int = 1
 
 
 BUILT_IN = {
@@ -58,11 +59,9 @@ BUILT_IN = {
     "code": BuiltIn(programs.code, programs.code_needs),
     "tools": BuiltIn(tools.tools, tools.tools_needs),
     "judge": BuiltIn(judges.judge, judges.judge_needs),
-    "versus": BuiltIn(versus, versus_needs, threshold=0.5),
+    "versus": BuiltIn(judges.versus, judges.versus_needs, threshold=0.5),
 }
-#: Raise a number when its scorer's results change, so that stored scores are made again.
-_REVISIONS = dict.fromkeys(BUILT_IN, 1)
-#: The same for what users' functions are given and may return, and for `field` and `extract`.
+#: The revisions of what users' functions are given and may return, and of `field` and `extract`.
 _FUNCTIONS_REVISION = 1
 _NARROWING_REVISION = 1
 _COMMON = inspect.signature(CommonKeys).parameters
@@ -88,17 +87,20 @@ def installed() -> dict[str, str]:
 def _build(
     name: str, config: object, folder: Path, label_column: str | None, unsandboxed: bool
 ) -> Scorer:
-    is_mapping = isinstance(config, Mapping)
-    given = {str(k): v for k, v in config.items()} if isinstance(config, Mapping) else {}
-    if is_mapping and "type" not in given:
-        is_named = name == UNNAMED and len(given) == 1  # as in `- brief: {type: length}`
-        hint = " Remove the dash before its name." * is_named
-        raise BadValue(f"It needs the key `type`: {', '.join(BUILT_IN)}, or path.py:name.{hint}")
-    kind = given.pop("type", config)
+    if isinstance(config, Mapping):
+        given = {str(key): value for key, value in config.items()}
+        if "type" not in given:
+            problem = f"It needs the key `type`: {', '.join(BUILT_IN)}, or path.py:name."
+            if name == UNNAMED and len(given) == 1:  # as in `- brief: {type: length}`
+                problem += " Remove the dash before its name."
+            raise BadValue(problem)
+        kind, kind_keys = given.pop("type"), ["type"]
+    else:
+        given, kind, kind_keys = {}, config, []
     try:
         found = _find(kind, name, folder)
     except BadValue as error:
-        raise BadValue(str(error), *["type"] * is_mapping) from None
+        raise BadValue(str(error), *kind_keys) from None
 
     own = {key: value for key, value in given.items() if key not in _COMMON}
     function: Callable[..., object]
@@ -107,9 +109,9 @@ def _build(
         _refuse_unknown(own, [parameter.name for parameter in parameters])
         keys = validate(own, parameters, folder)
         function, needs = found.function, found.needs(**keys)
-        # A run counts by its answers, which the plan adds, and not by where it lies.
-        identity = [kind, {k: v for k, v in keys.items() if k != "against"}, needs.fixed_text]
-        identity.append(_REVISIONS[str(kind)])
+        # Where the other run of `versus` lies does not matter. The plan adds its answers' digest.
+        own_keys = {key: value for key, value in keys.items() if key != "against"}
+        identity = [kind, own_keys, needs.fixed_text, found.revision]
         given.setdefault("threshold", found.threshold)
     else:
         names = [parameter.name for parameter in found.parameters]
@@ -119,7 +121,9 @@ def _build(
                 "Rename its parameter.",
                 clash[0],
             )
-        _refuse_unknown(own, [*names, *(own.keys() - {"judge"} if found.takes_any_key else ())])
+        if found.takes_any_key:
+            names += own.keys() - {"judge"}
+        _refuse_unknown(own, names)
         keys = found.validate(own, folder)
         function, needs = found, Needs(judge=found.takes_judge, may_not_apply=found.allows_none)
         own_keys = {key: keys[key] for key in own}
@@ -166,9 +170,9 @@ def _refuse_unknown(given: Mapping[str, object], names: list[str]) -> None:
     known = [*names, *_COMMON]
     for key in given:
         if key not in known:
-            hint = did_you_mean(key, known) or f" Its keys are {', '.join(known)}."
-            hint = " Quote text that holds a comma." if given[key] == "" else hint
-            raise BadValue(f"It has no key {one_line(key)!r}.{hint}", key)
+            fix = did_you_mean(key, known) or f" Its keys are {', '.join(known)}."
+            fix = " Quote text that holds a comma." if given[key] == "" else fix
+            raise BadValue(f"It has no key {one_line(key)!r}.{fix}", key)
 
 
 def _digest(identity: object) -> str:

@@ -6,17 +6,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationInfo
-
 from pytest_arena.core.errors import BadValue
 from pytest_arena.core.text import as_json, first_few, one_line, typed
 from pytest_arena.scorers.blocks import parse_json
 from pytest_arena.scorers.keys import named_file, read_file
-from pytest_arena.scorers.time_limit import Processes, TooSlow
+from pytest_arena.scorers.time_limit import ProcessPool, TooSlow
 
 TIMEOUT_SECONDS = 3.0
 
-_validators = Processes("pytest_arena.scorers.limited.validating")
+_validators = ProcessPool("pytest_arena.scorers.limited.validating")
 
 
 class Schema:
@@ -33,7 +31,7 @@ class Schema:
         try:
             draft.check_schema(content)
         except SchemaError as error:
-            cause = error.context[0] if error.context else error  # of a choice, the usual one
+            cause = error.context[0] if error.context else error  # of an anyOf, its first branch
             problem = f"at {error.json_path}, {one_line(cause.message, 200)}"
             raise BadValue(f"it is not a JSON Schema: {problem}.", *error.absolute_path) from None
         if not content.keys() & draft.VALIDATORS:
@@ -62,10 +60,6 @@ class Schema:
         return f"read JSON that does not fit the schema: {fault}" if fault else ""
 
 
-def load_schema(value: object, info: ValidationInfo) -> Schema:
-    return schema_in(value, Path(str(info.context)))
-
-
 def schema_in(value: object, folder: Path) -> Schema:
     path = str(value) if isinstance(value, str | Path) else named_file(value)
     if path is None:
@@ -86,7 +80,7 @@ def schema_in(value: object, folder: Path) -> Schema:
 
 def _check_spelling(resource: Any, keywords: Collection[str]) -> None:
     """The standard ignores a keyword that it does not know, so a slip would check nothing."""
-    for key in resource.contents if isinstance(resource.contents, dict) else ():
+    for key in _keywords_of(resource):
         is_own = key in keywords or key.startswith(("x-", "$"))
         if not is_own and (near := get_close_matches(key, keywords, n=1, cutoff=0.82)):
             raise BadValue(f"{one_line(key)!r} is no keyword. Did you mean {near[0]!r}?")
@@ -97,8 +91,7 @@ def _check_spelling(resource: Any, keywords: Collection[str]) -> None:
 def _check_references(resource: Any, resolver: Any) -> None:
     from referencing.exceptions import Unresolvable
 
-    keywords = resource.contents if isinstance(resource.contents, dict) else {}
-    for reference in filter(None, map(keywords.get, ("$ref", "$dynamicRef"))):
+    for reference in filter(None, map(_keywords_of(resource).get, ("$ref", "$dynamicRef"))):
         try:
             resolver.lookup(reference)
         except (Unresolvable, ValueError):
@@ -108,3 +101,7 @@ def _check_references(resource: Any, resolver: Any) -> None:
             ) from None
     for child in resource.subresources():
         _check_references(child, resolver.in_subresource(child))
+
+
+def _keywords_of(resource: Any) -> dict[str, Any]:
+    return resource.contents if isinstance(resource.contents, dict) else {}  # or true, or false

@@ -16,9 +16,10 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import Answer, Sample, Score
 from pytest_arena.core.text import as_text, did_you_mean, one_line
 from pytest_arena.core.thinking import without_thinking
+from pytest_arena.data.formats.cells import items_in
 from pytest_arena.sandbox import Sandbox
 from pytest_arena.scorers.blocks import json_of
-from pytest_arena.scorers.context import Context, Judge, Needs, accepted, invalid, quote
+from pytest_arena.scorers.context import Context, Judge, Needs, invalid, quote
 from pytest_arena.scorers.functions import UserFunction
 from pytest_arena.scorers.keys import AnswerRegex, JMESPath, compile_path
 from pytest_arena.scorers.patterns import extract
@@ -53,8 +54,9 @@ class Scorer:
         own_label = [common.label_column] if common.label_column else []
         self.name = name
         self.advisory = common.advisory
+        #: Of all that its scores depend on. Stored scores hold for as long as it is the same.
         self.digest = digest
-        #: The same without the user's code, which `code` names.
+        #: The digest of its keys alone. For a user's function, `code` says where that is.
         self.keys_digest = keys_digest
         self.code = function.spec if isinstance(function, UserFunction) else ""
         #: What it reads from `sample.row`. The suite's own label comes as `sample.label`.
@@ -106,7 +108,7 @@ class Scorer:
             return narrowed
         sample = self._labelled(sample)
         if self.asks_judge:
-            judge = partial(self._graded, judge, text=narrowed.text, label=sample.label)
+            judge = partial(self._ask_judge, judge, text=narrowed.text, label=sample.label)
         context = Context(sample, narrowed, judge, self._sandbox, narrowed is not answer)
         if other and isinstance(part := self._narrowed(other), Answer):
             context.other = part.text
@@ -115,7 +117,7 @@ class Scorer:
             return self._awaited(result)
         return self._as_score(result)
 
-    def _graded(self, judge: Judge, *args: Any, **keywords: Any) -> Score:
+    def _ask_judge(self, judge: Judge, *args: Any, **keywords: Any) -> Score:
         score = judge(*args, **keywords)
         score.passed = score.value >= self._common.threshold
         return score
@@ -123,10 +125,10 @@ class Scorer:
     def _checked(self, sample: Sample) -> Sample:
         for column in self.columns:
             if column not in sample.row:
-                hint = did_you_mean(column, sample.row) or " Check its name."
-                raise ArenaError(f"sample {sample.id} has no column {column!r}.{hint}")
+                fix = did_you_mean(column, sample.row) or " Check its name."
+                raise ArenaError(f"sample {sample.id} has no column {column!r}.{fix}")
         sample = self._labelled(sample)
-        if self._needs.label and not accepted(sample.label):
+        if self._needs.label and not items_in(sample.label):
             fix = "Name the column that holds it with `label_column`."
             if self._label_column in sample.row and self._label_column not in sample.inputs:
                 if self._needs.takes_empty_label and self._common.label_column != "":
@@ -140,6 +142,7 @@ class Scorer:
         return sample if column is None else replace(sample, label=column and sample.row[column])
 
     def _narrowed(self, answer: Answer) -> Answer | Score:
+        """The part that `field` and `extract` choose, or an invalid Score if there is none."""
         if field := self._common.field:
             try:
                 value = compile_path(field).search(json_of(answer))
@@ -166,25 +169,28 @@ class Scorer:
                 "it returned None. Return False for a bad answer, or annotate it "
                 "`-> bool | None` if None means that it does not apply."
             )
-        given: Any = result if isinstance(result, Score) else None
-        value = self._as_value(result if given is None else given.value)
-        passed = value >= self._common.threshold
-        if given is None:
-            return Score(value, passed, f"returned {result}")
-        if isinstance(given.passed, str):
+        if not isinstance(result, Score):
+            value = self._as_value(result)
+            return Score(value, value >= self._common.threshold, f"returned {result}")
+        value = self._as_value(result.value)
+        passed: object = result.passed
+        if isinstance(passed, str):
             raise TypeError(f"Scorer {self.name!r} returned text as `passed`. Write reason=...")
-        passed = passed and not given.invalid if given.passed is None else bool(given.passed)
-        fields = given.fields and {str(name): bool(ok) for name, ok in given.fields.items()}
-        reason, details = as_text(given.reason), given.details if self.is_built_in else None
+        if passed is None:
+            passed = value >= self._common.threshold and not result.invalid
         return Score(
-            value, passed, reason, invalid=bool(given.invalid), fields=fields, details=details
+            value,
+            bool(passed),
+            as_text(result.reason),
+            invalid=bool(result.invalid),
+            fields=result.fields and {str(name): bool(ok) for name, ok in result.fields.items()},
+            details=result.details if self.is_built_in else None,
         )
 
     def _as_value(self, value: Any) -> float:
         if getattr(value, "ndim", None) == 0:  # NumPy's bool is no number to Python
             value = value.item()
-        is_number = issubclass(type(value), int | float | Decimal | numbers.Real)
-        if not is_number:
+        if not issubclass(type(value), int | float | Decimal | numbers.Real):
             raise TypeError(
                 f"Scorer {self.name!r} returned {one_line(repr(value), 60)}. "
                 "Return a bool, a number from 0 to 1, or a Score of such a number."

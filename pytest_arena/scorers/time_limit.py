@@ -26,8 +26,8 @@ class TooSlow(Exception):
     """The work outran its time or its memory."""
 
 
-class Processes:
-    """Those that serve one module of `limited`. They start on first use, and threads share them."""
+class ProcessPool:
+    """Processes that run one module of `limited`. They start on first use; threads share them."""
 
     def __init__(self, module: str) -> None:
         self._module = module
@@ -76,7 +76,7 @@ class _Process:
             start_new_session=True,
         )
         try:
-            _, error = self.ask(b"")
+            _, error = self.ask(b"")  # its first reply comes unasked, once the module has loaded
         except EOFError:
             error = ImportError(f"the process for {module} ended as it started")
         if error:

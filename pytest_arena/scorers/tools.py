@@ -1,6 +1,6 @@
 """The `tools` scorer."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -12,14 +12,12 @@ from pytest_arena.core.text import as_json, count, first_few, one_line
 from pytest_arena.core.traces import ToolCall, is_conversation, tool_calls_in
 from pytest_arena.data.formats.cells import list_in
 from pytest_arena.scorers.blocks import json_of
-from pytest_arena.scorers.context import Context, Needs, invalid, quote
+from pytest_arena.scorers.context import Context, Needs, bad_label, invalid, quote
+from pytest_arena.scorers.differences import Pair, differences, first_faults, shown
 from pytest_arena.scorers.keys import ONE_OR_MORE, Regex, Text
 from pytest_arena.scorers.patterns import has_failed
-from pytest_arena.scorers.structured import MISSING, difference, first_faults, is_equal, spelt
 
 Arguments = Literal["exact", "subset", "ignore"]
-#: How a call that was made differs from one that is wanted.
-Differences = Callable[[ToolCall, ToolCall], Iterator[str]]
 
 _FORM = 'Write a JSON list such as [{"name": "search", "arguments": {"q": "x"}}], or [] for no call'
 
@@ -36,18 +34,18 @@ def tools(
     """For an agent that is right if it does the right things, whatever it says."""
     if (seen := _calls_of(context)) is None:
         return invalid(f"read {quote(context.text)}, wanted a list of tool calls or of messages")
-    made, failures = list[ToolCall](), list[ToolCall]()
+    made: list[ToolCall] = []
+    failures: list[ToolCall] = []
     for call in _among(only, seen):
         (failures if has_failed(call, failed) else made).append(call)
-    wanted = _among(only, _labelled(context.sample.label, arguments))
-    differences = partial(_differences, arguments)
+    wanted = _among(only, _wanted_calls(context.sample.label, arguments))
 
-    missing, spare = _unmatched(made, wanted, differences)
-    faults = [_why_missing(call, spare, failures, differences) for call in missing]
+    missing, spare = _unmatched(made, wanted, arguments)
+    faults = [_why_missing(call, spare, failures, arguments) for call in missing]
     if extra == "forbid":
-        faults += [f"extra {_shown(call)}" for call in spare]
+        faults += [f"extra {_call_text(call)}" for call in spare]
     if order == "strict" and not faults:
-        faults = _out_of_order(made, wanted, differences)
+        faults = _out_of_order(made, wanted, arguments)
     said = first_faults(faults) or f"made the {count(len(wanted), 'call')} wanted"
     left_out = f" ({count(len(failures), 'failed call')} left out)" if failures else ""
     if faults and not (seen or context.answer.messages or context.is_narrowed):
@@ -64,12 +62,10 @@ def _check(arguments: Arguments, required: list[str] | None, samples: Sequence[S
     names = set()
     for sample in samples:
         try:
-            names |= {call.name for call in _labelled(sample.label, arguments)}
+            names |= {call.name for call in _wanted_calls(sample.label, arguments)}
         except ValueError as error:
-            raise ArenaError(
-                f"the label of sample {sample.id}, {quote(sample.label)}, {error}. {_FORM}, "
-                "or name another column with `label_column`."
-            ) from None
+            fix = f"{_FORM}, or name another column with `label_column`."
+            raise bad_label(sample, f"{error}. {fix}") from None
     if required and names and names.isdisjoint(required):
         raise ArenaError(
             "no label calls a tool of `only`, so with `extra: allow` every answer would pass. "
@@ -77,7 +73,7 @@ def _check(arguments: Arguments, required: list[str] | None, samples: Sequence[S
         )
 
 
-def _labelled(label: str, arguments: Arguments) -> list[ToolCall]:
+def _wanted_calls(label: str, arguments: Arguments) -> list[ToolCall]:
     if (items := as_json(list_in(label))) is None:
         raise ValueError("is not a list of tool calls")
     calls = tool_calls_in([{"tool_calls": items}])
@@ -112,7 +108,7 @@ def _among(names: list[str] | None, calls: list[ToolCall]) -> list[ToolCall]:
 
 
 def _unmatched(
-    made: list[ToolCall], wanted: list[ToolCall], differences: Differences
+    made: list[ToolCall], wanted: list[ToolCall], rule: Arguments
 ) -> tuple[list[ToolCall], list[ToolCall]]:
     """The wanted calls, and the made ones, that the largest matching leaves without a partner."""
     if not (made and wanted):
@@ -120,41 +116,44 @@ def _unmatched(
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
-    fits = [[not any(differences(call, each)) for call in made] for each in wanted]
+    fits = [[_fits(call, each, rule) for call in made] for each in wanted]
     partners = maximum_bipartite_matching(csr_array(fits), perm_type="column").tolist()
     missing = [call for call, partner in zip(wanted, partners, strict=True) if partner < 0]
     return missing, [call for position, call in enumerate(made) if position not in partners]
 
 
 def _why_missing(
-    wanted: ToolCall, spare: list[ToolCall], failures: list[ToolCall], differences: Differences
+    wanted: ToolCall, spare: list[ToolCall], failures: list[ToolCall], rule: Arguments
 ) -> str:
-    """The nearest call of the same tool is taken for an attempt at it, and is no longer spare."""
+    """The nearest spare call of that tool counts as an attempt, and is removed from `spare`."""
     if attempts := _among([wanted.name], spare):
-        nearest = min(attempts, key=lambda call: len(list(differences(call, wanted))))
+        nearest = min(attempts, key=lambda call: len(list(_differences(call, wanted, rule))))
         spare.remove(nearest)
-        first, *others = differences(nearest, wanted)
+        first, *others = _differences(nearest, wanted, rule)
         more = f", and {count(len(others), 'more difference')}" if others else ""
         return f"different {one_line(wanted.name)}: {first}{more}"
-    was_tried = any(not any(differences(call, wanted)) for call in failures)
-    return f"missing {_shown(wanted)}" + ", which was called but failed" * was_tried
+    if any(_fits(call, wanted, rule) for call in failures):
+        return f"missing {_call_text(wanted)}, which was called but failed"
+    return f"missing {_call_text(wanted)}"
 
 
-def _out_of_order(
-    made: list[ToolCall], wanted: list[ToolCall], differences: Differences
-) -> list[str]:
+def _out_of_order(made: list[ToolCall], wanted: list[ToolCall], rule: Arguments) -> list[str]:
     later = iter(made)  # each wanted call uses up those before its match
     for position, each in enumerate(wanted):
-        if all(any(differences(call, each)) for call in later):
-            return [f"out of order: {_shown(each)} must come after {_shown(wanted[position - 1])}"]
+        if not any(_fits(call, each, rule) for call in later):
+            before = _call_text(wanted[position - 1])
+            return [f"out of order: {_call_text(each)} must come after {before}"]
     return []
 
 
-def _differences(rule: Arguments, made: ToolCall, wanted: ToolCall) -> Iterator[str]:
+def _fits(made: ToolCall, wanted: ToolCall, rule: Arguments) -> bool:
     if made.name != wanted.name:
-        yield "another tool"
-    elif rule != "ignore":
-        yield from _unequal(_arguments(made), _arguments(wanted), "", rule)
+        return False
+    return rule == "ignore" or not any(_differences(made, wanted, rule))
+
+
+def _differences(made: ToolCall, wanted: ToolCall, rule: Arguments) -> Iterator[Pair]:
+    return differences(_arguments(made), _arguments(wanted), subset=rule == "subset")
 
 
 def _arguments(call: ToolCall) -> Any:
@@ -162,17 +161,5 @@ def _arguments(call: ToolCall) -> Any:
     return {} if call.arguments in (None, "") else call.arguments
 
 
-def _unequal(read: Any, wanted: Any, path: str, rule: Arguments) -> Iterator[str]:
-    if isinstance(read, dict) and isinstance(wanted, dict):
-        for key in wanted if rule == "subset" else wanted | read:
-            below = f"{path}.{key}" if path else key
-            yield from _unequal(read.get(key, MISSING), wanted.get(key, MISSING), below, rule)
-    elif isinstance(read, list) and isinstance(wanted, list) and len(read) == len(wanted):
-        for position, (one, other) in enumerate(zip(read, wanted, strict=True)):
-            yield from _unequal(one, other, f"{path}[{position}]", rule)
-    elif not is_equal(read, wanted):
-        yield difference(path, read, wanted)
-
-
-def _shown(call: ToolCall) -> str:
-    return f"{one_line(call.name)}({spelt(call.arguments) if call.arguments else ''})"
+def _call_text(call: ToolCall) -> str:
+    return f"{one_line(call.name)}({shown(call.arguments) if call.arguments else ''})"

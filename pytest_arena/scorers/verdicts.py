@@ -6,12 +6,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 from pytest_arena.core.records import Json
-from pytest_arena.scorers.replies import exact_label, find_label, without_thinking
-from pytest_arena.scorers.replies.context import CORRECTION
+from pytest_arena.scorers.replies import exact_label, find_label
+from pytest_arena.scorers.replies.hedges import CORRECTION
 from pytest_arena.scorers.replies.labels import Labels
 from pytest_arena.scorers.replies.objects import as_object, replace_objects
 from pytest_arena.scorers.replies.quotations import JudgedSource, words
-from pytest_arena.scorers.replies.reader import read
+from pytest_arena.scorers.replies.reader import read_label, without_reasoning
 from pytest_arena.scorers.replies.spelling import plain
 
 PRESETS: dict[str, str] = {
@@ -85,7 +85,7 @@ def judge_prompt(question: Mapping[str, str], verdicts: Sequence[str]) -> tuple[
         for key in _SECTIONS
         if key in question and (key != "label" or question[key])
     }
-    # No text can hold its own digest, so none can close its tag.
+    # The tags' code is a digest of the texts, so no text can hold it and close its own tag.
     code = hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:16]
     message = "\n\n".join(f"<{tag}-{code}>\n{text}\n</{tag}-{code}>" for tag, text in shown.items())
     schema = {
@@ -106,9 +106,10 @@ def read_verdict(reply: str, verdicts: Sequence[str], quoted: str) -> tuple[str,
     `quoted` is what the judge was shown. A verdict that may have been copied from it is not taken.
     """
     source = JudgedSource(quoted)
-    said = reply if as_object(reply) else without_thinking(reply)
+    said = without_reasoning(reply)
     objects, prose = _own_objects(said, source)
-    index = None if _CUT_BEFORE_VERDICT.match(prose) else read(prose, Labels(verdicts), source)
+    is_cut = _CUT_BEFORE_VERDICT.match(prose)
+    index = None if is_cut else read_label(prose, Labels(verdicts), source)
     in_prose = None if index is None else verdicts[index]
     is_corrected = CORRECTION.search(plain(prose))
 

@@ -9,12 +9,13 @@ _UNSPACED = (
     *("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN", "JAVANESE", "BALINESE"),
 )
 _SPACE = "[ \u00a0\u2009\u202f]"
-# These match at a digit that is not where its number starts, and after one that is not its end.
+#: Matches at a digit that is in the middle of a number.
 _NUMBER_BEGAN = re.compile(
     rf"""(?<=\d) | (?<=\d[.,/:']) | (?<=(?<![\w.])\.) | (?<=(?<![\w)%-])[-\u2212])
     | (?<=(?<!\d{{4}})(?<=\d){_SPACE})\d{{3}}(?!\d)""",
     re.X,
 )
+#: Matches after a digit that is not its number's last.
 _NUMBER_GOES_ON = re.compile(
     rf"""\d | (?!\.0+(?!\d))[.,/:'^]\d | e[-+]?\d | (?<!\d{{4}}){_SPACE}\d{{3}}(?!\d)
     | {_SPACE}(?:hundred|thousand|[mb]illion|trillion)\b""",

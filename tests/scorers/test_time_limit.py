@@ -4,7 +4,7 @@ import pytest
 
 from pytest_arena import Answer, ToolCall, evaluate
 from pytest_arena.scorers import patterns, schemas
-from pytest_arena.scorers.time_limit import Processes
+from pytest_arena.scorers.time_limit import ProcessPool
 
 pytestmark = pytest.mark.slow
 
@@ -43,9 +43,9 @@ def test_a_pattern_that_backtracks(scorer, output, label, monkeypatch, tmp_path)
 
 def test_what_the_function_raises_comes_through():
     with pytest.raises(ValueError, match=r"math domain error|nonnegative"):
-        Processes("math").call("sqrt", -1, seconds=5)
+        ProcessPool("math").call("sqrt", -1, seconds=5)
 
 
 def test_a_module_that_does_not_load_is_named():
     with pytest.raises(ImportError, match="No module named 'absent'"):
-        Processes("absent").call("any", seconds=5)
+        ProcessPool("absent").call("any", seconds=5)

@@ -38,6 +38,7 @@ def assemble(before: str, reply: str, blocks: list[str], after: str) -> tuple[st
     if not answer.strip():
         return None
     source = (before + answer + after).encode(errors="replace")
+    # The answer's first and last line. Bytes split into lines as the parser does, unlike text.
     first = len(f"{before}.".encode(errors="replace").splitlines())
     last = first + len(answer.rstrip("\r\n").encode(errors="replace").splitlines()) - 1
     # A line that the answer shares with the tests is the tests'.
@@ -59,13 +60,13 @@ def _solution(blocks: list[str], wanted: set[str]) -> Iterator[str]:
     trees = [_parsed(block) for block in blocks]
     defined = [set(DEFINITION.findall(block)) for block in blocks]
     written = [written_by(tree or ()) | names for tree, names in zip(trees, defined, strict=True)]
-    solid = [n for n, tree in enumerate(trees) if not _is_only_imports(tree)]
-    main, *_ = [
-        *(n for n in solid if defined[n] & wanted),
-        *(n for n in solid if blocks[n].lstrip("\r\n").startswith((" ", "\t"))),  # a body alone
-        *(n for n in solid if written[n] & wanted and not _imports_any(trees[n], wanted)),
-        *(n for n in solid if defined[n]),
-        *solid,
+    with_code = [n for n, tree in enumerate(trees) if not _is_only_imports(tree)]
+    main, *_ = [  # the block that is the solution, by falling strength of evidence
+        *(n for n in with_code if defined[n] & wanted),
+        *(n for n in with_code if blocks[n].lstrip("\r\n").startswith((" ", "\t"))),  # a body alone
+        *(n for n in with_code if written[n] & wanted and not _imports_any(trees[n], wanted)),
+        *(n for n in with_code if defined[n]),
+        *with_code,
         0,
     ]
     is_whole = trees[main] is not None
@@ -99,7 +100,7 @@ def _examples(program: list[ast.stmt], own: list[ast.stmt], wanted: set[str]) ->
         else:
             others.append(statement)
     # Where the tests name no function, the answer is a script, and all of it counts.
-    tried = solutions and solutions | _OF_AN_EXAMPLE
+    tried = solutions | _OF_AN_EXAMPLE if solutions else set()
     for statement in reversed(others):
         attributes = {node.attr for node in ast.walk(statement) if isinstance(node, ast.Attribute)}
         if tried & (reached(read_by(statement), sources) | attributes):

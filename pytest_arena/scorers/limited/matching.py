@@ -1,4 +1,4 @@
-"""Putting a regular expression to a text."""
+"""Searching a text with a regular expression."""
 
 import re
 from collections import deque
@@ -11,6 +11,8 @@ def first_match(pattern: re.Pattern[str], text: str) -> str | None:
 
 def last_group(pattern: re.Pattern[str], text: str) -> str | None:
     # A pattern such as `(.*)` also matches the nothing at the very end.
-    for match in deque((match for match in pattern.finditer(text) if match[0]), maxlen=1):
-        return next((group for group in match.groups() or [match[0]] if group is not None), None)
-    return None
+    last = deque((match for match in pattern.finditer(text) if match[0]), maxlen=1)
+    if not last:
+        return None
+    groups = last[0].groups() or [last[0].group()]
+    return next((group for group in groups if group is not None), None)

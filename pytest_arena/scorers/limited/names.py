@@ -17,7 +17,7 @@ def words_in(code: str) -> set[str]:
 
 
 def free_names(code: str) -> set[str]:
-    """Those that it reads and does not bind. Of code that does not compile, all its words."""
+    """The names that the code reads and does not bind. If it does not compile, all its words."""
     try:
         tables = [symtable.symtable(code, "program", "exec")]
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -34,7 +34,7 @@ def read_by(statement: ast.stmt) -> set[str]:
 
 
 def written_by(nodes: Iterable[ast.AST]) -> set[str]:
-    """Those that they bind, or whose items or attributes they set."""
+    """The names that they bind, or whose items or attributes they set."""
     names = set()
     for node in nodes:
         if isinstance(node, DEFINITIONS):
@@ -49,7 +49,7 @@ def written_by(nodes: Iterable[ast.AST]) -> set[str]:
 
 
 def changed_by(statement: ast.stmt) -> set[str]:
-    """Those that it writes, or on which it calls a method for the effect, as in `a.append(1)`."""
+    """The names that it writes, or may change through a method, as in `a.append(1)`."""
     values = (node.value for node in ast.walk(statement) if isinstance(node, ast.Expr))
     called = (value.func for value in values if isinstance(value, ast.Call))
     return written_by([statement]) | {_root(f) for f in called if isinstance(f, ast.Attribute)}

@@ -39,7 +39,7 @@ def serve(name: str) -> None:
 
 
 def _end_after(seconds: float) -> None:
-    """Neither way needs a turn of the interpreter. As with any timer, 0 turns it off."""
+    """End this process after so long, even if the interpreter is stuck. 0 turns the timer off."""
     if sys.platform != "win32":
         # It counts the processor's time, so that a busy machine changes no result.
         signal.signal(signal.SIGPROF, signal.SIG_DFL)

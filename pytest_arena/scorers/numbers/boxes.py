@@ -2,7 +2,7 @@ r"""What a text has put in `\boxed{}`."""
 
 import re
 
-from pytest_arena.scorers.replies.context import RETRACTION
+from pytest_arena.scorers.replies.hedges import RETRACTION
 
 _MAX_BOXES = 12
 _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-zA-Z])\s*+")
@@ -25,20 +25,18 @@ def last_box(text: str) -> str | None:
     content, end = _content(text, boxes[-1].end())
     if not content or RETRACTION.search(text, end):
         return ""
-    contents, following = [content], boxes.pop()
+    contents, following = [content], boxes.pop().start()
     for box in reversed(boxes):
         content, end = _content(text, box.end())
-        if not (content and end <= following.start()):
-            break
-        if not _JOINT.fullmatch(text, end, following.start()):
+        if not (content and end <= following and _JOINT.fullmatch(text, end, following)):
             break
         contents.insert(0, content)
-        following = box
+        following = box.start()
     return ", ".join(dict.fromkeys(contents))
 
 
 def _content(text: str, start: int) -> tuple[str, int]:
-    """With the place where the box ends."""
+    """What is in the box that opens here, and where it ends."""
     if not text.startswith("{", start):
         word = _UNBRACED.match(text, start)
         return (word[0], word.end()) if word else ("", start)

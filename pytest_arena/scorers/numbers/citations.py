@@ -26,15 +26,15 @@ _MAY_HAVE_MARK = re.compile(r"[\[【]|\([^\W\d]|<sup>|://")
 _NO_MARK_AFTER = re.compile(
     r"(?:(?:^|(?<!sources)(?<!source)[:\uff1a]|[=是为]|\bis|\bare)[ *]{0,3}|[\[\\])\Z", re.I
 )
-_REACH = 8
+_REACH = 8  # characters before a mark in which that is looked for
 
 
 def without_citations(text: str) -> str:
     text = _LIST.sub("", text)
-    return _MARK.sub(_unless_cited, text) if _MAY_HAVE_MARK.search(text) else text
+    return _MARK.sub(_drop_citation, text) if _MAY_HAVE_MARK.search(text) else text
 
 
-def _unless_cited(mark: re.Match[str]) -> str:
+def _drop_citation(mark: re.Match[str]) -> str:
     text, start = mark.string, mark.start()
     is_interval = "," in mark[0] and text.endswith((" in ", "\\in "), 0, start)
     is_answer = is_interval or _NO_MARK_AFTER.search(text, max(start - _REACH, 0), start)

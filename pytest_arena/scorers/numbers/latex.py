@@ -10,7 +10,13 @@ from functools import partial
 
 from pytest_arena.scorers.numbers.boxes import last_box
 from pytest_arena.scorers.numbers.citations import without_citations
-from pytest_arena.scorers.numbers.spelling import LOWERED, RAISED, numbers_in, plain, value_of
+from pytest_arena.scorers.numbers.spelling import (
+    LOWERED,
+    RAISED,
+    numbers_in,
+    value_of,
+    with_plain_signs,
+)
 
 _DELIMITED = re.compile(r"(?<!\\)\$|(?<!\\)\\[(\[]")
 _NOT_PROSE = re.compile(r"\\(?:text\w*|mbox|begin|end)\{[^{}]*\}|\\[a-zA-Z]+|sqrt|sin|cos|tan|log")
@@ -29,7 +35,7 @@ _SPAN = re.compile(
     r"(\$\$.*?\$\$|\\[(\[](?:\\\\|[^\\]|\\[^()\[\]])*+\\[)\]]|(?<![\\\d])\$[^$\n]++\$(?!\d))", re.S
 )
 _FORMULA = re.compile(rf"-?{_FACTOR}(?:(?:{_OPERATOR}-?|[ ](?={_SYMBOL}))?{_FACTOR})*+")
-# A number, perhaps with a unit such as 5m or 5/h, is none; nor is a lone letter.
+#: Tells a formula from a lone letter, or from a number with a unit, such as 5m or 5/h.
 _IS_FORMULA = re.compile(
     rf"[√∛π∞]|\bpi\b|\d[ ]?pi|{_FUNCTION}|\\[a-z]|\d[)}}]*[ ]?[-+*/^x\u00d7·÷±].*?[\dxyzn]"
     rf"|\b[xyzn][ ]?[-+*/^]|\be\^|\d\)!|\d or \d+$|\d[xyzi]\b|[\dxyzn)][{RAISED}⁻]"
@@ -65,7 +71,7 @@ _SPACED_THOUSANDS = re.compile(r"(?<![\w.^}])\d{1,3}(?: \d{3}(?!\d))+")
 
 
 def readings(text: str, *, is_label: bool) -> list[str]:
-    """One, or two where 2e-1 may also be twice Euler's number less 1."""
+    """The text as LaTeX. There may be two ways, as 2e-1 is 0.2 or twice Euler's number less 1."""
     if is_label:
         text = text.rpartition("####")[2]  # as GSM8K marks its results
     box = last_box(text)
@@ -94,8 +100,8 @@ def _outside_latex(change: Callable[[str], str], text: str) -> str:
 
 
 def _in_digits(text: str, *, is_prose: bool) -> str:
-    """math-verify drops "million" as a unit, and multiplies the two parts of 12 500."""
-    text = _SPACED_THOUSANDS.sub(lambda number: number[0].replace(" ", ""), plain(text))
+    """Spell out numbers. math-verify would drop "million", and read 12 500 as a product."""
+    text = _SPACED_THOUSANDS.sub(lambda number: number[0].replace(" ", ""), with_plain_signs(text))
     for words, signs in _WORDS_TO_PLAIN:
         text = words.sub(signs, text)
     for number in reversed(list(numbers_in(text))):
@@ -136,5 +142,5 @@ def _with_formulas(prose: str) -> str:
 
 
 def _exactly(latex: str) -> str:
-    r"""As a float, the 3.83 of 3.83 \times 10^{35} would be wrong from its 16th digit on."""
+    r"""Write the 3.83 of 3.83 \times 10^{35} as a fraction. A float would keep only 16 digits."""
     return _MANTISSA.sub(lambda n: rf"\frac{{{int(n[1] + n[2])}}}{{{10 ** len(n[2])}}}", latex)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from math import prod
 
 _MAX_CHARACTERS = 2_000
@@ -69,12 +70,11 @@ _WITH_POINT = re.compile(r"-?(?:(?!0)\d{1,3}(?:,\d\d){0,4}(?:,\d{3})++|\d*+)(?:\
 _WITH_COMMA = re.compile(r"-?(?:(?!0)\d{1,3}(?:\.\d{3})++|\d++)(?:,\d++)?")
 
 
-def plain(text: str) -> str:
+def with_plain_signs(text: str) -> str:
     """The text with one spelling for each sign and separator, as `numbers_in` needs it."""
     text = text if text.isascii() else text.translate(_PLAIN)
-    return (
-        _LATEX_SPACE.sub(" ", _LATEX_COMMA.sub(",", text)) if "\\" in text or "{" in text else text
-    )
+    has_latex = "\\" in text or "{" in text
+    return _LATEX_SPACE.sub(" ", _LATEX_COMMA.sub(",", text)) if has_latex else text
 
 
 def numbers_in(text: str) -> Iterator[re.Match[str]]:
@@ -82,7 +82,7 @@ def numbers_in(text: str) -> Iterator[re.Match[str]]:
 
 
 def decimal_marks(number: re.Match[str]) -> set[str]:
-    """Those with which it can be read: 12,5 needs a comma, and 1,250 may have either."""
+    """The decimal marks with which it can be read: the comma for 12,5, and either for 1,250."""
     digits = _SPACING.sub("", number["digits"] or "0")
     forms = {".": _WITH_POINT, ",": _WITH_COMMA}
     return {mark for mark, form in forms.items() if form.fullmatch(digits)}
@@ -97,18 +97,14 @@ def value_of(number: re.Match[str], decimal_comma: bool = False) -> Fraction | N
     except (ArithmeticError, ValueError):
         return None
     if scale := number["scale"]:
-        size *= prod(10 ** _SCALES[name] for name in _SCALE_NAME.findall(_bare(scale)))
+        words = scale.rpartition("{")[2].lower()  # as in \text{ million}
+        size *= prod(10 ** _SCALES[name] for name in _SCALE_NAME.findall(words))
     return -size if number["minus"] else size
 
 
-def _bare(scale: str) -> str:
-    return scale.rpartition("{")[2].lower()
-
-
 def _size(number: re.Match[str], decimal_comma: bool) -> Fraction:
-    def exact(digits: str) -> Fraction:
-        return _exact(digits, decimal_comma)
-
+    """The value without its sign and its scale."""
+    exact = partial(_exact, decimal_comma=decimal_comma)
     if number["digits"]:
         value = exact(number["digits"])
         if number["divisor"]:

@@ -3,7 +3,7 @@ r"""Statements that announce an answer: "Grade: B", "The answer is B", "\boxed{B
 import re
 from collections.abc import Iterator
 
-from pytest_arena.scorers.replies.context import (
+from pytest_arena.scorers.replies.hedges import (
     ADVERB,
     NUMBERED_ITEM,
     REACH,
@@ -52,7 +52,7 @@ def declarations(text: str, labels: Labels) -> Iterator[Statement]:
             if _is_refusal(cue, lead, labels):
                 yield Statement(cue.start(), cue.end(), None, Force.REFUSAL, key)
         elif (force := _force(cue, lead, mention)) and not _starts_list(text, mention, labels):
-            # "Answer: B" and "my answer" are the model's own, whatever else it grades.
+            # "Answer: B" and "my answer" get no key, lest they be taken for a graded answer.
             is_own = key == "answer" and (cue["field"] is not None or _MINE.search(lead))
             yield Statement.of(text, labels, cue.start(), mention, force, "" if is_own else key)
 

@@ -38,6 +38,7 @@ RETRACTION = re.compile(
 
 
 def sentence_before(text: str, position: int) -> str:
+    """The sentence so far, or its last `REACH` characters."""
     return SENTENCE_BREAK.split(text[max(0, position - REACH) : position])[-1]
 
 

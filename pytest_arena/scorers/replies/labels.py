@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from string import ascii_uppercase
+from string import ascii_letters, ascii_uppercase
 from typing import Literal, NamedTuple
 
 from pytest_arena.scorers.replies.spelling import plain
 
-#: Markdown, LaTeX, quotes and brackets. Here and below, bounds keep the work at one place small.
+#: Markdown, LaTeX, quotes and brackets. Repeats are bounded, so that reading takes linear time.
 DECORATION = r"""[ *_`"'$\\(){}\[\]]{0,24}+"""
 _CONNECTIVES = "because|since|as|which|and|or|but|with|for|given|due|based|rather|so|here|though"
 #: What follows a label that is complete in itself.
@@ -27,6 +27,7 @@ _TOKEN = re.compile(
     re.X,
 )
 _ZERO_FRACTION = re.compile(r"(?<=\d)\.0+$")
+#: For each kind of label, what makes it the start of something else, as in A = 5 or 4 million.
 _GOES_ON = {
     "word": re.compile(r'_[^\W_]|" ?:'),
     "letter": re.compile(r"[_(*][^\W_]|\^| ?[=+×] ?\w| \* |\.[a-zA-Z]\.|,? (?:and )?I[IV]"),  # noqa: RUF001
@@ -168,7 +169,7 @@ def _key(token: str) -> str:
 
 
 def _kind(spelling: str) -> Kind:
-    if len(spelling) == 1 and spelling in ascii_uppercase + ascii_uppercase.lower():
+    if len(spelling) == 1 and spelling in ascii_letters:
         return "letter"
     return "number" if spelling.lstrip("-+").replace(".", "").isdigit() else "word"
 

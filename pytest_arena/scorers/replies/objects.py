@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_arena.core.records import Json
 
-# With no object inside it. Trying a parser at every brace would take quadratic time.
+# An object with no other inside it. Trying a parser at every brace would take quadratic time.
 _FLAT_OBJECT = re.compile(r'\{\s*+(?=")(?:[^{}"\\]++|"(?:[^"\\]++|\\.)*+")*+\}')
 
 

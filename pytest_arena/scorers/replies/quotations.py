@@ -18,9 +18,9 @@ _FENCE_LANGUAGE = re.compile(r"^```\w+\n")
 
 
 def words(text: str) -> list[str]:
-    """What stays the same when text is quoted, into JSON or out of it."""
+    """The words, without the case, punctuation and JSON escapes that quoting may change."""
     if "\\" in text:
-        text = _JSON_ESCAPE.sub(lambda escape: chr(int(escape[1] or "20", 16)), text)
+        text = _JSON_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
     return _WORD.findall(text.casefold())
 
 
@@ -29,6 +29,7 @@ class Source:
 
     def __init__(self, text: str) -> None:
         self._text = text
+        #: For each length, the hashes of all runs of so many words.
         self._runs: dict[int, set[int]] = {}
 
     def has(self, phrase: list[str]) -> bool:
@@ -56,7 +57,7 @@ class Source:
 
 
 class JudgedSource(Source):
-    """An answer before its judge. It gains by planting a verdict, so no copy is too short."""
+    """What a judge was shown. An answer may plant a verdict there, so even short copies count."""
 
     def has_line(self, line: str, labels: Labels) -> bool:
         phrase = words(line)

@@ -7,8 +7,8 @@ from string import ascii_uppercase
 
 from pytest_arena.core.records import Json
 from pytest_arena.core.thinking import without_thinking
-from pytest_arena.scorers.replies.context import CORRECTION, RETRACTION, sentence_before
 from pytest_arena.scorers.replies.declarations import KEYS, VERDICT_KEYS, declarations
+from pytest_arena.scorers.replies.hedges import CORRECTION, RETRACTION, sentence_before
 from pytest_arena.scorers.replies.labels import Labels, Options
 from pytest_arena.scorers.replies.objects import as_object, replace_objects
 from pytest_arena.scorers.replies.quotations import Source, own_words
@@ -25,7 +25,7 @@ _options = lru_cache(maxsize=64)(Options)
 
 def exact_label(reply: str, labels: Sequence[str]) -> str | None:
     """The label, if the reply is that alone, or the JSON object that was asked for."""
-    answer = _answer(reply)
+    answer = without_reasoning(reply)
     found = as_object(answer) or {}
     answer = str(found.get("answer", answer)).strip()
     if answer in labels:  # it may be all punctuation, as some keys of a game are
@@ -38,22 +38,22 @@ def find_label(reply: str, labels: Sequence[str], question: str = "") -> str | N
     """The label that the reply plainly gives. What it quotes from `question` is passed over."""
     if (label := exact_label(reply, labels)) is not None:
         return label
-    index = read(reply, _labels(tuple(labels)), Source(question))
+    index = read_label(reply, _labels(tuple(labels)), Source(question))
     return None if index is None else labels[index]
 
 
 def find_option(reply: str, options: Sequence[str], question: str = "") -> int | None:
     """The index of the option that the reply plainly gives, by its letter or by its text."""
-    alone = _answer(reply).strip()
+    alone = without_reasoning(reply).strip()
     # An option's text may itself hold quotations, hedges or letters.
     if options.count(alone) == 1 and not exact_label(alone, ascii_uppercase[: len(options)]):
         return options.index(alone)
-    return read(reply, _options(tuple(options)), Source(question))
+    return read_label(reply, _options(tuple(options)), Source(question))
 
 
-def read(reply: str, labels: Labels, source: Source) -> int | None:
+def read_label(reply: str, labels: Labels, source: Source) -> int | None:
     """The index of the label that the reply settles on, in its own words."""
-    text = _objects_as_fields(_answer(reply), labels, source)
+    text = _objects_as_fields(without_reasoning(reply), labels, source)
     text = own_words(plain(text), source, labels)
     stated = [*declarations(text, labels), *remarks(text, labels)] or list(emphases(text, labels))
     own = [
@@ -79,8 +79,8 @@ def _objects_as_fields(text: str, labels: Labels, source: Source) -> str:
     return replace_objects(text, as_fields)
 
 
-def _answer(reply: str) -> str:
-    """Within a JSON object, a reasoning tag is only text."""
+def without_reasoning(reply: str) -> str:
+    """A JSON object stays whole, since a reasoning tag within it is only text."""
     return reply if as_object(reply) else without_thinking(reply)
 
 
@@ -95,7 +95,7 @@ def _settle(text: str, stated: list[Statement]) -> int | None:
     if not stated:
         return None
     corrections = [correction.end() for correction in CORRECTION.finditer(text)]
-    standing, is_contested = stated[0], False
+    standing, is_contested = stated[0], False  # a contested statement gives no label
     for later in stated[1:]:
         latest = bisect_right(corrections, later.start) - 1
         is_corrected = latest >= 0 and corrections[latest] > standing.end

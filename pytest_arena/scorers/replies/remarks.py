@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pytest_arena.scorers.replies.context import (
+from pytest_arena.scorers.replies.hedges import (
     ADVERB,
     CORRECTION,
     DOUBT,

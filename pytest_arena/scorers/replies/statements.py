@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from typing import NamedTuple, Self
 
-from pytest_arena.scorers.replies.context import is_hedged
+from pytest_arena.scorers.replies.hedges import is_hedged
 from pytest_arena.scorers.replies.labels import DECORATION, Labels, Mention
 
 _CUES_AT_EACH_END = 500
@@ -34,13 +34,14 @@ class Statement(NamedTuple):
     def of(
         cls, text: str, labels: Labels, start: int, mention: Mention, force: Force, key: str = ""
     ) -> Self:
+        """The statement that ends with this mention. It has no label if that is hedged."""
         is_alternative = _OR.search(text, max(0, start - 20), start)
         label = None if is_alternative or is_hedged(text, mention, labels) else mention.label
         return cls(start, mention.end, label, force, key, mention.kind == "text")
 
 
 def cues(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
-    """Where to look for a statement. Of a model that is stuck in a loop, both ends are enough."""
+    """The pattern's matches. Of very many, as from a model in a loop, only the first and last."""
     found = list(pattern.finditer(text))
     del found[_CUES_AT_EACH_END:-_CUES_AT_EACH_END]
     return found

@@ -1,0 +1,52 @@
+"""How a JSON value differs from the one that is wanted."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pytest_arena.core.text import one_line
+
+#: Stands for a field that is not there, since None stands for null.
+MISSING = object()
+_MAX_LISTED = 5
+
+
+class Pair(NamedTuple):
+    """What the answer has at a path, and what the label has there."""
+
+    path: str
+    read: Any
+    wanted: Any
+
+    def __str__(self) -> str:
+        place = f"{one_line(self.path)}: " if self.path else ""
+        return f"{place}read {shown(self.read)}, wanted {shown(self.wanted)}"
+
+
+def differences(read: Any, wanted: Any, path: str = "", *, subset: bool = False) -> Iterator[Pair]:
+    """The innermost parts that differ. With `subset`, an object may have further keys."""
+    if isinstance(read, dict) and isinstance(wanted, dict):
+        for key in wanted if subset else wanted | read:
+            one, other = read.get(key, MISSING), wanted.get(key, MISSING)
+            yield from differences(one, other, f"{path}.{key}" if path else key, subset=subset)
+    elif isinstance(read, list) and isinstance(wanted, list) and len(read) == len(wanted):
+        for position, (one, other) in enumerate(zip(read, wanted, strict=True)):
+            yield from differences(one, other, f"{path}[{position}]", subset=subset)
+    # To Python, though not to JSON, true is 1.
+    elif read is MISSING or read != wanted or isinstance(read, bool) != isinstance(wanted, bool):
+        yield Pair(path, read, wanted)
+
+
+def first_faults(faults: Sequence[object]) -> str:
+    listed = "; ".join(map(str, faults[:_MAX_LISTED]))
+    others = len(faults) - _MAX_LISTED
+    return f"{listed}; and {others:,} more" if others > 0 else listed
+
+
+def shown(value: Any) -> str:
+    if value is MISSING:
+        return "nothing"
+    try:
+        return one_line(json.dumps(value, ensure_ascii=False), 60)
+    except RecursionError:
+        return "a deeply nested value"
