@@ -20,8 +20,9 @@ Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-_MAX_STEPS = 30  # a finite fit takes about 6; one that runs off takes steps of 1 without end
+_MAX_STEPS = 30  # a finite fit takes about 6, and an infinite one never settles
 _SETTLED = 1e-7
+_MAX_LISTED = 4
 _LENGTH_FIX = "Add votes, or leave out --length-control."
 
 
@@ -119,13 +120,14 @@ def _maximise(design: Any, won: Floats, size: int) -> tuple[Floats, Floats]:
 
 
 def _sandwich(design: Any, residuals: Floats, clusters: Codes, covariance: Floats) -> Floats:
+    """The cluster-robust covariance."""
     pulls = sparse.csr_array((residuals, (clusters, np.arange(len(clusters))))) @ design
     sandwich: Floats = covariance @ (pulls.T @ pulls).toarray() @ covariance
     return sandwich
 
 
 def _variances(covariance: Floats) -> Floats:
-    """Of each strength on the diagonal, and of each difference off it."""
+    """The variance of each strength on the diagonal, and of each difference of two off it."""
     own = covariance.diagonal()
     variances: Floats = np.add.outer(own, own) - 2 * covariance + np.diag(own)
     return variances
@@ -170,10 +172,10 @@ def _check_linked(votes: Votes) -> None:
     beat = sparse.csr_array((np.ones(len(winners)), (winners, losers)), shape=shape)
     number, groups = connected_components(beat, connection="weak")
     if number > 1:
-        members = [f"({_listed(votes, groups == group)})" for group in range(min(number, 4))]
+        members = [f"({_listed(votes, groups == group)})" for group in range(number)[:_MAX_LISTED]]
         raise ArenaError(
             f"The models fall into {number:,} groups that never met, so they have no common "
-            f"scale: {', '.join(members)}{' and more' if number > 4 else ''}. "
+            f"scale: {', '.join(members)}{' and more' if number > _MAX_LISTED else ''}. "
             "Add votes between the groups, or rank each group's votes by themselves."
         )
     number, groups = connected_components(beat, connection="strong")
@@ -186,9 +188,9 @@ def _check_linked(votes: Votes) -> None:
 
 def _one_sided(votes: Votes, unbeaten: Mask, winless: Mask) -> ArenaError:
     """Names whichever are fewer, since the others are only their mirror image."""
-    few, never = (
-        (unbeaten, "lost to") if unbeaten.sum() <= winless.sum() else (winless, "won against")
-    )
+    few, never = winless, "won against"
+    if unbeaten.sum() <= winless.sum():
+        few, never = unbeaten, "lost to"
     met = count(int((few[votes.a] != few[votes.b]).sum()), "vote")
     return ArenaError(
         f"{_listed(votes, few)} never {never} the other models, nor tied with them, in {met}. "

@@ -42,7 +42,7 @@ class Correction(NamedTuple):
 
 
 def agreement(verdicts: Sequence[tuple[bool, bool]]) -> dict[str, float | None]:
-    """Of pairs of the judge's verdict and the person's. A figure that they cannot give is None."""
+    """Each pair is the judge's verdict and the person's. An undefined figure is None."""
     agreed = mean([judge == human for judge, human in verdicts])
     by_judge, by_human = (mean(column) for column in zip(*verdicts, strict=True))
     by_chance = by_judge * by_human + (1 - by_judge) * (1 - by_human)

@@ -22,7 +22,7 @@ SIGNIFICANCE = 0.05
 #: would fail unchanged agents, and one that never rose would let an agent lose what it had gained.
 SURE_GAIN = 0.003
 _Z_POWER = NormalDist().inv_cdf(0.8)
-_MAX_ENUMERATED = 16
+_MAX_ENUMERATED = 16  # up to so many cases, every flip of their signs is tried
 _DRAWS = 19_999
 _MAX_DRAWN = 2_000  # beyond so many cases the normal limit is as good, and far quicker
 TOLERANCE = 1e-9
@@ -51,7 +51,7 @@ class Difference(NamedTuple):
 
 
 def fewest_cases(tests: int = 1) -> int:
-    """With fewer cases that changed, one of so many tests is not significant by itself."""
+    """How many cases must change, all one way, for one of so many tests to be significant."""
     return floor(log2(2 * tests / SIGNIFICANCE)) + 1
 
 
@@ -60,7 +60,9 @@ def is_sure_gain(comparison: Json) -> bool:
 
 
 def verdict(gain: float, p_value: float) -> str:
-    return ("better" if gain > 0 else "worse") if p_value < SIGNIFICANCE else "inconclusive"
+    if p_value < SIGNIFICANCE:
+        return "better" if gain > 0 else "worse"
+    return "inconclusive"
 
 
 def compare(
@@ -72,14 +74,13 @@ def compare(
     """Compare the scores of the samples that both runs have."""
     changes = {key: score - old[key] for key, score in new.items() if key in old}
     sample = cases((case_of(key, clusters.get(key, "")), value) for key, value in changes.items())
-    plain = len(sample) == len(changes) and all(
-        old[k] in (0, 1) and new[k] in (0, 1) for k in changes
-    )
+    is_binary = all(old[key] in (0, 1) and new[key] in (0, 1) for key in changes)
+    is_mcnemar = is_binary and len(sample) == len(changes)
     difference = Difference(
         mean(list(changes.values())),
-        *_difference_interval(sample, plain),
+        *_difference_interval(sample, is_mcnemar),
         sign_flip_test([case.total for case in sample]),
-        "exact McNemar" if plain else "paired permutation",
+        "exact McNemar" if is_mcnemar else "paired permutation",
     )
     return difference.to_json(scale) | {
         "fixed": [key for key, change in changes.items() if change > TOLERANCE],
@@ -128,7 +129,7 @@ def sign_flip_test(differences: Sequence[float]) -> float:
     return (1 + int((np.abs(sums) >= observed - TOLERANCE).sum())) / (1 + _DRAWS)
 
 
-def _difference_interval(sample: Sequence[Case], plain: bool) -> tuple[float, float, float]:
+def _difference_interval(sample: Sequence[Case], is_mcnemar: bool) -> tuple[float, float, float]:
     """The ends of the interval, and the standard error.
 
     For pass and fail this is Bonett and Price's interval, which adds one case that got better and
@@ -140,6 +141,6 @@ def _difference_interval(sample: Sequence[Case], plain: bool) -> tuple[float, fl
     extreme = max(abs(case.total) / case.size for case in sample) or 1.0
     padded = [*sample, Case(extreme * size, size), Case(-extreme * size, size)]
     centre, variance = mean_and_variance(padded)
-    reach = (Z if plain else t_quantile(effective_count(sample) - 1)) * sqrt(variance)
+    reach = (Z if is_mcnemar else t_quantile(effective_count(sample) - 1)) * sqrt(variance)
     bound = max(1.0, extreme)
     return max(centre - reach, -bound), min(centre + reach, bound), sqrt(variance)

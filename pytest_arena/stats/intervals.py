@@ -29,6 +29,7 @@ def percentile(values: Iterable[float], share: float) -> float:
 
 
 def case_of(sample_id: str, cluster: str) -> Hashable:
+    """What a sample's case is known by. The tuple keeps a cluster apart from an equal id."""
     return (cluster,) if cluster else sample_id
 
 
@@ -36,8 +37,8 @@ def cases(values: Iterable[tuple[Hashable, float]]) -> list[Case]:
     grouped = defaultdict(list)
     for case, value in values:
         grouped[case].append(value)
-    alike = cache(Case)  # there may be a million, of few kinds
-    return [alike(fsum(group), len(group)) for group in grouped.values()]
+    interned = cache(Case)  # equal cases share one object, since there may be a million
+    return [interned(fsum(group), len(group)) for group in grouped.values()]
 
 
 def mean_and_variance(sample: Sequence[Case]) -> tuple[float, float]:
@@ -82,11 +83,10 @@ def mean_interval(scores: Sequence[tuple[Hashable, float]]) -> tuple[float, floa
 
 
 def effective_size(scores: Sequence[tuple[Hashable, float]], sample: Sequence[Case]) -> float:
-    """How many independent right-or-wrong answers would be as precise as these scores, whose
-    cases are `sample`.
+    """How many independent right-or-wrong answers would be as precise as these scores.
 
-    For plain accuracy that is the count of samples. Repeats, clusters and graded scores are worth
-    at least one answer a case, and more only as far as the data show it.
+    `sample` is their cases. For plain accuracy the result is their number. Repeats, clusters and
+    graded scores are worth at least one answer a case, and more only as far as the data show it.
     """
     least = effective_count(sample)
     if all(case.total in (0, case.size) for case in sample):

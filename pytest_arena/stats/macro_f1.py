@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
 from math import fsum, sqrt
 from typing import Any, NamedTuple
 
@@ -26,7 +27,8 @@ class _Classes:
         for guess, times in Counter(guesses).items():
             for name in filter(None, guess):
                 self.named[name] += times
-                self.right[name] += times * (guess.label == guess.predicted)
+                if guess.label == guess.predicted:
+                    self.right[name] += times
         self._sum = fsum(self.right[name] / times for name, times in self.named.items())
         self.f1 = self._sum / max(len(self.named), 1)
 
@@ -56,8 +58,8 @@ def macro_f1_interval(guesses: Sequence[tuple[Hashable, Guess]]) -> tuple[float,
     grouped = defaultdict(list)
     for case, guess in guesses:
         grouped[case].append(guess)
-    alike: dict[tuple[Guess, ...], tuple[Guess, ...]] = {}  # there may be a million, of few kinds
-    cases = [alike.setdefault(case, case) for case in map(tuple, grouped.values())]
+    interned = cache(lambda case: case)  # equal cases share one object; there may be a million
+    cases = [interned(tuple(group)) for group in grouped.values()]
     grouped.clear()
     share, left_out = _leaving_out(cases)
     bias, variance = _jackknife(share, left_out)
@@ -110,13 +112,12 @@ def _swap_test(pairs: Sequence[tuple[tuple[Guess, ...], ...]], delta: float) -> 
 
     def counts(side: int) -> Any:
         """A row for each kind of case: how often each class is named, then how often rightly."""
-        cells = [
-            (row, column[name] + offset)
-            for row, kind in enumerate(ordered)
-            for guess in kind[side]
-            for offset in ((0, len(names)) if guess.label == guess.predicted else (0,))
-            for name in filter(None, guess)
-        ]
+        cells = []
+        for row, kind in enumerate(ordered):
+            for guess in kind[side]:
+                cells += [(row, column[name]) for name in guess if name]
+                if guess.label == guess.predicted:
+                    cells += [(row, len(names) + column[name]) for name in guess if name]
         shape = (len(ordered), 2 * len(names))
         return coo_array((np.ones(len(cells)), tuple(np.array(cells).T)), shape=shape).tocsr()
 

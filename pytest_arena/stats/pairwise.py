@@ -9,7 +9,7 @@ import numpy as np
 from pytest_arena.stats.comparison import TOLERANCE, sign_flip_test
 from pytest_arena.stats.intervals import case_of
 
-_SURE = 1e-6
+_SURE = 1e-6  # a bound on the p-value that needs no exact test
 
 
 def all_pairs(

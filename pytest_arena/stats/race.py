@@ -15,7 +15,7 @@ _LEAST_WEALTH = 1e-200  # arithmetic is slow on the numbers next to 0
 
 
 class Drop(NamedTuple):
-    """After how many cases an entry was dropped, and the rivals that beat it."""
+    """After how many cases an entry was dropped, and the entries that beat it."""
 
     cases: int
     beaten_by: list[str]
@@ -25,7 +25,7 @@ class Race:
     """For each ordered pair of entries, a gambler bets that the first will outscore the second.
 
     An entry is dropped when a bet against it has multiplied the money by 20 times the number of
-    its rivals. Every bet against a best entry is at most fair, so by Ville's inequality it is
+    other entries. Every bet against a best entry is at most fair, so by Ville's inequality it is
     dropped in at most 1 race of 20, however long. The entry with the highest total never is.
     """
 

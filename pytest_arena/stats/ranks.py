@@ -29,10 +29,10 @@ def significant_wins(pairs: Mapping[tuple[str, str], tuple[float, float]]) -> se
     }
 
 
-def ranks_from(names: Sequence[str], shown: Iterable[tuple[str, str]]) -> Ranks:
+def ranks_from(names: Sequence[str], beats: Iterable[tuple[str, str]]) -> Ranks:
     """The ranks that are left open when the first of each pair is known to be the better."""
     wins, losses = Counter[str](), Counter[str]()
-    for better, worse in shown:
+    for better, worse in beats:
         wins[better] += 1
         losses[worse] += 1
     return {name: (1 + losses[name], len(names) - wins[name]) for name in names}
