@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
@@ -16,13 +17,13 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json, Sample
 from pytest_arena.core.text import as_text, count, did_you_mean, first_few, fold, printable
+from pytest_arena.data.formats.cells import items_in
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.own_table import OwnTable
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR, TableDomain
-from pytest_arena.scorers.context import accepted
 from pytest_arena.suites import Suite, build_suite, load_suite
 from pytest_arena.suites.loading import find_suite_file, stem
 from pytest_arena.suites.values import RawValue
@@ -30,11 +31,15 @@ from pytest_arena.usercode.importing import describe_failure
 
 FORMAT_VERSION = 1
 _MAX_WEAK_SHORTCUTS = 5
+_MARGIN = " " * len("LEAK  ")
 #: As for pytest, these hold no suites. Nor do hidden folders and virtual environments.
 _FOREIGN_FOLDERS = ("build", "dist", "node_modules", "venv", "__pycache__")
 
-#: Each split's source, and its samples.
-Splits = Mapping[str, tuple[Path | str, Sequence[Sample]]]
+
+class Split(NamedTuple):
+    name: str
+    source: Path | str
+    samples: Sequence[Sample]
 
 
 @click.command("audit")
@@ -60,9 +65,8 @@ def command(domain: str, data_dir: Path | None, encoding: str | None, as_json: b
     suite = load_suite(file, overrides) if file else _suite_of_domain(domain, overrides)
     if encoding is not None and not isinstance(suite.domain, TableDomain):
         raise ArenaError(f"{suite.domain.name} reads no table. Leave out --encoding.")
-    splits = ({} if file else _curated(suite.domain, suite.settings.data_dir)) or _own_samples(
-        suite
-    )
+    curated = [] if file else _curated(suite.domain, suite.settings.data_dir)
+    splits = curated or [_own_samples(suite)]
     if not (cases := list(_cases(suite, splits))):
         raise ArenaError(f"{domain} has no samples to audit. Add rows to its dataset.")
     findings = _findings(suite, cases)
@@ -71,14 +75,14 @@ def command(domain: str, data_dir: Path | None, encoding: str | None, as_json: b
         "format_version": FORMAT_VERSION,
         "domain": suite.domain.name,
         "splits": {
-            split: {"path": display_path(source), "rows": len(samples)}
-            for split, (source, samples) in splits.items()
+            split.name: {"path": display_path(split.source), "rows": len(split.samples)}
+            for split in splits
         },
         "leak": leak,
         "findings": list(map(asdict, findings)),
     }
-    click.echo(json.dumps(report, indent=2) if as_json else _summary(report["splits"], findings))
-    raise SystemExit(int(leak))
+    click.echo(json.dumps(report, indent=2) if as_json else _summary(splits, findings))
+    raise SystemExit(1 if leak else 0)
 
 
 def _suite_file(name: str) -> Path | None:
@@ -107,9 +111,9 @@ def _suite_file(name: str) -> Path | None:
             "To audit your own table, name its suite file, which says what the columns are: "
             f"arena audit evalsuites/NAME.yaml. {here}"
         )
-    hint = did_you_mean(name, [*names, *registry.BENCHMARKS, *registry.installed()])
+    near_name = did_you_mean(name, [*names, *registry.BENCHMARKS, *registry.installed()])
     raise ArenaError(
-        f"No suite or domain is called {name!r}.{hint} {here} `arena list` shows the domains."
+        f"No suite or domain is called {name!r}.{near_name} {here} `arena list` shows the domains."
     )
 
 
@@ -132,25 +136,22 @@ def _suite_of_domain(name: str, overrides: Mapping[str, RawValue]) -> Suite:
     return build_suite(name, {"domain": RawValue(name, "arena audit", Path.cwd())}, overrides)
 
 
-def _curated(domain: Domain, data_dir: Path | None) -> Splits:
+def _curated(domain: Domain, data_dir: Path | None) -> list[Split]:
     """Whichever splits exist; failing that, the table that they would be drawn from."""
     if not isinstance(domain, TableDomain):
-        return {}
-    for subsets in (
-        {split: domain.facts.subset(split) for split in domain.facts.splits},
-        {"all": ""},
-    ):
-        splits = {}
-        for split, subset in subsets.items():
+        return []
+
+    def read(subsets: Mapping[str, str]) -> Iterator[Split]:
+        for name, subset in subsets.items():
             files = domain.data_files(data_dir or DEFAULT_DATA_DIR, subset)
             if file := next(filter(Path.is_file, files), None):
-                splits[split] = file, domain.read(file)
-        if splits:
-            return splits
-    return {}
+                yield Split(name, file, domain.read(file))
+
+    subsets = {split: domain.facts.subset(split) for split in domain.facts.splits}
+    return list(read(subsets)) or list(read({"all": ""}))
 
 
-def _own_samples(suite: Suite) -> Splits:
+def _own_samples(suite: Suite) -> Split:
     domain = suite.domain
     try:
         samples, source = suite.samples(), domain.source()
@@ -163,11 +164,11 @@ def _own_samples(suite: Suite) -> Splits:
     if source.note:
         click.echo(printable(source.note), err=True)
     split = "demo" if source.demo else domain.settings.split or "dataset"
-    return {split: (source.path or domain.name, samples)}
+    return Split(split, source.path or domain.name, samples)
 
 
-def _cases(suite: Suite, splits: Splits) -> Iterator[Case]:
-    pairs = [(split, sample) for split, (_, samples) in splits.items() for sample in samples]
+def _cases(suite: Suite, splits: Sequence[Split]) -> Iterator[Case]:
+    pairs = [(split.name, sample) for split in splits for sample in split.samples]
     # The samples of a user's domain need not all have the same inputs.
     names = dict.fromkeys(name for _, sample in pairs for name in sample.inputs)
     names = names if suite.domain.needs_agent else {}
@@ -177,7 +178,7 @@ def _cases(suite: Suite, splits: Splits) -> Iterator[Case]:
     column = columns.pop() if len(columns) == 1 and not has_labels else None
     for split, sample in pairs:
         label = as_text(sample.row.get(column) if column else sample.label)
-        answers = accepted(label) if isinstance(suite.domain, ScoredTable) else [label]
+        answers = items_in(label) if isinstance(suite.domain, ScoredTable) else [label]
         inputs = {name: as_text(sample.inputs.get(name)) for name in names}
         # The agent sees a picture, and not a path such as cats/1.png.
         images = inputs.keys() & set(suite.settings.image_columns)
@@ -185,8 +186,8 @@ def _cases(suite: Suite, splits: Splits) -> Iterator[Case]:
             split=split,
             id=as_text(sample.id),
             inputs=inputs | {name: digest(inputs[name]) for name in images},
-            label=fold(label if answers[1:] else "".join(answers)),
-            accepted=frozenset(map(fold, answers if answers[1:] else ())),
+            label=fold(label if len(answers) > 1 else "".join(answers)),
+            accepted=frozenset(map(fold, answers)) if len(answers) > 1 else frozenset(),
             cluster=as_text(sample.cluster),
         )
 
@@ -207,19 +208,15 @@ def _findings(suite: Suite, cases: Sequence[Case]) -> list[Finding]:
     ]
 
 
-def _summary(splits: Json, findings: Sequence[Finding]) -> str:
-    width = max(40, min(shutil.get_terminal_size((100, 24)).columns, 100) - 6)
+def _summary(splits: Sequence[Split], findings: Sequence[Finding]) -> str:
     lines = [
-        printable(f"{split}: {count(about['rows'], 'row')} in {about['path']}")
-        for split, about in splits.items()
+        printable(f"{name}: {count(len(samples), 'row')} in {display_path(source)}")
+        for name, source, samples in splits
     ]
     weak = [one for one in findings if (one.kind, one.severity) == ("shortcut", "note")]
     unlisted = weak[_MAX_WEAK_SHORTCUTS:]
     for finding in (one for one in findings if one not in unlisted):
-        leak = finding.severity == "leak"
-        mark = click.style("LEAK", "red", bold=True) if leak else click.style("note", "yellow")
-        text = textwrap.wrap(printable(finding.message), width, break_on_hyphens=False)
-        lines += ["", f"{mark}  " + "\n      ".join(text)]
+        lines += ["", _paragraph(finding)]
     if unlisted:
         lines += ["", f"--json also lists {count(len(unlisted), 'weaker shortcut')}."]
     if leaks := sum(finding.severity == "leak" for finding in findings):
@@ -231,3 +228,12 @@ def _summary(splits: Json, findings: Sequence[Finding]) -> str:
     else:
         verdict = "No leak found."
     return "\n".join([*lines, "", verdict])
+
+
+def _paragraph(finding: Finding) -> str:
+    """The message, wrapped and indented, with the severity in its margin."""
+    is_leak = finding.severity == "leak"
+    mark = click.style("LEAK", "red", bold=True) if is_leak else click.style("note", "yellow")
+    width = max(46, min(shutil.get_terminal_size((100, 24)).columns, 100))
+    wrapper = textwrap.TextWrapper(width, _MARGIN, _MARGIN, break_on_hyphens=False)
+    return f"{mark}  {wrapper.fill(printable(finding.message)).lstrip()}"

@@ -12,10 +12,14 @@ from pytest_arena.data.messages import render_input
 
 #: For pairwise questions: each of the two labels, and the input that it stands for.
 Sides = Mapping[str, str]
+#: A leak makes scores on the data meaningless. A note is worth knowing.
+Severity = Literal["leak", "note"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
+    """One row of the dataset."""
+
     split: str
     id: str
     inputs: Mapping[str, str]
@@ -47,10 +51,13 @@ class Case:
 @dataclass(frozen=True)
 class Finding:
     kind: str
-    #: A leak makes scores on the data meaningless. A note is worth knowing.
-    severity: Literal["leak", "note"]
+    severity: Severity
     message: str
     details: dict[str, Any] = field(default_factory=dict)
+
+
+def not_checked(what: str, why: str) -> Finding:
+    return Finding("not_checked", "note", f"{what} were not checked: {why}.")
 
 
 def digest(text: str) -> str:

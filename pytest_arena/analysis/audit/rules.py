@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,12 +13,16 @@ from pytest_arena.core.text import first_few, one_line
 from pytest_arena.data.messages import answer_text
 
 PHRASES_PER_INPUT = 3
+_CANDIDATES = 20  # for each label
 #: A text's start and end are this many characters.
 _EDGE = 500
 #: Of a longer text, only so many characters at either end are searched.
 _REACH = 100_000
 # A mark, or a character of a script that has no spaces: each counts as a word.
 _SINGLE = re.compile(r"([^\w\s-]|[\u0e00-\u0e7f\u3040-\u9fff])")
+
+#: A phrase's lift. Among equals the plainest wins: one that may be anywhere, with most letters.
+_Merit = tuple[float, bool, int]
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,13 @@ def _lift(hits: int, found: int, size: int, total: int) -> float:
     return excess * abs(excess) / spread if spread else 0.0
 
 
-def _otherwise(label: str, sizes: Counter[str]) -> str:
+def _commonest_besides(label: str, sizes: Counter[str]) -> str:
     return next(other for other, _ in sizes.most_common() if other != label)
 
 
 def _phrase_rules(cases: Sequence[Case], name: str) -> Iterator[Rule]:
     sizes = Counter(case.label for case in cases)
-    ranked = {label: _ranked(label, counts, sizes) for label, counts in _tally(cases, name).items()}
+    ranked = _best_phrases(cases, name)
     used: set[str] = set()
     offered = 0
     merits = [(merit, label, phrase) for label in ranked for merit, phrase in ranked[label]]
@@ -82,7 +86,7 @@ def _phrase_rules(cases: Sequence[Case], name: str) -> Iterator[Rule]:
             used.update(phrase.words.split())
             offered += 1
             what = f"{one_line(phrase.words, 60)!r} {phrase.where} {name} means {_quoted(label)}"
-            yield _lookup(what, name, {label: phrase}, _otherwise(label, sizes))
+            yield _lookup(what, name, {label: phrase}, _commonest_besides(label, sizes))
     if len(sizes) > 2:  # one phrase cannot tell more than two labels apart
         tops = sorted(((found[0], label) for label, found in ranked.items() if found), reverse=True)
         best = {label: phrase for (_, phrase), label in tops}
@@ -100,40 +104,26 @@ def _lookup(description: str, name: str, phrases: Mapping[str, _Phrase], default
     return Rule("phrase", description, predict)
 
 
-class _Counts(NamedTuple):
-    """In how many cases each phrase occurs, by place: of one label, and of all."""
-
-    own: dict[str, Counter[str]]
-    every: dict[str, Counter[str]]
-
-
-def _tally(cases: Sequence[Case], name: str) -> dict[str, _Counts]:
-    every: dict[str, Counter[str]] = {where: Counter() for where in _places("")}
-    tally: dict[str, _Counts] = {}
+def _best_phrases(cases: Sequence[Case], name: str) -> dict[str, list[tuple[_Merit, _Phrase]]]:
+    """For each label, the phrases in this input that tell most of it, best first."""
+    sizes = Counter(case.label for case in cases)
+    # In how many cases each phrase occurs at each place: of all cases, and of each label's.
+    every: dict[str, Counter[str]] = defaultdict(Counter)
+    own: dict[str, dict[str, Counter[str]]] = {label: defaultdict(Counter) for label in sizes}
     for case in cases:
-        if case.label not in tally:
-            tally[case.label] = _Counts({where: Counter() for where in every}, every)
         for where, part in _places(case.texts[name]).items():
             phrases = _phrases(part)
-            tally[case.label].own[where].update(phrases)
+            own[case.label][where].update(phrases)
             every[where].update(phrases)
-    return tally
 
+    def telling(label: str) -> Iterator[tuple[_Merit, _Phrase]]:
+        for where, counts in own[label].items():
+            for words, hits in counts.items():
+                lift = _lift(hits, every[where][words], sizes[label], len(cases)) if hits > 1 else 0
+                if lift > 0:
+                    yield (lift, where == "in", sum(map(str.isalpha, words))), _Phrase(where, words)
 
-def _ranked(
-    label: str, counts: _Counts, sizes: Counter[str]
-) -> list[tuple[tuple[float, bool, int], _Phrase]]:
-    """A label's most telling phrases. Among equals, the plainest to a reader comes first."""
-    size, total = sizes[label], sizes.total()
-    return heapq.nlargest(
-        20,
-        (
-            ((lift, where == "in", sum(map(str.isalpha, words))), _Phrase(where, words))
-            for where, own in counts.own.items()
-            for words, hits in own.items()
-            if hits > 1 and (lift := _lift(hits, counts.every[where][words], size, total)) > 0
-        ),
-    )
+    return {label: heapq.nlargest(_CANDIDATES, telling(label)) for label in sizes}
 
 
 def _length_rule(cases: Sequence[Case], name: str) -> Iterator[Rule]:
@@ -149,7 +139,7 @@ def _length_rule(cases: Sequence[Case], name: str) -> Iterator[Rule]:
                 best = max(best, (lift, (length + following) // 2, other))
     lift, limit, short = best
     if lift:
-        long = _otherwise(short, sizes)
+        long = _commonest_besides(short, sizes)
         yield Rule(
             "length",
             f"a length of at most {limit:,} characters in {name} means {_quoted(short)}",
@@ -162,9 +152,9 @@ def _longer_side(cases: Sequence[Case], sides: Sides) -> Rule:
         return sorted(sides, key=lambda label: len(answer_text(case.inputs[sides[label]])))
 
     wins = Counter(by_length(case).index(case.label) for case in cases if case.label in sides)
-    winner = int(wins[1] >= wins[0])
-    description = f"the {'longer' if winner else 'shorter'} answer wins"
-    return Rule("length", description, lambda case: by_length(case)[winner])
+    if wins[1] >= wins[0]:
+        return Rule("length", "the longer answer wins", lambda case: by_length(case)[1])
+    return Rule("length", "the shorter answer wins", lambda case: by_length(case)[0])
 
 
 def _quoted(label: str) -> str:

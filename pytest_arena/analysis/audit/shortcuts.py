@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import comb
 
-from pytest_arena.analysis.audit.cases import Case, Finding, Sides, digest
+from pytest_arena.analysis.audit.cases import Case, Finding, Sides, digest, not_checked
 from pytest_arena.analysis.audit.rules import Rule, fit_rules
 
 ALPHA = 0.05
@@ -19,25 +19,23 @@ MIN_ROWS = 20
 #: A large dataset is sampled: each half has at most so many rows, and about so many characters.
 _MAX_ROWS = 2_000
 _MAX_CHARACTERS = 5_000_000
+#: However long its rows are, each half gets about so many.
 _ENOUGH_ROWS = 50
 
 
 def find_shortcuts(cases: Sequence[Case], sides: Sides) -> list[Finding]:
-    """`cases` are distinct."""
+    """The rules that predict the label, best first. No case may be a copy of another."""
     fit, held_out = _halves([case for case in cases if case.label], sides)
-    if len(fit) + len(held_out) < MIN_ROWS or min(map(_labels, (fit, held_out))) < 2:
-        message = (
-            f"Shortcuts were not checked: that takes {MIN_ROWS} distinct rows, "
-            "and two labels that recur in different rows or clusters."
-        )
-        return [Finding("not_checked", "note", message)]
+    if len(fit) + len(held_out) < MIN_ROWS or min(map(_count_labels, (fit, held_out))) < 2:
+        labels = "two labels that recur in different rows or clusters"
+        return [not_checked("Shortcuts", f"that takes {MIN_ROWS} distinct rows, and {labels}")]
     rules = fit_rules(fit, sides)
-    judged = [_judge(rule, fit, held_out, len(rules)) for rule in rules]
+    judged = [_test_rule(rule, fit, held_out, len(rules)) for rule in rules]
     findings = [finding for finding in judged if finding]
     return sorted(findings, key=lambda finding: -finding.details["accuracy"])
 
 
-def _labels(cases: Sequence[Case]) -> int:
+def _count_labels(cases: Sequence[Case]) -> int:
     return len({case.label for case in cases})
 
 
@@ -62,7 +60,9 @@ def _halves(cases: Sequence[Case], sides: Sides) -> tuple[list[Case], list[Case]
     return halves[0], list(held_out.values())
 
 
-def _judge(rule: Rule, fit: Sequence[Case], held_out: Sequence[Case], tried: int) -> Finding | None:
+def _test_rule(
+    rule: Rule, fit: Sequence[Case], held_out: Sequence[Case], tried: int
+) -> Finding | None:
     labels = [case.label for case in held_out]
     guesses = [rule.predict(case) for case in held_out]
     p_value = min(1.0, tried * _p_value(guesses, labels))
@@ -72,12 +72,11 @@ def _judge(rule: Rule, fit: Sequence[Case], held_out: Sequence[Case], tried: int
     leak = _is_near_perfect(guesses, labels) and _is_near_perfect(
         [rule.predict(case) for case in fit], [case.label for case in fit]
     )
-    size = len(labels)
+    size, chance = len(labels), "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
     message = (
         f"{'A near-perfect' if leak else 'A weak'} shortcut: {rule.description}. "
         f"It is right on {right:,} of {size:,} held-out rows ({right / size:.0%}, against "
-        f"{commonest / size:.0%} for the commonest label; "
-        f"{'p < 0.001' if p_value < 0.001 else f'p = {p_value:.3f}'})."
+        f"{commonest / size:.0%} for the commonest label; {chance})."
     )
     details = {
         "rule": rule.description,
