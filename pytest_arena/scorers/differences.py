@@ -23,6 +23,16 @@ class Pair(NamedTuple):
         return f"{place}read {shown(self.read)}, wanted {shown(self.wanted)}"
 
 
+def is_equal(read: Any, wanted: Any) -> bool:
+    """As Python has it, but that true is not 1."""
+    if isinstance(read, dict) and isinstance(wanted, dict):
+        return read.keys() == wanted.keys() and all(is_equal(read[k], wanted[k]) for k in wanted)
+    if isinstance(read, list) and isinstance(wanted, list):
+        return len(read) == len(wanted) and all(map(is_equal, read, wanted))
+    is_same_kind = isinstance(read, bool) == isinstance(wanted, bool)
+    return read is not MISSING and is_same_kind and read == wanted
+
+
 def differences(read: Any, wanted: Any, path: str = "", *, subset: bool = False) -> Iterator[Pair]:
     """The innermost parts that differ. With `subset`, an object may have further keys."""
     if isinstance(read, dict) and isinstance(wanted, dict):
@@ -32,8 +42,7 @@ def differences(read: Any, wanted: Any, path: str = "", *, subset: bool = False)
     elif isinstance(read, list) and isinstance(wanted, list) and len(read) == len(wanted):
         for position, (one, other) in enumerate(zip(read, wanted, strict=True)):
             yield from differences(one, other, f"{path}[{position}]", subset=subset)
-    # To Python, though not to JSON, true is 1.
-    elif read is MISSING or read != wanted or isinstance(read, bool) != isinstance(wanted, bool):
+    elif not is_equal(read, wanted):
         yield Pair(path, read, wanted)
 
 

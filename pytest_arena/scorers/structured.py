@@ -13,7 +13,7 @@ from pytest_arena.core.text import did_you_mean
 from pytest_arena.data.formats.cells import value_in
 from pytest_arena.scorers.blocks import json_of, parse_json
 from pytest_arena.scorers.context import Context, Needs, bad_label, quote
-from pytest_arena.scorers.differences import MISSING, Pair, differences, first_faults
+from pytest_arena.scorers.differences import MISSING, Pair, first_faults, is_equal
 from pytest_arena.scorers.keys import ONE_OR_MORE, JMESPath, compile_path
 from pytest_arena.scorers.schemas import Schema, schema_in
 
@@ -32,18 +32,18 @@ def json_match(
     except ValueError as error:
         value, unreadable = MISSING, f"read {quote(context.text)}, wanted JSON: {error}"
     pairs = _pairs(value, context.sample.label, fields)
-    wrong = {pair.path: pair for pair in pairs if any(differences(pair.read, pair.wanted))}
+    wrong = [pair for pair in pairs if not is_equal(pair.read, pair.wanted)]
     # An extra field lowers the value, but has no accuracy of its own.
-    labelled = [pair.path for pair in pairs if pair.path and pair.wanted is not MISSING]
-    accuracy = {path: path not in wrong for path in labelled} or None
+    accuracy = {pair.path: True for pair in pairs if pair.path and pair.wanted is not MISSING}
+    accuracy |= {pair.path: False for pair in wrong if pair.path in accuracy}
     if fault := unreadable or (schema and schema.fault_in(value)):
-        return Score(0, False, fault, invalid=bool(unreadable), fields=accuracy)
+        return Score(0, False, fault, invalid=bool(unreadable), fields=accuracy or None)
     if not pairs:
         return Score(
             1, reason=f"read JSON that {'fits the schema' if schema else 'is well formed'}"
         )
-    reason = first_faults(list(wrong.values())) or "read JSON that equals the label"
-    return Score((len(pairs) - len(wrong)) / len(pairs), reason=reason, fields=accuracy)
+    reason = first_faults(wrong) or "read JSON that equals the label"
+    return Score((len(pairs) - len(wrong)) / len(pairs), reason=reason, fields=accuracy or None)
 
 
 def json_needs(*, schema: Schema | None, fields: list[str] | None) -> Needs:
@@ -65,7 +65,7 @@ def _pairs(value: Any, label: str, fields: list[str] | None) -> list[Pair]:
     if fields:
         paths = dict.fromkeys(fields)
         return [Pair(path, _search(path, value), _search(path, wanted)) for path in paths]
-    return list({pair.path: pair for pair in _paired_fields(value, wanted)}.values())
+    return list(_paired_fields(value, wanted))
 
 
 def _label_in(cell: str) -> Any:
