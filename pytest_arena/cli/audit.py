@@ -12,7 +12,7 @@ from typing import NamedTuple
 import click
 
 from pytest_arena.analysis.audit import audit
-from pytest_arena.analysis.audit.cases import Case, Finding, digest
+from pytest_arena.analysis.audit.rows import Finding, Row, digest
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json, Sample
@@ -67,9 +67,9 @@ def command(domain: str, data_dir: Path | None, encoding: str | None, as_json: b
         raise ArenaError(f"{suite.domain.name} reads no table. Leave out --encoding.")
     curated = [] if file else _curated(suite.domain, suite.settings.data_dir)
     splits = curated or [_own_samples(suite)]
-    if not (cases := list(_cases(suite, splits))):
+    if not (rows := list(_rows(suite, splits))):
         raise ArenaError(f"{domain} has no samples to audit. Add rows to its dataset.")
-    findings = _findings(suite, cases)
+    findings = _findings(suite, rows)
     leak = any(finding.severity == "leak" for finding in findings)
     report: Json = {
         "format_version": FORMAT_VERSION,
@@ -167,7 +167,7 @@ def _own_samples(suite: Suite) -> Split:
     return Split(split, source.path or domain.name, samples)
 
 
-def _cases(suite: Suite, splits: Sequence[Split]) -> Iterator[Case]:
+def _rows(suite: Suite, splits: Sequence[Split]) -> Iterator[Row]:
     pairs = [(split.name, sample) for split in splits for sample in split.samples]
     # The samples of a user's domain need not all have the same inputs.
     names = dict.fromkeys(name for _, sample in pairs for name in sample.inputs)
@@ -182,7 +182,7 @@ def _cases(suite: Suite, splits: Sequence[Split]) -> Iterator[Case]:
         inputs = {name: as_text(sample.inputs.get(name)) for name in names}
         # The agent sees a picture, and not a path such as cats/1.png.
         images = inputs.keys() & set(suite.settings.image_columns)
-        yield Case(
+        yield Row(
             split=split,
             id=as_text(sample.id),
             inputs=inputs | {name: digest(inputs[name]) for name in images},
@@ -192,10 +192,10 @@ def _cases(suite: Suite, splits: Sequence[Split]) -> Iterator[Case]:
         )
 
 
-def _findings(suite: Suite, cases: Sequence[Case]) -> list[Finding]:
+def _findings(suite: Suite, rows: Sequence[Row]) -> list[Finding]:
     domain = suite.domain
-    sides = domain.sides if set(domain.sides.values()) <= set(cases[0].inputs) else {}
-    findings = audit(cases, sides, classifies=isinstance(domain, LabelledDomain))
+    sides = domain.sides if set(domain.sides.values()) <= set(rows[0].inputs) else {}
+    findings = audit(rows, sides, classifies=isinstance(domain, LabelledDomain))
     if not (suite.settings.answer_column and isinstance(domain, OwnTable)) or domain.columns.inputs:
         return findings
     # A table of answers has columns, such as an earlier verdict, that no agent was shown.

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_arena.analysis.audit import audit
-from pytest_arena.analysis.audit.cases import Case
+from pytest_arena.analysis.audit.rows import Row
 from pytest_arena.analysis.audit.shortcuts import at_least, find_shortcuts
 from pytest_arena.data.tables import read_table
 
@@ -14,7 +14,7 @@ WORDS = [f"w{n}" for n in range(40)]
 
 
 def pair(split, id, first, second, label="a"):
-    return Case(split=split, id=id, inputs={"first": first, "second": second}, label=label)
+    return Row(split=split, id=id, inputs={"first": first, "second": second}, label=label)
 
 
 def noise(size, labels=("no", "yes"), seed=0, edit=lambda text, label, n: text):
@@ -23,7 +23,7 @@ def noise(size, labels=("no", "yes"), seed=0, edit=lambda text, label, n: text):
     for n in range(size):
         label, text = labels[n % len(labels)], " ".join(draw.choices(WORDS, k=draw.randint(8, 16)))
         cases.append(
-            Case(split="train", id=str(n), inputs={"text": edit(text, label, n)}, label=label)
+            Row(split="train", id=str(n), inputs={"text": edit(text, label, n)}, label=label)
         )
     return cases
 
@@ -206,9 +206,7 @@ def test_shuffled_labels_rarely_raise_an_alarm():
 )
 def test_false_alarms_on_the_reference_data(reference_data, domain, label, inputs, shuffles):
     cases = [
-        Case(
-            split="", id="", inputs={name: row[name] for name in inputs.values()}, label=row[label]
-        )
+        Row(split="", id="", inputs={name: row[name] for name in inputs.values()}, label=row[label])
         for file in sorted((reference_data / domain).glob("dataset_filtered_100_*.csv"))
         for row in read_table(file).rows
     ]

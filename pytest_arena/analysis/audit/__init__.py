@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from pytest_arena.analysis.audit.cases import Case, Finding, Sides, not_checked
 from pytest_arena.analysis.audit.copies import conflicts, duplicates, shared_content, shared_texts
+from pytest_arena.analysis.audit.rows import Finding, Row, Sides, not_checked
 from pytest_arena.analysis.audit.shortcuts import find_shortcuts
 from pytest_arena.core.text import first_few, fold, one_line
 
@@ -19,15 +19,15 @@ _COPIED_SHARE, _MIN_COPIED = 0.9, 5
 IMBALANCE = 2
 
 
-def audit(cases: Sequence[Case], sides: Sides, *, classifies: bool = True) -> list[Finding]:
-    """What is wrong with these cases, or worth knowing about them. Leaks come first.
+def audit(rows: Sequence[Row], sides: Sides, *, classifies: bool = True) -> list[Finding]:
+    """What is wrong with these rows, or worth knowing about them. Leaks come first.
 
-    All cases have the same names of inputs. Unless it `classifies`, labels may be free text.
+    All rows have the same names of inputs. Unless it `classifies`, labels may be free text.
     """
     by_content = defaultdict(list)
-    for case in cases:
-        if case.inputs:
-            by_content[case.content(sides)].append(case)
+    for row in rows:
+        if row.inputs:
+            by_content[row.content(sides)].append(row)
     copies = [group for group in by_content.values() if len(group) > 1]
     distinct = [group[0] for group in by_content.values()]
     findings = [
@@ -38,52 +38,52 @@ def audit(cases: Sequence[Case], sides: Sides, *, classifies: bool = True) -> li
     ]
     if not distinct:
         findings.append(not_checked("Copies and shortcuts", "the samples hold no agent's inputs"))
-    if why := _why_no_classes(cases if classifies else distinct or cases, classifies):
+    if why := _why_no_classes(rows if classifies else distinct or rows, classifies):
         findings.append(not_checked("Balance and shortcuts" if distinct else "Labels", why))
         findings += _labels_in_inputs(distinct)
     else:
-        findings += _imbalance(cases, sorted({case.label for case in cases if case.label}))
-        if distinct:  # not all the cases, since a row with a copy cannot be held out
+        findings += _imbalance(rows, sorted({row.label for row in rows if row.label}))
+        if distinct:  # not all the rows, since a row with a copy cannot be held out
             findings += find_shortcuts(distinct, sides)
     return sorted(findings, key=lambda finding: finding.severity != "leak")
 
 
-def _why_no_classes(cases: Sequence[Case], classifies: bool) -> str:
-    labels = Counter(case.label for case in cases if case.label)
+def _why_no_classes(rows: Sequence[Row], classifies: bool) -> str:
+    labels = Counter(row.label for row in rows if row.label)
     if not labels:
         return "there are no labels"
-    if any(len(case.accepted) > 1 for case in cases):
+    if any(len(row.accepted) > 1 for row in rows):
         return "the labels are lists of accepted answers"
     if not classifies and any(len(label.split()) > _MAX_CLASS_WORDS for label in labels):
         return "the labels are free text"
     are_unique = list(labels.values()).count(1) > _MAX_UNIQUE_SHARE * labels.total()
-    if len(labels) > max(2, len(cases) // 2) or (are_unique and not classifies):
+    if len(labels) > max(2, len(rows) // 2) or (are_unique and not classifies):
         return "the labels hardly repeat"
     return f"there are over {MAX_CLASSES} different labels" if len(labels) > MAX_CLASSES else ""
 
 
-def _labels_in_inputs(distinct: Sequence[Case]) -> Iterator[Finding]:
+def _labels_in_inputs(distinct: Sequence[Row]) -> Iterator[Finding]:
     """Only a whole input counts: a passage may rightly hold the answer."""
-    labelled = [case for case in distinct if case.label]
+    labelled = [row for row in distinct if row.label]
     copied = Counter(
         name
-        for case in labelled
-        for name, text in case.inputs.items()
-        if fold(text) in (case.label, *case.accepted)
+        for row in labelled
+        for name, text in row.inputs.items()
+        if fold(text) in (row.label, *row.accepted)
     )
-    for name, rows in copied.items():
-        if rows >= max(_MIN_COPIED, _COPIED_SHARE * len(labelled)):
+    for name, times in copied.items():
+        if times >= max(_MIN_COPIED, _COPIED_SHARE * len(labelled)):
             message = (
-                f"The input {name} is the label in {rows:,} of {len(labelled):,} rows. "
+                f"The input {name} is the label in {times:,} of {len(labelled):,} rows. "
                 "Keep it from the agent, as with `input_columns`."
             )
-            yield Finding("label_in_input", "leak", message, {"input": name, "rows": rows})
+            yield Finding("label_in_input", "leak", message, {"input": name, "rows": times})
 
 
-def _imbalance(cases: Sequence[Case], labels: Sequence[str]) -> Iterator[Finding]:
-    for split in dict.fromkeys(case.split for case in cases):
+def _imbalance(rows: Sequence[Row], labels: Sequence[str]) -> Iterator[Finding]:
+    for split in dict.fromkeys(row.split for row in rows):
         counts = Counter(dict.fromkeys(labels, 0))
-        counts.update(case.label for case in cases if case.split == split and case.label)
+        counts.update(row.label for row in rows if row.split == split and row.label)
         ranked = counts.most_common()
         (top, most), fewest = ranked[0], ranked[-1][1]
         if most and (len(labels) == 1 or most >= IMBALANCE * fewest):

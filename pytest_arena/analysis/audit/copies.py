@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pytest_arena.analysis.audit.cases import Case, Finding, Severity, Sides, digest
+from pytest_arena.analysis.audit.rows import Finding, Row, Severity, Sides, digest
 from pytest_arena.core.text import count, one_line
 from pytest_arena.data.messages import parse_messages
 
@@ -11,28 +11,28 @@ from pytest_arena.data.messages import parse_messages
 _MIN_SHARED_TEXT = 30
 _MAX_EXAMPLES = 3
 
-#: Each group is cases that have something in common.
-Groups = list[list[Case]]
+#: Each group is rows that have something in common.
+Groups = list[list[Row]]
 
 
 def shared_content(copies: Groups) -> Iterator[Finding]:
-    def example(group: list[Case]) -> str:
-        return _pair(group[0], next(case for case in group if case.split != group[0].split))
+    def example(group: list[Row]) -> str:
+        return _pair(group[0], next(row for row in group if row.split != group[0].split))
 
-    if shared := [group for group in copies if len({case.split for case in group}) > 1]:
+    if shared := [group for group in copies if len({row.split for row in group}) > 1]:
         what, fix = "More than one split holds the same content", "Keep each in one split."
         yield _finding("shared_content", "leak", what, shared, list(map(example, shared)), fix)
 
 
 def conflicts(copies: Groups, sides: Sides, classifies: bool) -> Iterator[Finding]:
-    def answers(case: Case) -> frozenset[str]:
+    def answers(row: Row) -> frozenset[str]:
         """For a pair, the answer that won, on whichever side it stands."""
-        label = case.digests[sides[case.label]] if case.label in sides else case.label
-        return case.accepted or frozenset([label])
+        label = row.digests[sides[row.label]] if row.label in sides else row.label
+        return row.accepted or frozenset([label])
 
     groups, examples = [], []
-    for group in ([case for case in group if case.label] for group in copies):
-        if others := [case for case in group if answers(case).isdisjoint(answers(group[0]))]:
+    for group in ([row for row in group if row.label] for group in copies):
+        if others := [row for row in group if answers(row).isdisjoint(answers(group[0]))]:
             one, other = group[0], others[0]
             swapped = "" if one.digests == other.digests else " with its sides swapped"
             groups.append(group)
@@ -48,29 +48,29 @@ def conflicts(copies: Groups, sides: Sides, classifies: bool) -> Iterator[Findin
 
 def duplicates(copies: Groups) -> Iterator[Finding]:
     by_split = [
-        [case for case in group if case.split == split]
+        [row for row in group if row.split == split]
         for group in copies
-        for split in dict.fromkeys(case.split for case in group)
+        for split in dict.fromkeys(row.split for row in group)
     ]
     if repeated := [group for group in by_split if len(group) > 1]:
         what = "A split holds the same content twice or more"
         examples = [_pair(one, other) for one, other, *_ in repeated]
         effect = "Intervals count the copies as independent."
-        if all(case.cluster == group[0].cluster != "" for group in repeated for case in group):
+        if all(row.cluster == group[0].cluster != "" for group in repeated for row in group):
             effect = "The copies count as one case in intervals, but each is in the score."
         yield _finding("duplicates", "note", what, repeated, examples, effect)
 
 
-def shared_texts(distinct: Sequence[Case]) -> Iterator[Finding]:
-    """Cases in different splits that have one input, or their first question, in common."""
-    by_text: dict[str, dict[str, Case]] = defaultdict(dict)
-    for case in distinct:
-        for name, text in case.inputs.items():
+def shared_texts(distinct: Sequence[Row]) -> Iterator[Finding]:
+    """Rows in different splits that have one input, or their first question, in common."""
+    by_text: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in distinct:
+        for name, text in row.inputs.items():
             questions = [turn["content"] for turn in parse_messages(text) if turn["role"] == "user"]
-            for part in (case.texts[name], *questions[:1]):
+            for part in (row.texts[name], *questions[:1]):
                 if len(part) >= _MIN_SHARED_TEXT:
-                    by_text[digest(part)].setdefault(case.split, case)
-    # Cases that share several texts are listed once.
+                    by_text[digest(part)].setdefault(row.split, row)
+    # Rows that share several texts are listed once.
     groups = {tuple(map(id, found.values())): list(found.values()) for found in by_text.values()}
     if shared := [group for group in groups.values() if len(group) > 1]:
         what = "Rows in different splits have an input or a first question in common"
@@ -85,17 +85,17 @@ def _finding(
     listed = "; ".join(examples[:_MAX_EXAMPLES])
     if len(examples) > _MAX_EXAMPLES:
         listed += f"; and {len(examples) - _MAX_EXAMPLES:,} more"
-    ids = [[{"split": case.split, "id": case.id} for case in group] for group in groups]
+    ids = [[{"split": row.split, "id": row.id} for row in group] for group in groups]
     message = f"{what} ({count(len(groups), 'case')}): {listed}. {ending}"
     return Finding(kind, severity, message, {"groups": ids})
 
 
-def _pair(one: Case, other: Case) -> str:
+def _pair(one: Row, other: Row) -> str:
     how = "identical" if one.texts == other.texts else "white space differs"
     if one.digests != other.digests:
         how = "sides swapped"
     return f"{_named(one)} and {_named(other)} ({how})"
 
 
-def _named(case: Case) -> str:
-    return f"{case.split} {one_line(case.id, 40)}"
+def _named(row: Row) -> str:
+    return f"{row.split} {one_line(row.id, 40)}"

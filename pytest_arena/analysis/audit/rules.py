@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from pytest_arena.analysis.audit.cases import Case, Sides
+from pytest_arena.analysis.audit.rows import Row, Sides
 from pytest_arena.core.text import first_few, one_line
 from pytest_arena.data.messages import answer_text
 
@@ -29,7 +29,7 @@ _Merit = tuple[float, bool, int]
 class Rule:
     kind: str
     description: str
-    predict: Callable[[Case], str]
+    predict: Callable[[Row], str]
 
 
 class _Phrase(NamedTuple):
@@ -44,11 +44,11 @@ class _Phrase(NamedTuple):
         return any(self.words in _phrases(snippet) for snippet in around)
 
 
-def fit_rules(cases: Sequence[Case], sides: Sides) -> list[Rule]:
-    """The few rules that do best on these cases, which have at least two labels."""
-    rules = [_longer_side(cases, sides)] if sides else []
-    for name in cases[0].inputs:
-        rules += [*_phrase_rules(cases, name), *_length_rule(cases, name)]
+def fit_rules(rows: Sequence[Row], sides: Sides) -> list[Rule]:
+    """The few rules that do best on these rows, which have at least two labels."""
+    rules = [_longer_side(rows, sides)] if sides else []
+    for name in rows[0].inputs:
+        rules += [*_phrase_rules(rows, name), *_length_rule(rows, name)]
     return rules
 
 
@@ -75,9 +75,9 @@ def _commonest_besides(label: str, sizes: Counter[str]) -> str:
     return next(other for other, _ in sizes.most_common() if other != label)
 
 
-def _phrase_rules(cases: Sequence[Case], name: str) -> Iterator[Rule]:
-    sizes = Counter(case.label for case in cases)
-    ranked = _best_phrases(cases, name)
+def _phrase_rules(rows: Sequence[Row], name: str) -> Iterator[Rule]:
+    sizes = Counter(row.label for row in rows)
+    ranked = _best_phrases(rows, name)
     used: set[str] = set()
     offered = 0
     merits = [(merit, label, phrase) for label in ranked for merit, phrase in ranked[label]]
@@ -97,45 +97,45 @@ def _phrase_rules(cases: Sequence[Case], name: str) -> Iterator[Rule]:
 
 
 def _lookup(description: str, name: str, phrases: Mapping[str, _Phrase], default: str) -> Rule:
-    def predict(case: Case) -> str:
-        text = case.texts[name]
+    def predict(row: Row) -> str:
+        text = row.texts[name]
         return next((label for label, phrase in phrases.items() if phrase.occurs(text)), default)
 
     return Rule("phrase", description, predict)
 
 
-def _best_phrases(cases: Sequence[Case], name: str) -> dict[str, list[tuple[_Merit, _Phrase]]]:
+def _best_phrases(rows: Sequence[Row], name: str) -> dict[str, list[tuple[_Merit, _Phrase]]]:
     """For each label, the phrases in this input that tell most of it, best first."""
-    sizes = Counter(case.label for case in cases)
-    # In how many cases each phrase occurs at each place: of all cases, and of each label's.
+    sizes = Counter(row.label for row in rows)
+    # In how many rows each phrase occurs at each place: of all rows, and of each label's.
     every: dict[str, Counter[str]] = defaultdict(Counter)
     own: dict[str, dict[str, Counter[str]]] = {label: defaultdict(Counter) for label in sizes}
-    for case in cases:
-        for where, part in _places(case.texts[name]).items():
+    for row in rows:
+        for where, part in _places(row.texts[name]).items():
             phrases = _phrases(part)
-            own[case.label][where].update(phrases)
+            own[row.label][where].update(phrases)
             every[where].update(phrases)
 
     def telling(label: str) -> Iterator[tuple[_Merit, _Phrase]]:
         for where, counts in own[label].items():
             for words, hits in counts.items():
-                lift = _lift(hits, every[where][words], sizes[label], len(cases)) if hits > 1 else 0
+                lift = _lift(hits, every[where][words], sizes[label], len(rows)) if hits > 1 else 0
                 if lift > 0:
                     yield (lift, where == "in", sum(map(str.isalpha, words))), _Phrase(where, words)
 
     return {label: heapq.nlargest(_CANDIDATES, telling(label)) for label in sizes}
 
 
-def _length_rule(cases: Sequence[Case], name: str) -> Iterator[Rule]:
-    sizes = Counter(case.label for case in cases)
-    lengths = sorted((len(case.texts[name]), case.label) for case in cases)
+def _length_rule(rows: Sequence[Row], name: str) -> Iterator[Rule]:
+    sizes = Counter(row.label for row in rows)
+    lengths = sorted((len(row.texts[name]), row.label) for row in rows)
     shorter: Counter[str] = Counter()
     best = (0.0, 0, "")
     for found, ((length, label), (following, _)) in enumerate(pairwise(lengths), 1):
         shorter[label] += 1
         if following > length:
             for other, size in sizes.items():
-                lift = _lift(shorter[other], found, size, len(cases))
+                lift = _lift(shorter[other], found, size, len(rows))
                 best = max(best, (lift, (length + following) // 2, other))
     lift, limit, short = best
     if lift:
@@ -143,18 +143,18 @@ def _length_rule(cases: Sequence[Case], name: str) -> Iterator[Rule]:
         yield Rule(
             "length",
             f"a length of at most {limit:,} characters in {name} means {_quoted(short)}",
-            lambda case: short if len(case.texts[name]) <= limit else long,
+            lambda row: short if len(row.texts[name]) <= limit else long,
         )
 
 
-def _longer_side(cases: Sequence[Case], sides: Sides) -> Rule:
-    def by_length(case: Case) -> list[str]:
-        return sorted(sides, key=lambda label: len(answer_text(case.inputs[sides[label]])))
+def _longer_side(rows: Sequence[Row], sides: Sides) -> Rule:
+    def by_length(row: Row) -> list[str]:
+        return sorted(sides, key=lambda label: len(answer_text(row.inputs[sides[label]])))
 
-    wins = Counter(by_length(case).index(case.label) for case in cases if case.label in sides)
+    wins = Counter(by_length(row).index(row.label) for row in rows if row.label in sides)
     if wins[1] >= wins[0]:
-        return Rule("length", "the longer answer wins", lambda case: by_length(case)[1])
-    return Rule("length", "the shorter answer wins", lambda case: by_length(case)[0])
+        return Rule("length", "the longer answer wins", lambda row: by_length(row)[1])
+    return Rule("length", "the shorter answer wins", lambda row: by_length(row)[0])
 
 
 def _quoted(label: str) -> str:

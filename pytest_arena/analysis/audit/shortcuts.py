@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import comb
 
-from pytest_arena.analysis.audit.cases import Case, Finding, Sides, digest, not_checked
+from pytest_arena.analysis.audit.rows import Finding, Row, Sides, digest, not_checked
 from pytest_arena.analysis.audit.rules import Rule, fit_rules
 
 ALPHA = 0.05
@@ -23,9 +23,9 @@ _MAX_CHARACTERS = 5_000_000
 _ENOUGH_ROWS = 50
 
 
-def find_shortcuts(cases: Sequence[Case], sides: Sides) -> list[Finding]:
-    """The rules that predict the label, best first. No case may be a copy of another."""
-    fit, held_out = _halves([case for case in cases if case.label], sides)
+def find_shortcuts(rows: Sequence[Row], sides: Sides) -> list[Finding]:
+    """The rules that predict the label, best first. No row may be a copy of another."""
+    fit, held_out = _halves([row for row in rows if row.label], sides)
     if len(fit) + len(held_out) < MIN_ROWS or min(map(_count_labels, (fit, held_out))) < 2:
         labels = "two labels that recur in different rows or clusters"
         return [not_checked("Shortcuts", f"that takes {MIN_ROWS} distinct rows, and {labels}")]
@@ -35,42 +35,42 @@ def find_shortcuts(cases: Sequence[Case], sides: Sides) -> list[Finding]:
     return sorted(findings, key=lambda finding: -finding.details["accuracy"])
 
 
-def _count_labels(cases: Sequence[Case]) -> int:
-    return len({case.label for case in cases})
+def _count_labels(rows: Sequence[Row]) -> int:
+    return len({row.label for row in rows})
 
 
-def _halves(cases: Sequence[Case], sides: Sides) -> tuple[list[Case], list[Case]]:
+def _halves(rows: Sequence[Row], sides: Sides) -> tuple[list[Row], list[Row]]:
     """Deal each label's rows out in turn, a cluster whole, in an order set by their content."""
     clusters = defaultdict(list)
-    for case in sorted(cases, key=lambda case: case.content(sides)):
-        clusters[digest(case.cluster) if case.cluster else case.content(sides)].append(case)
-    halves: tuple[list[Case], list[Case]] = ([], [])
+    for row in sorted(rows, key=lambda row: row.content(sides)):
+        clusters[digest(row.cluster) if row.cluster else row.content(sides)].append(row)
+    halves: tuple[list[Row], list[Row]] = ([], [])
     dealt: Counter[str] = Counter()
-    rows = characters = 0
+    taken = characters = 0
     for _, cluster in sorted(clusters.items()):
         halves[dealt[cluster[0].label] % 2].extend(cluster)
         dealt[cluster[0].label] += 1
-        rows += len(cluster)
-        characters += sum(len(text) for case in cluster for text in case.texts.values())
-        full = rows >= 2 * _MAX_ROWS or characters >= 2 * _MAX_CHARACTERS
+        taken += len(cluster)
+        characters += sum(len(text) for row in cluster for text in row.texts.values())
+        full = taken >= 2 * _MAX_ROWS or characters >= 2 * _MAX_CHARACTERS
         if full and dealt.total() >= 2 * _ENOUGH_ROWS:
             break
     # The rows of a cluster are not independent evidence, so one stands for all.
-    held_out = {case.cluster or case.content(sides): case for case in reversed(halves[1])}
+    held_out = {row.cluster or row.content(sides): row for row in reversed(halves[1])}
     return halves[0], list(held_out.values())
 
 
 def _test_rule(
-    rule: Rule, fit: Sequence[Case], held_out: Sequence[Case], tried: int
+    rule: Rule, fit: Sequence[Row], held_out: Sequence[Row], tried: int
 ) -> Finding | None:
-    labels = [case.label for case in held_out]
-    guesses = [rule.predict(case) for case in held_out]
+    labels = [row.label for row in held_out]
+    guesses = [rule.predict(row) for row in held_out]
     p_value = min(1.0, tried * _p_value(guesses, labels))
     if p_value > ALPHA:
         return None
     right, commonest = _scores(guesses, labels)
     leak = _is_near_perfect(guesses, labels) and _is_near_perfect(
-        [rule.predict(case) for case in fit], [case.label for case in fit]
+        [rule.predict(row) for row in fit], [row.label for row in fit]
     )
     size, chance = len(labels), "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
     message = (

@@ -17,9 +17,7 @@ Severity = Literal["leak", "note"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
-    """One row of the dataset."""
-
+class Row:
     split: str
     id: str
     inputs: Mapping[str, str]
@@ -42,7 +40,7 @@ class Case:
         return {name: digest(text) for name, text in self.texts.items()}
 
     def content(self, sides: Sides) -> str:
-        """Equal for cases that differ only in white space, or in the order of their sides."""
+        """Equal for rows that differ only in white space, or in the order of their sides."""
         paired = sorted(self.digests[name] for name in sides.values())
         others = [value for name, value in self.digests.items() if name not in sides.values()]
         return digest("".join(paired + others))
