@@ -68,8 +68,8 @@ def fetch_table(
     if address.startswith(("https://", "http://")):
         with TemporaryDirectory() as folder:
             fetch_file(origin, address, file := Path(folder, "download"))
-            wanted = ExpectedColumns(columns, optional)
-            table = read_file(file, Request(name=address, wanted=wanted, encoding=encoding))
+            request = Request(address, ExpectedColumns(columns, optional), encoding=encoding)
+            table = read_file(file, request)
     else:
         progress(f"Reading {display_path(address)}")
         read = partial(read_table, address, columns=columns, optional=optional, encoding=encoding)

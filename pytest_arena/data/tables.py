@@ -46,17 +46,9 @@ def read_table(
     """
     name, wanted = display_path(source), ExpectedColumns(columns, optional)
     request = Request(
-        name=name,
-        wanted=wanted,
-        split=split,
-        sheet=sheet,
-        encoding=encoding,
-        header=header,
-        rows=rows,
+        name, wanted, split=split, sheet=sheet, encoding=encoding, header=header, rows=rows
     )
-    table = _read(source, request)
-    table.name = name
-    return add_derived(table, wanted)
+    return add_derived(_read(source, request), request)
 
 
 def table_from(
@@ -71,10 +63,8 @@ def table_from(
 
     `split` chooses from a `DatasetDict`, and `name` is what messages call the data.
     """
-    wanted = ExpectedColumns(columns, optional)
-    table = read_object(data, Request(name=name, wanted=wanted, split=split))
-    table.name = name
-    return add_derived(table, wanted)
+    request = Request(name, ExpectedColumns(columns, optional), split=split)
+    return add_derived(read_object(data, request), request)
 
 
 def _read(source: Path | str, request: Request) -> Table:

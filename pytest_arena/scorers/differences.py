@@ -36,7 +36,8 @@ def is_equal(read: Any, wanted: Any) -> bool:
 def differences(read: Any, wanted: Any, path: str = "", *, subset: bool = False) -> Iterator[Pair]:
     """The innermost parts that differ. With `subset`, an object may have further keys."""
     if isinstance(read, dict) and isinstance(wanted, dict):
-        for key in wanted if subset else wanted | read:
+        keys = wanted if subset else wanted | read
+        for key in keys:
             one, other = read.get(key, MISSING), wanted.get(key, MISSING)
             yield from differences(one, other, f"{path}.{key}" if path else key, subset=subset)
     elif isinstance(read, list) and isinstance(wanted, list) and len(read) == len(wanted):

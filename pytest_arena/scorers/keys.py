@@ -55,9 +55,8 @@ def _validate(key: str, value: object, annotation: Any, folder: Path) -> object:
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{first['msg']}, not {one_line(repr(first['input']), 60)}."
-        raise BadValue(
-            f"`{key}`: {problem}", key, *_keys_to_fault(value, first["loc"][1:])
-        ) from None
+        below = _keys_to_fault(value, first["loc"][1:])
+        raise BadValue(f"`{key}`: {problem}", key, *below) from None
 
 
 def _keys_to_fault(value: Any, location: Sequence[str | int]) -> Iterator[str | int]:

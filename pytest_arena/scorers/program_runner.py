@@ -35,7 +35,8 @@ def run(answer_end: int) -> bytes:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.line for frame in frames if frame.filename == PROGRAM and frame.line]
         cause = traceback.format_exception_only(error)[-1].strip()
-        sys.exit(f"\n{' '.join(cause.split())}{f', at: {lines[-1]}' if lines else ''}")
+        place = f", at: {lines[-1]}" if lines else ""
+        sys.exit(f"\n{' '.join(cause.split())}{place}")
     return b"\n"
 
 

@@ -98,7 +98,7 @@ def length_needs(*, min_words: int, max_words: int | None, max_characters: int |
         raise BadValue("It has no bound. Give `min_words`, `max_words` or `max_characters`.")
     if max_words is not None and min_words > max_words:
         raise BadValue("`min_words` is above `max_words`, so nothing can pass.", "min_words")
-    if max_characters is not None and 2 * min_words - 1 > max_characters:  # a b c
+    if max_characters is not None and 2 * min_words - 1 > max_characters:  # as in `a b c`
         raise BadValue(
             "`min_words` do not fit in `max_characters`, so nothing can pass.", "min_words"
         )

@@ -39,9 +39,8 @@ def json_match(
     if fault := unreadable or (schema and schema.fault_in(value)):
         return Score(0, False, fault, invalid=bool(unreadable), fields=accuracy or None)
     if not pairs:
-        return Score(
-            1, reason=f"read JSON that {'fits the schema' if schema else 'is well formed'}"
-        )
+        merit = "fits the schema" if schema else "is well formed"
+        return Score(1, reason=f"read JSON that {merit}")
     reason = first_faults(wrong) or "read JSON that equals the label"
     return Score((len(pairs) - len(wrong)) / len(pairs), reason=reason, fields=accuracy or None)
 

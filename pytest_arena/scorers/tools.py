@@ -34,10 +34,9 @@ def tools(
     """For an agent that is right if it does the right things, whatever it says."""
     if (seen := _calls_of(context)) is None:
         return invalid(f"read {quote(context.text)}, wanted a list of tool calls or of messages")
-    made: list[ToolCall] = []
-    failures: list[ToolCall] = []
-    for call in _among(only, seen):
-        (failures if has_failed(call, failed) else made).append(call)
+    judged = [(call, has_failed(call, failed)) for call in _among(only, seen)]
+    made = [call for call, is_failure in judged if not is_failure]
+    failures = [call for call, is_failure in judged if is_failure]
     wanted = _among(only, _wanted_calls(context.sample.label, arguments))
 
     missing, spare = _unmatched(made, wanted, arguments)

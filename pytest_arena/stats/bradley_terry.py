@@ -172,7 +172,8 @@ def _check_linked(votes: Votes) -> None:
     beat = sparse.csr_array((np.ones(len(winners)), (winners, losers)), shape=shape)
     number, groups = connected_components(beat, connection="weak")
     if number > 1:
-        members = [f"({_listed(votes, groups == group)})" for group in range(number)[:_MAX_LISTED]]
+        listed = range(min(number, _MAX_LISTED))
+        members = [f"({_listed(votes, groups == group)})" for group in listed]
         raise ArenaError(
             f"The models fall into {number:,} groups that never met, so they have no common "
             f"scale: {', '.join(members)}{' and more' if number > _MAX_LISTED else ''}. "

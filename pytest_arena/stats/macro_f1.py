@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cache
 from math import fsum, sqrt
 from typing import Any, NamedTuple
 
@@ -58,8 +57,9 @@ def macro_f1_interval(guesses: Sequence[tuple[Hashable, Guess]]) -> tuple[float,
     grouped = defaultdict(list)
     for case, guess in guesses:
         grouped[case].append(guess)
-    interned = cache(lambda case: case)  # equal cases share one object; there may be a million
-    cases = [interned(tuple(group)) for group in grouped.values()]
+    # Equal cases share one object, since there may be a million.
+    interned: dict[tuple[Guess, ...], tuple[Guess, ...]] = {}
+    cases = [interned.setdefault(case, case) for case in map(tuple, grouped.values())]
     grouped.clear()
     share, left_out = _leaving_out(cases)
     bias, variance = _jackknife(share, left_out)

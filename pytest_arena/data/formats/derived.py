@@ -1,14 +1,15 @@
 """Adding to a table the wanted columns that are paths into its cells."""
 
 from pytest_arena.data.formats.cells import value_in
-from pytest_arena.data.formats.headers import ExpectedColumns, folded
+from pytest_arena.data.formats.headers import folded
+from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.table import Table, too_deep
 from pytest_arena.data.formats.values import cell_text
 
 
-def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
-    """A required path that matches nothing in any row is a missing column."""
-    plain = list(table.columns)
+def add_derived(table: Table, request: Request) -> Table:
+    """Name the table, and add its paths. A required one that matches in no row is missing."""
+    table.name, wanted, plain = request.name, request.wanted, list(table.columns)
     spellings = {folded(name): name for name in plain}
     for name, path in wanted.paths.items():
         read = {

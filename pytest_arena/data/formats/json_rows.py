@@ -50,9 +50,8 @@ def read_json(file: TextIO, request: Request, card: Card | None, *, by_line: boo
 def _by_card(value: Any, key: str | None, card: Card, place: str) -> Any:
     """A row as `datasets` gives it. With a `key`, a document that holds only the rows under it."""
     if key is None:
-        return with_class_names(
-            {"text": value} if type(value) is str else value, card.classes, place
-        )
+        row = {"text": value} if type(value) is str else value
+        return with_class_names(row, card.classes, place)
     if not isinstance(value, dict) or not isinstance(rows := value.get(key), list | dict):
         raise ArenaError(
             f"{place}: the dataset's card puts the rows under {one_line(key)!r}, but there are "

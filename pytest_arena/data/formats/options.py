@@ -51,7 +51,7 @@ class ReadOptions:
         ]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Request(ReadOptions):
     #: What messages call the source.
     name: str

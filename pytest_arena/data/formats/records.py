@@ -77,11 +77,8 @@ class _Objects:
 
     def _why_no_row(self, value: object) -> str:
         if self.were_lists:
-            shown = one_line(cell_text(value), 60)
-            return (
-                f"this row, {shown!r}, is not a list of cells, as the rows before it are. "
-                "Correct it."
-            )
+            row = f"this row, {one_line(cell_text(value), 60)!r},"
+            return f"{row} is not a list of cells, as the rows before it are. Correct it."
         problem = f"this row is not an object. {FIX}"
         if isinstance(value, list):
             problem += " For rows that are lists, name the cells with `columns: [...]`."
@@ -162,13 +159,11 @@ def _path_to_rows(first: Any, wanted: ExpectedColumns) -> str | None:
     for _ in range(MAX_DEPTH):
         parents, level = level, []
         for keys, parent, inherited in parents:
-            for key, part in islice(parent.items(), _MAX_KEYS):
+            own = dict(islice(parent.items(), _MAX_KEYS))
+            for key, part in own.items():
                 child = part[0] if _fields(part) else part
                 if isinstance(child, dict):
-                    names = [
-                        *inherited,
-                        *(name for name in islice(parent, _MAX_KEYS) if name != key),
-                    ]
+                    names = inherited + [name for name in own if name != key]
                     if child is not part and not wanted.missing([*names, *child]):
                         return ".".join([*keys, key])
                     level.append(([*keys, key], child, names))
