@@ -22,7 +22,7 @@ def take_token() -> bytes:
 
 
 def run(answer_end: int) -> bytes:
-    """Returns, with the end of the token's line, only if the tests ran to their end."""
+    """Run the program. It returns only if the tests ran to their end, and gives a line break."""
     module = sys.modules["__main__"] = ModuleType("__main__")
     module.__file__, sys.argv = PROGRAM, [PROGRAM]
     source = Path(PROGRAM).read_text(encoding="utf-8")
@@ -35,7 +35,8 @@ def run(answer_end: int) -> bytes:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.line for frame in frames if frame.filename == PROGRAM and frame.line]
         cause = traceback.format_exception_only(error)[-1].strip()
-        sys.exit(f"\n{' '.join(cause.split())}{f', at: {lines[-1]}' if lines else ''}")
+        place = f", at: {lines[-1]}" if lines else ""
+        sys.exit(f"\n{' '.join(cause.split())}{place}")
     return b"\n"
 
 

@@ -1,20 +1,22 @@
 """Adding to a table the wanted columns that are paths into its cells."""
 
 from pytest_arena.data.formats.cells import value_in
-from pytest_arena.data.formats.headers import ExpectedColumns, folded
-from pytest_arena.data.formats.table import MAX_DEPTH, Table, over_limit
+from pytest_arena.data.formats.headers import folded
+from pytest_arena.data.formats.options import Request
+from pytest_arena.data.formats.table import Table, too_deep
 from pytest_arena.data.formats.values import cell_text
 
 
-def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
-    """A required path that matches nothing in any row is a missing column."""
-    plain = list(table.columns)
+def add_derived(table: Table, request: Request) -> Table:
+    """Name the table, and add its paths. A required one that matches in no row is missing."""
+    table.name, wanted, plain = request.name, request.wanted, list(table.columns)
     spellings = {folded(name): name for name in plain}
     for name, path in wanted.paths.items():
-        found = {
-            root: root if root in plain else spellings.get(folded(root)) for root in path.roots
+        read = {
+            root: root if root in plain else spellings[folded(root)]
+            for root in path.roots
+            if folded(root) in spellings
         }
-        read = {root: column for root, column in found.items() if column}
         if name in plain or not read:
             continue
         cells = []
@@ -24,7 +26,7 @@ def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
             try:
                 cells.append(cell_text(result))
             except RecursionError:
-                raise over_limit(place, "levels of nesting", MAX_DEPTH) from None
+                raise too_deep(place) from None
         if not set(cells) <= {"", "[]"}:
             for row, cell in zip(table.rows, cells, strict=True):
                 row[name] = cell
@@ -32,7 +34,7 @@ def add_derived(table: Table, wanted: ExpectedColumns) -> Table:
             table.derived[name] = set(read.values())
     missing = [name for name in wanted.required if name not in table.columns]
     if missing and table.rows:
-        raise wanted.lacking(missing, plain, table.name)
+        raise wanted.error_for(missing, plain, table.name)
     table.columns += missing
     return table
 

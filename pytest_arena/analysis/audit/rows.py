@@ -12,10 +12,12 @@ from pytest_arena.data.messages import render_input
 
 #: For pairwise questions: each of the two labels, and the input that it stands for.
 Sides = Mapping[str, str]
+#: A leak makes scores on the data meaningless. A note is worth knowing.
+Severity = Literal["leak", "note"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
+class Row:
     split: str
     id: str
     inputs: Mapping[str, str]
@@ -38,7 +40,7 @@ class Case:
         return {name: digest(text) for name, text in self.texts.items()}
 
     def content(self, sides: Sides) -> str:
-        """Equal for cases that differ only in white space, or in the order of their sides."""
+        """Equal for rows that differ only in white space, or in the order of their sides."""
         paired = sorted(self.digests[name] for name in sides.values())
         others = [value for name, value in self.digests.items() if name not in sides.values()]
         return digest("".join(paired + others))
@@ -47,10 +49,13 @@ class Case:
 @dataclass(frozen=True)
 class Finding:
     kind: str
-    #: A leak makes scores on the data meaningless. A note is worth knowing.
-    severity: Literal["leak", "note"]
+    severity: Severity
     message: str
     details: dict[str, Any] = field(default_factory=dict)
+
+
+def not_checked(what: str, why: str) -> Finding:
+    return Finding("not_checked", "note", f"{what} were not checked: {why}.")
 
 
 def digest(text: str) -> str:
