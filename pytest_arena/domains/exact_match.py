@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pytest_arena.core.records import Record, Sample
 from pytest_arena.core.settings import setting
 from pytest_arena.core.text import composed, fold, one_line
+from pytest_arena.data.formats.cells import items_in
 from pytest_arena.domains.own_table import OwnTable, OwnTableSettings
-from pytest_arena.scorers.context import accepted
 from pytest_arena.scorers.final_number import final_number
 
 _INSTEAD = "Replace `domain: exact_match` with `scorers: {{right: {}}}`"
@@ -39,7 +39,7 @@ class ExactMatch(OwnTable):
     def report_notices(self, records: Sequence[Record]) -> list[str]:
         """Where most wrong answers suggest that this is the wrong tool for the table."""
         wrong = [record for record in records if record.outcome == "wrong"]
-        if 2 * sum(accepted(r.label) != [r.label.strip()] for r in wrong) > len(wrong):
+        if 2 * sum(items_in(r.label) != [r.label.strip()] for r in wrong) > len(wrong):
             return [
                 "the labels are lists, which exact_match compares whole; the scorer exact accepts "
                 f"any of their items. {_INSTEAD.format('exact')}"

@@ -82,10 +82,6 @@ class Needs:
     fixed_text: str = ""
 
 
-#: The accepted answers in a label.
-accepted = items_in
-
-
 def bad_label(sample: Sample, problem: str) -> ArenaError:
     return ArenaError(f"the label of sample {sample.id}, {quote(sample.label)}, {problem}")
 

@@ -104,7 +104,7 @@ def hostile_page(folder, text=HOSTILE):
         transcript=[{"role": text, "content": text}],
     )
     results = [(sample, record), *outcomes("passed")]
-    return publish_page(folder, results, Labelled, suite=text, agent={"name": text})
+    return publish_page(folder, results, Labelled, suite=text, roles={MAIN: {"name": text}})
 
 
 def test_hostile_text_adds_no_element_and_comes_back_whole(tmp_path):

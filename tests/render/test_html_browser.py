@@ -9,6 +9,8 @@ import pytest
 from pytest_arena.core.records import Answer, Record, Sample, Usage
 from pytest_arena.render.publishing import publish_index
 from pytest_arena.selector.fixtures import SHIPPED, load_fixtures
+from pytest_arena.selector.invariants import SelectorV1
+from pytest_arena.store.header import BaselineScores, Provenance
 from tests.render.test_html import (
     MARKUP,
     Game,
@@ -43,9 +45,9 @@ def pairs(tmp_path):
             transcript=[{"role": "assistant", "content": "I prefer the first."}],
         )
         results.append((sample, record))
-    baseline = {"path": "old", "scores": {f"q{n}": float(n < 20) for n in range(64)}}
+    baseline = BaselineScores(path="old", scores={f"q{n}": float(n < 20) for n in range(64)})
     sides = {"a": "x", "b": "y"}
-    return publish_page(tmp_path, results, Labelled, sides=sides, baseline=baseline, gate={})
+    return publish_page(tmp_path, results, Labelled, sides=sides, baseline=baseline)
 
 
 def ids(page):
@@ -146,7 +148,7 @@ def test_a_narrow_dark_screen(visit, pairs):
 def test_a_run_in_which_nothing_finished_has_no_score(visit, tmp_path):
     page = visit(publish_page(tmp_path, outcomes(None, None), Labelled), "#trial-2")
     assert page.inner_text(".number") == "No score"
-    assert page.inner_text(".notice").startswith("Incomplete 0 of 2 finished")
+    assert page.inner_text(".notice").startswith("Incomplete 2 not run")
     assert page.inner_text("dialog .outcome") == "not run"
 
 
@@ -164,7 +166,7 @@ def test_a_folder_of_suites_links_to_each_one(visit, project):
     page = visit(ran.folder / "report.html")
     assert page.locator("h2").all_inner_texts() == ["both", "quiz", "search_arena"]
     page.click("a >> text=both")
-    assert page.inner_text(".notice").startswith("Demo data")
+    assert page.inner_text(".notice").startswith("Demo This is the bundled")
     assert "Same answer in both orders" in page.inner_text(".ledger")
     assert ids(page)[:4] == [
         "demo-01",
@@ -214,7 +216,7 @@ def test_metrics_slices_and_gates_have_the_report_s_figures(visit, scored):
     assert capital == f"capital 1 error {figures(report['metrics']['capital'])} \u22120.696 worse"
     assert even == f"even advisory 2 errors {figures(report['metrics']['even'])} +0.000 not clear"
     assert city == f"city {figures(report['metrics']['fields']['fields']['city'])}"
-    assert fields.endswith("\u22120.333 worse")
+    assert fields.endswith("\u22120.348 worse")  # 8 of 23, since the error pairs with nothing
     english = report["slices"]["lang"]["en"]
     assert f"en {figures(english)} \u22120.667 worse" in lines(page, ".slices tr")
     page.get_by_label("Metric").select_option("even")
@@ -297,7 +299,7 @@ def test_answers_that_no_scorer_applies_to_still_have_their_cost(visit, tmp_path
 
 def test_the_run_s_start_and_commit_are_at_the_top(visit, tmp_path):
     run = {"started": "2026-01-02T03:04:05.000006+00:00", "commit": "abc1234" * 5, "dirty": True}
-    page = visit(publish_page(tmp_path, outcomes("passed"), run=run))
+    page = visit(publish_page(tmp_path, outcomes("passed"), run=Provenance(**run)))
     assert lines(page, ".inline > div")[-2:] == [
         "Started2026-01-02 03:04 UTC",
         "Commitabc1234, with changes",
@@ -343,8 +345,8 @@ def test_a_marked_test_shows_its_exceptions_its_part_and_its_judge(visit, projec
     folder = project.run_here(target="test_it.py").folder
     page = visit(folder / "test_it/report.html", "#trial-1")
     assert lines(page, "main > .notice") == [
-        "Partial These results cover 3 of 4 samples (num_samples is 3).",
-        "Exceptions These count as wrong answers: 3 ValueError.",
+        "Partial this is about 3 of 4 samples (num_samples is 3).",
+        "Raised 3 ValueError, counted as wrong answers.",
     ]
     assert "What the judge said pass: It is kind." in lines(page, "dialog details")
 
@@ -423,7 +425,7 @@ def test_a_lone_suite_links_to_no_list_and_names_a_skipped_one(visit, project):
 
 def test_the_selector_s_verdict_leads_and_its_warnings_are_not_wrong(visit, tmp_path):
     class Validator(Stored):
-        name = "selector_v1"
+        page_headline = SelectorV1.page_headline
 
         def summarize(self, records):
             return super().summarize(records) | {"verdict": "not_ready"}
