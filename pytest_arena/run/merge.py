@@ -8,7 +8,6 @@ from pathlib import Path
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json, Record, Trial
-from pytest_arena.core.settings import redeclared
 from pytest_arena.core.text import printable, safe_name
 from pytest_arena.domains.base import Domain
 from pytest_arena.render import junit
@@ -82,7 +81,7 @@ def _domain(shard: StoredShard, folder: Path) -> tuple[Domain, Json]:
             raise ArenaError(f"{error} Merge in the folder where pytest is run.") from None
     before, after = to_json(domain.settings, home), to_json(domain.settings, folder)
     moved = {key: path for key, path in after.items() if path != before[key]}
-    its_own = {"shard", "run_id", "resume_from"} - redeclared(type(domain.settings))
+    its_own = {"shard", "run_id", "resume_from"}
     stored = shard.run.header["settings"]
     return domain, {key: moved.get(key, stored[key]) for key in stored if key not in its_own}
 
