@@ -16,6 +16,7 @@ import pytest_arena
 from pytest_arena.cli import main
 from pytest_arena.domains import registry
 from pytest_arena.plugin.options import OPTIONS, flag
+from pytest_arena.suites.keys import NESTED
 from tests.models.mock_server import completion
 
 ROOT = Path(__file__).parents[1]
@@ -113,7 +114,7 @@ def missing_from(page, names):
 def test_every_setting_is_on_the_options_page():
     classes = [registry.domain_class(name).settings_class for name in registry.GENERIC]
     keys = [field.name for cls in classes for field in fields(cls)]
-    assert missing_from("options.md", [*keys, *map(flag, OPTIONS)]) == []
+    assert missing_from("options.md", [*keys, *NESTED, *map(flag, OPTIONS)]) == []
 
 
 def test_every_public_member_is_in_the_reference():

@@ -2,16 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, TypeVar
-
-S = TypeVar("S")
-#: Keys that came after the first release, so that a user's domain may have its own of that name.
-_LATER_KEYS = {
-    *("answers", "encoding", "strict", "answer_column", "columns", "rows", "env_file"),
-    *("scorers", "judge", "slices", "gates", "provider", "output_schema", "tools"),
-    *("max_tool_rounds", "messages_column", "turns_column", "image_columns"),
-    *("selector", "bare", "agents", "matrix", "models", "race", "shard", "update_baseline"),
-}
+from typing import Any, Literal
 
 
 def setting(
@@ -32,9 +23,14 @@ def setting(
     A `reference` is text that may be a path, which is then taken relative to the suite file.
     `form` says what else may be written for it, such as `{file: path}` for text.
     """
-    limits = {"minimum": minimum, "above": above, "maximum": maximum}
-    about = {"description": description, "option": option, "reference": reference, "form": form}
-    return field(default=default, metadata=limits | about)
+    about: dict[str, object] = {"description": description, "option": option, "form": form}
+    about |= {
+        "minimum": minimum,
+        "above": above,
+        "maximum": maximum,
+        "reference": reference or None,
+    }
+    return field(default=default, metadata={k: v for k, v in about.items() if v is not None})
 
 
 # fmt: off
@@ -122,7 +118,7 @@ class Settings(ModelSettings):
     answer_column: str | None = setting(None, "Score the answers that this column holds, in place of asking an agent.", option="NAME")
     answers: Path | None = setting(None, "Score this run's answers again, in a new run. The agent is not called.", option="RUN")
     env_file: Path | None = setting(None, "A file of NAME=value lines, such as .env, for the evaluation's environment. Variables that are already set win.", option="FILE")
-    grader: str | None = setting(None, "The agent that grades proofs, in the same form. Default: the built-in LLM agent.", option="SPEC", reference=True, form="agent")
+    grader: str | None = setting(None, "The agent in a domain's role `grader`, in the same form. Default: the built-in LLM agent.", option="SPEC", reference=True, form="agent")
     selector: Path | None = setting(None, "The selector that `arena selector train` wrote, in place of an agent.", option="FILE")
     bare: bool = setting(False, "Give a selector each event's role and text alone: no types, flags or links.", option="")
     system_prompt: str | None = setting(None, "Replaces the built-in LLM agent's instructions: text, or {file: path}. If empty, none are sent.", form="text")
@@ -136,13 +132,9 @@ class Settings(ModelSettings):
     explain: bool = setting(False, "Have the built-in LLM agent give its reasoning before it picks a label.")
     cache: Path | None = setting(None, "Keep the replies of the built-in LLM agent and of a model judge here, and reuse them.", option="DIR")
 
-    agents: Any = setting(None, "Several agents to run side by side: a name for each, with the keys that say who answers.")
-    matrix: Any = setting(None, "Keys that say who answers, each with a list of values. Every combination is run, side by side.")
     models: str | None = setting(None, "Models to run side by side, with commas between them.", option="A,B")
     race: bool = setting(False, "Of several agents, stop asking each one once it is surely not the best.", option="")
 
-    scorers: Any = setting(None, "What each answer is scored by: a name for each, with its type or your own function.")
-    judge: Any = setting(None, "The model or function that grades for the scorers, as {model: NAME} or {agent: path.py}.")
     slices: tuple[str, ...] = setting((), "Columns by whose values the scores are broken down.", option="COLUMN")
 
     num_workers: int = setting(5, "Agent calls in flight, in total over all xdist workers. Default: 5.", option="N", minimum=1)
@@ -156,7 +148,6 @@ class Settings(ModelSettings):
     baseline: Path | None = setting(None, "Gate: fail on a significant regression against this run folder or its report.json, or against the `latest` good run.", option="RUN")
     max_drop: float | None = setting(None, "With a baseline: the largest drop in score that passes. It replaces the significance test.", minimum=0)
     update_baseline: bool = setting(False, "With the baseline `latest`: make this run the one that later runs are held to, in place of comparing.", option="")
-    gates: Any = setting(None, "Further gates, each on a metric and perhaps a slice, as {metric: NAME, min: 0.8}.")
     max_errors: int = setting(0, "The most errors with which a gate can pass. They still score 0.", minimum=0)
     strict: bool = setting(False, "For CI: fail if a suite is skipped, or if any sample is skipped or left out by pytest.", option="")
     early_stop: bool = setting(False, "Take samples in a seeded random order, and stop once the gate is decided.", option="")
@@ -166,10 +157,6 @@ class Settings(ModelSettings):
     resume_from: Path | None = setting(None, "Continue this run folder: keep finished samples, redo errors and the rest.", option="DIR")
     force_resume: bool = setting(False, "Resume although the agent, the model or the data changed. Changed samples are redone.", option="")
     junit_wrong: Literal["failure", "skipped"] = setting("failure", "How JUnit shows a wrong answer. Default: failure.", option="failure|skipped")
-
-    @property
-    def is_gated(self) -> bool:
-        return self.min_score is not None or self.baseline is not None or bool(self.gates)
 # fmt: on
 
 
@@ -177,6 +164,7 @@ class Settings(ModelSettings):
 OF_ONE_RUN = ("shard", "run_id", "resume_from", "force_resume", "answers", "update_baseline")
 #: The settings that name who answers.
 ANSWERERS = ("agent", "model", "answer_column")
+#: The keys that list several agents to run side by side, each of which is an entry.
 LISTS_OF_ENTRIES = ("agents", "matrix", "models")
 MAX_ENTRIES = 64
 #: The settings in which the entries of `agents` or `matrix` may differ.
@@ -191,15 +179,3 @@ def special_columns(settings: Settings) -> list[str]:
     """The inputs that the built-in LLM agent sends as what they are, and not as text."""
     named = (settings.messages_column, settings.turns_column, *settings.image_columns)
     return [column for column in named if column]
-
-
-def redeclared(cls: type) -> set[str]:
-    """The keys to which a user's class of settings gives a meaning of its own."""
-    theirs = (base for base in cls.__mro__ if not base.__module__.startswith("pytest_arena."))
-    return {key for base in theirs for key in getattr(base, "__annotations__", ())} & _LATER_KEYS
-
-
-def as_ours(settings: Settings, cls: type[S]) -> S:
-    """The settings that a base class declares, without those that the domain has for itself."""
-    names = {field.name for field in fields(cls)} - redeclared(type(settings))  # type: ignore[arg-type]
-    return cls(**{name: getattr(settings, name) for name in names})

@@ -4,13 +4,13 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from pytest_arena.core.errors import ArenaError, MissingData
 from pytest_arena.core.files import display_path
 from pytest_arena.core.protocols import Agent
 from pytest_arena.core.records import Record, Sample
-from pytest_arena.core.settings import Settings, as_ours, setting
+from pytest_arena.core.settings import Settings, setting
 from pytest_arena.core.text import first_few, one_line
 from pytest_arena.data.formats.headers import folded
 from pytest_arena.data.formats.options import ReadOptions
@@ -46,6 +46,19 @@ class Columns:
     label_is_optional: bool = False
 
 
+class SuiteColumns(NamedTuple):
+    """The columns that the rest of the suite needs from the table."""
+
+    #: They hold answers that are to be scored. The agent is not given them.
+    answers: Sequence[str] = ()
+    #: Scorers find their own labels there. The agent is not given these either.
+    labels: Sequence[str] = ()
+    #: The built-in LLM agent sends them as a conversation or as images.
+    sent: Sequence[str] = ()
+    #: Slices and scorers read them.
+    others: Sequence[str] = ()
+
+
 class TableDomain(Domain):
     """Reads a table, and hands each row's input columns to the agent."""
 
@@ -53,14 +66,10 @@ class TableDomain(Domain):
     settings_class: ClassVar[type[Settings]] = TableSettings
     columns: Columns
     replay_safe = True
-    #: Columns that the rest of the suite needs; those that the agent must not see, and must.
-    _further_columns: Sequence[str] = ()
-    _hidden_columns: Sequence[str] = ()
-    _asked_columns: Sequence[str] = ()
-    #: Those in which scorers find their own labels.
-    _label_columns: Sequence[str] = ()
+    #: Set by whoever loads the suite.
+    suite_columns = SuiteColumns()
     #: What there is to say about how the table was read, once it has been.
-    _table_notes: Sequence[str] = ()
+    _table_notices: Sequence[str] = ()
 
     @abstractmethod
     def grade(self, sample: Sample, prediction: str) -> Record:
@@ -79,15 +88,18 @@ class TableDomain(Domain):
             named = Path(settings.dataset)
             within = [named / file.name for file in self.data_files(named, self._subset())]
             found = next((file for file in within if file.is_file()), None)
-            return self._noted(found) if found else self.named_source(settings.dataset)
+            return self._source_at(found) if found else self.named_source(settings.dataset)
         files = self.data_files(settings.data_dir or DEFAULT_DATA_DIR, self._subset())
         if found := next((file for file in files if file.is_file()), None):
-            return self._noted(found)
+            return self._source_at(found)
         curate = f"arena curate {self.name}"
         demo = _DEMO_DIR / f"{self.name}.jsonl"
-        if (settings.subset, settings.split, settings.data_dir) == (None,) * 3 and demo.is_file():
-            note = f"This is the bundled, model-written demo set. For the real data run: {curate}"
-            return replace(self._noted(demo, note), demo=True)
+        names_data = any(
+            v is not None for v in (settings.subset, settings.split, settings.data_dir)
+        )
+        if demo.is_file() and not names_data:
+            notice = f"This is the bundled, model-written demo set. For the real data run: {curate}"
+            return replace(self._source_at(demo, notice), demo=True)
         if settings.data_dir is not None:
             curate += f" --data-dir {display_path(settings.data_dir)}"
         subsets = sorted(
@@ -100,32 +112,25 @@ class TableDomain(Domain):
         )
 
     def named_source(self, dataset: str) -> Source:
+        """The table that the suite names with `dataset`."""
         path, settings = Path(dataset), self.settings
         has_no_splits = path.is_file() and path.suffix.lower() != ".json"
         if settings.subset is not None or (settings.split is not None and has_no_splits):
-            return self._noted(dataset, "All its rows run: it has no subsets or splits to pick.")
-        return self._noted(dataset)
-
-    def also_read(
-        self,
-        columns: Sequence[str],
-        *,
-        answers: Sequence[str],
-        labels: Sequence[str],
-        asked: Sequence[str],
-    ) -> None:
-        self._further_columns, self._asked_columns = columns, asked
-        self._hidden_columns, self._label_columns = [*answers, *labels], labels
+            return self._source_at(
+                dataset, "All its rows run: it has no subsets or splits to pick."
+            )
+        return self._source_at(dataset)
 
     def samples(self) -> list[Sample]:
         return self.read(self.source().path or "")
 
     def read(self, source: Path | str) -> list[Sample]:
         """The samples of one table."""
-        columns, settings = self.columns, as_ours(self.settings, TableSettings)
+        columns, settings, further = self.columns, self.settings, self.suite_columns
         optional = [columns.label] if columns.label and columns.label_is_optional else []
         named = [columns.id, *columns.inputs.values(), None if optional else columns.label]
-        needed = [n for n in (*named, settings.cluster_column, *self._further_columns) if n]
+        named += [settings.cluster_column, *further.answers, *further.sent, *further.others]
+        needed = [name for name in named if name]
         options = ReadOptions(
             split=settings.split,
             sheet=settings.sheet,
@@ -141,9 +146,9 @@ class TableDomain(Domain):
             table.notes += options.unused(source, "no file")
         else:
             table = read_table(source, columns=needed, optional=optional, **vars(options))
-        labels = [name for name in (columns.label, *self._label_columns) if name]
+        labels = [name for name in (columns.label, *further.labels) if name]
         refuse_error_values(table, labels)
-        self._table_notes = table.notes
+        self._table_notices = table.notes
         return self._samples_of(table)
 
     def restore(self, folder: Path) -> list[tuple[Sample, Record | None]]:
@@ -160,10 +165,8 @@ class TableDomain(Domain):
         ]
 
     def ignored_settings(self) -> set[str]:
-        used = {"subset", "split", "dataset", "encoding"}
-        return (
-            super().ignored_settings() - used - (set() if self.settings.dataset else {"data_dir"})
-        )
+        place = "dataset" if self.settings.dataset else "data_dir"
+        return super().ignored_settings() - {place, "subset", "split", "encoding"}
 
     def check_label(self, label: str) -> str | None:
         """What is wrong with a row's label, if anything."""
@@ -178,23 +181,23 @@ class TableDomain(Domain):
                 raise ArenaError(f"The subset {subset!r} is not the {split} split. Name only one.")
         return self.facts.subset(split or splits[0]) if subset is None else subset
 
-    def _noted(self, path: Path | str, *notes: str) -> Source:
-        return Source(path, note=" ".join([*notes, *self._table_notes]))
+    def _source_at(self, path: Path | str, *notices: str) -> Source:
+        return Source(path, note=" ".join([*notices, *self._table_notices]))
 
     def _inputs_of(self, table: Table) -> list[tuple[str, str]]:
         """Each input's name, and its column."""
-        columns = self.columns
-        secret = [name for name in (columns.label, *self._hidden_columns) if name]
+        columns, further = self.columns, self.suite_columns
+        secret = [name for name in (columns.label, *further.answers, *further.labels) if name]
         secret += [column for name in secret for column in table.derived.get(name, ())]
         others = (columns.id, self.settings.cluster_column, "prediction", *table.derived)
         reserved = {folded(name) for name in (*secret, *others) if name}
         wanted = columns.inputs or {n: n for n in table.columns if folded(n) not in reserved}
-        if given_away := [name for name in self._asked_columns if name in secret]:
+        if given_away := [name for name in further.sent if name in secret]:
             raise ArenaError(
                 f"{given_away[0]!r} holds a label or an answer, so the model cannot be sent it. "
                 "Name another column."
             )
-        wanted = {**wanted, **{n: n for n in self._asked_columns if n not in wanted.values()}}
+        wanted = {**wanted, **{n: n for n in further.sent if n not in wanted.values()}}
         return [(name, column) for name, column in wanted.items() if column in table.columns]
 
     def _samples_of(self, table: Table) -> list[Sample]:

@@ -1,8 +1,6 @@
 """Where a benchmark differs from the usual domain. Each of these is set by one or two of them."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 
 class Traits:
@@ -26,5 +24,3 @@ class Traits:
     faults: ClassVar[tuple[str, ...]] = ()
     #: A record whose score is above this, or below 0, is an error.
     max_score: ClassVar[float] = 1.0
-    #: Makes an agent of the file that the setting `selector` names.
-    load_selector: Callable[[Path], Callable[[Any], object]] | None = None

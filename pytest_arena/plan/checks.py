@@ -14,6 +14,7 @@ from pytest_arena.plan.roles import AgentSpec
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.store.identity import changes, scoring
 from pytest_arena.suites import Suite
+from pytest_arena.suites.answerers import Service
 
 MAX_SLICE_VALUES = 200
 _NAME_A_JUDGE = "Add `judge: {model: NAME}`, or `judge: {agent: path.py}` for your own function."
@@ -43,7 +44,7 @@ def check_settings(
         )
     if settings.early_stop and settings.update_baseline:
         raise ArenaError("A new baseline needs all its samples. Leave out --arena-early-stop.")
-    if settings.early_stop and not settings.is_gated:
+    if settings.early_stop and not suite.is_gated:
         raise ArenaError(
             "--arena-early-stop needs a gate to decide. Add --arena-min-score or --arena-baseline."
         )
@@ -67,7 +68,7 @@ def check_settings(
 
 
 def check_samples(suite: Suite, scorers: Sequence[Scorer], samples: Sequence[Sample]) -> None:
-    """A table has said which columns it lacks by now, but a domain's own samples have not."""
+    """A table is checked for its columns as it is read. This covers any other domain's samples."""
     for column in [*suite.answer_columns, *suite.slices]:
         if lacking := next((sample for sample in samples if column not in sample.row), None):
             hint = did_you_mean(column, lacking.row) or f" It has {first_few(lacking.row, 20)}."
@@ -95,16 +96,19 @@ def check_entries(entries: Sequence[tuple[Suite, Json]]) -> None:
 
 
 def check_templates(suite: Suite, agent: AgentSpec, sample: Sample) -> None:
-    """Only a plain table's inputs are known by now. Any other domain stops at its first call."""
+    """Refuse a prompt or a request that names an input which there is not.
+
+    Only a table's inputs are known before the run. Any other domain stops at its first call.
+    """
     if type(suite.domain).evaluate is not TableDomain.evaluate:
         return
     inputs = {"domain": suite.domain.name, **sample.inputs}
     if agent.prompts and (fault := agent.prompts.fault_for(inputs)):
         raise suite.written["prompt"].error(fault)
-    if agent.kind == "http":
+    if isinstance(suite.answerer, Service):
         from pytest_arena.agents.service import template_fault
 
-        if fault := template_fault(suite.settings.agent.value, inputs):  # type: ignore[union-attr]
+        if fault := template_fault(suite.answerer.settings, inputs):
             raise suite.written["agent"].error(fault)
 
 

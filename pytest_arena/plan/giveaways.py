@@ -9,8 +9,8 @@ from pytest_arena.core.records import Sample
 from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.cells import value_in
 from pytest_arena.domains.tabular import TableDomain
-from pytest_arena.plan.roles import AgentSpec
 from pytest_arena.suites import Suite
+from pytest_arena.suites.answerers import BuiltInLLM, Command, Service, UserCode
 
 _NOUNS = (
     "answer|label|target|solution|reference|truth|groundtruth|winner|gold|ideal|expected|correct"
@@ -22,10 +22,10 @@ _ANSWER_NAME = re.compile(
 _ROWS_LOOKED_AT = 20
 
 
-def check_default_inputs(suite: Suite, agent: AgentSpec, samples: Iterable[Sample]) -> None:
-    """It goes by names and roles alone: a question may well hold its answer's text."""
+def check_default_inputs(suite: Suite, samples: Iterable[Sample]) -> None:
+    """It goes by the names of columns and keys: a question may well hold its answer's text."""
     domain, first = suite.domain, list(islice(samples, _ROWS_LOOKED_AT))
-    if not isinstance(domain, TableDomain) or domain.columns.inputs or not _sees_all(suite, agent):
+    if not isinstance(domain, TableDomain) or domain.columns.inputs or not _sees_all(suite):
         return
     options = " ".join(
         column for s in suite.scorers for column in s.columns if column not in s.hidden_columns
@@ -44,14 +44,17 @@ def check_default_inputs(suite: Suite, agent: AgentSpec, samples: Iterable[Sampl
         )
 
 
-def _sees_all(suite: Suite, agent: AgentSpec) -> bool:
+def _sees_all(suite: Suite) -> bool:
     """False where nobody is asked, or a template or a conversation says what is sent."""
     settings = suite.settings
-    if agent.kind == "llm":
-        return not (settings.prompt or settings.messages_column or settings.turns_column)
-    if agent.kind == "http":
-        return settings.agent.value.body is None  # type: ignore[union-attr]
-    return agent.kind in ("user", "command")
+    match suite.answerer:
+        case BuiltInLLM():
+            return not (settings.prompt or settings.messages_column or settings.turns_column)
+        case Service(settings=service):
+            return service.body is None
+        case UserCode() | Command():
+            return True
+    return False
 
 
 def _names_an_answer(name: str) -> bool:
@@ -72,6 +75,7 @@ def _marks_an_option(cell: str, *, is_options: bool) -> bool:
 
 
 def _members(value: object) -> Iterator[tuple[str, object]]:
+    """The keys and values of an object or a list of objects. Chat messages are left out."""
     for each in value if isinstance(value, list) else [value]:
         if isinstance(each, dict) and "role" not in each:
             yield from ((str(key), member) for key, member in each.items())

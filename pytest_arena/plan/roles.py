@@ -3,12 +3,12 @@
 import hashlib
 import inspect
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pytest_arena.agents.column import ColumnAgent
 from pytest_arena.agents.llm.images import image_urls
@@ -17,19 +17,15 @@ from pytest_arena.agents.user import FunctionAgent, load_user_agent
 from pytest_arena.core.errors import ArenaError, Unavailable
 from pytest_arena.core.files import display_path, json_digest, sha256
 from pytest_arena.core.protocols import Inputs
-from pytest_arena.core.records import MAIN, Json, Sample
-from pytest_arena.core.settings import (
-    CommandSettings,
-    HttpSettings,
-    JudgeSettings,
-    ModelSettings,
-    Settings,
-)
+from pytest_arena.core.records import JUDGE, MAIN, Json, Sample
+from pytest_arena.core.settings import JudgeSettings, ModelSettings, Settings
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.scored import ScoredTable
 from pytest_arena.metering.meter import LoadedAgent
 from pytest_arena.models.secrets import key_variable, public_url
-from pytest_arena.scorers.scorer import Scorer, answer_form
+from pytest_arena.scorers.scorer import answer_form
+from pytest_arena.suites import Suite
+from pytest_arena.suites import answerers as who
 from pytest_arena.usercode.importing import digests, is_function
 from pytest_arena.usercode.sources import split_spec
 
@@ -40,7 +36,7 @@ ASKING_SETTINGS = (
 )
 SAMPLING_SETTINGS = ("temperature", "max_tokens", "reasoning_effort")
 
-Consult = Callable[[Any, Inputs], object]
+Kind = Literal["user", "http", "command", "llm", "baseline", "selector", "column", "stored", "none"]
 
 
 @dataclass(frozen=True)
@@ -57,80 +53,113 @@ class AgentSpec:
     prompts: Prompts | None = None
 
     @property
-    def kind(
-        self,
-    ) -> Literal[
-        "user", "http", "command", "llm", "baseline", "selector", "column", "stored", "none"
-    ]:
-        return self.description["kind"]  # type: ignore[no-any-return]
+    def kind(self) -> Kind:
+        kind: Kind = self.description["kind"]
+        return kind
+
+
+class _Part(NamedTuple):
+    """One role: who answers in it, and how."""
+
+    role: str
+    #: None if the suite names nobody for it.
+    answerer: who.Answerer | None
+    #: How the built-in LLM agent does the job.
+    consult: Callable[[Any, Inputs], object]
+    #: The suite's key that holds the role's own settings. Without one, it shares the agent's.
+    key: str = ""
+    #: Loads the user's code, where that does not have the form of an agent.
+    load_code: Callable[[str], LoadedAgent] | None = None
+    #: Makes the user's code, service or command answer in the role's form, as `consult` does.
+    adapter: Callable[[LoadedAgent], LoadedAgent] | None = None
 
 
 def choose_agents(
-    domain: Domain, settings: Settings, samples: Collection[Sample], scorers: Sequence[Scorer]
+    suite: Suite, samples: Collection[Sample], judge: JudgeSettings | None
 ) -> dict[str, AgentSpec]:
-    """The main agent, and one for each further role. `scorers` may ask for a form of answer."""
-    specs = {MAIN: _main(domain, settings, samples, scorers)}
-    for name, role in domain.roles().items():
-        spec = _users(role.spec, domain, settings, name) if role.spec else None
-        spec = spec or _built_in(settings, role.consult, domain.multi_step)
-        if spec is None and not settings.answers:
-            raise Unavailable(
-                f"{domain.name} needs a {name}. Name yours with --arena-{name} path.py, "
-                "or a model for the built-in one with --arena-model NAME."
-            )
-        specs[name] = spec or specs[MAIN]
-    return specs
+    """The agent in each role. `judge` is None where nothing is going to ask one."""
+    return {part.role: _spec(part, suite, samples) for part in _parts(suite, judge)}
 
 
-def judge_spec(judge: JudgeSettings, suite: Settings) -> AgentSpec:
-    from pytest_arena.agents.judges import OwnJudge, consult_as_judge, load_function_judge
-
-    if code := judge.agent:
-        if _is_remote(code):
-            own = _remote(code, suite)
-        else:
-            load = partial(load_function_judge, code)
-            own = AgentSpec(_of_code(code), _own_code(suite), load, code)
-        return replace(own, load=lambda: OwnJudge(own.load()))  # type: ignore[misc]
-    spec = _model_spec(judge, suite, consult_as_judge, {"name": "model"}, Prompts(Settings()))
-
-    def load_model() -> LoadedAgent:
-        try:
-            return spec.load()  # type: ignore[misc]
-        except ArenaError as error:  # the option is the agent's
-            said = str(error).replace("--arena-base-url", "the judge's base_url")
-            raise ArenaError(f"the judge: {said}") from None
-
-    return replace(spec, load=load_model)
+def image_digests(domain: Domain, settings: Settings, samples: Iterable[Sample]) -> dict[str, str]:
+    if not settings.image_columns:
+        return {}
+    folder, found = _image_folder(domain), {}
+    for sample in samples:
+        with suppress(ArenaError):  # an agent of the user's own may read other things there
+            cells = (sample.inputs.get(column) for column in settings.image_columns)
+            found[sample.id] = json_digest([image_urls(cell, folder) for cell in cells])[:20]
+    return found
 
 
-def _main(
-    domain: Domain, settings: Settings, samples: Collection[Sample], scorers: Sequence[Scorer]
-) -> AgentSpec:
-    if not domain.needs_agent:
-        return AgentSpec({"kind": "none", "name": "none"}, _own_code(settings))
-    if settings.answers:
-        name = f"the answers in {display_path(settings.answers)}"
-        return AgentSpec({"kind": "stored", "name": name}, _own_code(settings))
-    if column := settings.answer_column:
-        cells = json.dumps([sample.row[column] for sample in samples]).encode()
-        description = {"kind": "column", "name": f"the column {column}", "column": column}
-        description["answers_sha256"] = hashlib.sha256(cells).hexdigest()
-        return AgentSpec(description, _own_code(settings), partial(ColumnAgent, column))
-    if settings.selector and domain.load_selector:
-        select = domain.load_selector(settings.selector)
-        description = {"kind": "selector", "name": display_path(settings.selector)}
-        description |= {"about": "a trained selector", "selector_sha256": sha256(settings.selector)}
-        return AgentSpec(description, _own_code(settings), partial(FunctionAgent, select, True))
-    if settings.agent:
-        return _users(settings.agent, domain, settings, MAIN)
-    prompts = _prompts(domain, settings, scorers) if settings.model else None
-    if spec := _built_in(settings, domain.consult, domain.multi_step, prompts, samples):
-        return spec
+def _parts(suite: Suite, judge: JudgeSettings | None) -> Iterator[_Part]:
+    yield _Part(MAIN, suite.answerer, suite.domain.consult)
+    # Where a run is scored again, it holds the answers of the roles that nobody is named for.
+    stored = suite.answerer if suite.settings.answers else None
+    for name, role in suite.domain.roles().items():
+        yield _Part(name, who.named_by(role.spec, suite.settings) or stored, role.consult)
+    if judge:
+        from pytest_arena.agents.judges import OwnJudge, consult_as_judge, load_function_judge
+
+        answerer = who.named_by(judge.agent, judge)
+        yield _Part(JUDGE, answerer, consult_as_judge, "judge", load_function_judge, OwnJudge)
+
+
+def _spec(part: _Part, suite: Suite, samples: Collection[Sample]) -> AgentSpec:
+    # What the user's code calls is not known, so only a rate of its own sets it apart.
+    here = f"own code at {suite.settings.rpm} a minute"
+    match part.answerer:
+        case who.BuiltInLLM(model):
+            return _built_in(model, part, suite, samples)
+        case who.UserCode(code, model):
+            load = partial(_load_code, code, part, suite.domain)
+            return AgentSpec(_describe_code(code, model), here, _adapted(load, part), code)
+        case who.Service(name, service):
+            from pytest_arena.agents.service import HttpAgent
+
+            request = _sha256_of(vars(replace(service, version=None)))
+            about = _described("http", name, version=service.version, request_sha256=request)
+            connect = partial(HttpAgent, service, suite.settings.max_retries)
+            return AgentSpec(about, name, _adapted(connect, part))
+        case who.Command(name, command):
+            from pytest_arena.agents.command import CommandAgent, digest_of_command
+
+            digest = digest_of_command(command)
+            about = _described("command", name, version=command.version, sha256=digest)
+            start = partial(CommandAgent, command)
+            return AgentSpec(about, f"{name} in {command.folder}", _adapted(start, part))
+        case who.Column(name):
+            digest = _sha256_of([sample.row[name] for sample in samples])
+            about = _described("column", f"the column {name}", column=name, answers_sha256=digest)
+            return AgentSpec(about, here, partial(ColumnAgent, name))
+        case who.TrainedSelector(file, load_selector):
+            select = load_selector(file)
+            about = _described("selector", display_path(file), about="a trained selector")
+            about["selector_sha256"] = sha256(file)
+            return AgentSpec(about, here, partial(FunctionAgent, select, is_free=True))
+        case who.StoredAnswers(run):
+            return AgentSpec(_described("stored", f"the answers in {display_path(run)}"), here)
+        case who.Nobody():
+            return AgentSpec(_described("none", "none"), here)
+        case who.OfflineBaseline() | None:
+            offline = _offline_agent(part.role, suite)
+            summary = (inspect.getdoc(offline) or "").partition("\n")[0]
+            about = _described("baseline", "offline baseline", about=summary)
+            return AgentSpec(about, here, partial(FunctionAgent, offline, is_free=True))
+
+
+def _offline_agent(role: str, suite: Suite) -> Callable[[Inputs], object]:
+    """The domain's own, for a role that nobody is named for. Raises if there is none."""
+    domain = suite.domain
+    if suite.settings.base_url:
+        raise ArenaError("--arena-base-url needs the model's name too. Add --arena-model NAME.")
+    if role != MAIN:
+        raise Unavailable(
+            f"{domain.name} needs a {role}. Name yours with --arena-{role} path.py, "
+            "or a model for the built-in one with --arena-model NAME."
+        )
     if offline := domain.baseline():
-        about = (inspect.getdoc(offline) or "").partition("\n")[0]
-        description = {"kind": "baseline", "name": "offline baseline", "about": about}
-        return AgentSpec(description, _own_code(settings), partial(FunctionAgent, offline, True))
+        return offline
     if isinstance(domain, ScoredTable):
         raise Unavailable(
             "nobody answers. Add `agent: bot.py`, `model: NAME`, or `answer_column: NAME` for "
@@ -142,113 +171,95 @@ def _main(
     )
 
 
-def _users(code: str, domain: Domain, settings: Settings, role: str) -> AgentSpec:
-    if _is_remote(code):
-        return _remote(code, settings)
-    model = {"model": settings.model, "base_url": public_url(settings.base_url)}
-    if settings.model and is_function(code):
-        unused = f"a function, which is not given the model {settings.model}"
-        model |= {"model": None, "unused_model": settings.model, "about": unused}
-    load = partial(load_user_agent, code, role, domain.settings, domain.default_model)
-    return AgentSpec(_without_unset(_of_code(code) | model), _own_code(settings), load, code)
+def _describe_code(code: str, model: ModelSettings) -> Json:
+    about: Json = {**digests(code), "object": split_spec(code)[1]}
+    about |= {"model": model.model, "base_url": public_url(model.base_url)}
+    if model.model and is_function(code):
+        unused = f"a function, which is not given the model {model.model}"
+        about |= {"model": None, "unused_model": model.model, "about": unused}
+    return _described("user", display_path(code), **about)
 
 
-def _is_remote(code: str) -> bool:
-    """Whether it runs outside this process."""
-    return isinstance(getattr(code, "value", None), HttpSettings | CommandSettings)
+def _load_code(code: str, part: _Part, domain: Domain) -> LoadedAgent:
+    if part.load_code:
+        return part.load_code(code)
+    return load_user_agent(code, part.role, domain.settings, domain.default_model)
 
 
-def _remote(named: Any, suite: Settings) -> AgentSpec:
-    given, about = named.value, _without_unset({"name": str(named), "version": named.value.version})
-    if isinstance(given, CommandSettings):
-        from pytest_arena.agents.command import CommandAgent, digest_of_command
-
-        about = {"kind": "command", **about, "sha256": digest_of_command(given)}
-        return AgentSpec(about, f"{named} in {given.folder}", partial(CommandAgent, given))
-    from pytest_arena.agents.service import HttpAgent
-
-    request = json.dumps(vars(replace(given, version=None))).encode()
-    about = {"kind": "http", **about, "request_sha256": hashlib.sha256(request).hexdigest()}
-    return AgentSpec(about, str(named), partial(HttpAgent, given, suite.max_retries))
-
-
-def image_digests(domain: Domain, settings: Settings, samples: Iterable[Sample]) -> dict[str, str]:
-    folder, found = _prompts(domain, settings, ()).folder, {}
-    for sample in samples if settings.image_columns else ():
-        with suppress(ArenaError):  # an agent of the user's own may read other things there
-            cells = (sample.inputs.get(column) for column in settings.image_columns)
-            found[sample.id] = json_digest([image_urls(cell, folder) for cell in cells])[:20]
-    return found
-
-
-def _prompts(domain: Domain, settings: Settings, scorers: Sequence[Scorer]) -> Prompts:
-    dataset = Path(domain.source().path or "") if settings.image_columns else Path()
-    folder = dataset if dataset.is_dir() else dataset.parent
-    lists_inputs = bool(getattr(domain.settings, "input_columns", True))
-    return Prompts(settings, scorers, folder.absolute(), lists_inputs)
+def _adapted(load: Callable[[], LoadedAgent], part: _Part) -> Callable[[], LoadedAgent]:
+    adapter = part.adapter
+    return (lambda: adapter(load())) if adapter else load
 
 
 def _built_in(
-    settings: Settings,
-    consult: Consult,
-    keeps_replies: bool,
-    prompts: Prompts | None = None,
-    samples: Collection[Sample] = (),
-) -> AgentSpec | None:
-    """A grader has no `prompts` of the suite's."""
-    if not settings.model:
-        if settings.base_url:
-            raise ArenaError("--arena-base-url needs the model's name too. Add --arena-model NAME.")
-        return None
-    about: Json = {name: getattr(settings, name) for name in ("system_prompt", "prompt", "explain")}
-    if prompts is None:
-        return _model_spec(settings, settings, consult, about, Prompts(Settings()), keeps_replies)
-    about |= {name: getattr(settings, name) or None for name in ("messages_column", "turns_column")}
-    about |= {"output_schema": settings.output_schema, "images_sha256": prompts.check(samples)}
-    about["scorer_prompt"] = answer_form(prompts.scorers) or None
+    model: ModelSettings, part: _Part, suite: Suite, samples: Collection[Sample]
+) -> AgentSpec:
+    settings, url = suite.settings, public_url(model.base_url)
+    prompts = _prompts(suite) if part.role == MAIN else None
+    provider = None if model.provider == "openai" else model.provider
+    about: Json = {"model": model.model, "provider": provider, "base_url": url}
+    if not part.key:
+        about |= {key: getattr(settings, key) for key in ("system_prompt", "prompt", "explain")}
     code = ""
-    if tools := settings.tools:
+    if prompts:
+        about |= _describe_prompts(prompts, samples)
+    if prompts and settings.tools:
         from pytest_arena.agents.llm.tools import digest_of_tools, is_code
 
-        about |= {
-            "tools_sha256": digest_of_tools(tools),
-            "max_tool_rounds": settings.max_tool_rounds,
-        }
-        code = tools if is_code(tools) else ""
-    spec = _model_spec(settings, settings, consult, about, prompts, keeps_replies)
-    return replace(spec, code=code, prompts=prompts)
+        about["tools_sha256"] = digest_of_tools(settings.tools)
+        about["max_tool_rounds"] = settings.max_tool_rounds
+        code = settings.tools if is_code(settings.tools) else ""
+    about |= {key: getattr(model, key) for key in SAMPLING_SETTINGS}
+    return AgentSpec(
+        _described("llm", "model" if part.key else "built-in LLM agent", **about),
+        f"{url} {key_variable(model)} {model.model}",
+        partial(_load_built_in, model, part, suite, prompts or Prompts(Settings())),
+        code,
+        prompts,
+    )
 
 
-def _of_code(code: str) -> Json:
-    named = {"kind": "user", "name": display_path(code), **digests(code)}
-    return _without_unset(named | {"object": split_spec(code)[1]})
+def _load_built_in(
+    model: ModelSettings, part: _Part, suite: Suite, prompts: Prompts
+) -> LoadedAgent:
+    from pytest_arena.agents.llm.agent import LLMAgent
+
+    if not part.key:
+        return LLMAgent(model, suite.settings, part.consult, prompts, suite.domain.multi_step)
+    try:
+        return LLMAgent(model, suite.settings, part.consult, prompts)
+    except ArenaError as error:  # the option sets the agent's server, and not this role's
+        said = str(error).replace("--arena-base-url", f"the {part.key}'s base_url")
+        raise ArenaError(f"the {part.key}: {said}") from None
 
 
-def _model_spec(
-    model: ModelSettings,
-    suite: Settings,
-    consult: Consult,
-    about: Json,
-    prompts: Prompts,
-    keeps_replies: bool = False,
-) -> AgentSpec:
-    def load() -> LoadedAgent:
-        from pytest_arena.agents.llm.agent import LLMAgent
-
-        return LLMAgent(model, suite, consult, prompts, keeps_replies)
-
-    url = public_url(model.base_url)
-    description = {"kind": "llm", "name": "built-in LLM agent", "model": model.model}
-    description |= {"provider": model.provider} if model.provider != "openai" else {}
-    description |= {"base_url": url, **about} | {k: getattr(model, k) for k in SAMPLING_SETTINGS}
-    endpoint = f"{url} {key_variable(model)} {model.model}"
-    return AgentSpec(_without_unset(description), endpoint, load)
+def _prompts(suite: Suite) -> Prompts:
+    domain, settings = suite.domain, suite.settings
+    scorers = suite.scorers if isinstance(domain, ScoredTable) else ()
+    folder = _image_folder(domain) if settings.image_columns else Path.cwd()
+    return Prompts(settings, scorers, folder, bool(getattr(settings, "input_columns", True)))
 
 
-def _own_code(settings: Settings) -> str:
-    """What the user's code calls is not known, so only a rate of its own sets it apart."""
-    return f"own code at {settings.rpm} a minute"
+def _describe_prompts(prompts: Prompts, samples: Collection[Sample]) -> Json:
+    return {
+        "messages_column": prompts.settings.messages_column or None,
+        "turns_column": prompts.settings.turns_column or None,
+        "output_schema": prompts.settings.output_schema,
+        "images_sha256": prompts.check(samples),
+        "scorer_prompt": answer_form(prompts.scorers) or None,
+    }
 
 
-def _without_unset(description: Json) -> Json:
-    return {k: v for k, v in description.items() if v is not None and v is not False}
+def _image_folder(domain: Domain) -> Path:
+    dataset = Path(domain.source().path or "").absolute()
+    return dataset if dataset.is_dir() else dataset.parent
+
+
+def _described(kind: Kind, name: str, **about: object) -> Json:
+    """Runs store this, and a resume is refused if it differs. What is unset is left out."""
+    given = {key: value for key, value in about.items() if value is not None and value is not False}
+    return {"kind": kind, "name": name, **given}
+
+
+def _sha256_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

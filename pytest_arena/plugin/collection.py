@@ -8,7 +8,6 @@ import pytest
 
 from pytest_arena.core.errors import ArenaError, MissingData, Unavailable
 from pytest_arena.core.files import relative
-from pytest_arena.core.settings import Settings
 from pytest_arena.core.text import did_you_mean, first_few, printable
 from pytest_arena.domains import registry
 from pytest_arena.plan.plan import MarkedTest, Plan, make_plans
@@ -121,34 +120,36 @@ class Collection:
                     "Rename one, or run them apart."
                 )
                 return []
-        settings = Settings(strict=bool(self.config.getoption("arena_strict")))
+        suite = None
         try:
             suite = reference.load(self.config)
-            settings = suite.settings
             plans = reference.plans(suite, self.config)
         except ArenaError as error:
-            if isinstance(error, Unavailable) and self._may_skip(
-                reference, settings, error, is_named
-            ):
-                self.skipped[reference.name] = str(error), settings.strict
+            if isinstance(error, Unavailable) and self._may_skip(reference, suite, error, is_named):
+                is_strict = (
+                    suite.settings.strict if suite else self.config.getoption("arena_strict")
+                )
+                self.skipped[reference.name] = str(error), bool(is_strict)
                 return error
             where, said = reference.file or reference.name, str(error)
             self.problems.append(printable(said if where in said else f"{where}: {said}"))
             return []
-        self.config.add_cleanup((until_the_end := ExitStack()).close)
+        until_the_end = ExitStack()
+        self.config.add_cleanup(until_the_end.close)
         until_the_end.enter_context(fewer_collections(len(plans) * len(plans[0].trials)))
         self.references[plans[0].owner] = reference
         self.plans |= {plan.name: plan for plan in plans}
         return plans
 
     def _may_skip(
-        self, reference: SuiteReference, settings: Settings, error: Unavailable, is_named: bool
+        self, reference: SuiteReference, suite: Suite | None, error: Unavailable, is_named: bool
     ) -> bool:
-        """Not what the user asked for, and not a gate on data that the user named."""
+        """False of a suite that the user asked for, and of a gate on data that the user named."""
         if self.wanted or (is_named and not reference.test_file):
             return False
-        if not (settings.min_score or settings.baseline or settings.gates):
+        if not (suite and (suite.settings.min_score or suite.settings.baseline or suite.gates)):
             return True
+        settings = suite.settings
         names_data = settings.split or settings.subset is not None or settings.dataset
         is_own_domain = settings.domain not in registry.BENCHMARKS
         return not (is_named or (names_data and (isinstance(error, MissingData) or is_own_domain)))

@@ -26,7 +26,8 @@ SHORT = {
     "run_id": "run_id",
     "resume_from": "resume_from",
 }
-OPTIONS = {f.name: f.metadata for f in fields(Settings) if f.metadata["option"] is not None}
+OPTIONS = {f.name: f.metadata for f in fields(Settings) if "option" in f.metadata}
+#: Put before an argument that is a path, so that xdist does not take it for one.
 _SHIELD = "on-each-host:"
 _FLAG = re.compile(r"--([\w-]+)(=.*)?", re.DOTALL)
 
@@ -108,7 +109,8 @@ def left_out_by(config: pytest.Config) -> str:
         "stepwise": "--sw",
     }
     given = [flag for name, flag in flags.items() if config.getoption(name, None)]
-    given += ["a node id"] * any("::" in arg for arg in config.args)
+    if any("::" in arg for arg in config.args):
+        given.append("a node id")
     return " and ".join(given) or "a plugin or a conftest"
 
 

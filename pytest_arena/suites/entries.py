@@ -10,7 +10,8 @@ from pytest_arena.core.masking import mask
 from pytest_arena.core.settings import ANSWERERS, ENTRY_KEYS, MAX_ENTRIES, Settings
 from pytest_arena.core.text import did_you_mean, one_line, safe_name, slug
 from pytest_arena.scorers.keys import named_file
-from pytest_arena.suites.values import RawValue, declared
+from pytest_arena.suites.keys import NESTED, declared
+from pytest_arena.suites.values import RawValue
 from pytest_arena.suites.yaml_file import or_null
 from pytest_arena.usercode.sources import is_path, split_spec
 
@@ -19,17 +20,18 @@ Written = dict[str, RawValue]
 
 _NAMED_BY_VALUE = (*ANSWERERS, "answers", "provider", "tools")
 _LONGEST_PART = 40
-#: Entries' folders lie beside these files.
+#: An entry's folder lies beside the run's own files, so it cannot have one of their names.
 _TAKEN = re.compile(r"(report|summary|journal|predictions|index)\.", re.IGNORECASE)
 
 
 def read_entries(
     given: Mapping[str, RawValue], overrides: Mapping[str, RawValue]
 ) -> dict[str, Written]:
-    """`given` has those of the three keys that were written."""
+    """What each entry writes, by its name. `given` has `agents`, `matrix` or `models`."""
     if overrides.keys() & given.keys():  # as with any setting, an option wins
-        is_kept = {"matrix"} if "agents" not in overrides else set()
-        given = {key: raw for key, raw in given.items() if key in overrides or key in is_kept}
+        # `models` replaces only the `model` line of a matrix.
+        kept = {*overrides} if "agents" in overrides else {*overrides, "matrix"}
+        given = {key: raw for key, raw in given.items() if key in kept}
     if "agents" in given and len(given) > 1:
         other = next(key for key in given if key != "agents")
         raise given[other].error(f"both agents and {other} list the entries. Keep one.")
@@ -139,7 +141,7 @@ def _names(labels: Sequence[str]) -> list[str]:
 def _checked(key: object, raw: RawValue) -> str:
     if key in ENTRY_KEYS:
         return str(key)
-    if key in declared(Settings):
+    if key in declared(Settings) or key in NESTED:
         raise raw.error(f"{key} is the same for every entry. Move it to the top of the suite.")
     hint = did_you_mean(str(key), ENTRY_KEYS) or f" They are {', '.join(ENTRY_KEYS)}."
     raise raw.error(f"{one_line(str(key))!r} is none of the keys that say who answers.{hint}")
@@ -153,7 +155,8 @@ def _check_count(entries: int, raw: RawValue) -> None:
 
 
 def _tells_apart(key: str, entries: Sequence[Written]) -> bool:
-    rivals = {"answer_column": ANSWERERS}.get(key, (key, "answer_column"))
-    if key in ANSWERERS and any(rival in written for written in entries for rival in rivals):
+    """Whether giving every entry the same value for this key would undo what they write."""
+    displaced = ANSWERERS if key == "answer_column" else (key, "answer_column")
+    if key in ANSWERERS and any(written.keys() & displaced for written in entries):
         return True
-    return len({key in written and repr(written[key].value) for written in entries}) > 1
+    return len({repr(written[key].value) if key in written else None for written in entries}) > 1

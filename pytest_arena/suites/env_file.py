@@ -9,8 +9,7 @@ from pathlib import Path
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, read_text
 from pytest_arena.core.masking import learn_variable
-from pytest_arena.core.settings import Settings
-from pytest_arena.suites.values import RawValue, convert, declared
+from pytest_arena.suites.values import RawValue, read_ahead
 from pytest_arena.usercode.importing import current_scope
 
 MAX_BYTES = 256 * 1024
@@ -18,7 +17,7 @@ MAX_BYTES = 256 * 1024
 
 def load_env_file(named: RawValue, *, may_be_missing: bool) -> dict[str, str]:
     """Returns its variables, where those that are set already win. No message shows a value."""
-    path = Path(str(convert(named, declared(Settings)["env_file"])))
+    path: Path = read_ahead("env_file", named)
     name, scope = display_path(path), current_scope()
     try:
         if path.stat().st_size > MAX_BYTES:

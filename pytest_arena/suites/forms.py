@@ -1,9 +1,9 @@
-"""What may be written for a setting beyond plain text: a file, a schema, a service, a command."""
+"""Reading a class of settings, with the forms beyond plain values: a file, a service, a command."""
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
-from dataclasses import fields, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_arena.core.errors import BadValue
@@ -13,23 +13,32 @@ from pytest_arena.core.text import Unquoted, as_json, did_you_mean, one_line, ty
 from pytest_arena.models.secrets import is_address, public_url
 from pytest_arena.scorers.keys import checked_path, named_file, read_file
 from pytest_arena.scorers.schemas import schema_in
-from pytest_arena.suites.values import RawValue, convert_all
+from pytest_arena.suites.keys import Declared, declared
+from pytest_arena.suites.values import RawValue, convert
 from pytest_arena.usercode.sources import Inline
 
 
-def convert_settings(settings_class: type, values: Mapping[str, RawValue]) -> Json:
-    """As `convert_all`, for a class whose settings may have further forms."""
-    forms = {field.name: field.metadata.get("form") for field in fields(settings_class)}
-    plain = {
-        key: _resolved(raw, form) if raw.value is not None and (form := forms.get(key)) else raw
+def convert_settings(
+    settings_class: type, values: Mapping[str, RawValue], *, others: Collection[str] = ()
+) -> Json:
+    """The class's keyword arguments. A key that is neither its own nor in `others` is refused."""
+    own = declared(settings_class)
+    known = [*own, *others]
+    for key, raw in values.items():
+        if key not in known:
+            hint = did_you_mean(str(key), known) or f" The keys are {', '.join(sorted(known))}."
+            raise raw.error(f"unknown key {one_line(str(key))!r}.{hint}")
+    return {
+        key: convert(_resolved(raw, own[key]), own[key])
         for key, raw in values.items()
+        if key in own and raw.value is not None
     }
-    return convert_all(settings_class, plain)
 
 
-def _resolved(raw: RawValue, form: str) -> RawValue:
+def _resolved(raw: RawValue, setting: Declared) -> RawValue:
+    form = setting.about.get("form")
     try:
-        return raw._replace(value=_FORMS[form](raw))
+        return raw._replace(value=_FORMS[form](raw)) if form else raw
     except BadValue as error:
         raise raw.error(str(error), *error.keys) from None
 
@@ -69,7 +78,7 @@ def _agent(raw: RawValue) -> object:
 
 
 def _service(given: Mapping[str, RawValue]) -> Inline:
-    service = HttpSettings(**convert_all(HttpSettings, given))
+    service = HttpSettings(**convert_settings(HttpSettings, given))
     if not is_address(service.url):
         problem = "must start with http:// or https:// and a host, in which nothing is filled in"
         raise BadValue(f"the agent's url {problem}.", "url")
@@ -93,7 +102,9 @@ def _command(given: Mapping[str, RawValue]) -> Inline:
     line = given["command"]
     if isinstance(line.value, str):
         raise BadValue("no shell is used, so write a list, such as [node, agent.js].", "command")
-    program = replace(CommandSettings(folder=line.folder), **convert_all(CommandSettings, given))
+    program = replace(
+        CommandSettings(folder=line.folder), **convert_settings(CommandSettings, given)
+    )
     if not (program.command and program.command[0]):
         raise BadValue("the command is empty. Write a list, such as [node, agent.js].", "command")
     return Inline.of(program, shlex.join(program.command))

@@ -1,112 +1,36 @@
-"""From a suite file and the command line's options to a configured domain."""
+"""From a suite file and the command line's options to a `Suite`."""
 
-import copy
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_arena.core.errors import ArenaError, BadValue
 from pytest_arena.core.files import display_path
 from pytest_arena.core.masking import learn_settings
-from pytest_arena.core.records import Sample
-from pytest_arena.core.settings import (
-    ENTRY_KEYS,
-    LISTS_OF_ENTRIES,
-    Gate,
-    JudgeSettings,
-    Settings,
-    as_ours,
-    redeclared,
-    special_columns,
-)
+from pytest_arena.core.records import Json
+from pytest_arena.core.settings import Settings, special_columns
 from pytest_arena.core.text import did_you_mean
-from pytest_arena.data.tables import MissingColumns
 from pytest_arena.domains import registry
 from pytest_arena.domains.base import Domain
-from pytest_arena.domains.tabular import TableDomain
-from pytest_arena.scorers.scorer import Scorer
+from pytest_arena.domains.tabular import SuiteColumns, TableDomain
 from pytest_arena.store.run import Run
-from pytest_arena.suites.defaults import known_to, out_of_place, read_defaults
+from pytest_arena.suites.defaults import of_other_domains, read_defaults
 from pytest_arena.suites.entries import read_entries
 from pytest_arena.suites.env_file import load_env_file
 from pytest_arena.suites.forms import convert_settings
-from pytest_arena.suites.scoring import read_gates, read_judge, read_scorers
-from pytest_arena.suites.values import NESTED, RawValue, convert, declared
+from pytest_arena.suites.keys import NESTED, declared, refuse_clashes
+from pytest_arena.suites.precedence import out_of_place, with_one_answerer
+from pytest_arena.suites.scoring import read_gates, read_role, read_scorers
+from pytest_arena.suites.suite import Suite
+from pytest_arena.suites.values import RawValue, read_ahead
 from pytest_arena.suites.yaml_file import read_suite_file
 from pytest_arena.usercode.importing import describe_failure, search_in
 
+#: Both pick the data, so an option for one replaces the suite's value for the other too.
 _ALTERNATIVES = ("subset", "split")
 _HOLD_NO_SECRET = ("dataset", "gates")
-
-
-@dataclass(frozen=True)
-class Suite:
-    name: str
-    file: Path | None
-    #: The folder of its file.
-    home: Path
-    domain: Domain
-    #: What the engine goes by: `domain.settings` without the domain's own.
-    settings: Settings
-    scorers: list[Scorer]
-    judge: JudgeSettings | None
-    gates: list[Gate]
-    #: What was written for each key, and for each gate, so that later errors can name the line.
-    written: Mapping[str, RawValue]
-    written_gates: Mapping[str, RawValue]
-    #: The keys that an option, a keyword or a marker gave.
-    overridden: Collection[str]
-    #: The keys that `pyproject.toml` gave.
-    defaulted: Collection[str]
-    #: Those that its `env_file` names.
-    variables: Mapping[str, str]
-    #: Under `agents` or `matrix`: this suite as each entry has it, but for its `domain`.
-    entries: Mapping[str, "Suite"] = field(default_factory=dict)
-    #: The name of the entry that this is, if it is one, and the names of them all.
-    entry: str = ""
-    among: Sequence[str] = ()
-    #: The keys that its entry gave.
-    entry_keys: Collection[str] = ()
-
-    def each_entry(self) -> list["Suite"]:
-        """Each with a copy of the domain as it now is, so that the data is read only once."""
-        found = []
-        for entry in self.entries.values():
-            domain = copy.copy(self.domain)
-            own = {key: getattr(entry.settings, key) for key in ENTRY_KEYS}
-            ours = own.keys() - redeclared(type(domain.settings))
-            domain.settings = replace(domain.settings, **{key: own[key] for key in ours})
-            found.append(replace(entry, domain=domain, among=list(self.entries)))
-        return found or [self]
-
-    @property
-    def slices(self) -> list[str]:
-        gated = (column for gate in self.gates for column in gate.slice or ())
-        return list(dict.fromkeys([*self.settings.slices, *gated]))
-
-    @property
-    def answer_columns(self) -> list[str]:
-        columns = (each.settings.answer_column for each in (self, *self.entries.values()))
-        return list(dict.fromkeys(filter(None, columns)))
-
-    def samples(self) -> list[Sample]:
-        try:
-            return list(self.domain.samples())
-        except BadValue as error:
-            if raw := self.written.get(str(error.keys[0])) if error.keys else None:
-                raise raw.error(str(error)) from None
-            raise
-        except MissingColumns as error:
-            found = [raw for raw in self.written.values() if ", line " in raw.place]
-            for raw in found:
-                members = raw.members()
-                if (isinstance(raw.value, str) and raw.value in error.names) or (
-                    members.keys() & set(error.names)
-                ):
-                    raise raw.error(str(error)) from None
-                found += members.values()
-            raise
+#: The keys that say who answers in a further role.
+_ROLES = ("judge",)
 
 
 def stem(path: Path) -> str:
@@ -140,17 +64,15 @@ def suite_named(name: str, overrides: Mapping[str, RawValue] | None = None) -> S
 
 
 def domain_of(run: Run, path: Path) -> Domain:
-    """The domain that made the run at `path`, with the settings that it had."""
+    """The domain that made the run at `path`, with the settings that it had.
+
+    It is only for reports, so it is spared a suite's checks, which an old run might not pass.
+    """
     folder = (path if path.is_dir() else path.parent).absolute()
     place = f"The run {display_path(folder)}"
-    values = {key: RawValue(value, place, folder) for key, value in run.header["settings"].items()}
-    cls = _domain_class(values["domain"]).settings_class
-    known = set(declared(cls))
-    if "answer_column" not in redeclared(cls):  # it is stored even if an option overrode it
-        known.remove("answer_column")
-    known -= {"env_file"} - redeclared(cls)  # reports need no keys
-    stored = {key: raw for key, raw in values.items() if key in known}
-    return build_suite("", stored, {}, defaults={}).domain
+    stored = {key: RawValue(value, place, folder) for key, value in run.header["settings"].items()}
+    cls = _domain_class(stored["domain"])
+    return _build_domain("", cls, convert_settings(cls.settings_class, stored, others=stored))
 
 
 def build_suite(
@@ -164,140 +86,114 @@ def build_suite(
     """`overrides` win over `values`, and those over `defaults`, which are the project's."""
     home = file.parent if file else Path.cwd()
     defaults = read_defaults(home) if defaults is None else defaults
-    values = {**defaults, **values}
-    if any(key in overrides for key in _ALTERNATIVES):
-        values = {key: raw for key, raw in values.items() if key not in _ALTERNATIVES}
-    given = {**values, **overrides}
-    defaults = {key: raw for key, raw in defaults.items() if given.get(key) is raw}
-    variables = _load_environment(given, defaults)
+    written = {**defaults, **values}
+    if overrides.keys() & _ALTERNATIVES:
+        written = {key: raw for key, raw in written.items() if key not in _ALTERNATIVES}
+    written |= overrides
+    defaults = {key: raw for key, raw in defaults.items() if written.get(key) is raw}
+    given = {key: raw for key, raw in written.items() if raw.value is not None}
+
+    variables = {}
+    if env_file := given.get("env_file"):  # first, since a domain may read them as it is imported
+        variables = load_env_file(env_file, may_be_missing="env_file" in defaults)
     learn_settings({key: raw.value for key, raw in given.items() if key not in _HOLD_NO_SECRET})
-    if "domain" not in given or given["domain"].value is None:
-        if "scorers" not in given or given["scorers"].value is None:
-            raise _no_domain(given, file)
-        values = {**values, "domain": given["scorers"]._replace(value=registry.SCORED)}
-        overrides = {key: raw for key, raw in overrides.items() if key != "domain"}
-        given = {**values, **overrides}
-    domain_class = _domain_class(given["domain"])
-    foreign = defaults.keys() - known_to(domain_class, defaults, home)
-    # An option or a default is ours, even where the domain has a key of its own by that name.
-    theirs = redeclared(domain_class.settings_class)
-    options = {k: raw for k, raw in overrides.items() if k in theirs and raw.place.startswith("--")}
-    options |= {key: raw for key, raw in defaults.items() if key in theirs}
-    values = {k: raw for k, raw in values.items() if k not in foreign and raw is not options.get(k)}
-    given = {**values, **{key: raw for key, raw in overrides.items() if key not in options}}
-    typed = convert_settings(domain_class.settings_class, given)
+
+    if "domain" not in given:
+        if "scorers" not in given:
+            raise _no_domain(written, file)
+        written["domain"] = given["scorers"]._replace(value=registry.SCORED)
+    cls = _domain_class(written["domain"])
     try:
-        settings = domain_class.settings_class(**typed)
-        # Tests may change the working folder while calls are in flight.
-        settings = replace(settings, output_dir=settings.output_dir.absolute())
-        domain = domain_class(settings)
-    except ArenaError:
-        raise
-    except Exception as error:  # a user's own domain
-        raise ArenaError(f"Loading {name} failed: {describe_failure(error)}") from None
-    ours = replace(as_ours(domain.settings, Settings), **convert_settings(Settings, options))
-    unfitted = ours
-    if unset := out_of_place(defaults, ours, domain):
-        ours = replace(ours, **unset)
-        domain.settings = replace(domain.settings, **{k: unset[k] for k in unset.keys() - theirs})
-    label = getattr(getattr(domain, "columns", None), "label", None)
-    nested = {key: (given | options)[key] for key in NESTED if getattr(ours, key) is not None}
-    gates = read_gates(nested["gates"], ours.slices) if "gates" in nested else {}
+        refuse_clashes(cls.settings_class)
+    except BadValue as error:
+        raise written["domain"].error(str(error)) from None
+    for key in of_other_domains(cls, defaults, home):
+        del written[key]
+    domain = _build_domain(name, cls, convert_settings(cls.settings_class, written, others=NESTED))
+
+    settings, label = domain.settings, getattr(getattr(domain, "columns", None), "label", None)
+    gates = read_gates(given["gates"], settings.slices) if "gates" in given else {}
+    scorers = given.get("scorers")
     suite = Suite(
         name=name or domain.name,
-        file=file,
         home=home,
         domain=domain,
-        settings=_with_one_answerer(ours, domain, given, overrides),
-        scorers=read_scorers(nested["scorers"], label, ours.unsandboxed)
-        if "scorers" in nested
-        else [],
-        judge=read_judge(nested["judge"]) if "judge" in nested else None,
+        scorers=read_scorers(scorers, label, settings.unsandboxed) if scorers else [],
+        roles={key: read_role(key, given[key]) for key in _ROLES if key in given},
         gates=[gate for gate, _ in gates.values()],
-        written=given,
+        written=written,
+        written_gates={gate.name: raw for gate, raw in gates.values()},
         overridden=set(overrides),
         defaulted=set(defaults),
         variables=variables,
-        written_gates={name: raw for name, (_, raw) in gates.items()},
     )
-    if lists := [key for key in LISTS_OF_ENTRIES if getattr(ours, key) is not None]:
-        listed = read_entries({key: (given | options)[key] for key in lists}, overrides)
-        base = replace(
-            suite.settings, **{k: getattr(unfitted, k) for k in unset if k in ENTRY_KEYS}
-        )
-        suite = replace(suite, entries={n: _entry(suite, base, n, listed[n]) for n in listed})
-    if isinstance(domain, TableDomain):
-        answers, asked = suite.answer_columns, special_columns(ours)
-        domain.also_read(
-            [*answers, *asked, *suite.slices, *(name for s in suite.scorers for name in s.columns)],
-            answers=answers,
-            labels=[name for s in suite.scorers for name in s.hidden_columns],
-            asked=asked,
-        )
+    suite = _settled(suite, overrides)
+    if isinstance(suite.domain, TableDomain):
+        suite.domain.suite_columns = _columns_needed(suite)
     return suite
 
 
-def _load_environment(given: Mapping[str, RawValue], defaulted: Collection[str]) -> dict[str, str]:
-    """It comes before the domain, whose code may read variables as it is imported."""
-    if (named := given.get("env_file")) and named.value is not None:
-        try:
-            return load_env_file(named, may_be_missing="env_file" in defaulted)
-        except ArenaError:
-            with suppress(ArenaError, KeyError):
-                if "env_file" in redeclared(_domain_class(given["domain"]).settings_class):
-                    return {}
-            raise
-    return {}
+def _settled(suite: Suite, overrides: Mapping[str, RawValue]) -> Suite:
+    """With its entries, and without the keys that give way to others."""
+    alone = with_one_answerer(suite)
+    unset = out_of_place(alone)
+    undone = {key: getattr(Settings, key) for key in unset if key not in NESTED}
+    entries = {}
+    if lists := {key: raw for key, raw in suite.lists_of_entries.items() if key not in unset}:
+        # An agent or a model that gave way in the suite may suit an entry, so `alone` is no base.
+        listed = read_entries(lists, overrides)
+        base = replace(suite, among=list(listed)).with_settings(**undone)
+        entries = {name: _entry(base, name, written) for name, written in listed.items()}
+    suite.domain.settings = replace(alone.settings, **undone)
+    return replace(suite, entries=entries)
 
 
-def _entry(suite: Suite, base: Settings, name: str, written: Mapping[str, RawValue]) -> Suite:
+def _entry(suite: Suite, name: str, written: Mapping[str, RawValue]) -> Suite:
     """What an entry writes wins over the suite's, and a null takes the suite's away."""
     own = {key: getattr(Settings, key) for key in written} | convert_settings(Settings, written)
-    given, named = {**suite.written, **written}, {k: raw for k, raw in written.items() if own[k]}
-    settings, defaulted = replace(base, **own), set(suite.defaulted) - written.keys()
-    settings = replace(settings, **out_of_place(defaulted & {*ENTRY_KEYS}, settings, suite.domain))
-    settings = _with_one_answerer(settings, suite.domain, given, named)
-    return replace(
-        suite,
-        settings=settings,
-        written=given,
-        defaulted=defaulted,
+    entry = replace(
+        suite.with_settings(**own),
+        written={**suite.written, **written},
+        defaulted=set(suite.defaulted) - written.keys(),
         entry=name,
-        entry_keys=set(named),
+        entry_keys={key for key in written if own[key]},
+    )
+    return with_one_answerer(entry)
+
+
+def _columns_needed(suite: Suite) -> SuiteColumns:
+    return SuiteColumns(
+        answers=suite.answer_columns,
+        labels=[name for scorer in suite.scorers for name in scorer.hidden_columns],
+        sent=special_columns(suite.settings),
+        others=[*suite.slices, *(name for scorer in suite.scorers for name in scorer.columns)],
     )
 
 
-def _with_one_answerer(
-    settings: Settings,
-    domain: Domain,
-    given: Mapping[str, RawValue],
-    overrides: Mapping[str, RawValue],
-) -> Settings:
-    """An option that says who answers wins over a suite that says otherwise."""
-    rivals = [key for key in ("agent", "model") if getattr(settings, key)]
-    selects = bool(settings.selector and domain.load_selector)
-    key = "selector" if selects else "answer_column"
-    if not (getattr(settings, key) and rivals):
-        return settings
-    is_overridden = any(rival in overrides for rival in rivals)
-    if is_overridden == (key in overrides):
-        raise given[rivals[0]].error(f"both {rivals[0]} and {key} say who answers. Keep one.")
-    if not is_overridden:
-        return settings
-    return replace(settings, selector=None) if selects else replace(settings, answer_column=None)
-
-
 def _domain_class(named: RawValue) -> type[Domain]:
-    spec = convert(named, declared(Settings)["domain"])
+    spec = read_ahead("domain", named)
     try:
-        return registry.domain_class(spec)  # type: ignore[arg-type]
+        return registry.domain_class(spec)
     except ArenaError as error:
         raise type(error)(f"{named.place}: {error}") from None
 
 
+def _build_domain(suite_name: str, cls: type[Domain], values: Json) -> Domain:
+    try:
+        settings = cls.settings_class(**values)
+        # Tests may change the working folder while calls are in flight.
+        return cls(replace(settings, output_dir=settings.output_dir.absolute()))
+    except ArenaError:
+        raise
+    except Exception as error:  # a user's own domain
+        name = suite_name or cls.name or cls.__name__
+        raise ArenaError(f"Loading {name} failed: {describe_failure(error)}") from None
+
+
 def _no_domain(given: Mapping[str, RawValue], file: Path | None) -> ArenaError:
+    known = {*declared(Settings), *NESTED}
     for key, raw in given.items():
-        if key not in declared(Settings) and (hint := did_you_mean(key, ["domain", "scorers"])):
+        if key not in known and (hint := did_you_mean(key, ["domain", "scorers"])):
             return raw.error(f"unknown key {key!r}.{hint}")
     if file is None:
         return ArenaError(

@@ -5,7 +5,7 @@ from pytest_arena.core.settings import CommandSettings, Gate, HttpSettings, Judg
 from pytest_arena.core.text import as_json
 from pytest_arena.domains import registry
 from pytest_arena.scorers.registry import BUILT_IN
-from pytest_arena.suites.values import Declared, declared
+from pytest_arena.suites.keys import NESTED, Declared, declared
 
 #: An editor's YAML parser takes the label `007` for a number and `yes` for a boolean.
 _TEXT = ["string", "number", "boolean"]
@@ -15,6 +15,7 @@ def json_schema() -> Json:
     """Built-in domains take their own keys and no others. A user's domain may add any."""
     names = [*registry.BENCHMARKS, *registry.GENERIC]
     common = {key: _property(setting) for key, setting in declared(Settings).items()}
+    common |= {key: {"description": description} for key, description in NESTED.items()}
     common["domain"]["examples"] = names
     scorer = {"examples": list(BUILT_IN), "properties": {"type": {"examples": list(BUILT_IN)}}}
     common["scorers"] |= {"additionalProperties": scorer, "items": scorer}
@@ -51,16 +52,15 @@ def _domain_rule(settings_class: type[Settings], domains: list[str]) -> Json:
         },
         "then": {
             "properties": {k: _property(s) for k, s in own.items() if k not in declared(Settings)},
-            "propertyNames": {"enum": list(own)},
+            "propertyNames": {"enum": [*own, *NESTED]},
         },
     }
 
 
 def _property(setting: Declared) -> Json:
-    schema, default = _as_edited(setting.adapter.json_schema()), setting.field.default
-    if setting.field.metadata.get("form"):  # which may be a mapping or a list too
-        schema = {}
-    about = {"description": setting.field.metadata.get("description"), "default": as_json(default)}
+    # With a further form, the value may be a mapping or a list too.
+    schema = {} if "form" in setting.about else _as_edited(setting.adapter.json_schema())
+    about = {"description": setting.about.get("description"), "default": as_json(setting.default)}
     return schema | {key: value for key, value in about.items() if value not in (None, "", [])}
 
 

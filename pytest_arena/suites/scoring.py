@@ -12,7 +12,8 @@ from pytest_arena.data.formats.headers import folded
 from pytest_arena.scorers.registry import UNNAMED, build_scorer
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.suites.forms import convert_settings
-from pytest_arena.suites.values import RawValue, convert_all, declared
+from pytest_arena.suites.keys import declared
+from pytest_arena.suites.values import RawValue
 from pytest_arena.usercode.sources import is_path, split_spec
 
 _OUR_METRICS = re.compile(r"score|latency_p95|cost_per_sample|macro_f1|pass[@^]\d+|\(test\)")
@@ -45,8 +46,8 @@ def read_scorers(raw: RawValue, label_column: str | None, unsandboxed: bool) -> 
     return list(scorers.values())
 
 
-def read_judge(raw: RawValue) -> JudgeSettings:
-    """A model's name or a function may stand for the mapping."""
+def read_role(name: str, raw: RawValue) -> JudgeSettings:
+    """Who answers in a role such as `judge`. A model or a function may stand for the mapping."""
     given = raw.members()
     if not isinstance(raw.value, Mapping):
         is_code = callable(raw.value) or split_spec(str(raw.value))[0].endswith(".py")
@@ -55,27 +56,32 @@ def read_judge(raw: RawValue) -> JudgeSettings:
     keys = convert_settings(JudgeSettings, given)
     if "agent" in keys and (others := [key for key in keys if key != "agent"]):
         raise raw.error(
-            f"the judge is your function, so its {others[0]} has no effect. Remove one of the two.",
+            f"the {name} is your function, so its {others[0]} has no effect. "
+            "Remove one of the two.",
             others[0],
         )
     if not (keys.get("agent") or keys.get("model")):
-        raise raw.error("the judge needs `model: NAME`, or `agent: path.py` for your own function.")
+        raise raw.error(
+            f"the {name} needs `model: NAME`, or `agent: path.py` for your own function."
+        )
     return JudgeSettings(**keys)
 
 
 def read_gates(raw: RawValue, slices: Sequence[str]) -> dict[str, tuple[Gate, RawValue]]:
     """Each gate by its name, with what was written for it."""
     gates: dict[str, tuple[Gate, RawValue]] = {}
-    spellings = {folded(column): column for column in slices}  # a table can have only one
+    # `Language` and `language` are one column, so every gate gets the spelling that came first.
+    spellings = {folded(column): column for column in slices}
     for member in raw.members().values() if isinstance(raw.value, list | tuple) else [raw]:
         if not isinstance(member.value, Mapping) or member.value.keys().isdisjoint(declared(Gate)):
             raise member.error("gates is a list of mappings, such as {metric: right, min: 0.8}.")
-        gate = Gate(**convert_all(Gate, member.members()))
+        gate = Gate(**convert_settings(Gate, member.members()))
         if gate.slice:
             part = {spellings.setdefault(folded(k), k): value for k, value in gate.slice.items()}
             gate = replace(gate, slice=part)
         conditions = [f"{k} {v:g}" for k in _CONDITIONS if (v := getattr(gate, k)) is not None]
-        conditions += ["no_regression"] * gate.no_regression
+        if gate.no_regression:
+            conditions.append("no_regression")
         if not conditions:
             raise member.error("a gate needs min, max, max_drop or `no_regression: true`.")
         if gate.min is not None and gate.max is not None and gate.min > gate.max:

@@ -3,20 +3,19 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import Field, fields
 from numbers import Number
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import pydantic
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import relative
 from pytest_arena.core.records import Json
-from pytest_arena.core.settings import redeclared
-from pytest_arena.core.text import did_you_mean, one_line
+from pytest_arena.core.settings import Settings
+from pytest_arena.core.text import one_line
 from pytest_arena.data.tables import is_hub_id, is_loader
+from pytest_arena.suites.keys import Declared, declared
 from pytest_arena.usercode.sources import Inline, is_path, split_spec
 
 _EXPECTED: dict[Any, str] = {
@@ -27,10 +26,6 @@ _EXPECTED: dict[Any, str] = {
     dict: "a mapping, such as {a: b}",
 }
 _BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most"}
-_CONFIG = pydantic.ConfigDict(allow_inf_nan=False)
-
-#: The settings that have readers of their own. They may hold functions.
-NESTED = ("scorers", "judge", "gates", "agents", "matrix")
 
 #: The way down to a value within a nested setting.
 Keys = tuple[str | int, ...]
@@ -63,82 +58,55 @@ class RawValue(NamedTuple):
         return ArenaError(f"{place}: {message}")
 
 
-class Declared(NamedTuple):
-    field: Field[Any]
-    type: Any
-
-    @property
-    def adapter(self) -> pydantic.TypeAdapter[Any]:
-        about = self.field.metadata
-        bounds = pydantic.Field(
-            ge=about.get("minimum"), gt=about.get("above"), le=about.get("maximum")
-        )
-        bounded: Any = Annotated[self.type, bounds]
-        return pydantic.TypeAdapter(bounded, config=_CONFIG)
-
-
-def declared(settings_class: type) -> dict[str, Declared]:
-    """Each setting of a class, with its type less `| None`."""
-    hints = get_type_hints(settings_class)
-    found = {}
-    for field in fields(settings_class):
-        hint = hints[field.name]
-        if get_origin(hint) in (UnionType, Union):
-            hint = next(option for option in get_args(hint) if option is not NoneType)
-        found[field.name] = Declared(field, hint)
-    return found
-
-
-def convert_all(settings_class: type, values: Mapping[str, RawValue]) -> Json:
-    known = declared(settings_class)
-    for key, raw in values.items():
-        if key not in known:
-            hint = did_you_mean(str(key), known) or f" The keys are {', '.join(sorted(known))}."
-            raise ArenaError(f"{raw.place}: unknown key {one_line(str(key))!r}.{hint}")
-    return {key: convert(raw, known[key]) for key, raw in values.items() if raw.value is not None}
-
-
 def convert(raw: RawValue, setting: Declared) -> object:
-    name, given = setting.field.name, raw.value
-    kind = get_origin(setting.type) or setting.type
+    """One value as its declared type. A path in it is made absolute."""
+    given, kind = raw.value, get_origin(setting.type) or setting.type
+    is_reference, is_dataset = setting.about.get("reference"), setting.name == "dataset"
     if kind is Any or isinstance(given, Inline):
         return given
-    is_reference = setting.field.metadata.get("reference")
     if is_reference and not isinstance(given, str | os.PathLike):
-        if name == "dataset":
+        if is_dataset:
             return Inline.of(given, f"the {type(given).__name__} given")
         if callable(given):
             return Inline.of(given)
+    if kind is tuple and not isinstance(given, list | tuple):
+        given = [given]
     try:
-        is_lone_item = kind is tuple and not isinstance(given, list | tuple)
-        value = setting.adapter.validate_python(_as_typed([given] if is_lone_item else given))
+        value = setting.adapter.validate_python(_as_typed(given))
     except pydantic.ValidationError as error:
-        bounds = error.errors()[0].get("ctx", {})
-        limit = [f"{words} {bounds[key]:.15g}" for key, words in _BOUNDS.items() if key in bounds]
-        form = (
-            " or ".join(get_args(setting.type)) if kind is Literal else _EXPECTED.get(kind, "text")
-        )
-        found = one_line(str(given) if limit else repr(given), 60)
-        is_nested = isinstance(error.errors()[0]["input"], list | dict) and raw.places
-        hint = " Quote text that starts with { or [." if is_nested else ""
-        raise raw.error(f"{name} must be {[*limit, form][0]}, not {found}.{hint}") from None
+        raise raw.error(_problem(raw, setting, error)) from None
     if isinstance(value, Path):
         return _absolute(raw.folder, str(value))
-    return _located(value, raw.folder, is_dataset=name == "dataset") if is_reference else value
+    return _located(value, raw.folder, is_dataset=is_dataset) if is_reference else value
 
 
-def to_json(settings: Any, folder: Path) -> Json:
+def read_ahead(key: str, raw: RawValue) -> Any:
+    """The value of one of `Settings`, for those that are needed before the domain is known."""
+    return convert(raw, declared(Settings)[key])
+
+
+def to_json(settings: Settings, folder: Path) -> Json:
     """The settings that differ from their defaults, as a suite file in `folder` would give them."""
     found = {}
-    apart = set(NESTED) - redeclared(type(settings))
-    for field in fields(settings):
-        if (value := getattr(settings, field.name)) != field.default and field.name not in apart:
-            is_reference = field.metadata.get("reference") and not isinstance(value, Inline)
-            is_anchored = is_reference and Path(value).is_absolute()
-            found[field.name] = (
-                relative(value, folder) if is_anchored or isinstance(value, Path) else value
-            )
+    for key, setting in declared(type(settings)).items():
+        if (value := getattr(settings, key)) != setting.default:
+            is_reference = setting.about.get("reference") and not isinstance(value, Inline)
+            is_anchored = isinstance(value, Path) or (is_reference and Path(value).is_absolute())
+            found[key] = relative(value, folder) if is_anchored else value
     return found
+
+
+def _problem(raw: RawValue, setting: Declared, error: pydantic.ValidationError) -> str:
+    first, kind = error.errors()[0], get_origin(setting.type) or setting.type
+    for key, words in _BOUNDS.items():
+        if (bound := first.get("ctx", {}).get(key)) is not None:
+            found = one_line(str(raw.value), 60)
+            return f"{setting.name} must be {words} {bound:.15g}, not {found}."
+    form = " or ".join(get_args(setting.type)) if kind is Literal else _EXPECTED.get(kind, "text")
+    problem = f"{setting.name} must be {form}, not {one_line(repr(raw.value), 60)}."
+    if isinstance(first["input"], list | dict) and raw.places:
+        problem += " Quote text that starts with { or [."
+    return problem
 
 
 def _as_typed(value: object) -> object:

@@ -1,7 +1,6 @@
 """Every setting, on every domain, is honoured or else named in the header."""
 
 import re
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from pytest_arena.plan.plan import Plan, make_plans
 from pytest_arena.plan.roles import choose_agents
 from pytest_arena.plan.unused import unused_settings
 from pytest_arena.suites import build_suite
+from pytest_arena.suites.keys import NESTED, declared
 from pytest_arena.suites.values import RawValue
 from tests.domains.polyglot.doubling import PYTHON
 
@@ -76,7 +76,7 @@ def suite(project):
 
 def named(suite):
     """The plan has no samples, since most domains lack their data or their engine here."""
-    agents = choose_agents(suite.domain, suite.settings, [], suite.scorers)
+    agents = choose_agents(suite, [], None)
     plan = Plan(
         name="",
         domain=suite.domain,
@@ -97,7 +97,7 @@ def named(suite):
 
 def test_no_setting_escapes_these_tests():
     listed = {*OF_DATA, *OF_SOME_DOMAINS, *OF_THE_LLM_AGENT, *OF_CALLS, *OF_ANOTHER, *OF_THE_ENGINE}
-    assert {field.name for field in fields(Settings)} - listed == set()
+    assert {*declared(Settings), *NESTED} - listed == set()
 
 
 @pytest.mark.parametrize("setting", OF_DATA)

@@ -1,0 +1,116 @@
+"""A suite once it is loaded: checked, typed, and with the place where each key was written."""
+
+import copy
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_arena.core.errors import BadValue
+from pytest_arena.core.records import Sample
+from pytest_arena.core.settings import ENTRY_KEYS, LISTS_OF_ENTRIES, Gate, JudgeSettings, Settings
+from pytest_arena.data.tables import MissingColumns
+from pytest_arena.domains.base import Domain
+from pytest_arena.scorers.scorer import Scorer
+from pytest_arena.suites.answerers import Answerer, who_answers
+from pytest_arena.suites.values import RawValue
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    #: The folder of its file.
+    home: Path
+    domain: Domain
+    scorers: list[Scorer]
+    #: The further roles that have settings of their own, by their keys, such as `judge`.
+    roles: Mapping[str, JudgeSettings]
+    gates: list[Gate]
+    #: What was written for each key, and for each gate, so that later errors can name the line.
+    written: Mapping[str, RawValue]
+    written_gates: Mapping[str, RawValue]
+    #: The keys that an option, a keyword or a marker gave.
+    overridden: Collection[str]
+    #: The keys that `pyproject.toml` gave.
+    defaulted: Collection[str]
+    #: The environment variables that its `env_file` names.
+    variables: Mapping[str, str]
+    #: Under `agents` or `matrix`: this suite as each entry has it.
+    entries: Mapping[str, "Suite"] = field(default_factory=dict)
+    #: The name of the entry that this is, if it is one, and the names of them all.
+    entry: str = ""
+    among: Sequence[str] = ()
+    #: The keys that its entry gave.
+    entry_keys: Collection[str] = ()
+
+    @property
+    def settings(self) -> Settings:
+        return self.domain.settings
+
+    @cached_property
+    def answerer(self) -> Answerer:
+        return who_answers(self.domain)
+
+    @property
+    def judge(self) -> JudgeSettings | None:
+        return self.roles.get("judge")
+
+    @property
+    def is_gated(self) -> bool:
+        settings = self.settings
+        return settings.min_score is not None or settings.baseline is not None or bool(self.gates)
+
+    @property
+    def slices(self) -> list[str]:
+        gated = (column for gate in self.gates for column in gate.slice or ())
+        return list(dict.fromkeys([*self.settings.slices, *gated]))
+
+    @property
+    def answer_columns(self) -> list[str]:
+        columns = (each.settings.answer_column for each in (self, *self.entries.values()))
+        return list(dict.fromkeys(filter(None, columns)))
+
+    @property
+    def lists_of_entries(self) -> dict[str, RawValue]:
+        """What was written for `agents`, `matrix` and `models`."""
+        found = {key: self.written[key] for key in LISTS_OF_ENTRIES if key in self.written}
+        return {key: raw for key, raw in found.items() if raw.value is not None}
+
+    def with_settings(self, **changes: Any) -> "Suite":
+        """This suite with a copy of its domain, in whose settings these values stand."""
+        domain = copy.copy(self.domain)
+        domain.settings = replace(self.settings, **changes)
+        return replace(self, domain=domain)
+
+    def each_entry(self) -> list["Suite"]:
+        """Each with a copy of the domain as it now is, so that the data is read only once."""
+        found = []
+        for entry in self.entries.values():
+            own = {key: getattr(entry.settings, key) for key in ENTRY_KEYS}
+            found.append(replace(entry, domain=self.domain).with_settings(**own))
+        return found or [self]
+
+    def samples(self) -> list[Sample]:
+        """An error about a key, or about a column that a key names, gets that key's line."""
+        try:
+            return list(self.domain.samples())
+        except BadValue as error:
+            if error.keys and (raw := self.written.get(str(error.keys[0]))):
+                raise raw.error(str(error)) from None
+            raise
+        except MissingColumns as error:
+            if raw := self._naming(error.names):
+                raise raw.error(str(error)) from None
+            raise
+
+    def _naming(self, columns: Collection[str]) -> RawValue | None:
+        """The outermost value in a file that is one of these columns, or has one as a key."""
+        found = [raw for raw in self.written.values() if ", line " in raw.place]
+        for raw in found:
+            members = raw.members()
+            names = [raw.value] if isinstance(raw.value, str) else members
+            if any(name in columns for name in names):
+                return raw
+            found += members.values()
+        return None
