@@ -23,7 +23,7 @@ from pytest_arena.models.secrets import key_of, public_url, server_of
 from pytest_arena.plan.checks import check_entries, check_samples, check_settings, check_templates
 from pytest_arena.plan.dependencies import Code, Dependencies, Places
 from pytest_arena.plan.giveaways import check_default_inputs
-from pytest_arena.plan.roles import AgentSpec, choose_agents, image_digests, judge_spec
+from pytest_arena.plan.roles import AgentSpec, choose_agents, image_digests
 from pytest_arena.plan.sharding import Shard, shard_of
 from pytest_arena.plan.versus import Rival, read_rival
 from pytest_arena.scorers.scorer import Scorer
@@ -98,7 +98,7 @@ class Plan:
 
     @property
     def is_gated(self) -> bool:
-        return self.settings.is_gated
+        return self.suite.is_gated
 
     @property
     def scorers_decide(self) -> bool:
@@ -340,22 +340,20 @@ def _agents(
     """Who is asked, by role, and what the header says of them."""
     for model in filter(None, (suite.settings, judge)):
         learn_key(key_of(model))
-    forms = suite.scorers if isinstance(suite.domain, ScoredTable) else ()
     try:
-        agents = choose_agents(suite.domain, suite.settings, samples.values(), forms)
+        agents = choose_agents(suite, samples.values(), judge)
     except ArenaError as error:  # an entry that cannot run is no reason to skip the suite
         raise ArenaError(f"the entry {suite.entry}: {error}") if suite.entry else error from None
     check_templates(suite, agents[MAIN], next(iter(samples.values())))
-    check_default_inputs(suite, agents[MAIN], samples.values())
+    check_default_inputs(suite, samples.values())
     setup = _setup(suite.domain, agents)
     if judge:
-        agents[JUDGE] = judge_spec(judge, suite.settings)
         setup["judge"] = agents[JUDGE].description
     return agents, mask(setup)
 
 
 def _setup(domain: Domain, agents: dict[str, AgentSpec]) -> Json:
-    roles = {role: spec.description for role, spec in agents.items() if role != MAIN}
+    roles = {role: spec.description for role, spec in agents.items() if role not in (MAIN, JUDGE)}
     chosen = {name: getattr(domain.settings, name) for name in domain.result_settings}
     code = digests(spec) if ":" in (spec := domain.settings.domain) else {}
     return {
