@@ -50,21 +50,19 @@ def score_again(baseline: Baseline, of: Plan, folder: Path, about: Json, limits:
 
 
 def _plan_for(baseline: Baseline, plan: Plan, folder: Path) -> Plan:
-    settings = replace(
-        plan.settings,
+    suite = replace(plan.suite, gates=[]).with_settings(
         answers=baseline.path,
         resume_from=folder,
         force_resume=True,
         baseline=None,
         min_score=None,
-        gates=None,
         early_stop=False,
     )
     stored = replace(plan.agents[MAIN], description={"kind": "stored"}, load=None, code="")
     return replace(
         plan,
-        settings=settings,
-        suite=replace(plan.suite, gates=[]),
+        settings=suite.settings,
+        suite=suite,
         agents=plan.agents | {MAIN: stored},
         trials=baseline.to_score,
         shard=None,
