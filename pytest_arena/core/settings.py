@@ -23,14 +23,11 @@ def setting(
     A `reference` is text that may be a path, which is then taken relative to the suite file.
     `form` says what else may be written for it, such as `{file: path}` for text.
     """
-    about: dict[str, object] = {"description": description, "option": option, "form": form}
-    about |= {
-        "minimum": minimum,
-        "above": above,
-        "maximum": maximum,
-        "reference": reference or None,
-    }
-    return field(default=default, metadata={k: v for k, v in about.items() if v is not None})
+    limits = {"minimum": minimum, "above": above, "maximum": maximum}
+    forms = {"option": option, "form": form, "reference": reference or None}
+    # What is not given is left out, so that a subclass's field keeps it from its base's.
+    given = {key: value for key, value in (limits | forms).items() if value is not None}
+    return field(default=default, metadata={"description": description, **given})
 
 
 # fmt: off

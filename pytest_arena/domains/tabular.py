@@ -94,10 +94,8 @@ class TableDomain(Domain):
             return self._source_at(found)
         curate = f"arena curate {self.name}"
         demo = _DEMO_DIR / f"{self.name}.jsonl"
-        names_data = any(
-            v is not None for v in (settings.subset, settings.split, settings.data_dir)
-        )
-        if demo.is_file() and not names_data:
+        picks = (settings.subset, settings.split, settings.data_dir)
+        if demo.is_file() and all(pick is None for pick in picks):
             notice = f"This is the bundled, model-written demo set. For the real data run: {curate}"
             return replace(self._source_at(demo, notice), demo=True)
         if settings.data_dir is not None:
@@ -116,9 +114,8 @@ class TableDomain(Domain):
         path, settings = Path(dataset), self.settings
         has_no_splits = path.is_file() and path.suffix.lower() != ".json"
         if settings.subset is not None or (settings.split is not None and has_no_splits):
-            return self._source_at(
-                dataset, "All its rows run: it has no subsets or splits to pick."
-            )
+            notice = "All its rows run: it has no subsets or splits to pick."
+            return self._source_at(dataset, notice)
         return self._source_at(dataset)
 
     def samples(self) -> list[Sample]:

@@ -120,16 +120,14 @@ class Collection:
                     "Rename one, or run them apart."
                 )
                 return []
-        suite = None
+        suite, is_strict = None, bool(self.config.getoption("arena_strict"))
         try:
             suite = reference.load(self.config)
+            is_strict = suite.settings.strict
             plans = reference.plans(suite, self.config)
         except ArenaError as error:
             if isinstance(error, Unavailable) and self._may_skip(reference, suite, error, is_named):
-                is_strict = (
-                    suite.settings.strict if suite else self.config.getoption("arena_strict")
-                )
-                self.skipped[reference.name] = str(error), bool(is_strict)
+                self.skipped[reference.name] = str(error), is_strict
                 return error
             where, said = reference.file or reference.name, str(error)
             self.problems.append(printable(said if where in said else f"{where}: {said}"))
