@@ -1,8 +1,7 @@
 """Where a benchmark differs from the usual domain. Each of these is set by one or two of them."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 from pytest_arena.core.records import Json, Record
 
@@ -32,8 +31,6 @@ class Traits:
     faults: ClassVar[tuple[str, ...]] = ()
     #: A record whose score is above this, or below 0, is an error.
     max_score: ClassVar[float] = 1.0
-    #: Makes an agent of the file that the setting `selector` names.
-    load_selector: Callable[[Path], Callable[[Any], object]] | None = None
 
     def report_notices(self, records: Sequence[Record]) -> list[str]:
         """What the user should know before trusting the score, each as a clause."""

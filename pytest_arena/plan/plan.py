@@ -22,7 +22,7 @@ from pytest_arena.models.secrets import key_of, server_of
 from pytest_arena.plan.checks import check_samples, check_settings, check_templates
 from pytest_arena.plan.dependencies import Code, Dependencies, Places
 from pytest_arena.plan.giveaways import check_default_inputs
-from pytest_arena.plan.roles import AgentSpec, choose_agents, image_digests, judge_spec
+from pytest_arena.plan.roles import AgentSpec, choose_agents, image_digests
 from pytest_arena.plan.sharding import Shard, shard_of
 from pytest_arena.plan.versus import OtherRun, read_other_run
 from pytest_arena.scorers.scorer import Scorer
@@ -92,7 +92,7 @@ class Plan:
 
     @property
     def is_gated(self) -> bool:
-        return self.settings.is_gated
+        return self.suite.is_gated
 
     @property
     def is_marked(self) -> bool:
@@ -268,15 +268,12 @@ def _agents(
     """Who is asked, by role."""
     for model in filter(None, (suite.settings, judge)):
         learn_key(key_of(model))
-    forms = () if suite.domain.gives_verdict else suite.scorers
     try:
-        agents = choose_agents(suite.domain, suite.settings, samples.values(), forms)
+        agents = choose_agents(suite, samples.values(), judge)
     except ArenaError as error:  # an entry that cannot run is no reason to skip the suite
         raise ArenaError(f"the entry {suite.entry}: {error}") if suite.entry else error from None
     check_templates(suite, agents[MAIN], next(iter(samples.values())))
-    check_default_inputs(suite, agents[MAIN], samples.values())
-    if judge:
-        agents[JUDGE] = judge_spec(judge, suite.settings)
+    check_default_inputs(suite, samples.values())
     return agents
 
 
