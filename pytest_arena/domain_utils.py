@@ -21,6 +21,20 @@ __all__ = [
     "has_domain_val_subset",
 ]
 
+#: The staged fractions of the games that HyperAgents has, and this package has not.
+_OTHER_GAMES = {
+    "balrog_nle": 1 / 5,
+    "balrog_babaisai": 1 / 3,
+    "balrog_crafter": 1 / 10,
+    "balrog_textworld": 1 / 10,
+}
+#: By score key: the keys of a report that say what was run. If all are empty, nothing was scored.
+_WHAT_RAN = {
+    "average_progress": ("environments",),
+    "average_fitness": ("environments",),
+    "accuracy_score": ("total_resolved_ids", "total_unresolved_ids", "total_emptypatch_ids"),
+}
+
 
 def get_domain_eval_subset(domain: str) -> str:
     """The suffix of the training split's dataset, or "" if the domain has only one."""
@@ -56,10 +70,12 @@ def get_domain_stagedeval_samples(domain: str) -> int:
 
 def get_domain_stagedeval_frac(domain: str) -> float:
     """The share of a full run that a staged run covers."""
-    fraction = facts(domain).staged_fraction
-    if fraction is None:
-        raise ValueError(f"{domain} has no fixed staged fraction; read `staged` in its report.")
-    return fraction
+    if (fraction := facts(domain).staged_fraction) is not None:
+        return fraction
+    for game, fraction in _OTHER_GAMES.items():
+        if game in domain:
+            return fraction
+    raise ValueError(f"{domain} has no fixed staged fraction; read `staged` in its report.")
 
 
 def get_score(
@@ -99,7 +115,8 @@ def _score(domain: str, path: Path) -> float | None:
         return None
     if report.get("complete") is False and not report.get("stopped_early"):
         return None
-    if known.evidence_keys and not any(report.get(key, True) for key in known.evidence_keys):
+    what_ran = _WHAT_RAN.get(known.score_key)
+    if what_ran and all(key in report and not report[key] for key in what_ran):
         return None
     return score / known.scale
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -13,6 +15,10 @@ TABLE = {
     "balrog_babyai": ("", "average_progress", False, 1, 0.1),
     "balrog_minihack": ("", "average_progress", False, 1, 0.2),
     "balrog_babaisai": ("", "average_progress", False, 1, 1 / 3),
+    "balrog_nle": ("", "average_progress", False, 1, 0.2),
+    "balrog_crafter": ("", "average_progress", False, 1, 0.1),
+    "balrog_textworld": ("", "average_progress", False, 1, 0.1),
+    "my_balrog_minihack": ("", "average_progress", False, 1, 0.2),
     "genesis_walk": ("", "average_fitness", False, 3, 0.5),
     "genesis_go2hop": ("", "average_fitness", False, 3, 0.5),
     "my_polyglot_variant": ("", "accuracy_score", False, 10, 10 / 60),
@@ -47,6 +53,25 @@ def test_an_unknown_domain(look_up):
         look_up("serch_arena")
 
 
+@pytest.mark.parametrize("name", ["balrog_chess", "selector_v1", "coding_continuation"])
+def test_a_domain_with_no_fixed_staged_fraction(name):
+    assert utils.get_domain_splits(name) == ["train"]
+    with pytest.raises(ValueError, match="no fixed staged fraction"):
+        utils.get_domain_stagedeval_frac(name)
+
+
+def test_no_look_up_needs_an_extra():
+    code = (
+        "import sys\n"
+        "from pytest_arena import domain_utils, domains\n"
+        "for name in domains.registry.BENCHMARKS: domain_utils.get_domain_score_key(name)\n"
+        "print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "pytest_arena.domains.balrog.minihack" in loaded
+    assert not loaded & {"minigrid", "minihack", "nle", "genesis", "torch", "sklearn", "numpy"}
+
+
 @pytest.fixture
 def save(tmp_path):
     def write(name, content):
@@ -70,6 +95,7 @@ NO_IDS = {f"total_{kind}_ids": [] for kind in ("resolved", "unresolved", "emptyp
         ("search_arena", {"overall_accuracy": 1.0, "complete": False, "stopped_early": True}, 1),
         ("balrog_babyai", {"average_progress": 40, "environments": {"babyai": {}}}, 0.4),
         ("balrog_babyai", {"average_progress": 0, "environments": {}}, None),
+        ("genesis_go2hop", {"average_fitness": 0, "environments": {}}, None),
         ("polyglot", {"accuracy_score": 0} | NO_IDS, None),
         ("polyglot", {"accuracy_score": 0} | NO_IDS | {"total_emptypatch_ids": ["go__x"]}, 0),
     ],

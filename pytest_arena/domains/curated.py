@@ -22,6 +22,7 @@ from pytest_arena.data.curation import (
 )
 from pytest_arena.data.download import Origin, fetch_table, locate, progress
 from pytest_arena.data.tables import Table
+from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
 
@@ -33,6 +34,12 @@ _IDS = f"dataset_filtered_{SPLIT_SIZE}_ids.json"
 class CuratedDomain(LabelledDomain):
     """Adds `origin` to a `LabelledDomain`, and perhaps its own reasons to drop a row."""
 
+    facts = Facts(
+        splits=("train", "val", "test"),
+        subset_pattern=f"_filtered_{SPLIT_SIZE}_{{split}}",
+        can_ensemble=True,
+        staged_fraction=10 / SPLIT_SIZE,
+    )
     origin: ClassVar[Origin]
     #: True: each split has equally many of each label. False: the shares of the whole table.
     balanced: ClassVar[bool] = True

@@ -10,7 +10,6 @@ from pytest_arena.core.text import fold
 from pytest_arena.data.curation import Row
 from pytest_arena.data.download import Origin, github_file
 from pytest_arena.domains.curated import CuratedDomain
-from pytest_arena.domains.facts import FACTS
 from pytest_arena.domains.tabular import Columns
 from pytest_arena.stats.intervals import mean
 
@@ -42,7 +41,6 @@ def shared_terms(inputs: Inputs) -> str:
 class ImoGrading(CuratedDomain):
     name = "imo_grading"
     description = "Grade solutions of olympiad problems as human graders did."
-    facts = FACTS[name]
     columns = Columns(
         id="Grading ID",
         inputs={

@@ -15,7 +15,7 @@ from pytest_arena.data.download import fetch_table, locate
 from pytest_arena.data.tables import read_table
 from pytest_arena.domains.base import render_inputs
 from pytest_arena.domains.curated import WHOLE, closing_words, refuse_ids, write_whole
-from pytest_arena.domains.facts import FACTS
+from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.imo_grading import FULL_MARKS, POINTS, ImoGrading, imo_bench
 from pytest_arena.domains.metrics import shares
 from pytest_arena.domains.tabular import PREDICTIONS, Columns, TableDomain
@@ -35,7 +35,7 @@ _INSTRUCTIONS = (
 class ImoProof(TableDomain):
     name = "imo_proof"
     description = "Prove olympiad problems, for a grader that gives 0, 1, 6 or 7 points."
-    facts = FACTS[name]
+    facts = Facts(score_key="points_percentage", staged_fraction=10 / 60)
     item_noun = "problem"
     replay_safe = True
     columns = Columns(id=_ID, inputs={"problem": "Problem"}, label=None)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pytest_arena.core.protocols import Inputs
 from pytest_arena.data.download import github_file
 from pytest_arena.domains.curated import CuratedDomain
-from pytest_arena.domains.facts import FACTS
 from pytest_arena.domains.tabular import Columns
 
 # Nothing here may tell a submission from a camera-ready copy (authors, thanks, links to code):
@@ -30,7 +29,6 @@ def rigour_checklist(inputs: Inputs) -> str:
 class PaperReview(CuratedDomain):
     name = "paper_review"
     description = "Predict whether a machine-learning conference accepted a paper."
-    facts = FACTS[name]
     columns = Columns(id="question_id", inputs={"paper_text": "paper_text"}, label="outcome")
     labels = ("accept", "reject")
     default_model = "gpt-4o"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.text import did_you_mean
-from pytest_arena.domains.facts import FACTS, FAMILY_FACTS, Facts
+from pytest_arena.domains.facts import Facts
 
 if TYPE_CHECKING:
     from pytest_arena.domains.base import Domain
@@ -35,6 +35,14 @@ GENERIC = {
     SCORED: "domains.scored:ScoredTable",
 }
 ALIASES = {"genesis_walk": "genesis_go2walking"}
+#: As in HyperAgents, any name that contains a key has that class's facts. The first match counts.
+FAMILIES = {
+    "balrog_babyai": "domains.balrog:BabyAI",
+    "balrog_minihack": "domains.balrog:MiniHack",
+    "balrog": "domains.balrog:Game",
+    "genesis": "domains.genesis:Go2Walking",
+    "polyglot": "domains.polyglot:Polyglot",
+}
 
 
 def canonical(name: str) -> str:
@@ -79,12 +87,13 @@ def default_domain(name: str) -> "Domain":
 
 
 def facts(name: str) -> Facts:
-    """A domain's facts. Raises ValueError for an unknown one."""
-    if name in FACTS:
-        return FACTS[name]
-    for family, family_facts in FAMILY_FACTS.items():
+    """The facts of a domain or of its family. Raises ValueError for an unknown name."""
+    from pkgutil import resolve_name
+
+    for family, home in FAMILIES.items():
         if family in name:
-            return family_facts
+            member: type[Domain] = resolve_name(f"pytest_arena.{home}")
+            return member.facts
     try:
         return domain_class(name).facts
     except ArenaError as error:

@@ -10,7 +10,6 @@ from pytest_arena.data.curation import Row, squeeze
 from pytest_arena.data.download import Origin
 from pytest_arena.data.messages import answer_text, parse_messages
 from pytest_arena.domains.curated import CuratedDomain
-from pytest_arena.domains.facts import FACTS
 from pytest_arena.domains.tabular import Columns
 
 _SIDES = {"model_a": "messages_a", "model_b": "messages_b"}
@@ -38,7 +37,6 @@ def length_and_citations(inputs: Inputs) -> str:
 class SearchArena(CuratedDomain):
     name = "search_arena"
     description = "Predict which of two web-search answers a person preferred."
-    facts = FACTS[name]
     columns = Columns(
         id="question_id", inputs={name: name for name in _SIDES.values()}, label="winner"
     )

@@ -12,7 +12,7 @@ from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.core.text import as_text, first_few
 from pytest_arena.data.formats.splits import choose_split
 from pytest_arena.domains.base import Domain, Source, render_inputs
-from pytest_arena.domains.facts import FACTS
+from pytest_arena.domains.facts import Facts
 from pytest_arena.selector import vocabulary
 from pytest_arena.selector.wording import BYTES_PER_TOKEN, count_tokens, cut, digest
 from pytest_arena.stats.intervals import mean
@@ -40,7 +40,7 @@ def structured_policy(inputs: Inputs) -> str:
 class CodingContinuation(Domain):
     name = "coding_continuation"
     description = "Pick the state with which a coding agent carries on, within a token budget."
-    facts = FACTS["coding_continuation"]
+    facts = Facts(score_key="average_quality")
     item_noun = "fixture"
     replay_safe = True
     result_settings = ("seed",)

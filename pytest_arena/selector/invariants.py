@@ -12,7 +12,7 @@ from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.core.settings import Settings, setting
 from pytest_arena.core.text import count, first_few
 from pytest_arena.domains.base import Domain, Source
-from pytest_arena.domains.facts import FACTS
+from pytest_arena.domains.facts import Facts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class SelectorSettings(Settings):
 class SelectorV1(Domain):
     name = "selector_v1"
     description = "Build training data for a state selector, and check its invariants."
-    facts = FACTS["selector_v1"]
+    facts = Facts(score_key="pass_rate")
     settings_class = SelectorSettings
     settings: SelectorSettings
     item_noun = "invariant"

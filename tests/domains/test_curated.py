@@ -59,3 +59,30 @@ def test_freshly_curated_real_pairs_pass_the_shipped_gate(project, reference_dat
 
     ran = project.run_here("--domain", "search_arena")
     assert (ran.code, ran.report["total"], ran.report["dataset"]["demo"]) == (0, 100, False)
+
+
+SPAM = """
+from pytest_arena import Columns, CuratedDomain
+from pytest_arena.data.download import Origin
+
+class Spam(CuratedDomain):
+    name = "spam"
+    columns = Columns(id="id", inputs={"mail": "text"}, label="kind")
+    labels = ("spam", "wanted")
+    origin = Origin(address="mail.csv", notice="Ours.")
+"""
+
+
+def test_a_users_subclass_gets_its_splits_and_keeps_its_source(arena, tmp_path, monkeypatch):
+    (tmp_path / "spam.py").write_text(SPAM)
+    whole = tmp_path / "data/spam/dataset.csv"
+    whole.parent.mkdir(parents=True)
+    rows = (f"{n},mail {n},{'spam' if n % 2 else 'wanted'}\n" for n in range(400))
+    whole.write_text(text := "id,text,kind\n" + "".join(rows))
+    monkeypatch.chdir(tmp_path)
+    result = arena("curate", "spam.py:Spam", "--source", whole)
+    assert result.exit_code == 0, result.output
+    assert whole.read_text() == text
+    for split in ("train", "val", "test"):
+        file = whole.with_name(f"dataset_filtered_100_{split}.csv")
+        assert len(file.read_text().splitlines()) == 1 + 100

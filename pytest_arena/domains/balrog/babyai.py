@@ -2,13 +2,13 @@
 
 from collections.abc import Generator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import ClassVar
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import Sample
 from pytest_arena.domains.balrog.engines import load_engine
 from pytest_arena.domains.balrog.game import Game, View
-from pytest_arena.domains.facts import FAMILY_FACTS
 
 #: In the order of minigrid's action numbers.
 ACTIONS = {
@@ -29,7 +29,7 @@ _RULES = (
 class BabyAI(Game):
     name = "balrog_babyai"
     description = "Follow instructions in a grid world that is described in text."
-    facts = FAMILY_FACTS[name]
+    facts = replace(Game.facts, staged_fraction=1 / 10)
     tasks: ClassVar[Mapping[str, int]] = {
         "goto": 64,
         "pickup": 64,

@@ -16,7 +16,7 @@ from pytest_arena.core.text import did_you_mean, first_few, one_line
 from pytest_arena.domains.balrog import scoring
 from pytest_arena.domains.balrog.episode import View, run_episode
 from pytest_arena.domains.base import Domain
-from pytest_arena.domains.facts import FAMILY_FACTS
+from pytest_arena.domains.facts import Facts
 
 __all__ = ["Game", "View"]
 
@@ -42,7 +42,7 @@ class Game(Domain):
 
     settings: GameSettings
     settings_class = GameSettings
-    facts = FAMILY_FACTS["balrog"]
+    facts = Facts(score_key="average_progress", scale=100, staged_samples=1)
     item_noun = "episode"
     replay_safe = True
     multi_step = True

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Generator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -15,7 +16,6 @@ from pytest_arena.domains.balrog.engines import load_engine
 from pytest_arena.domains.balrog.game import Game, View
 from pytest_arena.domains.base import Source
 from pytest_arena.domains.curated import closing_words, refuse_ids
-from pytest_arena.domains.facts import FAMILY_FACTS
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
 
 _RULES = "You play NetHack. On the map you are @, north is up and east is right."
@@ -42,7 +42,7 @@ _GOALS = {
 class MiniHack(Game):
     name = "balrog_minihack"
     description = "Cross mazes, fight monsters and push boulders in small NetHack levels."
-    facts = FAMILY_FACTS[name]
+    facts = replace(Game.facts, staged_fraction=1 / 5)
     tasks: ClassVar[Mapping[str, int]] = dict.fromkeys(_GOALS, 100)
     default_action = "north"
     episodes = 5

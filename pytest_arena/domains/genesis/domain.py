@@ -10,7 +10,7 @@ from pytest_arena.core.files import write_text
 from pytest_arena.core.protocols import Agent, Inputs, Model
 from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.domains.base import Domain, Source, render_inputs
-from pytest_arena.domains.facts import FAMILY_FACTS
+from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.genesis import briefing, tasks
 from pytest_arena.domains.genesis.job import REWARD, SEEDS, Job
 from pytest_arena.domains.genesis.lab import Lab, SimulatorError, require_simulator
@@ -26,7 +26,7 @@ class Go2Domain(Domain):
     task: ClassVar[tasks.Task]
     settings: GenesisSettings
 
-    facts = FAMILY_FACTS["genesis"]
+    facts = Facts(score_key="average_fitness", staged_samples=3, staged_fraction=3 / _TRIALS)
     settings_class = GenesisSettings
     item_noun = "trial"
     replay_safe = True

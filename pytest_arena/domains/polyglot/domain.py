@@ -13,7 +13,7 @@ from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.core.settings import Settings, setting
 from pytest_arena.core.text import clip
 from pytest_arena.domains.base import Domain, Source
-from pytest_arena.domains.facts import FAMILY_FACTS
+from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.metrics import ids_by_result
 from pytest_arena.domains.polyglot import subsets
 from pytest_arena.domains.polyglot.editing import edit
@@ -45,7 +45,7 @@ class PolyglotSettings(Settings):
 class Polyglot(Domain):
     name = "polyglot"
     description = "Solve coding exercises in six languages, against hidden tests in a sandbox."
-    facts = FAMILY_FACTS[name]
+    facts = Facts(score_key="accuracy_score", staged_fraction=10 / 60)
     settings: PolyglotSettings
     settings_class = PolyglotSettings
     item_noun = "exercise"
