@@ -90,7 +90,7 @@ def test_an_episode_that_starts_over_pays_for_no_step_twice(project, server):
     project.write(
         "corridor.py",
         """
-        from pytest_arena.domains.balrog.game import Game, View
+        from pytest_arena.domains.balrog import Game, View
 
         class Corridor(Game):
             tasks, default_action, episodes = {"walk": 9}, "no", 2
