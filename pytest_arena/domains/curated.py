@@ -9,6 +9,7 @@ from typing import ClassVar
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, write_json
 from pytest_arena.core.records import Sample
+from pytest_arena.core.settings import Settings
 from pytest_arena.core.text import count, first_few, fold
 from pytest_arena.data.csv_writer import write_csv
 from pytest_arena.data.curation import (
@@ -25,6 +26,7 @@ from pytest_arena.data.tables import Table
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
+from pytest_arena.domains.text_table import text_table
 
 WHOLE = "dataset.csv"
 _USABLE = "dataset_filtered.csv"
@@ -32,7 +34,7 @@ _IDS = f"dataset_filtered_{SPLIT_SIZE}_ids.json"
 
 
 class CuratedDomain(LabelledDomain):
-    """Adds `origin` to a `LabelledDomain`, and perhaps its own reasons to drop a row."""
+    """A `LabelledDomain` that also sets `origin`, and may add its own reasons to drop a row."""
 
     facts = Facts(
         splits=("train", "val", "test"),
@@ -105,12 +107,14 @@ class CuratedDomain(LabelledDomain):
                 write_csv(draft / name, table.columns, (usable[row_id] for row_id in members))
             write_json(draft / _IDS, splits)
 
-        lines = [summary, f"In {display_path(folder)}:", f"  {WHOLE:<32}every row of the source"]
+        listing = [(WHOLE, "every row of the source")]
         for name, members in files.items():
             tally = Counter(self._label(usable[row_id]) for row_id in members)
             mix = ", ".join(f"{tally[label]:,} {label}" for label in self.labels)
-            lines.append(f"  {name:<32}{count(len(members), 'row')}: {mix}")
-        lines.append(f"  {_IDS:<32}rebuilds these splits, with --ids")
+            listing.append((name, f"{count(len(members), 'row')}: {mix}"))
+        listing.append((_IDS, "rebuilds these splits, with --ids"))
+        lines = [summary, f"In {display_path(folder)}:"]
+        lines += [f"  {line}" for line in text_table(listing)]
         return "\n".join([*lines, closing_words(self.name, self.origin, source, data_dir)])
 
     def _label(self, row: Row) -> str:
@@ -150,7 +154,15 @@ def refuse_ids(domain: str, ids: Path | None) -> None:
         raise ArenaError(f"{domain} has no splits to rebuild. Leave out --ids.")
 
 
+def curate_command(domain: str, settings: Settings) -> str:
+    """The command that puts a domain's data where these settings look for it."""
+    if settings.data_dir is None:
+        return f"arena curate {domain}"
+    return f"arena curate {domain} --data-dir {shlex.quote(display_path(settings.data_dir))}"
+
+
 def closing_words(domain: str, origin: Origin, source: str | None, data_dir: Path) -> str:
+    """What `arena curate` says last: the data's licence, and the command that runs it."""
     command = f"pytest evalsuites --domain {domain}"
     if data_dir != DEFAULT_DATA_DIR:
         command += f" --arena-data-dir {shlex.quote(display_path(data_dir))}"
@@ -159,6 +171,7 @@ def closing_words(domain: str, origin: Origin, source: str | None, data_dir: Pat
 
 
 def _first_of_each(contents: dict[str, Hashable]) -> list[str]:
+    """The ids, without those whose content an earlier one has."""
     first: dict[Hashable, str] = {}
     for row_id, content in contents.items():
         first.setdefault(content, row_id)
@@ -166,13 +179,12 @@ def _first_of_each(contents: dict[str, Hashable]) -> list[str]:
 
 
 def _check_listed(splits: Splits, contents: dict[str, Hashable], source: str) -> str:
-    """Refuse ids that cannot be had. Returns a warning about those that repeat a question."""
+    """Refuse ids that cannot be had. Returns a notice of those that repeat a question."""
     listed = [row_id for members in splits.values() for row_id in members]
     if missing := [row_id for row_id in listed if row_id not in contents]:
         raise ArenaError(
             f"{source} has no usable row for {count(len(missing), 'listed id')}: "
-            f"{first_few(missing)}. "
-            "Name the --source that the ids came from, or leave out --ids."
+            f"{first_few(missing)}. Name the --source that the ids came from, or leave out --ids."
         )
     distinct = set(_first_of_each({row_id: contents[row_id] for row_id in listed}))
     if repeats := [row_id for row_id in listed if row_id not in distinct]:

@@ -20,6 +20,7 @@ _TERM = re.compile(r"[a-z]{4,}|\d+")
 
 
 def imo_bench(file: str, blob: str) -> Origin:
+    """Where a file of IMO-Bench is published. `blob` is git's digest of its content."""
     return github_file(
         "google-deepmind/superhuman",
         commit="c1ee02e03d4cdb2ab21cd01ac927d895f5287fc8",

@@ -51,8 +51,7 @@ class ImoProof(TableDomain):
         if samples and (missing := [name for name in _NEEDED if name not in samples[0].row]):
             raise ArenaError(
                 f"{display_path(source)} has no column {first_few(missing)}, which the grader "
-                "needs. "
-                f"The columns are {first_few(samples[0].row, 20)}."
+                f"needs. The columns are {first_few(samples[0].row, 20)}."
             )
         return samples
 
@@ -63,7 +62,8 @@ class ImoProof(TableDomain):
         return {"grader": Role(self.settings.grader, _consult_as_grader)}
 
     def ignored_settings(self) -> set[str]:
-        return super().ignored_settings() - {"grader", "" if self.settings.grader else "explain"}
+        used = {"grader"} if self.settings.grader else {"grader", "explain"}
+        return super().ignored_settings() - used
 
     def evaluate(self, sample: Sample, agent: Agent) -> Record:
         proof = agent.checkpoint(self.answer_checkpoint, lambda: agent(sample.inputs))
@@ -105,8 +105,8 @@ class ImoProof(TableDomain):
             {**samples[r.sample_id].row, _PROOF: r.prediction, "prediction": _grade_of(r)}
             for r in records
         ]
-        columns = dict.fromkeys([_ID, *(rows[0] if rows else (_PROOF, "prediction"))])
-        write_csv(folder / _GRADINGS, list(columns), rows)
+        columns = rows[0] if rows else (_PROOF, "prediction")
+        write_csv(folder / _GRADINGS, list(dict.fromkeys([_ID, *columns])), rows)
 
     def restore(self, folder: Path) -> list[tuple[Sample, Record | None]]:
         """Read a run folder, with or without its `gradings`, or that subfolder alone."""
@@ -114,7 +114,10 @@ class ImoProof(TableDomain):
         if (folder / _GRADINGS).is_file():
             table = read_table(folder / _GRADINGS, columns=[_ID, "prediction"])
             gradings = {row[_ID].strip(): row for row in table.rows}
-            return [(sample, _join(proof, gradings.get(sample.id, {}))) for sample, proof in stored]
+            return [
+                (sample, _with_grade(proof, gradings.get(sample.id, {})))
+                for sample, proof in stored
+            ]
         if any(_is_grading(sample, record) for sample, record in stored):
             return [(sample, _from_grading(sample, grade)) for sample, grade in stored]
         return stored
@@ -162,7 +165,7 @@ def _grade_of(record: Record) -> str:
     return str((record.details or {}).get("grade", ""))
 
 
-def _join(proof: Record | None, grading: Mapping[str, str]) -> Record | None:
+def _with_grade(proof: Record | None, grading: Mapping[str, str]) -> Record | None:
     """A stored proof with its grade, unless that grade was for another text."""
     if proof is None or not grading.get("prediction", "").strip():
         return proof
@@ -172,6 +175,7 @@ def _join(proof: Record | None, grading: Mapping[str, str]) -> Record | None:
 
 
 def _from_grading(sample: Sample, grade: Record | None) -> Record | None:
+    """In a table of gradings, the proof is a column and the prediction is the grade."""
     proof = sample.row.get(_PROOF)
     if proof is not None and not proof.strip():
         return None

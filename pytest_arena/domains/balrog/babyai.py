@@ -8,7 +8,8 @@ from typing import ClassVar
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import Sample
 from pytest_arena.domains.balrog.engines import load_engine
-from pytest_arena.domains.balrog.game import Game, View
+from pytest_arena.domains.balrog.episode import View
+from pytest_arena.domains.balrog.game import Game
 
 #: In the order of minigrid's action numbers.
 ACTIONS = {

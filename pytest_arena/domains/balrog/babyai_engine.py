@@ -31,7 +31,7 @@ class _PickUpThenGoTo(RoomGridLevel):  # type: ignore[misc]
 
 
 def make_level(task: str, max_steps: int) -> Any:
-    """The reward falls towards `max_steps`, and would be negative some way past it."""
+    """The level must know `max_steps`: a win long after its own limit has a negative reward."""
     level, options = {
         "goto": (GoToObj, {}),
         "pickup": (_PickUpOne, {}),
@@ -45,23 +45,25 @@ def make_level(task: str, max_steps: int) -> Any:
 def describe(image: Any) -> str:
     """A line for each thing in minigrid's view, in which the player is at the bottom, facing up."""
     columns = image.tolist()
-    carried, walls, things = [], {}, []
     cells = [
         (x - len(columns) // 2, forward, cell)
         for x, column in enumerate(columns)
         for forward, cell in enumerate(reversed(column))
     ]
-    cells.sort(key=lambda cell: abs(cell[0]) + cell[1])
+    cells.sort(key=lambda cell: abs(cell[0]) + cell[1])  # the nearest first
+    carried, things = [], []
+    walls: dict[str, str] = {}
     for right, forward, (number, colour, state) in cells:
         kind = IDX_TO_OBJECT[number]
         if kind in ("unseen", "empty") or (kind == "wall" and right and forward):
             continue
         if kind == "wall":  # only the nearest ahead and on either side
-            side = (right > 0) - (right < 0)
-            if side not in walls:
-                walls[side] = f"a wall {_offset(right, forward)}"
+            side = _side(right) if right else "forward"
+            walls.setdefault(side, f"a wall {_offset(right, forward)}")
             continue
-        name = f"{_DOOR_STATES[state]} " * (kind == "door") + f"{IDX_TO_COLOR[colour]} {kind}"
+        name = f"{IDX_TO_COLOR[colour]} {kind}"
+        if kind == "door":
+            name = f"{_DOOR_STATES[state]} {name}"
         name = f"{'an' if name.startswith('open') else 'a'} {name}"
         if right or forward:
             things.append(f"{name} {_offset(right, forward)}")
@@ -70,6 +72,10 @@ def describe(image: Any) -> str:
     return "\n".join([*carried, *walls.values(), *things]) or "nothing but floor"
 
 
+def _side(right: int) -> str:
+    return "right" if right > 0 else "left"
+
+
 def _offset(right: int, forward: int) -> str:
-    legs = {"right" if right > 0 else "left": abs(right), "forward": forward}
+    legs = {_side(right): abs(right), "forward": forward}
     return " and ".join(f"{count(steps, 'step')} {way}" for way, steps in legs.items() if steps)

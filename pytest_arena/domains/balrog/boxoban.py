@@ -35,13 +35,13 @@ def find_levels(folder: Path, task: str) -> Path | None:
 
 
 def read_levels(file: Path, name: str) -> list[str]:
-    """Each level's rows. Empty lines and lines that start with `;` lie between levels."""
+    """Each level as one text. Empty lines and lines that start with `;` lie between levels."""
     try:
         lines = list(enumerate(read_text(file).splitlines(), start=1))
     except OSError as error:
         raise ArenaError(f"Cannot read {name}: {error.strerror}.") from None
     levels = []
-    for is_level, block in groupby(lines, key=lambda line: line[1].strip()[:1] not in ("", ";")):
+    for is_level, block in groupby(lines, key=lambda line: _is_row(line[1])):
         if is_level:
             numbers, rows = zip(*((number, row.strip()) for number, row in block), strict=True)
             if fault := _fault(rows):
@@ -76,8 +76,7 @@ def _fetch(task: str, source: str | None, file: Path) -> str:
     if (found := find_levels(Path(source), task)) is None:
         raise ArenaError(
             f"There is no {display_path(Path(source, str(origin.path)))}. --source must be the "
-            "folder of "
-            f"a checkout of {REPOSITORY}."
+            f"folder of a checkout of {REPOSITORY}."
         )
     shutil.copyfile(found, file)
     return display_path(found)
@@ -85,6 +84,10 @@ def _fetch(task: str, source: str | None, file: Path) -> str:
 
 def _curated_name(task: str) -> str:
     return f"{task.lower()}.txt"
+
+
+def _is_row(line: str) -> bool:
+    return bool(line.strip()) and not line.lstrip().startswith(";")
 
 
 def _fault(rows: tuple[str, ...]) -> str | None:

@@ -31,35 +31,40 @@ def run_episode(
     game: Generator[View, str, None], agent: Agent, max_steps: int, default_action: str
 ) -> Record:
     view = _advance(game, None)
-    goal, action, notice, status = view.goal, None, "", ""
+    goal = view.goal
+    action: str | None = None
+    correction = status = ""
     steps: list[Json] = []
     refused: list[str] = []
     while not view.done and len(steps) < max_steps:
         number = len(steps) + 1
-        answer = agent(_inputs(view, number, action, notice))
+        answer = agent(_inputs(view, number, action, correction))
         step: Json = {"step": number, "observation": view.text}
         if view.status != status:
             step["status"] = status = view.status
-        action, notice = _named(answer, view.actions), ""
+        action, correction = _named(answer, view.actions), ""
         if action is None:
             action, step["invalid_answer"] = default_action, one_line(answer)
-            notice = f"Your last answer was not a valid action, so {action!r} was played.\n\n"
+            correction = f"Your last answer was not a valid action, so {action!r} was played.\n\n"
             refused.append(step["invalid_answer"])
         steps.append(step | {"action": action})
         view = _advance(game, action)
 
     outcome, message = _verdict(view, len(steps), refused)
+    details = {"goal": goal, "steps": steps, "last_observation": view.text}
+    if refused:
+        details["failed_action_candidates"] = refused
     return Record(
         outcome=outcome,
         score=view.progress,
         prediction=", ".join(step["action"] for step in steps),
         message=message,
-        details={"goal": goal, "steps": steps, "last_observation": view.text}
-        | ({"failed_action_candidates": refused} if refused else {}),
+        details=details,
     )
 
 
 def _advance(game: Generator[View, str, None], action: str | None) -> View:
+    """The view after the action, or with None the first view."""
     try:
         view = next(game) if action is None else game.send(action)
     except StopIteration:
@@ -74,9 +79,9 @@ def _advance(game: Generator[View, str, None], action: str | None) -> View:
     return view
 
 
-def _inputs(view: View, step: int, previous: str | None, notice: str) -> Json:
+def _inputs(view: View, step: int, previous: str | None, correction: str) -> Json:
     listing = "\n".join(f"{name}: {effect}" for name, effect in view.actions.items())
-    text = {"long_term_context": notice + view.text, "short_term_context": view.status}
+    text = {"long_term_context": correction + view.text, "short_term_context": view.status}
     return {
         "instruction": f"{view.goal}\n\nAt each step, name one of these actions.\n{listing}",
         "observation": {**view.extras, "text": text, "step": step, "actions": list(view.actions)},
@@ -85,7 +90,7 @@ def _inputs(view: View, step: int, previous: str | None, notice: str) -> Json:
 
 
 def _named(answer: str, actions: Mapping[str, str]) -> str | None:
-    """Case counts only where it tells two actions apart."""
+    """The action that an answer names. Case counts only where it tells two actions apart."""
     if answer.strip() in actions:
         return answer.strip()
     return next((name for name in actions if fold(name) == fold(answer)), None)

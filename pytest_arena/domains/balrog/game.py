@@ -18,8 +18,6 @@ from pytest_arena.domains.balrog.episode import View, run_episode
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.facts import Facts
 
-__all__ = ["Game", "View"]
-
 
 @dataclass(frozen=True, kw_only=True)
 class GameSettings(Settings):
@@ -116,7 +114,7 @@ class Game(Domain):
     def consult(self, model: Model, inputs: Inputs) -> str:
         seen, kept = inputs["observation"], self.settings.history
         text, step = seen["text"], seen["step"]
-        if model.memory:  # only now is it known what the last answer came to
+        if model.memory:  # an invalid answer is replaced, so the game says what was played
             model.memory[-1] += f"\nYou played: {inputs['prev_action']}"
         del model.memory[: max(0, len(model.memory) - kept)]
         model.memory.append(f"Step {step}:\n{text['long_term_context']}")

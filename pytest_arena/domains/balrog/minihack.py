@@ -1,6 +1,5 @@
 """MiniHack: mazes, fights and box puzzles in NetHack."""
 
-import shlex
 from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -13,9 +12,10 @@ from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Sample
 from pytest_arena.domains.balrog import boxoban
 from pytest_arena.domains.balrog.engines import load_engine
-from pytest_arena.domains.balrog.game import Game, View
+from pytest_arena.domains.balrog.episode import View
+from pytest_arena.domains.balrog.game import Game
 from pytest_arena.domains.base import Source
-from pytest_arena.domains.curated import closing_words, refuse_ids
+from pytest_arena.domains.curated import closing_words, curate_command, refuse_ids
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR
 
 _RULES = "You play NetHack. On the map you are @, north is up and east is right."
@@ -56,8 +56,10 @@ class MiniHack(Game):
         return samples
 
     def ignored_settings(self) -> set[str]:
-        place = {"dataset" if self.settings.dataset else "data_dir"}
-        return super().ignored_settings() - (place if self._levels else set())
+        ignored = super().ignored_settings()
+        if self._levels:
+            ignored.discard("dataset" if self.settings.dataset else "data_dir")
+        return ignored
 
     def source(self) -> Source:
         return Source(self._folder if self._levels else None)
@@ -78,9 +80,9 @@ class MiniHack(Game):
         return f"{written}\n{closing_words(self.name, origin, source, data_dir)}"
 
     def _level(self, task: str, seed: int) -> str:
-        """The puzzle of a Boxoban episode. NetHack itself draws the other tasks' levels."""
-        levels = self._levels.get(task, [""])
-        return levels[seed % len(levels)]
+        """The puzzle of a Boxoban episode. Empty for other tasks, whose levels NetHack draws."""
+        levels = self._levels.get(task)
+        return levels[seed % len(levels)] if levels else ""
 
     @property
     def _folder(self) -> Path:
@@ -94,14 +96,11 @@ class MiniHack(Game):
             if task not in (settings.tasks or self.tasks):
                 continue
             if (file := boxoban.find_levels(self._folder, task)) is None:
-                curate = f"arena curate {self.name}"
-                if settings.data_dir is not None:
-                    curate += f" --data-dir {shlex.quote(display_path(settings.data_dir))}"
                 raise MissingData(
                     f"{task} needs its levels, and {display_path(self._folder)} has none. Run "
-                    f"`{curate}`, "
-                    f"name a checkout of {boxoban.REPOSITORY} with --arena-dataset, or list "
-                    "the other tasks under `tasks` in the suite."
+                    f"`{curate_command(self.name, settings)}`, name a checkout of "
+                    f"{boxoban.REPOSITORY} with --arena-dataset, or list the other tasks under "
+                    "`tasks` in the suite."
                 )
             levels[task] = boxoban.read_levels(file, display_path(file))
         return levels

@@ -19,7 +19,7 @@ from pytest_arena.domains.balrog.episode import View
 _COMPASS = dict(zip(nethack.CompassDirection, minihack_text.COMPASS, strict=True))
 _FAR = dict(zip(nethack.CompassDirectionLonger, minihack_text.COMPASS, strict=True))
 #: The keys that are offered where a task has them, each with its name and what it does.
-_NAMED = {
+_ACTIONS = {
     **{key: (way, f"step or aim {way}") for key, way in _COMPASS.items()},
     **{key: (f"far {way}", f"run {way} until something stops you") for key, way in _FAR.items()},
     nethack.MiscDirection.DOWN: ("down", "descend, or aim at the floor"),
@@ -46,10 +46,11 @@ _OPTIONS = {
     "max_episode_steps": sys.maxsize,  # NLE's own limit voids a win on the last step
     "penalty_step": 0.0,  # or a fast character's winning move may earn only 0.99
 }
-_IS_ASKING = 1  # in NLE's `internal` observation
+#: The index, in NLE's `internal` observation, of the flag that the game waits for an answer.
+_IS_ASKING = 1
 
 # NLE is not safe to call from two threads, even for two games.
-_ENGINE = threading.RLock()
+_NLE_LOCK = threading.RLock()
 
 
 def check_paths() -> None:
@@ -87,13 +88,14 @@ class _Boxoban(boxohack.BoxoHack):  # type: ignore[misc]
 
 class Dungeon:
     def __init__(self, task: str, level: str) -> None:
-        with _ENGINE:
+        """`level` is a Boxoban puzzle, or empty for a task whose level NetHack draws."""
+        with _NLE_LOCK:
             if level:
                 self._env = _Boxoban(level, **_OPTIONS)
             else:
                 entry_point = gymnasium.spec(f"MiniHack-{task}-v0").entry_point
                 self._env = gymnasium.envs.registration.load_env_creator(entry_point)(**_OPTIONS)
-        offered = {key: about for key, about in _NAMED.items() if key in self._env.actions}
+        offered = {key: about for key, about in _ACTIONS.items() if key in self._env.actions}
         self._actions = dict(offered.values())
         self._keys = {name: key for key, (name, _) in offered.items()}
         self._env.actions = range(256)  # a question's answer may be any key
@@ -105,16 +107,16 @@ class Dungeon:
             # MiniHack ignores this failure, and NetHack would start in some other level.
             raise RuntimeError("MiniHack could not compile the level. Reinstall minihack and nle.")
         self._blank = View(goal=goal, actions=self._actions, text="")
-        with _ENGINE:
+        with _NLE_LOCK:
             env.seed(seed, seed, reseed=False)
             seen, _ = env.reset()
-        self._note_message()
+        self._keep_message()
         self._press, env.nethack.step = env.nethack.step, self._press_and_listen
         return self._view(seen)
 
     def step(self, action: str) -> View:
         self._messages.clear()
-        with _ENGINE:
+        with _NLE_LOCK:
             seen, reward, done, _, _ = self._env.step(self._keys.get(action) or ord(action))
         if not done:
             return self._view(seen)
@@ -123,16 +125,16 @@ class Dungeon:
         return replace(self._blank, text=text, progress=float(reward >= 1), done=True)
 
     def close(self) -> None:
-        with _ENGINE:
+        with _NLE_LOCK:
             self._env.close()
 
     def _press_and_listen(self, key: int) -> Any:
         """NLE presses on through --More--, and would lose all messages but the last."""
         result = self._press(key)
-        self._note_message()
+        self._keep_message()
         return result
 
-    def _note_message(self) -> None:
+    def _keep_message(self) -> None:
         if message := minihack_text.decode(self._env.last_observation[self._env._message_index]):
             self._messages.append(message)
 

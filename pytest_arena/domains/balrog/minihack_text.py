@@ -49,7 +49,7 @@ def surroundings(descriptions: Any, x: int, y: int, fountains: Iterable[tuple[in
     lines = ["You stand on a fountain."] if known.get((0, 0), "").endswith("fountain") else []
     lines += [f"Beside you, {', '.join(ways)}: {what}" for what, ways in beside.items()]
     for what, places in notable.items():
-        more = "; more beyond" * (len(places) > _MOST_OF_A_KIND)
+        more = "; more beyond" if len(places) > _MOST_OF_A_KIND else ""
         lines.append(f"{what}: {'; '.join(places[:_MOST_OF_A_KIND])}{more}")
     return "\n".join(lines)
 
@@ -66,8 +66,9 @@ def inventory(letters: Any, names: Any) -> str:
 
 def offered_letters(question: str) -> str:
     """The answers in a question such as `What do you want to zap? [ad-f or ?*]`."""
-    found = _CHOICES.search(question)
-    spans = re.findall(r"([a-zA-Z])(?:-([a-zA-Z]))?", found[1] if found else "")
+    if not (found := _CHOICES.search(question)):
+        return ""
+    spans = re.findall(r"([a-zA-Z])(?:-([a-zA-Z]))?", found[1])
     return "".join(
         chr(key) for first, last in spans for key in range(ord(first), ord(last or first) + 1)
     )

@@ -7,6 +7,7 @@ from statistics import pstdev
 from pytest_arena.core.records import Json, Record
 from pytest_arena.core.text import count, first_few
 from pytest_arena.domains.metrics import sample_scores
+from pytest_arena.domains.text_table import text_table
 from pytest_arena.stats.intervals import mean
 
 
@@ -31,18 +32,19 @@ def highlights(report: Json, tasks: Sequence[str]) -> list[str]:
     lines = []
     for game in report["environments"].values():
         played = game["tasks"]
-        width = max(map(len, played))
-        lines += [
-            f"{task:<{width}} {scores['progression_percentage']:5.1f} "
-            f"in {count(scores['episodes_played'], 'episode')}"
-            for task, scores in played.items()
-        ]
+        rows = (_row(task, scores) for task, scores in played.items())
+        lines += text_table(rows, right_aligned=[1])
         if absent := [task for task in tasks if task not in played]:
             lines.append(f"Not played, and not in the score: {first_few(absent, 20)}.")
         if refused := game["failed_action_candidates"]:
             examples = first_few(map(repr, dict.fromkeys(refused)), 3)
             lines.append(f"{count(len(refused), 'invalid action')}: {examples}")
     return lines
+
+
+def _row(task: str, scores: Json) -> tuple[str, str, str]:
+    episodes = count(scores["episodes_played"], "episode")
+    return task, f"{scores['progression_percentage']:.1f}", f"in {episodes}"
 
 
 def _progress(records: Sequence[Record]) -> Json:

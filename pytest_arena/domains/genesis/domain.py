@@ -12,7 +12,7 @@ from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.domains.base import Domain, Source, render_inputs
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.genesis import briefing, tasks
-from pytest_arena.domains.genesis.job import REWARD, SEEDS, Job
+from pytest_arena.domains.genesis.job import REWARD, SEED_LIMIT, Job
 from pytest_arena.domains.genesis.lab import Lab, SimulatorError, require_simulator
 from pytest_arena.domains.genesis.profiles import GenesisSettings, Profile
 from pytest_arena.domains.genesis.reward_code import InvalidReward, find_reward_code
@@ -39,7 +39,7 @@ class Go2Domain(Domain):
         return Lab(self.settings)
 
     def samples(self) -> Iterator[Sample]:
-        _ = self.lab  # says now what is missing, before any agent is paid
+        _ = self.lab  # raises if the simulator or the sandbox is missing, before an agent is paid
         inputs = {
             "task_description": briefing.describe(self.task),
             "default_reward_function": briefing.default_reward(self.task),
@@ -58,7 +58,7 @@ class Go2Domain(Domain):
     def evaluate(self, sample: Sample, agent: Agent) -> Record:
         answer = agent.checkpoint("answer", lambda: _ask(agent, sample))
         profile = self.settings.resolve()
-        seed = (self.settings.seed * _TRIALS + int(sample.id)) % SEEDS
+        seed = (self.settings.seed * _TRIALS + int(sample.id)) % SEED_LIMIT
         job = Job(self.task.name, profile.device, profile.robots, profile.iterations, seed)
         details = {"profile": profile._asdict(), "seed": seed}
         try:
@@ -126,4 +126,4 @@ class Go2Hop(Go2Domain):
     name = "genesis_go2hop"
     description = "Write the reward function that teaches a simulated robot dog to jump."
     task = tasks.HOP
-    max_score = inf  # metres
+    max_score = inf  # its fitness is a height in metres, not a share

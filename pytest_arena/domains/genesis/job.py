@@ -10,7 +10,7 @@ SCORE = "score.json"
 
 STEPS_PER_ITERATION = 24
 #: Training seeds lie below this, and scoring seeds above.
-SEEDS = 2**30
+SEED_LIMIT = 2**30
 
 
 class Job(NamedTuple):

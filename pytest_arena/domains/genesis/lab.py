@@ -20,7 +20,7 @@ from pytest_arena.core.files import cache_folder, display_path, write_text
 from pytest_arena.core.records import Json
 from pytest_arena.core.text import one_line
 from pytest_arena.domains.genesis import policy
-from pytest_arena.domains.genesis.job import FAULT, POLICY, REWARD, SCORE, SEEDS, Job
+from pytest_arena.domains.genesis.job import FAULT, POLICY, REWARD, SCORE, SEED_LIMIT, Job
 from pytest_arena.domains.genesis.profiles import GenesisSettings
 from pytest_arena.domains.genesis.reward_code import InvalidReward
 from pytest_arena.sandbox import Sandbox, python_folders
@@ -29,8 +29,9 @@ _PACKAGES = {"torch": "torch", "genesis": "genesis-world", "rsl_rl": "rsl-rl-lib
 _PROGRAM = (sys.executable, "-u", "-P", "-m", f"{__package__}.simulation")
 #: These choose the device and the number of threads, and hold no secret.
 _PASSED_ON = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "OMP_NUM_THREADS", "QD_NUM_THREADS")
+#: The variables that point each compiler at its part of the cache folder.
 _CACHES = {"XDG_CACHE_HOME": "", "NUMBA_CACHE_DIR": "numba", "CUDA_CACHE_PATH": "cuda"}
-_BASE_MEMORY_MB = 16_000  # and one more for each robot
+_BASE_MEMORY_MB = 16_000  # a process gets this, and 1 MB for each robot
 _MAX_REASON_BYTES = 2_000
 
 
@@ -63,7 +64,7 @@ class Lab:
             return self._score(job, folder)
 
     def _warm_up(self, job: Job, folder: Path) -> None:
-        """Fill the cache, once per installation: what a training compiles is thrown away."""
+        """Fill the compile cache once per installation. A training gets only a copy, so cannot."""
         installed = max((path.stat().st_mtime for path in _folders_of(_PACKAGES)), default=0)
         done = self._cache / f"compiled-{job.device}-{job.robots}-{installed:.0f}"
         if not done.exists():
@@ -86,7 +87,9 @@ class Lab:
     def _score(self, job: Job, folder: Path) -> Json:
         with _scratch() as workdir:
             shutil.copyfile(folder / POLICY, workdir / POLICY)
-            self._run("score", job._replace(seed=job.seed + SEEDS), workdir, self._cache, folder)
+            self._run(
+                "score", job._replace(seed=job.seed + SEED_LIMIT), workdir, self._cache, folder
+            )
             measured: Json = json.loads((workdir / SCORE).read_bytes())
         return measured
 
@@ -124,8 +127,10 @@ class Lab:
 
 def _installation() -> list[Path]:
     """Python and the packages, which may lie in the user's own folder or in a checkout."""
-    users_own = filter(Path.is_dir, [Path(site.getusersitepackages())])
-    return [*python_folders(), *users_own, *_folders_of(["pytest_arena", *_PACKAGES])]
+    folders = python_folders()
+    if (user_site := Path(site.getusersitepackages())).is_dir():
+        folders.append(user_site)
+    return folders + _folders_of(["pytest_arena", *_PACKAGES])
 
 
 def _folders_of(packages: Iterable[str]) -> list[Path]:

@@ -10,10 +10,11 @@ from typing import Literal, NamedTuple
 from pytest_arena.core.settings import Settings, setting
 from pytest_arena.domains.genesis.job import STEPS_PER_ITERATION
 
+#: The robots and the iterations of each profile.
 _SIZES = {"full": (4096, 101), "cpu": (64, 101)}
 #: NVIDIA's driver, and what stands for it under WSL.
 _GPU_DEVICES = (Path("/dev/nvidiactl"), Path("/dev/dxg"))
-_CAVEATS = {
+_NOTICES = {
     "full": "",
     "cpu": " This is the small profile: its scores are not comparable with the full one's.",
     "custom": " Its scores are not comparable with the full profile's.",
@@ -29,7 +30,7 @@ class Profile(NamedTuple):
     def __str__(self) -> str:
         return (
             f"Profile {self.name}: {self.robots:,} robots x {STEPS_PER_ITERATION} steps x "
-            f"{self.iterations:,} iterations, on {self.device}.{_CAVEATS[self.name]}"
+            f"{self.iterations:,} iterations, on {self.device}.{_NOTICES[self.name]}"
         )
 
 
@@ -52,7 +53,8 @@ class GenesisSettings(Settings):
     def resolve(self) -> Profile:
         """The profile that these settings come to on this machine."""
         device = "cuda" if self.profile != "cpu" and has_gpu() else "cpu"
-        robots, iterations = _SIZES["full" if self.profile == "full" or device != "cpu" else "cpu"]
+        is_full = self.profile == "full" or device == "cuda"
+        robots, iterations = _SIZES["full" if is_full else "cpu"]
         size = (self.robots or robots, self.iterations or iterations)
         name = next((name for name, known in _SIZES.items() if known == size), "custom")
         return Profile(name, *size, device)
@@ -70,4 +72,4 @@ def has_gpu() -> bool:
     if sys.platform == "linux" and not any(device.exists() for device in _GPU_DEVICES):
         return False
     probe = "import sys, torch; sys.exit(not (torch.version.cuda and torch.cuda.is_available()))"
-    return not subprocess.run([sys.executable, "-P", "-c", probe], capture_output=True).returncode
+    return subprocess.run([sys.executable, "-P", "-c", probe], capture_output=True).returncode == 0

@@ -9,6 +9,7 @@ from pytest_arena.core.text import one_line
 
 _FUNCTION = "compute_reward"
 _MAX_LENGTH = 100_000
+_MAX_GUESSES = 50
 _FILE_NAME = "<reward code>"
 _DEFINITION = re.compile(rf"^[ \t]*(async )?def {_FUNCTION}\b", re.MULTILINE)
 _FENCED = re.compile(r"```[\w+ ]*\n(.*?)(?:```|\Z)", re.DOTALL)
@@ -41,12 +42,12 @@ def find_reward_code(answer: str) -> str:
 
 
 def _without_prose(text: str) -> list[str]:
-    """From the first line of code to each place after the function where prose may begin."""
+    """Guesses at the code, longest first. Each ends before a line that may begin prose."""
     lines = text.split("\n")
     defined = max(n for n, line in enumerate(lines) if _DEFINITION.match(line))
     start = next((n for n in range(defined) if _STARTS_CODE.match(lines[n])), defined)
     ends = [n for n in range(defined + 1, len(lines)) if re.match(r"[^\s)\]}]", lines[n])]
-    return ["\n".join(lines[start:end]) for end in reversed([*ends, len(lines)][:50])]
+    return ["\n".join(lines[start:end]) for end in reversed([*ends, len(lines)][:_MAX_GUESSES])]
 
 
 def _parse(code: str) -> ast.Module:

@@ -14,7 +14,7 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, write_json
 from pytest_arena.core.text import count
 from pytest_arena.data.download import Origin, fetch_file, progress
-from pytest_arena.domains.polyglot.exercises import find_exercises, read_exercise
+from pytest_arena.domains.polyglot.exercises import find_exercises, language_of, read_exercise
 
 _COMMIT = "7e0611e77b54e2dea774cdc0aa00cf9f7ed6144f"
 ORIGIN = Origin(
@@ -22,7 +22,7 @@ ORIGIN = Origin(
     notice="The exercises are copyright Exercism, under its tracks' open source licences. "
     "Aider chose them (Aider-AI/polyglot-benchmark).",
 )
-# Of the exercises, not the archive, whose bytes GitHub does not promise to keep.
+# The digest of the exercises, not of the archive, whose bytes GitHub does not promise to keep.
 _PUBLISHED_DIGEST = "c2a2b8a94149951970840a5362323069c524e69b356002806b95ef237f5652d7"
 _MARKER = "curated.json"
 
@@ -38,7 +38,8 @@ def curate(source: str | None, target: Path) -> str:
     place = target.resolve()
     place.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".draft-", dir=place.parent) as scratch:
-        folders = find_exercises(_obtain(address, Path(scratch)))
+        root = _obtain(address, Path(scratch))
+        folders = find_exercises(root)
         digests = "".join(key + read_exercise(path).digest() for key, path in folders.items())
         digest = hashlib.sha256(digests.encode(errors="surrogateescape")).hexdigest()
         if source is None and digest != _PUBLISHED_DIGEST:
@@ -48,12 +49,12 @@ def curate(source: str | None, target: Path) -> str:
             )
         draft = Path(scratch, "new")
         for folder in folders.values():
-            shutil.copytree(folder, draft.joinpath(*folder.parts[-4:]), symlinks=True)
+            shutil.copytree(folder, draft / folder.relative_to(root), symlinks=True)
         write_json(draft / _MARKER, {"format_version": 1, "sha256": digest})
         if place.exists():
             place.rename(Path(scratch, "old"))
         draft.rename(place)
-    languages = Counter(folder.parts[-4] for folder in folders.values())
+    languages = Counter(map(language_of, folders.values()))
     mix = ", ".join(f"{number} {name}" for name, number in languages.items())
     return f"{display_path(target)} has {count(len(folders), 'exercise')}: {mix}."
 

@@ -13,6 +13,7 @@ from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.core.settings import Settings, setting
 from pytest_arena.core.text import clip
 from pytest_arena.domains.base import Domain, Source
+from pytest_arena.domains.curated import closing_words, curate_command, refuse_ids
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.metrics import ids_by_result
 from pytest_arena.domains.polyglot import subsets
@@ -54,10 +55,10 @@ class Polyglot(Domain):
     result_settings = ("test_timeout", "test_memory_mb")
 
     def source(self) -> Source:
-        notes = [*self._lacking]
+        notices = [*self._lacking]
         if self.settings.unsandboxed:
-            notes.append("The agent's code runs with no sandbox.")
-        return Source(self._root, note=" ".join(notes))
+            notices.append("The agent's code runs with no sandbox.")
+        return Source(self._root, note=" ".join(notices))
 
     def samples(self) -> list[Sample]:
         exercises = self._exercises
@@ -68,7 +69,7 @@ class Polyglot(Domain):
 
     def evaluate(self, sample: Sample, agent: Agent) -> Record:
         exercise = self._exercises[sample.id]
-        self._grader.check(exercise)  # first, so that no call is paid for and cannot be judged
+        self._grader.check(exercise)  # first, so as not to pay for an answer that cannot be tested
         attempt = agent.checkpoint("solution", lambda: _attempt(exercise, sample, agent))
         if unusable := attempt.get("unusable"):
             return Record(outcome="invalid", message=unusable, details={"result": "unresolved"})
@@ -132,7 +133,6 @@ class Polyglot(Domain):
         return [f"Resolved: {mix}."] if mix else []
 
     def curate(self, *, source: str | None, data_dir: Path, ids: Path | None, seed: int) -> str:
-        from pytest_arena.domains.curated import closing_words, refuse_ids
         from pytest_arena.domains.polyglot.curation import ORIGIN, curate
 
         refuse_ids(self.name, ids)
@@ -146,9 +146,8 @@ class Polyglot(Domain):
             return Path(settings.dataset).absolute()
         if (curated := (settings.data_dir or DEFAULT_DATA_DIR) / self.name).is_dir():
             return curated.absolute()
-        elsewhere = f" --data-dir {display_path(settings.data_dir)}" if settings.data_dir else ""
         raise MissingData(
-            f"There is no {display_path(curated)}. Run `arena curate {self.name}{elsewhere}`, "
+            f"There is no {display_path(curated)}. Run `{curate_command(self.name, settings)}`, "
             "or name a folder of exercises with --arena-dataset."
         )
 
@@ -166,7 +165,7 @@ class Polyglot(Domain):
     @cached_property
     def _grader(self) -> Grader:
         settings = self.settings
-        # Any of these may lie within a toolchain's folder, which the sandbox shows.
+        # These hold answers, and may lie within a toolchain's folder, which the sandbox shows.
         answers = [self._root, settings.output_dir, settings.resume_from, settings.cache]
         return Grader(
             Sandbox(not settings.unsandboxed),
@@ -177,6 +176,7 @@ class Polyglot(Domain):
 
     @cached_property
     def _lacking(self) -> list[str]:
+        """For each language whose toolchain is missing, what to install."""
         languages = dict.fromkeys(exercise.language for exercise in self._exercises.values())
         return [fix for language in languages if (fix := self._grader.lacks(language))]
 
@@ -198,6 +198,7 @@ def _sample(key: str, exercise: Exercise) -> Sample:
 
 
 def _attempt(exercise: Exercise, sample: Sample, agent: Agent) -> Json:
+    """Let the agent work. Gives its `changes`, or else why its files are `unusable`."""
     inputs = {name: value for name, value in sample.inputs.items() if name != _DIGEST}
     with workspace(exercise) as (folder, commit):
         agent(inputs | {"git_tempdir": str(folder), "base_commit": commit})

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from pytest_arena.core.protocols import Model
 from pytest_arena.core.text import clip
 from pytest_arena.domains.polyglot.exercises import Exercise
-from pytest_arena.domains.polyglot.languages.base import write_files
+from pytest_arena.domains.polyglot.files import write_files
 
 _INSTRUCTIONS = (
     "Solve this programming exercise. Hidden tests will call your code, so keep the names and "
@@ -15,6 +15,7 @@ _INSTRUCTIONS = (
     "line, then its whole new content in a fenced code block."
 )
 _MAX_SHOWN = 20_000
+#: With one of these words above it, a block shows how to use a file and does not replace it.
 _SHOWS_USE = {"example", "output", "run", "usage", "use", "using"}
 _BLOCK = re.compile(r"^ {0,3}(`{3,})([^`\n]*)\n(.*?)^ {0,3}\1`*[ \t\r]*$", re.M | re.S)
 
@@ -59,6 +60,6 @@ def files_in(reply: str, names: Sequence[str], suffixes: tuple[str, ...]) -> dic
 def _shown(exercise: Exercise, name: str) -> str:
     text = exercise.visible.get(name, b"").decode(errors="replace").rstrip()
     fence = max(["``", *re.findall("`+", text)], key=len) + "`"
-    return (
-        f"{name}\n{fence}\n{text if name in exercise.solution else clip(text, _MAX_SHOWN)}\n{fence}"
-    )
+    if name not in exercise.solution:
+        text = clip(text, _MAX_SHOWN)
+    return f"{name}\n{fence}\n{text}\n{fence}"

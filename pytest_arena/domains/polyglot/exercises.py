@@ -10,12 +10,13 @@ from pathlib import Path, PurePosixPath
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, read_text
 from pytest_arena.core.text import first_few
+from pytest_arena.domains.polyglot.files import Files
 from pytest_arena.domains.polyglot.languages import LANGUAGES
-from pytest_arena.domains.polyglot.languages.base import Files, Language
+from pytest_arena.domains.polyglot.languages.base import Language
 
 LAYOUT = "<language>/exercises/practice/<slug>/"
 _DOCS = ".docs"
-_READING_ORDER = {"introduction.md": -3, "instructions.md": -2, "instructions.append.md": -1}
+_READING_ORDER = ("introduction.md", "instructions.md", "instructions.append.md")
 # What building an exercise in place leaves behind. It may hold a compiled answer.
 _LEFTOVERS = ("__pycache__", "node_modules", "target", "build")
 
@@ -32,10 +33,15 @@ class Exercise:
     tests: Files
 
     def digest(self) -> str:
-        """Of all that decides a result."""
+        """A digest of all that decides a result."""
         files = sorted({**self.visible, **self.tests}.items())
         digests = [(name, hashlib.sha256(content).hexdigest()) for name, content in files]
         return hashlib.sha256(json.dumps([self.solution, digests]).encode()).hexdigest()
+
+
+def language_of(folder: Path) -> str:
+    """The `<language>` in the path of an exercise's folder."""
+    return folder.parents[2].name
 
 
 def find_exercises(root: Path) -> dict[str, Path]:
@@ -48,24 +54,20 @@ def find_exercises(root: Path) -> dict[str, Path]:
     if not folders:
         problem = "has no exercises" if root.is_dir() else "is not a folder"
         raise ArenaError(f"{display_path(root)} {problem}. Name the folder that holds {LAYOUT}.")
-    if unknown := sorted({folder.parts[-4] for folder in folders} - set(LANGUAGES)):
+    if unknown := sorted({language_of(folder) for folder in folders} - set(LANGUAGES)):
         raise ArenaError(
             f"{display_path(root)} has exercises in {first_few(unknown)}, which polyglot cannot "
-            "run. "
-            f"Move them away. It runs {first_few(LANGUAGES, 6)}."
+            f"run. Move them away. It runs {first_few(LANGUAGES, 6)}."
         )
-    return {f"{folder.parts[-4]}__{folder.name}": folder for folder in folders}
+    return {f"{language_of(folder)}__{folder.name}": folder for folder in folders}
 
 
 def read_exercise(folder: Path) -> Exercise:
-    language = LANGUAGES[folder.parts[-4]]
+    language = LANGUAGES[language_of(folder)]
     try:
         listed = _listed(folder / ".meta" / "config.json")
         files = {file.relative_to(folder).as_posix(): file.read_bytes() for file in _walk(folder)}
-        docs = sorted(
-            (folder / _DOCS).glob("*.md"), key=lambda f: (_READING_ORDER.get(f.name, 0), f.name)
-        )
-        statement = "\n\n".join(read_text(file).strip() for file in docs).strip()
+        statement = _statement(folder / _DOCS)
     except OSError as error:
         raise ArenaError(
             f"Cannot read {display_path(error.filename)}: {error.strerror}. "
@@ -88,8 +90,7 @@ def read_exercise(folder: Path) -> Exercise:
     if both := [name for name in listed["solution"] if name in withheld]:
         raise ArenaError(
             f"{display_path(folder)}: {first_few(both)} is a solution file, but also a test or an "
-            "example. "
-            "Correct .meta/config.json."
+            "example. Correct .meta/config.json."
         )
     return Exercise(
         language=language,
@@ -99,6 +100,13 @@ def read_exercise(folder: Path) -> Exercise:
         visible={name: content for name, content in files.items() if name not in withheld},
         tests=tests,
     )
+
+
+def _statement(docs: Path) -> str:
+    """The task: Exercism's usual files in their order, and then any others by name."""
+    files = {file.name: file for file in sorted(docs.glob("*.md"))}
+    usual = [files.pop(name) for name in _READING_ORDER if name in files]
+    return "\n\n".join(read_text(file).strip() for file in [*usual, *files.values()]).strip()
 
 
 def _listed(config: Path) -> Mapping[str, list[str]]:
@@ -121,8 +129,10 @@ def _listed(config: Path) -> Mapping[str, list[str]]:
 
 
 def _is_inside(name: object) -> bool:
-    parts = PurePosixPath(name).parts if isinstance(name, str) and "\0" not in name else ()
-    return bool(parts) and not parts[0].startswith("/") and not {"..", ".git"} & set(parts)
+    if not isinstance(name, str) or "\0" in name:
+        return False
+    path = PurePosixPath(name)
+    return bool(path.parts) and not path.is_absolute() and not {"..", ".git"} & set(path.parts)
 
 
 def _walk(folder: Path, top: bool = True) -> Iterator[Path]:

@@ -11,17 +11,12 @@ from tempfile import TemporaryDirectory
 from pytest_arena.core.errors import Unavailable
 from pytest_arena.core.text import clip
 from pytest_arena.domains.polyglot.exercises import Exercise
+from pytest_arena.domains.polyglot.files import Files, write_files
 from pytest_arena.domains.polyglot.languages import LANGUAGES
-from pytest_arena.domains.polyglot.languages.base import (
-    Bench,
-    Files,
-    Language,
-    Unresolved,
-    write_files,
-)
+from pytest_arena.domains.polyglot.languages.base import Bench, Language, Unresolved
 from pytest_arena.sandbox import Sandbox
 
-# Our own code gets more room than a solution, since it may have to fill a cold build cache.
+# A check of the toolchain gets more room than a solution, as it may have to fill a build cache.
 _CHECK_SECONDS, _CHECK_MB = 600, 4096
 
 
@@ -32,9 +27,9 @@ class Grader:
         self._sandbox, self._hidden = sandbox, hidden
         self._timeout, self._memory_mb = timeout, memory_mb
         self._locate = cache(lambda language: language.locate())
-        self._proven: set[Language] = set()
+        self._probed: set[Language] = set()
         self._checked: set[tuple[Language, str]] = set()
-        self._proving = {language: threading.Lock() for language in LANGUAGES.values()}
+        self._probing = {language: threading.Lock() for language in LANGUAGES.values()}
         # Builds that fight over the cores would run out of time through no fault of their own.
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._cores = threading.Semaphore(cores or 1)
@@ -53,23 +48,7 @@ class Grader:
         if (language, exercise.slug) in self._checked:
             return
         try:
-            with self._proving[language]:
-                if language.probe and language not in self._proven:
-                    files = {name: text.encode() for name, text in language.probe.items()}
-                    tests = {
-                        name: files[name] for name in files if "test" in name or "spec" in name
-                    }
-                    probe = Exercise(
-                        language=language,
-                        slug="probe",
-                        statement="",
-                        solution=(),
-                        visible=files,
-                        tests=tests,
-                    )
-                    with self._bench(probe, files, _CHECK_SECONDS, _CHECK_MB) as bench:
-                        language.test(bench)
-                    self._proven.add(language)
+            self._probe(language)
             untouched = {**dict.fromkeys(exercise.solution, b""), **exercise.visible}
             with self._bench(exercise, untouched, _CHECK_SECONDS, _CHECK_MB) as bench:
                 language.check(bench)
@@ -84,6 +63,25 @@ class Grader:
         """The tests' output, if they pass with these files. Else raises `Unresolved`."""
         with self._bench(exercise, solved, self._timeout, self._memory_mb) as bench:
             return exercise.language.test(bench)
+
+    def _probe(self, language: Language) -> None:
+        """Run the language's own tiny exercise, once. Raises `Unresolved` if it does not pass."""
+        with self._probing[language]:
+            if not language.probe or language in self._probed:
+                return
+            files = {name: text.encode() for name, text in language.probe.items()}
+            tests = {name: files[name] for name in files if "test" in name or "spec" in name}
+            probe = Exercise(
+                language=language,
+                slug="probe",
+                statement="",
+                solution=(),
+                visible=files,
+                tests=tests,
+            )
+            with self._bench(probe, files, _CHECK_SECONDS, _CHECK_MB) as bench:
+                language.test(bench)
+            self._probed.add(language)
 
     @contextmanager
     def _bench(

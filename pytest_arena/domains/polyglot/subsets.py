@@ -20,14 +20,12 @@ SMALL = _ids(
 )
 MEDIUM = _ids(
     cpp="bank-account diamond gigasecond queen-attack",
-    go=("connect counter crypto-square error-handling food-chain markdown transpose word-search"),
+    go="connect counter crypto-square error-handling food-chain markdown transpose word-search",
     java=(
         "bowling custom-set forth go-counting ledger mazy-mice react rest-api satellite "
         "wordy zipper"
     ),
-    javascript=(
-        "forth grade-school ocr-numbers queen-attack say simple-linked-list triangle wordy"
-    ),
+    javascript="forth grade-school ocr-numbers queen-attack say simple-linked-list triangle wordy",
     python=(
         "dominoes dot-dsl food-chain grade-school poker scale-generator sgf-parsing "
         "tree-building wordy zipper"

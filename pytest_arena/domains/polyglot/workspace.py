@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 from pytest_arena.core.errors import Unavailable
 from pytest_arena.domains.polyglot.exercises import Exercise
-from pytest_arena.domains.polyglot.languages.base import Files, read_untrusted, write_files
+from pytest_arena.domains.polyglot.files import Files, read_untrusted, write_files
 
 MAX_SOLUTION_BYTES = 1 << 20
 
-#: Each changed solution file's text, or None if it was deleted. Fit for the journal.
+#: Each changed solution file's text, or None if it was deleted. The journal stores it as it is.
 Changes = dict[str, str | None]
 
 # With none of the user's git settings and a fixed date, the base commit is the same everywhere.
@@ -77,11 +77,11 @@ def as_patch(exercise: Exercise, changes: Changes) -> str:
         write_files(Path(folder, "a"), before)
         write_files(Path(folder, "b"), applied(before, changes))
         options = ("--no-index", "--no-prefix", "--no-renames", "--binary")
-        return _git(Path(folder), "diff", *options, "a", "b", good=(0, 1))
+        return _git(Path(folder), "diff", *options, "a", "b", statuses=(0, 1))
 
 
-def _git(folder: Path, *words: str, good: tuple[int, ...] = (0,)) -> str:
+def _git(folder: Path, *words: str, statuses: tuple[int, ...] = (0,)) -> str:
     done = subprocess.run([find_git(), *words], cwd=folder, env=_GIT_ENV, capture_output=True)
-    if done.returncode not in good:
+    if done.returncode not in statuses:
         raise Unavailable(f"git failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace")

@@ -149,7 +149,7 @@ def test_scores_run_to_100_with_the_population_standard_error():
     assert domain.summarize(records * 5)["standard_error"] == report["standard_error"]
     assert domain.summarize([]) == {"average_progress": 0, "standard_error": 0, "environments": {}}
     assert domain.highlights(domain.summarize(records[:2])) == [
-        "short  50.0 in 2 episodes",
+        "short  50.0  in 2 episodes",
         "Not played, and not in the score: long.",
         "1 invalid action: 'fly'",
     ]

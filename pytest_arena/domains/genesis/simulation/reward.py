@@ -28,7 +28,7 @@ class RewardFunction:
         # One object for the whole training, so that a function can keep its own state on it.
         self._view = SimpleNamespace()
         module = sys.modules["reward"] = ModuleType("reward")
-        with self._blamed():
+        with self._blaming_the_reward():
             code = compile(self._source.read_text(encoding="utf-8"), self._source, "exec")
             exec(code, vars(module))
             self._function = module.compute_reward
@@ -36,12 +36,12 @@ class RewardFunction:
     def __call__(self, state: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
         """Each robot's reward, and the mean of each component."""
         vars(self._view).update(state)
-        with self._blamed():
+        with self._blaming_the_reward():
             return _checked(self._function(self._view), state["num_envs"], state["device"])
 
     @contextmanager
-    def _blamed(self) -> Iterator[None]:
-        """The reason is written beforehand, since a crash or a hang leaves no chance to."""
+    def _blaming_the_reward(self) -> Iterator[None]:
+        """Leave a fault file if the block fails. It is written first, in case of a crash."""
         reason = f"the reward code ended its process, or ran for over {_MAX_SECONDS} s in one call"
         self._fault.write_text(reason, encoding="utf-8")
         faulthandler.dump_traceback_later(_MAX_SECONDS, exit=True, file=2)

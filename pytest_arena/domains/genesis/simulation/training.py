@@ -20,9 +20,9 @@ def train(job: Job) -> None:
 
     env = Go2Env(job)
     env.episode_length_buf.random_(EPISODE_STEPS)  # or all robots would restart together
-    course = _Course(env, reward)
-    runner = OnPolicyRunner(course, _configuration(), device=str(env.device))
-    runner.iteration_callbacks.append(lambda _, iteration, *__: course.log(iteration))
+    rewarded = _RewardedEnv(env, reward)
+    runner = OnPolicyRunner(rewarded, _configuration(), device=str(env.device))
+    runner.iteration_callbacks.append(lambda _, iteration, *__: rewarded.log(iteration))
     runner.learn(job.iterations)
     numbers = torch.nn.utils.parameters_to_vector(runner.alg.get_policy().mlp.parameters())
     Path(POLICY).write_bytes(policy.encode(numbers.tolist()))
@@ -52,7 +52,7 @@ def _configuration() -> Json:
     }
 
 
-class _Course:
+class _RewardedEnv:
     """The environment and the reward function together, as rsl_rl's `VecEnv`."""
 
     def __init__(self, env: Any, reward: RewardFunction) -> None:

@@ -12,10 +12,8 @@ from typing import ClassVar
 from xml.etree import ElementTree
 
 from pytest_arena.core.errors import Unavailable
+from pytest_arena.domains.polyglot.files import Files, read_untrusted
 from pytest_arena.sandbox import SYSTEM_PATH, Sandbox
-
-#: Contents by relative path.
-Files = Mapping[str, bytes]
 
 NO_BUILD = "it does not build"
 FAILED = "the tests failed"
@@ -108,7 +106,8 @@ class Language(ABC):
     tested_with: ClassVar[str]
     #: For the user: a sentence that says what to install.
     install: ClassVar[str]
-    #: An exercise that passes on a sound toolchain, with `test` or `spec` in its tests' names.
+    #: The files of a tiny exercise that passes if the toolchain works. Those with `test` or
+    #: `spec` in their names are its tests.
     probe: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
@@ -130,8 +129,8 @@ class Language(ABC):
             return Path(found).absolute()
         raise self.missing(name)
 
-    def ask(self, name: str, *words: str) -> Path:
-        """Have a program say where it is, since a version manager's shim may stand for it."""
+    def reported_path(self, name: str, *words: str) -> Path:
+        """The path that a command prints. `which` may find only a version manager's shim."""
         try:
             argv = [str(self.program(name)), *words]
             said = subprocess.check_output(argv, stderr=subprocess.DEVNULL, text=True, timeout=60)
@@ -165,28 +164,3 @@ def all_passed(junit_xml: bytes) -> bool:
     marks = {child.tag for case in cases for child in case}
     named = bool(cases) and all(case.get("name") for case in cases)
     return named and not marks & {"skipped", "failure", "error"}
-
-
-def write_files(folder: Path, files: Files) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-
-
-def read_untrusted(folder: Path, name: str, limit: int) -> bytes | None:
-    """A file in a resolved folder, or None if it is gone. Raises ValueError for a link, which
-    could lead to an answer or a secret, and for what would block or swamp the reader."""
-    path = folder / name
-    try:
-        if os.path.realpath(path) != str(path) or path.is_symlink():
-            raise ValueError(f"{name} is a link, or lies behind one")
-        if not path.exists():
-            return None
-        if not path.is_file():
-            raise ValueError(f"{name} is not a plain file")
-        if path.stat().st_size > limit:
-            raise ValueError(f"{name} is larger than {limit >> 20} MB")
-        return path.read_bytes()
-    except OSError as error:
-        raise ValueError(f"{name} cannot be read: {error.strerror}") from None

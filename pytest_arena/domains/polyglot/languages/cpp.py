@@ -2,6 +2,7 @@
 
 import re
 
+from pytest_arena.domains.polyglot.files import write_files
 from pytest_arena.domains.polyglot.languages.base import (
     NO_BUILD,
     NOT_ALL_RAN,
@@ -10,7 +11,6 @@ from pytest_arena.domains.polyglot.languages.base import (
     Toolchain,
     Unresolved,
     installation,
-    write_files,
 )
 from pytest_arena.sandbox import SYSTEM_PATH
 
@@ -36,8 +36,8 @@ class Cpp(Language):
         bench.run("cmake", "-S", ".", "-B", bench.out, *options, failure=NO_BUILD)
 
     def test(self, bench: Bench) -> str:
-        # The tests include the solution's header, which could undefine the macro. It can as well
-        # undefine any other name, so the condition itself goes.
+        # Most tests are behind an `#if` on this macro. The solution's header could undefine it,
+        # or any other name, so each such line becomes `#if 1`.
         guard = re.compile(
             rf"^[ \t]*#\s*if(?:def\s+|\s+defined[\s(]+){_ALL_TESTS}\b\)?".encode(), re.M
         )

@@ -28,7 +28,7 @@ class Go(Language):
     }
 
     def locate(self) -> Toolchain:
-        root = self.ask("go", "env", "GOROOT")
+        root = self.reported_path("go", "env", "GOROOT")
         # Some distributions keep the sources elsewhere, behind links.
         homes = [root, *(path.resolve() for path in root.iterdir() if path.is_symlink())]
         env = {"GOROOT": str(root), "GOTOOLCHAIN": "local", "GOPROXY": "off", "CGO_ENABLED": "0"}
@@ -46,7 +46,7 @@ class Go(Language):
         build = ("go", "test", "-c", "-o", binary)
         bench.run(*build, failure=NO_BUILD, env={"GOCACHE": str(cache)}, writable=[cache])
         output = bench.run(binary, "-test.v") if binary.exists() else ""
-        if not (re.search("--- PASS: ", output) and re.search("^PASS$", output, re.M)):
+        if not ("--- PASS: " in output and re.search("^PASS$", output, re.M)):
             raise Unresolved(NOT_ALL_RAN, output)
         return output
 

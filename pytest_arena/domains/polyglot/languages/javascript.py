@@ -4,6 +4,7 @@ import json
 import re
 from typing import ClassVar
 
+from pytest_arena.domains.polyglot.files import write_files
 from pytest_arena.domains.polyglot.languages.base import (
     LIBRARIES,
     NOT_ALL_RAN,
@@ -13,7 +14,6 @@ from pytest_arena.domains.polyglot.languages.base import (
     Unresolved,
     installation,
     library_folder,
-    write_files,
 )
 
 _PRESET = "@exercism/babel-preset-javascript"
@@ -38,7 +38,7 @@ class JavaScript(Language):
     }
 
     def locate(self) -> Toolchain:
-        node = self.ask("node", "--print", "process.execPath")
+        node = self.reported_path("node", "--print", "process.execPath")
         modules = library_folder("node_modules")
         if not (modules and (modules / "jest").is_dir()):
             raise self.missing("jest")

@@ -5,6 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 
+from pytest_arena.domains.polyglot.files import write_files
 from pytest_arena.domains.polyglot.languages.base import (
     LIBRARIES,
     NO_BUILD,
@@ -14,7 +15,6 @@ from pytest_arena.domains.polyglot.languages.base import (
     Toolchain,
     Unresolved,
     library_folder,
-    write_files,
 )
 
 _MANIFEST = "Cargo.toml"
@@ -33,7 +33,7 @@ class Rust(Language):
     )
 
     def locate(self) -> Toolchain:
-        root = self.ask("rustc", "--print", "sysroot")
+        root = self.reported_path("rustc", "--print", "sysroot")
         if not (cargo := root / "bin/cargo").exists():
             raise self.missing("cargo")
         crates = library_folder("crates") or _DEBIAN_CRATES
@@ -60,6 +60,7 @@ class Rust(Language):
 
 
 def _cargo_home(bench: Bench) -> dict[str, str]:
+    """Make `out` a Cargo home that takes crates from the local folder, and return its variable."""
     for crates in bench.toolchain.libraries:
         sources = {"crates-io": {"replace-with": "local"}, "local": {"directory": str(crates)}}
         write_files(bench.out, {"config.toml": f"source = {_toml(sources)}\n".encode()})
