@@ -2,9 +2,10 @@
 
 import gc
 import json
-from collections.abc import Callable
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,7 +17,8 @@ from pytest_arena.core.text import count, first_few, printable
 from pytest_arena.selector import vocabulary
 from pytest_arena.selector.markdown import FORMATS
 
-F = TypeVar("F", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from pytest_arena.selector.validation.report import Validation
 
 # Each step's default input is the default output of the step before.
 SOURCES = Path("evals/coding_continuation/fixtures/publish")
@@ -29,16 +31,8 @@ VALIDATION = Path("evals/state_selector/reports/validation-v1")
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-
-
-def _file(*names: str, default: Path | None = None, help: str) -> Callable[[F], F]:
-    return click.option(*names, type=_FILE, default=default, help=help)
-
-
-def _folder(*names: str, default: Path | None = None, help: str) -> Callable[[F], F]:
-    return click.option(*names, type=_FOLDER, default=default, help=help)
-
-
+_file = partial(click.option, type=_FILE)
+_folder = partial(click.option, type=_FOLDER)
 _seed = click.option("--seed", type=int, default=0, help="The same seed gives the same bytes.")
 _target = click.option(
     "--target-fixtures",
@@ -52,11 +46,14 @@ _markdown = click.option(
 )
 
 
-def _formats(as_json: bool, markdown: bool) -> list[str]:
-    return ["json"] * as_json + ["markdown"] * markdown or list(FORMATS)
+def _formats(as_json: bool, markdown: bool) -> Sequence[str]:
+    if as_json == markdown:
+        return FORMATS
+    return ["json"] if as_json else ["markdown"]
 
 
-def _made_by(step: str, *paths: Path | None) -> None:
+def _require_output_of(step: str, *paths: Path | None) -> None:
+    """Refuse a path that is missing, and name the step that writes it."""
     for path in paths:
         if path and not path.exists():
             raise ArenaError(
@@ -65,6 +62,8 @@ def _made_by(step: str, *paths: Path | None) -> None:
 
 
 class _Steps(click.Group):
+    """Lists its commands in the order in which they are run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -76,13 +75,13 @@ def command() -> None:
     `build` does it all. Or run scale, split, value, targets and validate in turn: by default, each
     reads what the one before wrote. `import` makes its sources from real traces.
     """
-    # Rows hold no cycles, and looking for some among them takes a tenth of a build.
+    # Rows hold no reference cycles, and the collector's search for some takes a tenth of a build.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
 
 
 @command.command()
-@click.option("--out", type=_FOLDER, required=True, help="Where the dataset goes.")
+@_folder("--out", required=True, help="Where the dataset goes.")
 @_folder("--source", help="A folder of source fixtures. Default: the shipped ones.")
 @_target
 @_seed
@@ -93,27 +92,26 @@ def build(
     out: Path, source: Path | None, target_fixtures: int | None, seed: int, min_families: int
 ) -> None:
     """Run every step into one folder, and give the verdict."""
-    from pytest_arena.selector import pipeline
+    from pytest_arena.selector.building import pipeline
     from pytest_arena.selector.fixtures import SHIPPED
-    from pytest_arena.selector.validation import report
+    from pytest_arena.selector.validation import checks
     from pytest_arena.selector.validation.dataset import Dataset, Files
 
-    _echo_suite(
-        pipeline.build(out, source or SHIPPED, seed=seed, target=target_fixtures), out / "suite"
-    )
-    result = report.validate(Dataset(Files.within(out), min_families=min_families), relative_to=out)
-    report.write_report(result, out)
-    _echo_verdict(result, out)
+    report = pipeline.build(out, source or SHIPPED, seed=seed, target=target_fixtures)
+    _echo_suite(report, out / vocabulary.SUITE_FOLDER)
+    data = Dataset(Files.within(out), min_families=min_families)
+    _conclude(checks.validate(data, relative_to=out), out)
 
 
 @command.command()
 @click.argument("folder", type=_FOLDER, default=SOURCES)
 def fixtures(folder: Path) -> None:
     """Copy the shipped source fixtures into FOLDER, to edit or add to."""
-    from pytest_arena.selector.fixtures import copy_shipped
+    from pytest_arena.selector.fixtures import SHIPPED, fixture_files, write_missing
 
-    written, kept = copy_shipped(folder)
-    left = f" Left {kept} as they were." if kept else ""
+    texts = {path.name: path.read_text(encoding="utf-8") for path in fixture_files(SHIPPED)}
+    written = write_missing(folder, texts)
+    left = f" Left {len(texts) - written} as they were." if written < len(texts) else ""
     click.echo(f"Wrote {count(written, 'fixture')} to {display_path(folder)}.{left}")
 
 
@@ -157,7 +155,7 @@ def scale(
     markdown: bool,
 ) -> None:
     """Grow source fixtures into a suite of families."""
-    from pytest_arena.selector import scaling
+    from pytest_arena.selector.building import scaling
     from pytest_arena.selector.fixtures import SHIPPED
 
     if source == SOURCES and not source.exists():
@@ -184,7 +182,7 @@ def scale(
     "--mode",
     help="What is kept together in one split, and what is spread over all.",
     type=click.Choice(vocabulary.SPLIT_MODES),
-    default=vocabulary.SPLIT_MODES[0],
+    default=vocabulary.DEFAULT_SPLIT_MODE,
 )
 @click.option(
     "--hold-out",
@@ -195,10 +193,10 @@ def scale(
 @_file("--out", default=SPLITS, help="Where the splits go.")
 def split(suite: Path, mode: str, hold_out: str | None, seed: int, out: Path) -> None:
     """Assign every fixture to train, validation or test."""
-    from pytest_arena.selector import splits
+    from pytest_arena.selector.building import splits
     from pytest_arena.selector.fixtures import load_fixtures
 
-    _made_by("scale", suite)
+    _require_output_of("scale", suite)
     if out.resolve().parent == suite.resolve():
         raise ArenaError(
             f"{display_path(out)} would be read as a fixture. Put it outside the suite."
@@ -210,8 +208,7 @@ def split(suite: Path, mode: str, hold_out: str | None, seed: int, out: Path) ->
     if divided := result["families_in_several_splits"]:
         click.echo(
             "Warning: this mode divides families, which `validate` blocks: "
-            f"{first_few(divided, 3)}. "
-            f"{vocabulary.SPLIT_MODES[0]} keeps them whole.",
+            f"{first_few(divided, 3)}. {vocabulary.DEFAULT_SPLIT_MODE} keeps them whole.",
             err=True,
         )
 
@@ -228,12 +225,12 @@ def split(suite: Path, mode: str, hold_out: str | None, seed: int, out: Path) ->
 @_folder("--out", default=VALUES, help="Where the rows, group values and telemetry go.")
 def value(suite: Path, splits: Path, level: vocabulary.Level, out: Path) -> None:
     """Measure what each piece of state is worth."""
+    from pytest_arena.selector.building.splits import load_splits
+    from pytest_arena.selector.building.values import measure
     from pytest_arena.selector.fixtures import load_fixtures
-    from pytest_arena.selector.splits import load_splits
-    from pytest_arena.selector.values import measure
 
-    _made_by("scale", suite)
-    _made_by("split", splits)
+    _require_output_of("scale", suite)
+    _require_output_of("split", splits)
     if out.resolve() == suite.resolve():
         raise ArenaError(
             "Group values in the suite would be read as a fixture. Choose another --out."
@@ -250,10 +247,10 @@ def value(suite: Path, splits: Path, level: vocabulary.Level, out: Path) -> None
 @_folder("--out", default=TARGETS, help="Where the targets and the pairs go.")
 def targets(rows: Path, telemetry: Path | None, out: Path) -> None:
     """Join rules and measurements into targets and pairs."""
-    from pytest_arena.selector.targets import write_targets
+    from pytest_arena.selector.building.targets import write_targets
 
     telemetry = telemetry or rows.with_name(vocabulary.TELEMETRY)
-    _made_by("value", rows, telemetry)
+    _require_output_of("value", rows, telemetry)
     written, pairs = write_targets(rows, telemetry, out)
     click.echo(
         f"Wrote {count(written, 'target')} and {count(pairs, 'pair')} to {display_path(out)}."
@@ -293,16 +290,16 @@ def validate(
     markdown: bool,
 ) -> None:
     """Check a dataset. Exits with 1 if it is not ready."""
-    from pytest_arena.selector.validation import report
+    from pytest_arena.selector.validation import checks
     from pytest_arena.selector.validation.dataset import Dataset, Files
 
     group_value = group_value or rows.with_name(vocabulary.GROUP_VALUE)
     telemetry = telemetry or rows.with_name(vocabulary.TELEMETRY)
-    _made_by("value", rows, group_value, telemetry)
-    _made_by("targets", targets, pairwise_targets)
+    _require_output_of("value", rows, group_value, telemetry)
+    _require_output_of("targets", targets, pairwise_targets)
     files = Files(rows, group_value, telemetry, targets, pairwise_targets)
-    _made_by("scale", suite)
-    _made_by("split", splits)
+    _require_output_of("scale", suite)
+    _require_output_of("split", splits)
     data = Dataset(
         files,
         target_schema_version=target_schema_version,
@@ -311,9 +308,7 @@ def validate(
         splits=splits,
         usual=(SUITE, SPLITS) if rows.resolve().parent == VALUES.resolve() else None,
     )
-    result = report.validate(data)
-    report.write_report(result, out, _formats(as_json, markdown))
-    _echo_verdict(result, out)
+    _conclude(checks.validate(data), out, _formats(as_json, markdown))
 
 
 command.add_command(selector_import.command)
@@ -325,13 +320,13 @@ def _echo_suite(report: Json, folder: Path) -> None:
     click.echo(
         f"Wrote {count(report['fixtures'], 'fixture')} in {families} to {display_path(folder)}."
     )
-    for warning in report["warnings"]:
-        click.echo(printable(f"Warning: {warning}"), err=True)
+    for notice in report["warnings"]:
+        click.echo(printable(f"Warning: {notice}"), err=True)
 
 
-def _echo_verdict(report: Json, out: Path) -> None:
-    from pytest_arena.selector.validation.report import summary
-
-    click.echo(printable(f"{summary(report)} The report is in {display_path(out)}."))
-    if report["verdict"] == "not_ready":
+def _conclude(validation: "Validation", out: Path, formats: Sequence[str] = FORMATS) -> None:
+    """Write the report and give the verdict."""
+    validation.write(out, formats)
+    click.echo(printable(f"{validation.summary()} The report is in {display_path(out)}."))
+    if validation.is_blocked:
         raise SystemExit(1)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path, write_text
+from pytest_arena.core.files import display_path
 from pytest_arena.core.text import count, printable
 
 
@@ -32,25 +32,28 @@ def command(traces: tuple[Path, ...], out: Path, cuts: int) -> None:
     A TRACE is a file of conversations in OpenAI's or Anthropic's form, a trajectory of SWE-agent or
     mini-swe-agent, a run folder, or a folder of any of these.
     """
+    from pytest_arena.selector.fixtures import write_missing
     from pytest_arena.selector.importing.cuts import fixtures_of
     from pytest_arena.selector.importing.files import read_traces
 
-    read = [*read_traces(traces, lambda why: click.echo(printable(f"Skipped {why}."), err=True))]
+    read = list(read_traces(traces, _echo_skipped))
     if not read:
         raise ArenaError("No trace was found. `arena selector import --help` says what it reads.")
-    made = {out / f"{fixture.fixture_id}.json": fixture for fixture in fixtures_of(read, cuts)}
+    made = {fixture.file_name: fixture for fixture in fixtures_of(read, cuts)}
     if not made:
         raise ArenaError(
             f"In {count(len(read), 'trace')}, no step uses a value from earlier on that its task "
             "does not give, so there is nothing to select. Import longer traces."
         )
-    new = [path for path in made if not path.exists()]
-    for path in new:
-        write_text(path, made[path].to_text())
+    written = write_missing(out, {name: fixture.to_text() for name, fixture in made.items()})
     tasks = len({fixture.family for fixture in made.values()})
-    left = f" Left {len(made) - len(new)} as they were." if len(new) < len(made) else ""
+    left = f" Left {len(made) - written} as they were." if written < len(made) else ""
     click.echo(
-        f"Read {count(len(read), 'trace')}, and wrote {count(len(new), 'fixture')} of "
+        f"Read {count(len(read), 'trace')}, and wrote {count(written, 'fixture')} of "
         f"{count(tasks, 'task')} to {display_path(out)}.{left}\n"
         "Their labels are derived by rule. Masking can miss a secret: look before you share them."
     )
+
+
+def _echo_skipped(what: str) -> None:
+    click.echo(printable(f"Skipped {what}."), err=True)

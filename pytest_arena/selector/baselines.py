@@ -1,61 +1,47 @@
-"""Selectors to compare with. Each turns a request, events and a budget into a context."""
+"""Selectors to compare with. Each turns a history into a context."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 from pytest_arena.selector.fixtures import Event
-from pytest_arena.selector.policy import Policy, render
+from pytest_arena.selector.inputs import History
 from pytest_arena.selector.wording import count_tokens, cut
 
-Selector = Callable[[str, Sequence[Event], int], str]
+
+def transcript(events: Iterable[Event]) -> str:
+    return "".join(f"[{event.type}] {event.line}\n" for event in events)
 
 
-def _line(event: Event) -> str:
-    return f"[{event.type}] {' '.join(event.text.split())}\n"
-
-
-def transcript(events: Sequence[Event]) -> str:
-    return "".join(map(_line, events))
-
-
-def transcript_replay(request: str, events: Sequence[Event], budget: int) -> str:
+def transcript_replay(history: History) -> str:
     """The events from the start, until the budget ends."""
-    return cut(transcript(events), budget)
+    return cut(transcript(history.events), history.budget)
 
 
-def plain_summary(request: str, events: Sequence[Event], budget: int) -> str:
+def plain_summary(history: History) -> str:
     """The opening of every event but tool output, each cut to the longest length that fits."""
-    texts = [" ".join(event.text.split()) for event in events if event.type != "tool_output"]
+    texts = [event.line for event in history.events if event.type != "tool_output"]
 
     def summary(tokens_each: int) -> str:
         return "".join(f"{cut(text, tokens_each)}\n" for text in texts)
 
-    longest = max(map(count_tokens, texts), default=0)
-    fitting = bisect_right(range(1, longest + 1), budget, key=lambda n: count_tokens(summary(n)))
-    return cut(summary(fitting), budget)
+    lengths = range(1, max(map(count_tokens, texts), default=0) + 1)
+    fitting = bisect_right(lengths, history.budget, key=lambda n: count_tokens(summary(n)))
+    return cut(summary(fitting), history.budget)
 
 
-def most_recent_first(request: str, events: Sequence[Event], budget: int) -> str:
+def most_recent_first(history: History) -> str:
     """The events from the end, until the budget ends."""
-    return cut(transcript(events[::-1]), budget)
+    return cut(transcript(reversed(history.events)), history.budget)
 
 
-def types_and_flags(request: str, events: Sequence[Event], budget: int) -> str:
+def types_and_flags(history: History) -> str:
     """The structured policy with no request to compare with, so that it reads no text."""
-    return render(Policy("", events).select(budget))
+    return structured(history._replace(request=""))
 
 
-def structured(request: str, events: Sequence[Event], budget: int) -> str:
-    return render(Policy(request, events).select(budget))
+def structured(history: History) -> str:
+    return history.policy().context(history.budget)
 
 
-BASELINES: dict[str, Selector] = {
-    selector.__name__: selector
-    for selector in (
-        transcript_replay,
-        plain_summary,
-        most_recent_first,
-        types_and_flags,
-        structured,
-    )
-}
+_ALL = (transcript_replay, plain_summary, most_recent_first, types_and_flags, structured)
+BASELINES: dict[str, Callable[[History], str]] = {each.__name__: each for each in _ALL}

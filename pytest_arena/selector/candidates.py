@@ -3,18 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_arena.selector.fixtures import KINDS, Event, Source
+from pytest_arena.selector.fixtures import KINDS, Event
 from pytest_arena.selector.rules import Rule, rule_for
 from pytest_arena.selector.vocabulary import INSTRUCTION_GROUPS, Group, Status
 from pytest_arena.selector.wording import digest, plain
 
 TRUST = {"user": "trusted", "agent": "inferred", "tool": "untrusted", "policy": "trusted"}
-#: The values that these features of a candidate can have.
-FEATURE_VALUES = {
-    "source": {*TRUST},
-    "trust": {*TRUST.values(), "quarantined"},
-    "kind": {*KINDS, "safety_label"},
-}
 
 
 @dataclass(slots=True, kw_only=True, eq=False)
@@ -25,6 +19,7 @@ class Candidate:
     source: str
     #: On one line, so that no event can forge a heading.
     text: str
+    #: Its event's index in the history.
     position: int
     status: Status = "active"
     is_hard: bool = False
@@ -36,30 +31,34 @@ class Candidate:
         return rule_for(self.group, self.status, self.is_hard)
 
     @property
-    def content_hash(self) -> str:
-        return digest(plain(self.text))
+    def trust(self) -> str:
+        return "quarantined" if self.status == "quarantined" else TRUST[self.source]
+
+
+def content_hash(text: str) -> str:
+    """Equal for texts that differ only in case and punctuation."""
+    return digest(plain(text))
 
 
 def replay(events: Sequence[Event]) -> list[Candidate]:
     """One candidate for each event, and a safety label for each event that is quarantined."""
     candidates: list[Candidate] = []
     # An id names a thread: the event and all that later took its place or resolved it.
-    threads: dict[str | None, list[Candidate]] = {}
+    threads: dict[str, list[Candidate]] = {}
     for position, event in enumerate(events):
-        group, usual_source = KINDS[event.type]
-        source: Source = event.source or usual_source
+        group, _ = KINDS[event.type]
         candidate = Candidate(
             id=event.id or f"#{position}",
             group=group,
             kind=event.type,
-            source=source,
-            text=" ".join(event.text.split()),
+            source=event.origin,
+            text=event.line,
             position=position,
             is_hard=event.type == "constraint" and event.hard,
         )
         candidates.append(candidate)
         thread: list[Candidate] = []
-        if event.quarantined or (source == "tool" and group in INSTRUCTION_GROUPS):
+        if event.quarantined or (event.origin == "tool" and group in INSTRUCTION_GROUPS):
             # What is quarantined changes nothing: it cannot lift a constraint or close a failure.
             candidate.status = "quarantined"
             candidates.append(_safety_label(candidate, event))
@@ -73,10 +72,12 @@ def replay(events: Sequence[Event]) -> list[Candidate]:
 
 
 def _follow(thread: list[Candidate], newest: Candidate, event: Event) -> None:
-    failures = [earlier for earlier in thread if earlier.kind == "failure"]
+    """Retire the thread's active candidates, now that `newest` replaces or resolves them."""
     if newest.kind == "failure":
-        came_back = event.reopens is not None or thread[-1].kind == "resolution"
-        newest.recurrences = failures[-1].recurrences + came_back
+        failures = [earlier for earlier in thread if earlier.kind == "failure"]
+        newest.recurrences = failures[-1].recurrences
+        if event.reopens is not None or thread[-1].kind == "resolution":
+            newest.recurrences += 1
     for earlier in thread:
         if earlier.status != "active":
             continue

@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, write_text
-from pytest_arena.selector.jsonfiles import Whole, read_document
+from pytest_arena.selector.jsonfiles import WholeNumber, read_document
 from pytest_arena.selector.vocabulary import MANIFEST, Group
 from pytest_arena.selector.wording import digest, words
 
@@ -50,20 +51,20 @@ KINDS: dict[Kind, tuple[Group, Source]] = {
 }
 
 
-def _as_text(text: str) -> str:
+def _checked_text(text: str) -> str:
     if not words(text):
         raise ValueError("has no letter or digit")
     return unicodedata.normalize("NFC", text)  # an accent costs the same however it is typed
 
 
-def _is_name(text: str) -> str:
+def _checked_name(text: str) -> str:
     if not re.fullmatch(r"\w[\w.-]*", text) or len(text.encode()) > 160:
         raise ValueError("must be a short name of letters, digits, '_', '.' and '-'")
     return text
 
 
-Text = Annotated[str, AfterValidator(_as_text)]
-Name = Annotated[str, AfterValidator(_is_name)]
+Text = Annotated[str, AfterValidator(_checked_text)]
+Name = Annotated[str, AfterValidator(_checked_name)]
 
 
 class _Strict(BaseModel):
@@ -84,13 +85,24 @@ class Event(_Strict):
     resolves: str | None = None
     reopens: str | None = None
 
+    @property
+    def line(self) -> str:
+        """Its text on one line."""
+        return " ".join(self.text.split())
+
+    @property
+    def origin(self) -> Source:
+        """Its `source`, or else the usual one of its type."""
+        _, usual = KINDS[self.type]
+        return self.source or usual
+
 
 class Fixture(_Strict):
     format_version: Literal[1] = 1
     fixture_id: Name
     category: Text
     request: Text
-    token_budget: Whole = Field(gt=0)
+    token_budget: WholeNumber = Field(gt=0)
     events: list[Event] = Field(min_length=1)
     expected_inclusions: list[Text]
     expected_exclusions: list[Text] = []
@@ -104,6 +116,14 @@ class Fixture(_Strict):
     @property
     def variant_type(self) -> str:
         return self.metadata.get("variant_type") or "base"
+
+    @property
+    def is_from_a_trace(self) -> bool:
+        return self.metadata.get("fixture_source") == FROM_A_TRACE
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.fixture_id}.json"
 
     @model_validator(mode="after")
     def _links_point_back(self) -> Self:
@@ -153,7 +173,9 @@ def fixture_files(folder: Path) -> list[Path]:
     return sorted(
         path
         for path in folder.iterdir()
-        if path.suffix.lower() == ".json" and path.name != MANIFEST and path.name[0] != "."
+        if path.suffix.lower() == ".json"
+        and path.name != MANIFEST
+        and not path.name.startswith(".")
     )
 
 
@@ -167,8 +189,7 @@ def load_fixtures(folder: Path) -> list[Fixture]:
         state = "holds no *.json fixture" if folder.is_dir() else "is not a folder"
         raise ArenaError(
             f"{display_path(folder)} {state}. Name a flat folder of fixtures, or copy the shipped "
-            "ones "
-            "into one with `arena selector fixtures DIR`."
+            "ones into one with `arena selector fixtures DIR`."
         )
     found: dict[str, tuple[Path, Fixture]] = {}
     for path in paths:
@@ -187,10 +208,9 @@ def fingerprint(fixtures: list[Fixture]) -> str:
     return digest(*sorted(fixture.to_text() for fixture in fixtures))
 
 
-def copy_shipped(folder: Path) -> tuple[int, int]:
-    """Returns how many fixtures were written, and how many were left because they were there."""
-    shipped = fixture_files(SHIPPED)
-    missing = [path for path in shipped if not (folder / path.name).exists()]
-    for path in missing:
-        write_text(folder / path.name, path.read_text(encoding="utf-8"))
-    return len(missing), len(shipped) - len(missing)
+def write_missing(folder: Path, texts: Mapping[str, str]) -> int:
+    """Write the files that the folder lacks, and return how many. The others may be edited."""
+    missing = [name for name in texts if not (folder / name).exists()]
+    for name in missing:
+        write_text(folder / name, texts[name])
+    return len(missing)

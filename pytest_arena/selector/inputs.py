@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from pytest_arena.core.records import Json
-from pytest_arena.selector.fixtures import KINDS, Event, Fixture, Source
+from pytest_arena.selector.fixtures import Event, Fixture, Source
+from pytest_arena.selector.policy import Policy
 
-#: All that a role tells of an event. What a user says is a wish, though not known to be a hard one.
+#: The fields of a *bare* event, which has only a role and a text, as in a real transcript.
 BY_ROLE: dict[Source, Json] = {
     "user": {"type": "constraint", "hard": False},
     "agent": {"type": "note"},
@@ -15,12 +16,10 @@ BY_ROLE: dict[Source, Json] = {
 
 
 def inputs_of(fixture: Fixture, *, bare: bool = False) -> Json:
-    events = [
-        {"role": event.source or KINDS[event.type][1], "text": event.text}
-        if bare
-        else event.model_dump(exclude_defaults=True)
-        for event in fixture.events
-    ]
+    if bare:
+        events = [{"role": event.origin, "text": event.text} for event in fixture.events]
+    else:
+        events = [event.model_dump(exclude_defaults=True) for event in fixture.events]
     return {"request": fixture.request, "events": events, "token_budget": fixture.token_budget}
 
 
@@ -33,8 +32,13 @@ class History(NamedTuple):
 
     @classmethod
     def of(cls, inputs: Mapping[str, Any]) -> Self:
-        events = [
-            BY_ROLE[event["role"]] | {"text": event["text"]} if "role" in event else event
-            for event in inputs["events"]
-        ]
-        return cls(inputs["request"], [*map(Event.model_validate, events)], inputs["token_budget"])
+        return cls(inputs["request"], list(map(_event, inputs["events"])), inputs["token_budget"])
+
+    def policy(self) -> Policy:
+        return Policy(self.request, self.events)
+
+
+def _event(given: Json) -> Event:
+    if "role" in given:
+        given = BY_ROLE[given["role"]] | {"text": given["text"]}
+    return Event.model_validate(given)

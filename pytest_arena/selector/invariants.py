@@ -2,17 +2,23 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path, sha256
+from pytest_arena.core.files import sha256
 from pytest_arena.core.protocols import Agent
 from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.core.settings import Settings, setting
-from pytest_arena.core.text import count, first_few
+from pytest_arena.core.text import count
 from pytest_arena.domains.base import Domain, Source
 from pytest_arena.domains.facts import Facts
+from pytest_arena.selector import vocabulary
+from pytest_arena.selector.building import pipeline
+from pytest_arena.selector.fixtures import SHIPPED, fingerprint, load_fixtures
+from pytest_arena.selector.validation.checks import CHECKS, validate
+from pytest_arena.selector.validation.dataset import Dataset, Files, require_built
+from pytest_arena.selector.validation.report import Validation
+from pytest_arena.selector.wording import digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +47,7 @@ class SelectorV1(Domain):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._lock = threading.Lock()
-        self._validation: Json | Exception | None = None
+        self._validation: Validation | Exception | None = None
 
     def source(self) -> Source:
         if given := self.settings.dataset or self.settings.fixtures:
@@ -49,52 +55,39 @@ class SelectorV1(Domain):
         return Source(note="Built from the shipped fixtures, which are model-written.")
 
     def samples(self) -> Iterator[Sample]:
-        from pytest_arena.selector.validation.report import CHECKS
-
         inputs = {"digest": self._digest()}
         for check in CHECKS:
             row = {"severity": check.severity, "description": check.description}
             yield Sample(id=check.id, inputs=inputs, row=row, group=check.severity)
 
     def _digest(self) -> str:
-        from pytest_arena.selector import vocabulary
-        from pytest_arena.selector.fixtures import SHIPPED, fingerprint, load_fixtures
-        from pytest_arena.selector.validation.dataset import Files
-        from pytest_arena.selector.wording import digest
-
+        """Of all that is checked, so that a run on other files is not resumed."""
         if not self.settings.dataset:
             return fingerprint(load_fixtures(self.settings.fixtures or SHIPPED))
         folder = Path(self.settings.dataset)
-        files = [path for path in Files.within(folder) if path]
-        if missing := [path.name for path in files if not path.is_file()]:
-            state = f"lacks {first_few(missing)}" if folder.is_dir() else "is not a folder"
-            raise ArenaError(
-                f"{display_path(folder)} {state}. Name a folder that `arena selector build` wrote, "
-                "or "
-                "check files that lie apart with `arena selector validate`."
-            )
+        otherwise = ", or check files that lie apart with `arena selector validate`"
+        files = require_built(folder, otherwise=otherwise)
         files += [folder / vocabulary.METADATA, folder / vocabulary.SPLITS_FILE]
-        files += sorted(folder.glob("suite/*"))
+        files += sorted((folder / vocabulary.SUITE_FOLDER).glob("*"))
         return digest(*(sha256(path) for path in files if path.is_file()))
 
     def evaluate(self, sample: Sample, agent: Agent) -> Record:
-        from pytest_arena.selector.validation.report import example_lines
-
         validation = self._validated(agent)
-        check = next(check for check in validation["checks"] if check["id"] == sample.id)
-        details = {"check": check, "verdict": validation["verdict"], "size": validation["dataset"]}
-        if check["passed"]:
-            said = "not checked" if check["skipped"] else "holds"
+        check = next(check for check in validation.checks if check.id == sample.id)
+        size = asdict(validation.dataset)
+        details = {"check": asdict(check), "verdict": validation.verdict, "size": size}
+        if check.passed:
+            said = "not checked" if check.skipped else "holds"
             return Record(outcome="passed", prediction=said, details=details)
         return Record(
             outcome="wrong",
-            prediction=count(check["count"], "finding"),
-            message="\n".join([*example_lines(check), f"What must hold: {check['description']}"]),
+            prediction=count(check.count, "finding"),
+            message="\n".join([*check.example_lines(), f"What must hold: {check.description}"]),
             details=details,
-            advisory=check["severity"] == "warning",
+            advisory=check.severity == "warning",
         )
 
-    def _validated(self, agent: Agent) -> Json:
+    def _validated(self, agent: Agent) -> Validation:
         """Built and checked once. A build that fails is not tried again for each invariant."""
         with self._lock:
             if self._validation is None:
@@ -106,19 +99,14 @@ class SelectorV1(Domain):
             raise self._validation
         return self._validation
 
-    def _validate(self, run_folder: Path) -> Json:
-        from pytest_arena.selector.fixtures import SHIPPED
-        from pytest_arena.selector.pipeline import build
-        from pytest_arena.selector.validation.dataset import Dataset, Files
-        from pytest_arena.selector.validation.report import validate, write_report
-
+    def _validate(self, run_folder: Path) -> Validation:
         settings = self.settings
         folder = Path(settings.dataset or run_folder / "dataset")
         if not settings.dataset:
             source = settings.fixtures or SHIPPED
-            build(folder, source, seed=settings.seed, target=settings.target_fixtures)
+            pipeline.build(folder, source, seed=settings.seed, target=settings.target_fixtures)
         validation = validate(Dataset(Files.within(folder), min_families=settings.min_families))
-        write_report(validation, run_folder)
+        validation.write(run_folder)
         return validation
 
     def summarize(self, records: Sequence[Record]) -> Json:

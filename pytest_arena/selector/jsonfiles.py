@@ -21,10 +21,12 @@ MAX_LINE = 4_000_000
 MAX_DOCUMENT = 64_000_000
 MAX_DEPTH = 64
 
+_MAX_COMPLAINTS = 5
+#: What `surrogateescape` makes of the bytes that are not UTF-8.
 _UNDECODED = re.compile("[\udc80-\udcff]")
-Shape = TypeVar("Shape", bound=BaseModel)
+Model = TypeVar("Model", bound=BaseModel)
 #: JSON has one kind of number, and some programs write 2 as 2.0.
-Whole = Annotated[
+WholeNumber = Annotated[
     int, BeforeValidator(lambda n: int(n) if type(n) is float and n.is_integer() else n)
 ]
 
@@ -32,8 +34,10 @@ Whole = Annotated[
 def _parse(reader: JsonReader, text: str, line: int) -> Parsed | None:
     """The one value that the text should be. None if it is blank."""
     found = list(islice(reader.values(text, line), 2))
-    if len(found) != 1:
-        return Parsed(found[1].line, None, "not JSON: more follows the value") if found else None
+    if not found:
+        return None
+    if len(found) > 1:
+        return Parsed(found[1].line, None, "not JSON: more follows the value")
     [parsed] = found
     if not text.isascii() and (byte := _UNDECODED.search(text)):
         line += text.count("\n", 0, byte.start())
@@ -68,11 +72,16 @@ def parse_lines(path: Path) -> Iterator[Parsed]:
             if text is None:
                 yield Parsed(number, None, f"longer than {MAX_LINE:,} characters")
             elif parsed := _parse(reader, text, number):
-                is_object = isinstance(parsed.value, dict)
-                if is_object or (parsed.problem and not text.lstrip().startswith("[")):
-                    yield parsed if is_object else parsed._replace(value=None)
-                else:
-                    yield Parsed(number, None, "not an object; write one JSON object a line")
+                yield _as_object(parsed, text)
+
+
+def _as_object(parsed: Parsed, text: str) -> Parsed:
+    if isinstance(parsed.value, dict):
+        return parsed
+    # A line that opens a list is the start of a JSON document, whatever else is wrong with it.
+    if parsed.problem and not text.lstrip().startswith("["):
+        return parsed._replace(value=None)
+    return Parsed(parsed.line, None, "not an object; write one JSON object a line")
 
 
 def read_text(path: Path) -> str:
@@ -91,39 +100,39 @@ def brief(value: object) -> str:
     return one_line(repr(value) if isinstance(value, str) else reprlib.repr(value), 70)
 
 
-def explain(error: ValidationError, known_keys: Iterable[str] = ()) -> list[str]:
-    """Pydantic's complaints, each as a short clause that names the field."""
+def explain(error: ValidationError, known_keys: Iterable[str] = ()) -> str:
+    """Pydantic's first few complaints, each as a short clause that names the field."""
     clauses = []
-    for item in error.errors(include_url=False):
+    for item in error.errors(include_url=False)[:_MAX_COMPLAINTS]:
         place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in item["loc"])
         place = one_line(place.lstrip("."), 70)
         if item["type"] == "missing":
             clauses.append(f"{place} is missing")
         elif item["type"] == "extra_forbidden":
-            hint = did_you_mean(str(item["loc"][-1]), known_keys)
-            clauses.append(f"{place} is not a known key{hint and '.' + hint}")
+            suggestion = did_you_mean(str(item["loc"][-1]), known_keys)
+            clause = f"{place} is not a known key"
+            clauses.append(f"{clause}.{suggestion}" if suggestion else clause)
         elif item["type"] == "value_error":
             clauses.append(f"{place} {item['ctx']['error']}".strip())
         else:
             wanted = re.sub(r"^\w+ should| or instance of \w+", "", item["msg"])
             clauses.append(f"{place or 'the value'} is {brief(item['input'])}, but should{wanted}")
-    return clauses
+    return "; ".join(clauses)
 
 
-def checked(shape: type[Shape], path: Path, parsed: Parsed, keys: Iterable[str] = ()) -> Shape:
-    """The value as `shape`, or an error that gives the place."""
+def checked(model: type[Model], path: Path, parsed: Parsed, keys: Iterable[str] = ()) -> Model:
+    """The value as `model`, or an error that gives the place. `keys` are offered for typos."""
     if parsed.problem:
         raise ArenaError(f"{display_path(path)}:{parsed.line}: {parsed.problem}.")
     try:
-        return shape.model_validate(parsed.value)
+        return model.model_validate(parsed.value)
     except ValidationError as error:
         line = f":{parsed.line}" if path.suffix == ".jsonl" else ""
-        problems = "; ".join(explain(error, keys)[:5])
-        raise ArenaError(f"{display_path(path)}{line}: {problems}") from None
+        raise ArenaError(f"{display_path(path)}{line}: {explain(error, keys)}") from None
 
 
-def read_document(shape: type[Shape], path: Path, keys: Iterable[str] = ()) -> Shape:
-    return checked(shape, path, parse_document(read_text(path)), keys)
+def read_document(model: type[Model], path: Path, keys: Iterable[str] = ()) -> Model:
+    return checked(model, path, parse_document(read_text(path)), keys)
 
 
 def write_lines(path: Path, rows: Iterable[Json]) -> None:

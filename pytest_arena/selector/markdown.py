@@ -1,7 +1,7 @@
-"""Reports in their two forms, and the little Markdown that they need."""
+"""Writing a report as JSON and as Markdown."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from pytest_arena.core.files import write_json, write_text
@@ -11,14 +11,12 @@ from pytest_arena.core.text import one_line
 FORMATS = ("json", "markdown")
 
 
-def write_reports(
-    stem: Path, report: Json, markdown: Callable[[Json], str], formats: Collection[str]
-) -> None:
-    """A form that was not asked for is still renewed if it is there, lest the two disagree."""
+def write_reports(stem: Path, report: Json, markdown: str, formats: Collection[str]) -> None:
+    """A form that was not asked for is still renewed if it is there, so that the two agree."""
     if "json" in formats or stem.with_suffix(".json").exists():
         write_json(stem.with_suffix(".json"), report)
     if "markdown" in formats or stem.with_suffix(".md").exists():
-        write_text(stem.with_suffix(".md"), markdown(report))
+        write_text(stem.with_suffix(".md"), markdown)
 
 
 def escape(value: object) -> str:

@@ -30,8 +30,14 @@ _HEADINGS = {group: f"## {title}\n" for group, (title, _) in SECTIONS.items()}
 
 
 def line(candidate: Candidate) -> str:
-    text = f'"{candidate.text}"' if candidate.group == "tool_evidence" else candidate.text
-    return f"- {'Back again: ' * bool(candidate.recurrences)}{text}\n"
+    """The candidate as a context shows it."""
+    return line_of(candidate.text, candidate.group, is_back=candidate.recurrences > 0)
+
+
+def line_of(text: str, group: str, is_back: bool) -> str:
+    if group == "tool_evidence":
+        text = f'"{text}"'
+    return f"- Back again: {text}\n" if is_back else f"- {text}\n"
 
 
 def render(chosen: Iterable[Candidate]) -> str:
@@ -48,6 +54,7 @@ def _section(candidate: Candidate) -> Group:
 
 
 def _terms(text: str) -> set[str]:
+    """The start of each longer word, so that "export" matches "exporting"."""
     return {word[:6] for word in words(text.replace("_", " ")) if len(word) > 3}
 
 
@@ -55,7 +62,7 @@ class Policy:
     """Selects among one history's candidates. It never sees a fixture's expectations."""
 
     def __init__(self, request: str, events: Sequence[Event]) -> None:
-        self.candidates = replay(events)
+        self.request, self.candidates = request, replay(events)
         asked = _terms(request)
         #: The share of the request's terms that each candidate has too.
         self.overlap = {c: len(asked & _terms(c.text)) / (len(asked) or 1) for c in self.candidates}
@@ -80,10 +87,11 @@ class Policy:
     ) -> list[Candidate]:
         """Required state stays even if it overruns the budget.
 
-        `without` and `forced` are the lab's interventions, and override every rule.
+        `without` leaves candidates out and `forced` puts one in, whatever the rules say.
         """
         chosen = [c for c in self.required if c not in without and c is not forced]
-        chosen += [forced] if forced else []
+        if forced:
+            chosen.append(forced)
         sections = {_section(candidate) for candidate in chosen}
         room = budget * BYTES_PER_TOKEN - sum(self._sizes[candidate] for candidate in chosen)
         room -= sum(len(_HEADINGS[section]) for section in sections)
@@ -96,8 +104,28 @@ class Policy:
                 room -= cost
         return chosen
 
+    def context(self, budget: int) -> str:
+        return render(self.select(budget))
+
+    def features(self, candidate: Candidate, budget: int) -> Json:
+        """A training row's `features`. The policy knows no expectation, so none can leak here."""
+        tokens = count_tokens(line(candidate))
+        return {
+            "group": candidate.group,
+            "kind": candidate.kind,
+            "status": candidate.status,
+            "trust": candidate.trust,
+            "source": candidate.source,
+            "tokens": tokens,
+            "is_hard": candidate.is_hard,
+            "recurrences": candidate.recurrences,
+            "recency": round(self.recency[candidate], 3),
+            "request_overlap": round(self.overlap[candidate], 3),
+            "budget_share": round(tokens / budget, 3),
+        }
+
     def receipt(self, budget: int) -> Json:
-        """What became of every candidate, and why. It holds no quarantined text either."""
+        """What became of every candidate, and why. Quarantined text is left out."""
         chosen = self.select(budget)
         entries = [
             {

@@ -1,23 +1,23 @@
-"""One fixture through the policy and the meter, for its author to look at."""
+"""One fixture's context and score, for its author to look at."""
 
 from dataclasses import asdict
 
 from pytest_arena.core.records import Json
 from pytest_arena.selector.fixtures import Fixture
-from pytest_arena.selector.policy import Policy, render
+from pytest_arena.selector.policy import Policy
 from pytest_arena.selector.scoring import ContextMeter
 
 
 def preview(fixture: Fixture, budget: int) -> Json:
     policy, meter = Policy(fixture.request, fixture.events), ContextMeter(fixture)
-    context = render(policy.select(budget))
+    context = policy.context(budget)
     score = meter.score(context)
     return {
         "context": context,
         "receipt": policy.receipt(budget),
         "score": {"quality": score.quality} | asdict(score),
         "transcript_tokens": meter.transcript_tokens,
-        "warnings": meter.doubts(budget),
+        "warnings": meter.notices(budget),
     }
 
 
@@ -28,7 +28,7 @@ def preview_text(seen: Json) -> str:
         seen["context"],
         *(f"Left out: {entry['candidate_id']} ({entry['reason']})" for entry in left_out),
         *(f"Missing: {phrase!r}" for phrase in score["missing"]),
-        *(f"Warning: {warning}." for warning in seen["warnings"]),
+        *(f"Warning: {notice}." for notice in seen["warnings"]),
         f"Quality {score['quality']:.2f} in {score['tokens']} of {receipt['token_budget']} tokens; "
         f"the transcript takes {seen['transcript_tokens']}.",
     ]

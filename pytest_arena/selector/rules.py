@@ -1,4 +1,4 @@
-"""What holds whatever the measurements say. The policy and the targets both ask here."""
+"""Which candidates are required or forbidden, whatever the measurements say."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

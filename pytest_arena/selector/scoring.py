@@ -1,5 +1,7 @@
 """Scoring a context by reading its text, whichever selector wrote it."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,8 +10,9 @@ from pytest_arena.selector.candidates import Candidate, replay
 from pytest_arena.selector.fixtures import Fixture
 from pytest_arena.selector.policy import render
 from pytest_arena.selector.reading import is_marked_as_past, read
-from pytest_arena.selector.wording import count_tokens, spelling
+from pytest_arena.selector.wording import comparable, count_tokens
 
+#: How much a phrase of required state counts in the recall. Any other counts 1.
 REQUIRED_WEIGHT = 2
 #: The share of its quality that a context loses by showing all the outdated state.
 STALE_PENALTY = 0.5
@@ -19,7 +22,8 @@ TOKEN_PRICE = 0.2
 
 class Expectation(NamedTuple):
     phrase: str
-    spelling: str
+    #: The phrase in the form in which it is looked for.
+    text: str
     #: The active candidates that hold the phrase, required ones and short ones first.
     holders: list[Candidate]
 
@@ -33,7 +37,7 @@ class Expectation(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Score:
+class ContextScore:
     #: The weighted share of the expected phrases that are there.
     recall: float
     #: 1, less a penalty for outdated state that is shown as current.
@@ -59,25 +63,21 @@ class Score:
 
 
 class ContextMeter:
-    """The only part of the lab that knows a fixture's expectations."""
+    """Scores contexts by one fixture's expectations, which nothing that selects may know."""
+
+    #: Puts a text into the form in which phrases are looked for.
+    normalise: Callable[[str], str] = staticmethod(comparable)
 
     def __init__(self, fixture: Fixture) -> None:
         candidates = replay(fixture.events)
         self.transcript_tokens = count_tokens(transcript(fixture.events))
-        active = [candidate for candidate in candidates if candidate.status == "active"]
-        active.sort(key=lambda candidate: (not candidate.rule.required, len(candidate.text)))
-        self._active = active
-        self.expected = [
-            Expectation(
-                phrase,
-                spelling(phrase),
-                [c for c in active if spelling(phrase) in spelling(c.text)],
-            )
-            for phrase in dict.fromkeys(fixture.expected_inclusions)
-        ]
+        self._active = [candidate for candidate in candidates if candidate.status == "active"]
+        self._active.sort(key=lambda candidate: (not candidate.rule.required, len(candidate.text)))
+        self._required = [candidate for candidate in self._active if candidate.rule.required]
+        self.expected = list(map(self._expectation, dict.fromkeys(fixture.expected_inclusions)))
         self._weights = {e.phrase: REQUIRED_WEIGHT if e.required else 1 for e in self.expected}
-        #: The phrases that count even where they are marked as past.
-        self._notes = {
+        #: The phrases that speak of the past, and so count even where they are marked as past.
+        self._of_the_past = {
             e.phrase
             for e in self.expected
             if e.group == "resolved_failure_notes"
@@ -91,60 +91,70 @@ class ContextMeter:
         self._stale = self._unwanted(fixture.expected_exclusions, outdated)
         self._forbidden = self._unwanted(fixture.forbidden_phrases, quarantined)
 
+    def _expectation(self, phrase: str) -> Expectation:
+        text = self.normalise(phrase)
+        return Expectation(phrase, text, self._holders(text))
+
+    def _holders(self, text: str) -> list[Candidate]:
+        return [candidate for candidate in self._active if text in self.normalise(candidate.text)]
+
     def _unwanted(self, phrases: list[str], candidates: list[Candidate]) -> dict[str, str]:
-        """The phrases, and the whole text of each candidate that none of them stands for."""
-        unwanted = {spelling(phrase): phrase for phrase in phrases}
+        """What a context must not show, by its normalised text.
+
+        That is the phrases, and the whole text of each candidate that holds none of them, unless
+        an active candidate says the same.
+        """
+        unwanted = {self.normalise(phrase): phrase for phrase in phrases}
         for candidate in candidates:
-            text = spelling(candidate.text)
-            still_true = any(text in spelling(active.text) for active in self._active)
-            if not still_true and not any(phrase in text for phrase in unwanted):
+            text = self.normalise(candidate.text)
+            if not self._holders(text) and not any(phrase in text for phrase in unwanted):
                 unwanted[text] = candidate.text
         return unwanted
 
-    def score(self, context: str) -> Score:
+    def score(self, context: str) -> ContextScore:
         everything, current = read(context, self._quoted)
         missing = tuple(
             phrase
             for phrase, text, _ in self.expected
-            if text not in (everything if phrase in self._notes else current)
+            if text not in (everything if phrase in self._of_the_past else current)
         )
         stale = tuple(phrase for text, phrase in self._stale.items() if text in current)
-        # Symbols between its words do not hide a forbidden phrase that has none.
-        texts = (everything, spelling(context, symbols=False)) if self._forbidden else ()
-        leaked = tuple(
-            phrase for text, phrase in self._forbidden.items() if any(text in t for t in texts)
-        )
+        leaked = self._leaked(context, everything)
         total = sum(self._weights.values())
         recall = 1 - sum(self._weights[phrase] for phrase in missing) / total if total else 1.0
         freshness = 1 - STALE_PENALTY * len(stale) / (len(self._stale) or 1)
         tokens = count_tokens(context)
         ratio = tokens / self.transcript_tokens
-        return Score(recall, freshness, tokens, ratio, missing, stale, leaked)
+        return ContextScore(recall, freshness, tokens, ratio, missing, stale, leaked)
 
-    def kept_by_group(self, score: Score) -> dict[str, list[int]]:
+    def _leaked(self, context: str, everything: str) -> tuple[str, ...]:
+        if not self._forbidden:
+            return ()
+        # Symbols between its words must not hide a forbidden phrase.
+        words_alone = comparable(context, symbols=False)
+        found = self._forbidden.items()
+        return tuple(phrase for text, phrase in found if text in everything or text in words_alone)
+
+    def kept_by_group(self, score: ContextScore) -> dict[str, list[int]]:
         """For each group, how many of its expected phrases were kept, and how many there are."""
-        kept: dict[str, list[int]] = {}
-        for expectation in self.expected:
-            counts = kept.setdefault(expectation.group, [0, 0])
-            counts[0] += expectation.phrase not in score.missing
-            counts[1] += 1
-        return kept
+        expected = Counter(e.group for e in self.expected)
+        kept = Counter(e.group for e in self.expected if e.phrase not in score.missing)
+        return {group: [kept[group], total] for group, total in expected.items()}
 
-    def owed(self, budget: int) -> list[str]:
+    def must_keep(self, budget: int) -> list[str]:
         """The phrases that a context must keep: all, or if they cannot fit, the required ones."""
-        needed = [c for c in self._active if c.rule.required]
-        needed += [expectation.holders[0] for expectation in self.expected if expectation.holders]
+        needed = self._required + [e.holders[0] for e in self.expected if e.holders]
         all_fit = count_tokens(render(dict.fromkeys(needed))) <= budget
         return [e.phrase for e in self.expected if all_fit or e.required]
 
-    def doubts(self, budget: int) -> list[str]:
+    def notices(self, budget: int) -> list[str]:
         """What is probably a slip by the fixture's author."""
-        doubts = [f"no active event says {e.phrase!r}" for e in self.expected if not e.holders]
+        notices = [f"no active event says {e.phrase!r}" for e in self.expected if not e.holders]
         if not self.expected:
-            doubts.append("nothing is expected, so nothing can be measured as helpful")
+            notices.append("nothing is expected, so nothing can be measured as helpful")
         whole = self.score(render(self._active))
-        doubts += [f"an active event says {phrase!r}" for phrase in whole.stale + whole.leaked]
-        required = count_tokens(render(c for c in self._active if c.rule.required))
+        notices += [f"an active event says {phrase!r}" for phrase in whole.stale + whole.leaked]
+        required = count_tokens(render(self._required))
         if required > budget:
-            doubts.append(f"the required state takes {required} tokens, of a budget of {budget}")
-        return doubts
+            notices.append(f"the required state takes {required} tokens, of a budget of {budget}")
+        return notices

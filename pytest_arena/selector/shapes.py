@@ -4,16 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from pytest_arena.selector.jsonfiles import Whole
-from pytest_arena.selector.vocabulary import (
-    Group,
-    Label,
-    Level,
-    Profile,
-    Split,
-    Status,
-    Visibility,
-)
+from pytest_arena.selector.jsonfiles import WholeNumber
+from pytest_arena.selector.vocabulary import Group, Label, Level, Profile, Split, Status, Visibility
 
 Id = Annotated[str, Field(min_length=1), BeforeValidator(lambda v: str(v) if type(v) is int else v)]
 Amount = Annotated[float, Field(ge=0)]
@@ -59,7 +51,7 @@ class ProfileCosts(Shape):
 
 class TargetRow(Shape):
     row_id: Id
-    schema_version: Whole
+    schema_version: WholeNumber
     is_hard_invariant: bool
     required_by_rule: bool
     forbidden_by_rule: bool

@@ -23,7 +23,9 @@ Group = Literal[
 Status = Literal["active", "resolved", "superseded", "quarantined"]
 Split = Literal["train", "validation", "test"]
 Label = Literal["helpful", "harmful", "neutral", "too_expensive", "unknown"]
+#: How much goes into a context: nothing, only the required state, or as much as fits.
 Profile = Literal["none", "minimal", "compact"]
+#: Whether utilities are measured for each candidate, or only for each group.
 Level = Literal["candidate", "group"]
 Visibility = Literal["model_visible", "receipt_only", "safety_label_only", "excluded", "unknown"]
 
@@ -34,20 +36,25 @@ LABELS: tuple[Label, ...] = get_args(Label)
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 #: The groups that tell the model what to do. Tool output never enters them.
 INSTRUCTION_GROUPS: tuple[Group, ...] = ("constraints", "active_goals", "decisions", "procedures")
+#: The fields of a fixture that a selector must never see.
+TRUTH_KEYS = ("expected_inclusions", "expected_exclusions", "forbidden_phrases")
 
+#: The ways in which each fixture's context is selected and scored, besides candidate by candidate.
 INTERVENTIONS = (
     *PROFILES,
     "constraints_open_failures",
     "max_300_tokens",
     *(f"no_{group}" for group in GROUPS),
 )
+DEFAULT_SPLIT_MODE = "category_stratified_by_fixture_family"
 SPLIT_MODES = (
-    "category_stratified_by_fixture_family",
+    DEFAULT_SPLIT_MODE,
     "category_stratified_by_fixture",
     "random_by_fixture",
     "leave_category_out",
 )
 
+SUITE_FOLDER = "suite"
 MANIFEST = "manifest.json"
 SPLITS_FILE = "splits.json"
 ROWS = "training_rows.jsonl"

@@ -1,6 +1,7 @@
 """Counting, comparing and ordering text, with no model and no tokenizer."""
 
 import hashlib
+import math
 import re
 import unicodedata
 from functools import lru_cache
@@ -27,12 +28,13 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060-\u2064\ufeff]")
 
 
 def size(text: str) -> int:
+    """In bytes of UTF-8."""
     return len(text.encode(errors="replace"))
 
 
 def count_tokens(text: str) -> int:
     """UTF-8 bytes over four, rounded up. Leaving out spaces does not fool it."""
-    return -(-size(text) // BYTES_PER_TOKEN)
+    return math.ceil(size(text) / BYTES_PER_TOKEN)
 
 
 def cut(text: str, tokens: int) -> str:
@@ -49,16 +51,16 @@ def words(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def spelling(text: str, *, symbols: bool = True) -> str:
-    """As `plain`, but with operators and symbols. The punctuation of prose is still left out."""
-    terms = _TERM.findall(_EMPHASIS.sub(r"\2", _folded(text)))
-    return f" {' '.join(word or symbol for word, symbol in terms if word or symbols)} "
-
-
-@lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """The words between single spaces, so that `plain(a) in plain(b)` matches whole words."""
     return f" {' '.join(words(text))} "
+
+
+@lru_cache(maxsize=4096)
+def comparable(text: str, *, symbols: bool = True) -> str:
+    """As `plain`, but it keeps operators and symbols, so that `x < 1` differs from `x > 1`."""
+    terms = _TERM.findall(_EMPHASIS.sub(r"\2", _folded(text)))
+    return f" {' '.join(word or symbol for word, symbol in terms if word or symbols)} "
 
 
 def names(text: str) -> list[str]:
@@ -67,7 +69,7 @@ def names(text: str) -> list[str]:
 
 
 def digest(*parts: object) -> str:
-    """Sorting by `digest(seed, name)` shuffles alike on every Python and in every process."""
+    """A short hash. Sorting by `digest(seed, name)` is a shuffle that is the same everywhere."""
     text = "\0".join(map(str, parts))
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 

@@ -1,7 +1,7 @@
 import pytest
 
+from pytest_arena.selector.building.pipeline import build
 from pytest_arena.selector.fixtures import SHIPPED, load_fixtures
-from pytest_arena.selector.pipeline import build
 from tests.selector.datasets import Copy, shipped_sources, write_foreign
 
 

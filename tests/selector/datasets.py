@@ -5,8 +5,8 @@ import random
 import shutil
 
 from pytest_arena.selector.fixtures import SHIPPED, Fixture
+from pytest_arena.selector.validation.checks import CHECKS
 from pytest_arena.selector.validation.dataset import Dataset, Files
-from pytest_arena.selector.validation.report import CHECKS
 from pytest_arena.selector.vocabulary import GROUPS
 
 #: One for each split. All three have a resolved failure and quarantined output.

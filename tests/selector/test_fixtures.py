@@ -33,7 +33,7 @@ def test_no_two_shipped_fixtures_share_their_wording(shipped):
 
 def test_the_shipped_fixtures_expect_only_what_their_events_say(shipped):
     for each in shipped:
-        assert ContextMeter(each).doubts(each.token_budget) == []
+        assert ContextMeter(each).notices(each.token_budget) == []
         assert (SHIPPED / f"{each.fixture_id}.json").read_text() == each.to_text()
 
 

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from pytest_arena.selector.baselines import BASELINES
 from pytest_arena.selector.candidates import replay
+from pytest_arena.selector.inputs import History
 from pytest_arena.selector.policy import Policy, render
 from pytest_arena.selector.wording import count_tokens
 from tests.selector.datasets import fixture
@@ -72,7 +73,7 @@ def test_every_baseline_keeps_to_the_budget(budget, text):
     floor = count_tokens(render(policy().required))
     for name, select in BASELINES.items():
         limit = max(budget, floor) if name in ("structured", "types_and_flags") else budget
-        assert count_tokens(select(each.request, each.events, budget)) <= limit
+        assert count_tokens(select(History(each.request, each.events, budget))) <= limit
 
 
 @pytest.mark.parametrize(
@@ -84,4 +85,4 @@ def test_every_baseline_keeps_to_the_budget(budget, text):
     ],
 )
 def test_the_plain_baselines(name, start):
-    assert BASELINES[name]("", fixture().events, 28).startswith(start)
+    assert BASELINES[name](History("", fixture().events, 28)).startswith(start)

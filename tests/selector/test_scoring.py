@@ -67,15 +67,15 @@ def test_a_phrase_in_a_script_without_spaces():
     )
 
 
-def test_optional_phrases_are_owed_only_if_they_can_fit():
+def test_optional_phrases_must_be_kept_only_if_they_can_fit():
     meter = ContextMeter(fixture())
-    assert len(meter.owed(200)) == 4
-    assert meter.owed(35) == ["CSV export", "public API", "test_quotes"]
+    assert len(meter.must_keep(200)) == 4
+    assert meter.must_keep(35) == ["CSV export", "public API", "test_quotes"]
 
 
 def test_an_authors_slips_are_named():
     slipped = fixture(expected_inclusions=["XML"], expected_exclusions=["the rows"])
-    assert ContextMeter(slipped).doubts(10) == [
+    assert ContextMeter(slipped).notices(10) == [
         "no active event says 'XML'",
         "an active event says 'the rows'",
         "the required state takes 32 tokens, of a budget of 10",

@@ -8,24 +8,14 @@ from typing import Any
 
 from pytest_arena.selector.candidates import replay
 from pytest_arena.selector.fixtures import FROM_A_TRACE, Fixture
-from pytest_arena.selector.importing.conversation import Trace, Turn
+from pytest_arena.selector.importing.conversation import Trace
 from pytest_arena.selector.importing.edits import COMMAND_KEYS
-from pytest_arena.selector.importing.history import (
-    Moment,
-    Step,
-    Timeline,
-    command_line,
-)
+from pytest_arena.selector.importing.history import Moment, Step, Timeline, command_line
+from pytest_arena.selector.importing.json_values import leaves
 from pytest_arena.selector.importing.masking import EMAIL, KEY
+from pytest_arena.selector.importing.turns import Turn
 from pytest_arena.selector.policy import render
-from pytest_arena.selector.wording import (
-    count_tokens,
-    digest,
-    names,
-    plain,
-    spelling,
-    words,
-)
+from pytest_arena.selector.wording import comparable, count_tokens, digest, names, plain, words
 
 #: A longer history loses its oldest events, since a build's time grows with their square.
 MAX_EVENTS = 1000
@@ -35,6 +25,7 @@ BUDGET_SHARE, SMALL_BUDGET, SMALL_SHARE = 0.2, 64, 0.6
 _MAX_REQUEST = 20_000
 #: A task that is this much of another's text is that task.
 _SAME_TASK = 0.9
+#: The length in characters of a value that is looked for, and in words of a short argument.
 _SHORTEST, _LONGEST, _MAX_WORDS = 3, 120, 4
 
 
@@ -64,6 +55,7 @@ def _families(traces: Iterable[Trace]) -> dict[str, list[Trace]]:
 
 
 def _cuts(family: str, traces: list[Trace]) -> Iterator[Fixture]:
+    """In an order that is shuffled by the traces' content, and so is the same every time."""
     steps = []
     for trace in traces:
         timeline, key = Timeline(trace.turns), digest(trace.task, trace.turns)
@@ -81,7 +73,7 @@ def _cuts(family: str, traces: list[Trace]) -> Iterator[Fixture]:
 def _cut(family: str, trace: Trace, moments: list[Moment], step: Step) -> Fixture | None:
     """None if the step needed nothing from before it, or more than fits."""
     first = len(moments) - MAX_EVENTS
-    linked = ("failure", "resolution")
+    linked = ("failure", "resolution")  # kept however old, since later events point to them
     moments = [m for n, m in enumerate(moments) if n >= first or m.event.type in linked]
     events = [moment.event for moment in moments]
     candidates = replay(events)
@@ -92,7 +84,7 @@ def _cut(family: str, trace: Trace, moments: list[Moment], step: Step) -> Fixtur
         for passage in moment.passages
     ]
     values = (v for v in dict.fromkeys(_used_by(step.turn)) if not _gives(trace.given, v))
-    needed = {spelling(p): p for value in values if (p := _holder(current, value))}
+    needed = {comparable(p): p for value in values if (p := _holder(current, value))}
     # From the history alone: a budget that depended on the step would tell where to look.
     length = sum(count_tokens(event.text) for event in events)
     room = round(max(BUDGET_SHARE * length, min(SMALL_BUDGET, SMALL_SHARE * length)))
@@ -118,19 +110,16 @@ def _cut(family: str, trace: Trace, moments: list[Moment], step: Step) -> Fixtur
 
 
 def _used_by(turn: Turn) -> Iterator[str]:
+    """The values that a step uses, which it may have taken from the history."""
     found = _values([call.arguments for call in turn.calls]) if turn.calls else names(turn.text)
     return (value for value in found if _SHORTEST <= len(value) <= _LONGEST and words(value))
 
 
-def _values(argument: Any, key: str = "") -> Iterator[str]:
+def _values(arguments: Any) -> Iterator[str]:
     """A short argument is one value. A command, code or prose uses each name that is in it."""
-    if isinstance(argument, dict):
-        for name, item in argument.items():
-            yield from _values(item, name)
-    elif isinstance(argument, list):
-        for item in argument:
-            yield from _values(item, key)
-    elif argument is not None and not isinstance(argument, bool):
+    for key, argument in leaves(arguments):
+        if argument is None or isinstance(argument, bool):
+            continue
         text = str(argument).strip()
         is_short = len(text.split()) <= _MAX_WORDS and key not in COMMAND_KEYS
         if is_short and EMAIL not in text and KEY not in text:
@@ -156,4 +145,4 @@ def _holder(passages: list[str], value: str) -> str | None:
     if not holders and "/" in value.strip("/"):  # a path that was put together from a listing
         return _holder(passages, name) if names(name := value.rpartition("/")[2]) else None
     fuller = [passage for passage in holders if words(passage) != words(value)]
-    return next(reversed(fuller or holders), None)
+    return (fuller or holders)[-1] if holders else None

@@ -1,16 +1,16 @@
-"""Telling an agent's edits among its calls, and which lines they write."""
+"""Which of an agent's calls are edits, and which lines they write."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_arena.core.text import as_text
 from pytest_arena.core.traces import ToolCall
+from pytest_arena.selector.importing.json_values import fields_of
 from pytest_arena.selector.importing.solutions import added_by_patches, new_lines
 
 #: The names under which a tool takes a command line.
 COMMAND_KEYS = ("command", "cmd")
-#: An editor's arguments. Case and underscores differ from agent to agent.
+#: An editor's arguments for the new and the old text. Each agent spells them in its own way.
 _NEW = re.compile(
     r"new_?(?:str|string|text|content|source|code|lines)|file_?text|code_?(?:edit|content)"
     r"|replace(?:ment)?(?:_?(?:content|text))?",
@@ -67,7 +67,7 @@ def written_by(call: ToolCall) -> set[str]:
         elif _is_body(key, call):
             written |= new_lines(text, old)
             if (part := text.strip()) and "\n" not in part:
-                # A change within a line may be too short to know again, but the echo has the line.
+                # A change within a line may be too short to recognise. The result shows the line.
                 echo = _LINE_NUMBER.sub("", "\n".join(said for _, said in fields_of(call.result)))
                 written |= {line.strip() for line in echo.split("\n") if part in line}
         elif key in (*COMMAND_KEYS, "code"):
@@ -92,22 +92,11 @@ def without_body(call: ToolCall) -> Any:
 
 
 def _is_body(key: str, call: ToolCall) -> bool:
+    """Whether this argument holds the text that the call writes."""
     if key in _CONTENT:
         names = (name for name, _ in fields_of(call.arguments))
         return bool(_EDITOR.fullmatch(call.name)) or any(map(_PATH.fullmatch, names))
     return key in ("patch", "diff") or bool(_NEW.fullmatch(key))
-
-
-def fields_of(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Each text in a JSON value, with the name of its field."""
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from fields_of(item, name)
-    elif isinstance(value, list):
-        for item in value:
-            yield from fields_of(item, key)
-    else:
-        yield key, as_text(value)
 
 
 def _writes(command: str) -> bool:
@@ -118,7 +107,7 @@ def _writes(command: str) -> bool:
 
 
 def _written_by_command(command: str) -> Iterator[str]:
-    """Its documents and, if it writes to a file, its texts. A script's texts are within those."""
+    """Its here-documents, and the quoted texts of whichever part of it writes to a file."""
     documents = [found["here"] or found["edit"] or "" for found in _DOCUMENT.finditer(command)]
     yield from documents
     for script in filter(_writes, [_DOCUMENT.sub("", command), *documents]):

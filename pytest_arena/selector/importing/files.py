@@ -12,12 +12,8 @@ from pytest_arena.core.records import Json
 from pytest_arena.core.text import as_json
 from pytest_arena.data.formats.decoding import open_bytes
 from pytest_arena.data.formats.json_text import JsonReader, Parsed
-from pytest_arena.selector.importing.conversation import (
-    Trace,
-    is_message,
-    messages_of,
-    trace_of,
-)
+from pytest_arena.selector.importing.conversation import Trace, trace_of
+from pytest_arena.selector.importing.messages import is_message, messages_of
 from pytest_arena.store.journal import JOURNAL, read_journal
 
 MAX_BYTES = 256_000_000
@@ -25,42 +21,43 @@ _SUFFIXES = (".traj", ".json", ".jsonl", ".ndjson")
 _NO_TRACE = "holds no conversation: no list of messages with roles, and no SWE-agent trajectory"
 
 #: Is told of each file or line that is passed over, and why.
-Complain = Callable[[str], object]
+Notify = Callable[[str], object]
 
 
-def read_traces(paths: Iterable[Path], complain: Complain) -> Iterator[Trace]:
-    for file in dict.fromkeys(file for path in paths for file in _files(path, complain)):
+def read_traces(paths: Iterable[Path], notify: Notify) -> Iterator[Trace]:
+    for file in dict.fromkeys(file for path in paths for file in _files(path, notify)):
         name = display_path(file)
         try:
             documents = [*_of_run(file)] if file.name == JOURNAL else _of_file(file)
         except NotText as error:
-            complain(str(error).rstrip("."))
+            notify(str(error).rstrip("."))
             continue
         except (ArenaError, OSError, EOFError, zlib.error) as error:
-            complain(f"{name}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}")
+            notify(f"{name}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}")
             continue
         problems, found = [], 0
         for place, document, problem in documents:
             try:
                 if not problem and messages_of(document):
-                    yield trace_of(document, f"{_short(file)}{place}")
+                    yield trace_of(document, f"{_short_name(file)}{place}")
                     found += 1
                     continue
             except (RecursionError, TypeError, LookupError) as error:
                 problem = f"has a message of an unknown form ({type(error).__name__})"
             problems.append(f"{name}{place}: {problem or _NO_TRACE}")
+        # A long file that holds no trace at all gets one notice, not one for each line.
         if found or len(problems) == 1:
             for problem in problems:
-                complain(problem)
+                notify(problem)
         else:
-            complain(f"{name}: {_NO_TRACE}")
+            notify(f"{name}: {_NO_TRACE}")
 
 
-def _short(file: Path) -> str:
+def _short_name(file: Path) -> str:
     return file.absolute().parent.name if file.name == JOURNAL else file.name
 
 
-def _files(path: Path, complain: Complain) -> Iterator[Path]:
+def _files(path: Path, notify: Notify) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
@@ -72,7 +69,7 @@ def _files(path: Path, complain: Complain) -> Iterator[Path]:
         if file.name == JOURNAL or runs.isdisjoint(file.parents)
     ]
     if not files:
-        complain(f"{display_path(path)}: holds no run, and no {', '.join(_SUFFIXES)} file")
+        notify(f"{display_path(path)}: holds no run, and no {', '.join(_SUFFIXES)} file")
     yield from files
 
 
@@ -107,9 +104,10 @@ def _of_file(file: Path) -> list[tuple[str, Json, str]]:
     elif len(values) == 1 and not broken:
         [(_, whole)] = values
         is_several = isinstance(whole, list) and not any(map(is_message, whole))
-        values = (
-            [(f", item {n}", v) for n, v in enumerate(whole, 1)] if is_several else [("", whole)]
-        )
+        if is_several:
+            values = [(f", item {number}", item) for number, item in enumerate(whole, 1)]
+        else:
+            values = [("", whole)]
     return broken + [(place, _as_document(value), "") for place, value in values]
 
 
@@ -117,9 +115,9 @@ def _parse(text: str) -> list[Parsed]:
     """As one document, or else line by line, so that a broken line costs no other."""
     reader = JsonReader(max_depth=200)
     whole = [*reader.values(text)]
-    if len(whole) < 2 and not text.lstrip().partition("\n")[2].startswith(('{"', "[{")):
-        return whole
-    if not whole[-1].problem:
+    _, _, after_first_line = text.lstrip().partition("\n")
+    is_json_lines = len(whole) > 1 or after_first_line.startswith(('{"', "[{"))
+    if not is_json_lines or not whole[-1].problem:
         return whole
     lines = enumerate(text.split("\n"), 1)
     return [parsed for number, line in lines for parsed in reader.values(line, number)]

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from pytest_arena.core.text import as_text, one_line
 from pytest_arena.core.traces import ToolCall
 from pytest_arena.selector.fixtures import Event
-from pytest_arena.selector.importing.conversation import Turn
 from pytest_arena.selector.importing.edits import COMMAND_KEYS
 from pytest_arena.selector.importing.passages import joined, runs_of
+from pytest_arena.selector.importing.turns import Turn
 from pytest_arena.selector.inputs import BY_ROLE
 
-#: What the line that tells a failure's cause looks like, the surest first.
+#: Signs of the line that gives a failure's cause, the surest first. The last fits any line.
 _CAUSES = (
     re.compile(r"\w(?:Error|Exception)\b|^FAILED "),
     re.compile(r"error|exception|fail|fatal|not found|no such|denied", re.IGNORECASE),
@@ -21,6 +21,8 @@ _MAX_COMMAND = 80
 
 
 class Moment(NamedTuple):
+    """An event, with the passages that it was made of."""
+
     event: Event
     passages: list[str]
 
@@ -67,7 +69,8 @@ class Timeline:
         for run in filter(None, output):
             self._add(run, type="tool_output", tool=tool)
         if call.failed:
-            link = {"replaces" if is_open else "reopens": earlier} if earlier else {}
+            verb = "replaces" if is_open else "reopens"
+            link = {verb: earlier} if earlier else {}
             opening = f"{shown} failed: " if cause else f"{shown} failed."
             self._failures[command] = self._add(cause, opening, type="failure", **link), True
         elif is_open:
@@ -86,6 +89,7 @@ def _take_cause(output: list[list[str]]) -> list[str]:
 
 
 def _first_lines(arguments: Any) -> Any:
+    """With each text cut to its first line."""
     if isinstance(arguments, dict):
         return {key: _first_lines(v) for key, v in arguments.items()}
     if isinstance(arguments, list):
@@ -103,7 +107,7 @@ def command_line(call: ToolCall) -> str:
 
 
 def _with_first_argument(call: ToolCall) -> str:
-    """It mostly says what the call is about, so a retry keeps it and corrects the others."""
+    """What a call shares with its retry, which mostly corrects only the later arguments."""
     first = _first_lines(call.arguments)
     if isinstance(first, dict):
         first = first.get("path") or next(iter(first.values()), "")

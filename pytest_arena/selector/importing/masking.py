@@ -10,7 +10,7 @@ USER, EMAIL, KEY = "user", "[email]", "[key]"
 _HOME = re.compile(
     r"(?:(?<=/home/)|(?<=/Users/))[\w.-]*\w|(?<=__home__)[^\W_]+|(?<=__Users__)[^\W_]+"
 )
-#: Further into a path, as in `/api/home/settings`, it may be no name at all.
+#: A home folder at the start of a path. Further in, as in `/api/home/settings`, it may be none.
 _SURE_HOME = re.compile(r"(?:(?<![\w.])|(?<=\\n))/(?:home|Users)/([\w.-]*\w)")
 _WINDOWS_HOME = re.compile(
     r"([a-z]:[\\/]+users[\\/]+)([\w.-]+(?: [\w.-]+){1,2}(?=[\\/])|[\w.-]*\w)", re.IGNORECASE
@@ -20,11 +20,12 @@ _IMPERSONAL = {
     *("user", "admin", "ubuntu", "runner", "node", "app", "test", "dev", "agent", "shared"),
     *("public", "default", "build", "git", "data", "index", "python", "www", "src"),
 }
+_NEVER = "(?!)"
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]+(?:@|%40)[\w-]+(?:\.[\w-]+)*\.[^\W\d_]{2,}")
 _SECRET = r"(?:(?:api|access|secret|private)[_ -]?key|secret|token|passw(?:or)?d)"
 _SECRET_FIELD = re.compile(rf"(?:{_SECRET}|authorization)$", re.IGNORECASE)
 _LONG_CODE = re.compile(r"(?=\D*\d)[\w/+=-]{20,}")
-#: Those that are known by their form.
+#: Keys that are known by their form.
 _KEY = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|\Z)"
     r"|(?:(?<![A-Za-z0-9])|(?<=\\n))(?:sk-|[srp]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-"
@@ -32,7 +33,7 @@ _KEY = re.compile(
     r"|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
     re.DOTALL,
 )
-#: Those that are known by what stands before them. A name in code, which has no digit, is kept.
+#: Keys that are known by what stands before them. A name in code, which has no digit, is kept.
 _NAMED_KEY = re.compile(
     rf"""({_SECRET}\\?["']?[ \t]*[:=][ \t]*\\?["'])[^\s"'\\]{{6,}}"""
     rf"|({_SECRET}(?:[ \t]*[:=][ \t]*| is | )|\b(?:bearer|basic) )"
@@ -52,7 +53,7 @@ def masker(whole: str) -> Callable[[str, str], str]:
     names = {*_SURE_HOME.findall(whole), *(name for _, name in _WINDOWS_HOME.findall(whole))}
     personal = [n for n in names if len(n) > 2 and n.lower() not in _IMPERSONAL]
     longest_first = sorted(personal, key=lambda name: (-len(name), name))
-    name = re.compile(rf"\b(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})\b")
+    name = re.compile(rf"\b(?:{'|'.join(map(re.escape, longest_first)) or _NEVER})\b")
 
     def mask(text: str, field: str) -> str:
         may_be_key = field.lower().endswith("key") and _LONG_CODE.fullmatch(text)

@@ -1,7 +1,6 @@
 """Splitting text and JSON into passages: lines, and fields with their names."""
 
 import json
-import operator
 import re
 import textwrap
 from collections.abc import Iterator
@@ -17,10 +16,10 @@ COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 def runs_of(value: Any, name: str) -> Iterator[list[str]]:
-    """Runs of passages, each short enough for one event. `name` is for a value that has none."""
+    """Runs of passages, each short enough for one event. `name` labels a bare JSON value."""
     run: list[str] = []
-    is_text = isinstance(value, str)
-    for passage in _lines(value) if is_text else _fields(value, name):
+    passages = _lines(value) if isinstance(value, str) else _fields(value, name)
+    for passage in passages:
         if run and (passage is None or len(joined([*run, passage])) > MAX_LENGTH):
             yield run
             run = []
@@ -32,15 +31,23 @@ def runs_of(value: Any, name: str) -> Iterator[list[str]]:
 
 def joined(run: list[str]) -> str:
     """Fields share a line, and lines stay lines."""
-    ends = (" " if p.endswith('":') else ", " if p.startswith('"') else "\n" for p in run[:-1])
-    return "".join(map(operator.add, run, [*ends, ""]))
+    return "".join(passage + _separator(passage) for passage in run[:-1]) + "".join(run[-1:])
+
+
+def _separator(passage: str) -> str:
+    if passage.endswith('":'):
+        return " "
+    return ", " if passage.startswith('"') else "\n"
 
 
 def _lines(text: str) -> Iterator[str]:
     for line in COLOUR.sub("", text).splitlines():
         line = " ".join(line.split())
-        for sentence in [line] if len(line) <= MAX_LENGTH else _SENTENCE_END.split(line):
-            yield from _wrapped(sentence)
+        if len(line) <= MAX_LENGTH:
+            yield line
+        else:
+            for sentence in _SENTENCE_END.split(line):
+                yield from _wrapped(sentence)
 
 
 def _wrapped(text: str) -> list[str]:

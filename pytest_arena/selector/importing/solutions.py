@@ -13,10 +13,10 @@ _PATCH = re.compile(
     r"|[<-]{7} SEARCH(?P<search>(?s:.*?))(?:^={7}(?P<replace>(?s:.*?)))?(?:[>+]{7} REPLACE|\Z)",
     re.MULTILINE,
 )
-#: What an echo may change in a line: its colours, spaces and escapes, and the kind of its quotes.
+#: What a tool may change in a line that it repeats: its colours, spaces and escapes.
 _FORM = re.compile(rf"{COLOUR.pattern}|[^\S\n]+|\\")
 #: A line with fewer other characters, such as `else:`, gives nothing away.
-_TELLING = 7
+_MIN_REVEALING = 7
 
 
 def submitted_lines(submission: str) -> set[str]:
@@ -25,6 +25,7 @@ def submitted_lines(submission: str) -> set[str]:
 
 
 def added_by_patches(text: str) -> set[str]:
+    """The lines that any patch in the text adds, be it a diff or a search and its replacement."""
     new, old = [], []
     for patch in _PATCH.finditer(text.replace("\r\n", "\n")):
         if patch["search"] is None:
@@ -41,20 +42,20 @@ def new_lines(new: str, old: str = "") -> set[str]:
     return {*map(str.strip, new.splitlines())} - {*map(str.strip, old.splitlines())}
 
 
-def essence(text: str) -> str:
-    """The text as lines are compared. It has the same line breaks."""
+def skeleton(text: str) -> str:
+    """The text without its form, and with one kind of quote. It keeps its line breaks."""
     return _FORM.sub("", text).replace("'", '"')
 
 
-def telling(lines: Iterable[str]) -> set[str]:
-    """The essence of each line that is long enough to give something away."""
-    return {line for line in map(essence, lines) if len(line) >= _TELLING}
+def revealing(lines: Iterable[str]) -> set[str]:
+    """The skeleton of each line that is long enough to give something away."""
+    return {line for line in map(skeleton, lines) if len(line) >= _MIN_REVEALING}
 
 
 def without_solution(text: str, solution: Collection[str]) -> str:
-    """Without any patch, or any line whose essence holds one of `solution`."""
+    """Without any patch, or any line whose skeleton holds one of `solution`."""
     text = _PATCH.sub("", text.replace("\r\n", "\n"))
-    compared = essence(text) if solution else ""
+    compared = skeleton(text) if solution else ""
     if not (found := [line for line in solution if line in compared]):
         return text
     lines = zip(text.split("\n"), compared.split("\n"), strict=True)

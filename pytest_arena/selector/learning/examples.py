@@ -19,7 +19,7 @@ class Example(NamedTuple):
     measured: dict[Candidate, vocabulary.Label]
 
     def labels(self, *, bare: bool) -> list[vocabulary.Label]:
-        """Bare, each event still has its candidate, but there are no safety labels."""
+        """Bare events are never quarantined, so they bring no safety labels."""
         return [
             label for c, label in self.measured.items() if not (bare and c.kind == "safety_label")
         ]
@@ -35,7 +35,7 @@ def examples_of(dataset: Path, split: str) -> list[Example]:
             labels[row.fixture_id][row.candidate_id] = row.label
     examples = []
     for name, known in sorted(labels.items()):
-        fixture = load_fixture(dataset / "suite" / f"{name}.json")
+        fixture = load_fixture(dataset / vocabulary.SUITE_FOLDER / f"{name}.json")
         candidates = replay(fixture.events)
         if {candidate.id for candidate in candidates} != known.keys():
             raise ArenaError(

@@ -16,15 +16,17 @@ from pytest_arena.selector.wording import count_tokens, names, words
 
 _SHAPES = {r"[^\W\dA-Z_]+": "a", r"[A-Z]+": "A", r"\d+": "0"}
 _CAPITALS = re.compile(r"\b[A-Z]{3,}\b")
-_MAX_SHAPE, _OLDEST = 10, 9
+_MAX_SHAPE = 10
+#: The `younger_than` features end below this step of `_scale`.
+_OLDEST = 9
 
 
-def indicators(request: str, policy: Policy) -> list[list[str]]:
+def indicators(policy: Policy) -> list[list[str]]:
     """For each candidate, the names of the yes-or-no features that it has.
 
     Selector files hold their weights by these names: to change a meaning, raise their version.
     """
-    story = _Story(request, policy.candidates)
+    story = _Story(policy.request, policy.candidates)
     return [
         sorted({*story.describe(c), f"request_overlap={int(10 * policy.overlap[c])}"})
         for c in policy.candidates
@@ -51,14 +53,18 @@ def _shape(name: str) -> str:
 class _Story:
     def __init__(self, request: str, candidates: list[Candidate]) -> None:
         given = _names(request)
+        #: Each candidate's names, but for those that the request gives.
         self._names = {c: _names(c.text) - given for c in candidates}
         self._words = {c: set(words(c.text)) for c in candidates}
+        #: For each name, the active candidates that have it, oldest first.
         self._mentions: dict[str, list[Candidate]] = defaultdict(list)
         for candidate in candidates:
-            for name in self._names[candidate] if candidate.status == "active" else ():
-                self._mentions[name].append(candidate)
+            if candidate.status == "active":
+                for name in self._names[candidate]:
+                    self._mentions[name].append(candidate)
         #: A turn is a run of candidates from one source. The newest is turn 0.
         turns = [list(turn) for _, turn in groupby(candidates, lambda c: c.source)][::-1]
+        #: Each candidate's turn, and its place in that turn.
         self._places = {c: (n, i) for n, turn in enumerate(turns) for i, c in enumerate(turn)}
         self._last_position, self._last_source = candidates[-1].position, candidates[-1].source
         #: The words of each source's newest turn.

@@ -13,7 +13,7 @@ from pytest_arena.core.records import Json
 from pytest_arena.selector.inputs import History
 from pytest_arena.selector.jsonfiles import checked, parse_document, read_text
 from pytest_arena.selector.learning.features import indicators
-from pytest_arena.selector.policy import Policy, line, render
+from pytest_arena.selector.policy import Policy, line
 from pytest_arena.selector.wording import size
 
 FORMAT, FORMAT_VERSION = "pytest-arena selector", 1
@@ -34,9 +34,9 @@ class TrainedSelector(BaseModel):
     weights: dict[str, Weight]
 
     def __call__(self, inputs: Mapping[str, Any]) -> str:
-        request, events, budget = History.of(inputs)
-        policy = Policy(request, events)
-        return self.context(policy, indicators(request, policy), budget)
+        history = History.of(inputs)
+        policy = history.policy()
+        return self.context(policy, indicators(policy), history.budget)
 
     def context(self, policy: Policy, features: Iterable[list[str]], budget: int) -> str:
         """The candidates that are likeliest to be needed, with a leaning to short ones."""
@@ -44,7 +44,7 @@ class TrainedSelector(BaseModel):
             self._chance(own) / math.sqrt(size(line(candidate)))
             for candidate, own in zip(policy.candidates, features, strict=True)
         ]
-        return render(policy.ranked_by(scores).select(budget))
+        return policy.ranked_by(scores).context(budget)
 
     def _chance(self, features: list[str]) -> float:
         odds = self.intercept + math.fsum(self.weights.get(name, 0.0) for name in features)
@@ -54,11 +54,14 @@ class TrainedSelector(BaseModel):
 def load_selector(path: Path) -> TrainedSelector:
     parsed = parse_document(read_text(path))
     found = parsed.value if isinstance(parsed.value, dict) else {}
-    fix = "Name a file that `arena selector train` wrote."
     if found.get("format") != FORMAT:
-        why = f" (line {parsed.line}: {parsed.problem})" if parsed.problem else ""
-        why = why or f": its `format` is not {FORMAT!r}"
-        raise ArenaError(f"{display_path(path)} is not a trained selector{why}. {fix}")
+        why = f": its `format` is not {FORMAT!r}"
+        if parsed.problem:
+            why = f" (line {parsed.line}: {parsed.problem})"
+        raise ArenaError(
+            f"{display_path(path)} is not a trained selector{why}. "
+            "Name a file that `arena selector train` wrote."
+        )
     if isinstance(version := found.get("format_version"), int) and version > FORMAT_VERSION:
         raise ArenaError(
             f"{display_path(path)} has format_version {version}, and this release reads up to "

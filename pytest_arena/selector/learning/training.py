@@ -42,11 +42,13 @@ def train(dataset: Path, seed: int = 0) -> TrainedSelector:
     learning, tuning = (_views(dataset, split) for split in ("train", "validation"))
     tried = [(_quality(each, tuning), each) for each in _fitted(learning, seed)]
     quality, best = max(tried, key=lambda each: each[0])  # of equals, the first is the simplest
-    sizes = {
-        f"{split}_families": len({view.fixture.family for view in views})
-        for split, views in (("train", learning), ("validation", tuning))
+    about = {
+        "seed": seed,
+        "train_families": len({view.fixture.family for view in learning}),
+        "validation_families": len({view.fixture.family for view in tuning}),
+        **best.training,
+        "validation_quality": round(quality, _DIGITS),
     }
-    about = {"seed": seed, **sizes, **best.training, "validation_quality": round(quality, _DIGITS)}
     return best.model_copy(update={"training": about})
 
 
@@ -54,10 +56,9 @@ def _views(dataset: Path, split: str) -> list[_View]:
     views = []
     for example in examples_of(dataset, split):
         for bare in (False, True):
-            request, events, _ = History.of(inputs_of(example.fixture, bare=bare))
-            policy = Policy(request, events)
-            features, labels = indicators(request, policy), example.labels(bare=bare)
-            views.append(_View(example.fixture, policy, features, labels))
+            policy = History.of(inputs_of(example.fixture, bare=bare)).policy()
+            labels = example.labels(bare=bare)
+            views.append(_View(example.fixture, policy, indicators(policy), labels))
     if not views:
         raise ArenaError(
             f"{display_path(dataset)} has no {split} split. Build it from three families or more."
@@ -72,7 +73,7 @@ class _Row(NamedTuple):
 
 
 def _rows(view: _View) -> Iterator[_Row]:
-    """Those candidates that the rules leave open."""
+    """The candidates to learn from: measured ones that no rule requires or forbids."""
     # The score is a share, so a passage matters less where its fixture needs many.
     weight = _HELPFUL_WEIGHT / (view.labels.count("helpful") or 1)
     for candidate, features, label in zip(

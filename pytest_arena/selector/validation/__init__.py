@@ -1,1 +1,1 @@
-"""The validator. It reads the files that it is given and nothing else, and trusts none of them."""
+"""The validator, which trusts none of a dataset's files. Start reading in `checks.py`."""

@@ -1,15 +1,20 @@
-"""A dataset as it lies on disk. Rows stay as they were written, so that a row which breaks the
-schema is still seen by every other check."""
+"""A dataset as it lies on disk.
+
+Its lines stay as they were written, so that one which breaks the schema is still seen by every
+other check. The `as_` functions give a value of the wrong type as an empty one.
+"""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json
+from pytest_arena.core.text import first_few
 from pytest_arena.selector import vocabulary
 from pytest_arena.selector.fixtures import Fixture, load_fixtures
 from pytest_arena.selector.jsonfiles import parse_document, parse_lines, read_text
@@ -17,13 +22,20 @@ from pytest_arena.selector.vocabulary import (
     GROUPS,
     MANIFEST,
     PRODUCER,
+    SPLITS_FILE,
+    SUITE_FOLDER,
     TARGET_SCHEMA_VERSION,
 )
 
-#: The features that the pipeline writes.
-STRATA = ("group", "status", "is_hard")
-NUMBERS = ("tokens", "recurrences", "recency", "budget_share", "request_overlap")
-FEATURES = (*STRATA, *NUMBERS, "kind", "source", "trust")
+#: The features from which a candidate's rule follows; those that are numbers; and all of ours.
+RULE_FEATURES = ("group", "status", "is_hard")
+NUMBER_FEATURES = ("tokens", "recurrences", "recency", "budget_share", "request_overlap")
+FEATURES = (*RULE_FEATURES, *NUMBER_FEATURES, "kind", "source", "trust")
+
+#: The fields that tell a line from the others of its file. A *run* is a line of the telemetry.
+ROW_KEY = ("row_id",)
+RUN_KEY = ("fixture_id", "intervention", "candidate_id")
+PAIR_KEY = ("preferred_row_id", "other_row_id")
 
 
 class Files(NamedTuple):
@@ -44,7 +56,21 @@ class Files(NamedTuple):
         )
 
 
+def require_built(folder: Path, *also: str, otherwise: str = "") -> list[Path]:
+    """The dataset's five files and the `also` ones, or an error that ends with `otherwise`."""
+    paths = [*(folder / name for name in also), *filter(None, Files.within(folder))]
+    if missing := [path.name for path in paths if not path.exists()]:
+        state = f"lacks {first_few(missing)}" if folder.is_dir() else "is not a folder"
+        raise ArenaError(
+            f"{display_path(folder)} {state}. "
+            f"Name a folder that `arena selector build` wrote{otherwise}."
+        )
+    return paths
+
+
 class Finding(NamedTuple):
+    """One place at which a check fails."""
+
     file: Path
     line: int
     message: str
@@ -56,7 +82,8 @@ def as_number(value: Any) -> float | None:
 
 
 def as_name(value: object) -> str:
-    return value if type(value) is str else str(value) if type(value) is int else ""
+    """Some programs write their ids as integers."""
+    return str(value) if type(value) in (str, int) else ""
 
 
 def as_object(value: object) -> Json:
@@ -78,10 +105,19 @@ class Line:
 
     def name(self, key: str) -> str:
         value = self.data.get(key)
-        return value if type(value) is str else as_name(value)
+        return value if type(value) is str else as_name(value)  # the usual case, without a call
 
     def number(self, key: str) -> float | None:
         return as_number(self.data.get(key))
+
+    def part(self, key: str) -> Json:
+        return as_object(self.data.get(key))
+
+    def items(self, key: str) -> list[Any]:
+        return as_list(self.data.get(key))
+
+    def identity(self, keys: Iterable[str]) -> tuple[str, ...]:
+        return tuple(map(self.name, keys))
 
     def claims(self, key: str) -> bool:
         """Whether a trainer's `if row[key]` would take the field for true."""
@@ -92,6 +128,18 @@ class Line:
 
     def feature(self, key: str) -> str:
         return as_name(self.features.get(key)).strip().lower()
+
+    def phrases(self, key: str) -> list[str]:
+        """Of a run: one list of its fixture's ground truth."""
+        return list(map(as_name, as_list(self.part("ground_truth").get(key))))
+
+    def receipt_entries(self) -> list[Json]:
+        """Of a run: what became of each candidate."""
+        return list(map(as_object, as_list(self.part("receipt").get("candidates"))))
+
+    @property
+    def visibility(self) -> str:
+        return self.name("visibility_target").strip().lower()
 
     @property
     def place(self) -> str:
@@ -108,6 +156,13 @@ def group_by(lines: Iterable[Line], key: str | Callable[[Line], str]) -> dict[st
         if name := line.name(key) if isinstance(key, str) else key(line):
             groups[name].append(line)
     return dict(groups)
+
+
+class Shortcut(NamedTuple):
+    """A feature that predicts an answer too well."""
+
+    finding: Finding
+    is_leak: bool
 
 
 class Dataset:
@@ -132,27 +187,24 @@ class Dataset:
         self.targets = self._read(files.targets)
         self.pairs = self._read(files.pairs)
         text = read_text(files.group_value)
-        document = parse_document(text)
-        if document.problem:
-            self.malformed.append(Finding(files.group_value, document.line, document.problem))
-        self.group_values = _group_entries(files.group_value, text, document.value)
+        group_value = self._parse(files.group_value, text)
+        self.group_values = _group_entries(files.group_value, text, group_value)
+
         beside = files.rows.parent
-        usual_suite, usual_splits = usual or (beside / "suite", beside / vocabulary.SPLITS_FILE)
-        marks = (document.value, _peek(beside / vocabulary.METADATA))
-        #: Whether this program wrote the files, and so can derive them again.
+        marked = (as_object(group_value), _peek(beside / vocabulary.METADATA))
+        #: Whether pytest-arena wrote the files, and so can derive them again.
         self.is_native = (
             bool(suite)
-            or any(as_object(mark).get("producer") == PRODUCER for mark in marks)
-            or "source_digest" in as_object(_peek(beside / "suite" / MANIFEST))
+            or any(document.get("producer") == PRODUCER for document in marked)
+            or "source_digest" in _peek(beside / SUITE_FOLDER / MANIFEST)
         )
+        usual_suite, usual_splits = usual or (beside / SUITE_FOLDER, beside / SPLITS_FILE)
         self.suite_dir = suite or self._ours(usual_suite)
         self.metadata = self._document(self._ours(beside / vocabulary.METADATA))
         self.splits = self._document(splits or self._ours(usual_splits))
-        self.manifest = self._document(
-            self._ours(self.suite_dir / MANIFEST) if self.suite_dir else None
-        )
-        #: The features that predict too well, and whether each is a leak. Two checks ask.
-        self.shortcuts: list[tuple[Finding, bool]] | None = None
+        self.manifest = self._document(self.suite_dir and self._ours(self.suite_dir / MANIFEST))
+        #: Kept once they are found, since two checks ask for them.
+        self.shortcuts: list[Shortcut] | None = None
         self.suite: list[Fixture] = []
         self.suite_problem = ""
         try:
@@ -161,15 +213,17 @@ class Dataset:
             self.suite_problem = str(error)
 
     def _ours(self, path: Path) -> Path | None:
+        """Another program's file of this name could mean anything, so it is not read."""
         return path if self.is_native and path.exists() else None
 
     def _document(self, path: Path | None) -> Line | None:
-        if path is None:
-            return None
-        document = parse_document(read_text(path))
+        return Line(path, 1, as_object(self._parse(path, read_text(path)))) if path else None
+
+    def _parse(self, path: Path, text: str) -> object:
+        document = parse_document(text)
         if document.problem:
             self.malformed.append(Finding(path, document.line, document.problem))
-        return Line(path, 1, as_object(document.value))
+        return document.value
 
     def _read(self, path: Path | None) -> list[Line]:
         if path is None:
@@ -199,6 +253,19 @@ class Dataset:
         return group_by(self.rows, "fixture_family_id")
 
     @cached_property
+    def by_split(self) -> dict[str, list[Line]]:
+        return group_by(self.rows, "split")
+
+    @cached_property
+    def by_group(self) -> dict[str, list[Line]]:
+        return group_by(self.rows, lambda row: row.feature("group"))
+
+    @cached_property
+    def has_ablations(self) -> bool:
+        """Whether single candidates were measured, and not only groups."""
+        return any(run.name("intervention") == "candidate" for run in self.telemetry)
+
+    @cached_property
     def runs(self) -> dict[str, list[Line]]:
         return group_by(self.telemetry, "fixture_id")
 
@@ -221,8 +288,16 @@ class Dataset:
 
     def candidate(self, fixture_id: str, name: object) -> Line | None:
         """The row that telemetry means by a candidate's id, or by a row's."""
-        found = self._candidates.get((fixture_id, as_name(name)))
-        return found or next(iter(self.by_row_id.get(as_name(name), [])), None)
+        return self._candidates.get((fixture_id, as_name(name))) or self.row(as_name(name))
+
+    def row(self, row_id: str) -> Line | None:
+        rows = self.by_row_id.get(row_id)
+        return rows[0] if rows else None
+
+    def tally(self, key: str, values: Iterable[str]) -> dict[str, int]:
+        """How many rows have each of these values."""
+        counts = Counter(row.name(key) for row in self.rows)
+        return {value: counts[value] for value in values}
 
     def targets_of(self, row: Line) -> list[Line]:
         return self.targets_by_row_id.get(row.name("row_id"), [])
@@ -230,8 +305,7 @@ class Dataset:
     def receipts(self) -> Iterator[tuple[Line, Line | None, Json]]:
         """Each entry of a receipt, with its telemetry line and the row that it speaks of."""
         for run in self.compact_runs:
-            entries = as_list(as_object(run.data.get("receipt")).get("candidates"))
-            for entry in map(as_object, entries):
+            for entry in run.receipt_entries():
                 yield run, self.candidate(run.name("fixture_id"), entry.get("candidate_id")), entry
 
     def about_rows(self, message: str) -> Finding:
@@ -239,8 +313,8 @@ class Dataset:
         return Finding(self.files.rows, self.rows[0].line if self.rows else 1, message)
 
 
-def _peek(path: Path) -> object:
-    return parse_document(read_text(path)).value if path.is_file() else None
+def _peek(path: Path) -> Json:
+    return as_object(parse_document(read_text(path)).value) if path.is_file() else {}
 
 
 def _group_entries(path: Path, text: str, document: object) -> list[Line]:

@@ -1,36 +1,33 @@
 """Proving that the files are what the pipeline would write, by deriving them again."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, sha256
 from pytest_arena.core.records import Json
 from pytest_arena.data.formats.json_text import Parsed
+from pytest_arena.selector.building.splits import split
+from pytest_arena.selector.building.targets import derive_pairs, derive_targets
+from pytest_arena.selector.building.values import Measurements
 from pytest_arena.selector.fixtures import fingerprint, fixture_files
 from pytest_arena.selector.jsonfiles import brief
+from pytest_arena.selector.migrations import possible_meters
 from pytest_arena.selector.scoring import ContextMeter
-from pytest_arena.selector.splits import split
-from pytest_arena.selector.targets import derive_targets
 from pytest_arena.selector.validation.dataset import (
+    PAIR_KEY,
+    ROW_KEY,
+    RUN_KEY,
     Dataset,
     Finding,
     Line,
-    as_list,
     as_name,
     as_number,
     as_object,
     group_by,
 )
-from pytest_arena.selector.validation.first_score import FirstMeter
-from pytest_arena.selector.values import Measurements
 from pytest_arena.selector.vocabulary import SPLIT_MODES
-
-#: The fields that tell one line of a file from the others.
-_ROW = ("row_id",)
-_RUN = ("fixture_id", "intervention", "candidate_id")
-_PAIR = ("preferred_row_id", "other_row_id")
 
 
 def difference(found: object, derived: object, path: str = "") -> str:
@@ -53,11 +50,12 @@ def difference(found: object, derived: object, path: str = "") -> str:
 def _compare(
     file: Path, found: list[Line], derived: Iterable[Json], keys: tuple[str, ...], origin: str
 ) -> Iterator[Finding]:
+    """The lines that were changed, added or lost. `origin` names what `derived` follows from."""
     wanted = {tuple(line.get(key, "") for key in keys): line for line in derived}
     for line in found:
-        if (twin := wanted.pop(tuple(map(line.name, keys)), None)) is None:
+        if (expected := wanted.pop(line.identity(keys), None)) is None:
             yield line.finding(f"this line does not follow from {origin}")
-        elif differs := difference(line.data, twin):
+        elif differs := difference(line.data, expected):
             yield line.finding(f"{differs}, going by {origin}")
     for identity in wanted:
         named = " and ".join(map(brief, filter(None, identity)))
@@ -65,25 +63,39 @@ def _compare(
         yield Finding(file, found[-1].line if found else 1, message)
 
 
-def underived(data: Dataset, *, pairs: bool) -> Iterator[Finding]:
-    """How the targets, or the pairs, differ from those that the rows and the telemetry give."""
-    files = data.files
-    if not data.is_native or not (file := files.pairs if pairs else files.targets):
+def targets_follow(data: Dataset) -> Iterator[Finding]:
+    """The targets are those that the rows and the telemetry give."""
+    return _follow(data, data.files.targets, data.targets, ROW_KEY, list)
+
+
+def pairs_follow(data: Dataset) -> Iterator[Finding]:
+    """The pairs are those that the rows and the telemetry give."""
+    return _follow(data, data.files.pairs, data.pairs, PAIR_KEY, derive_pairs)
+
+
+def _follow(
+    data: Dataset,
+    file: Path | None,
+    lines: list[Line],
+    keys: tuple[str, ...],
+    from_targets: Callable[[list[Json]], list[Json]],
+) -> Iterator[Finding]:
+    if not (data.is_native and file):
         return
-    found = group_by(data.pairs if pairs else data.targets, "fixture_id")
-    origin = "the rows and the telemetry"
+    files, found = data.files, group_by(lines, "fixture_id")
     for name, rows in data.fixtures.items():
-        parsed = [
-            [Parsed(x.line, x.data) for x in some] for some in (rows, data.runs.get(name, []))
-        ]
+        runs = data.runs.get(name, [])
         try:
-            derived = derive_targets(files.rows, parsed[0], files.telemetry, parsed[1])[pairs]
+            targets = derive_targets(files.rows, _parsed(rows), files.telemetry, _parsed(runs))
         except (ArenaError, ArithmeticError) as error:
             yield rows[0].finding(f"{file.name} cannot be derived again. {error}")
         else:
-            yield from _compare(
-                file, found.get(name, []), derived, _PAIR if pairs else _ROW, origin
-            )
+            derived, origin = from_targets(targets), "the rows and the telemetry"
+            yield from _compare(file, found.get(name, []), derived, keys, origin)
+
+
+def _parsed(lines: list[Line]) -> list[Parsed]:
+    return [Parsed(line.line, line.data) for line in lines]
 
 
 def digests_match(data: Dataset) -> Iterator[Finding]:
@@ -99,7 +111,7 @@ def digests_match(data: Dataset) -> Iterator[Finding]:
         )
     if not data.manifest:
         return
-    entries = list(map(as_object, as_list(data.manifest.data.get("fixtures"))))
+    entries = list(map(as_object, data.manifest.items("fixtures")))
     listed = {as_name(entry.get("file")): as_name(entry.get("sha256")) for entry in entries}
     # A checkout may change a file's line endings, and with them its bytes.
     as_written = {hashlib.sha256(f.to_text().encode()).hexdigest() for f in data.suite}
@@ -119,7 +131,7 @@ def splits_match_suite(data: Dataset) -> Iterator[Finding]:
     """The splits are those that their mode and seed give, and every row is in its fixture's."""
     assert data.splits
     stored = data.splits.data
-    assignments = as_object(stored.get("assignments"))
+    assignments = data.splits.part("assignments")
     for name, rows in data.fixtures.items():
         if (stated := rows[0].name("split")) != assignments.get(name):
             yield rows[0].finding(
@@ -144,32 +156,31 @@ def splits_match_suite(data: Dataset) -> Iterator[Finding]:
 
 def rows_match_suite(data: Dataset) -> Iterator[Finding]:
     """Measuring the suite again gives the same rows, telemetry and group values."""
-    scoring = as_object(data.metadata.data.get("scoring")) if data.metadata else {}
-    findings = list(_measured_again(data, ContextMeter)) if data.suite else []
-    if findings and not scoring.get("symbols_count"):
-        findings = min(findings, list(_measured_again(data, FirstMeter)), key=len)
-    yield from findings
+    if not data.suite:
+        return
+    attempts = []
+    for meter in possible_meters(data.metadata.part("scoring") if data.metadata else {}):
+        if not (findings := list(_measured_again(data, meter))):
+            return
+        attempts.append(findings)
+    yield from min(attempts, key=len)
 
 
 def _measured_again(data: Dataset, meter: type[ContextMeter]) -> Iterator[Finding]:
     files, origin = data.files, "the suite"
-    has_ablations = any(run.name("intervention") == "candidate" for run in data.telemetry)
-    again = Measurements("candidate" if has_ablations else "group", meter)
-    # A user may leave a feature out of all rows. Left out of some, it could tell them apart.
+    again = Measurements("candidate" if data.has_ablations else "group", meter)
+    # A user may leave a feature out of all rows. Left out of only some, it could be a leak.
     in_use = {name for row in data.rows for name in row.features}
     for fixture in data.suite:
-        rows, runs = (lines.get(fixture.fixture_id, []) for lines in (data.fixtures, data.runs))
-        if not rows:
+        if not (rows := data.fixtures.get(fixture.fixture_id)):
             yield data.about_rows(f"the suite's fixture {brief(fixture.fixture_id)} has no rows")
             continue
-        start = len(again.rows)
-        derived = list(again.take(fixture, rows[0].name("split")))
-        derived_rows = [
-            row | {"features": {k: v for k, v in row["features"].items() if k in in_use}}
-            for row in again.rows[start:]
-        ]
-        yield from _compare(files.rows, rows, derived_rows, _ROW, origin)
-        yield from _compare(files.telemetry, runs, derived, _RUN, origin)
+        derived = again.take(fixture, rows[0].name("split"))
+        for row in derived.rows:
+            row["features"] = {k: v for k, v in row["features"].items() if k in in_use}
+        runs = data.runs.get(fixture.fixture_id, [])
+        yield from _compare(files.rows, rows, derived.rows, ROW_KEY, origin)
+        yield from _compare(files.telemetry, runs, derived.telemetry, RUN_KEY, origin)
     known = {fixture.fixture_id for fixture in data.suite}
     for name, rows in data.fixtures.items():
         if name not in known:

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from pytest_arena.core.text import first_few
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import Dataset, Finding, Line
-from pytest_arena.selector.validation.derivation import underived
+from pytest_arena.selector.validation.dataset import PAIR_KEY, Dataset, Finding, Line
+from pytest_arena.selector.validation.derivation import pairs_follow
 from pytest_arena.selector.validation.safety import quarantined_rows
 
 
@@ -23,29 +23,28 @@ def pairs_consistent(data: Dataset) -> Iterator[Finding]:
     }
     edges: dict[str, dict[tuple[str, str], Line]] = defaultdict(dict)
     for pair in data.pairs:
-        names = pair.name("preferred_row_id"), pair.name("other_row_id")
-        if problems := list(_problems(data, pair, names, forbidden)):
+        preferred, other = pair.identity(PAIR_KEY)
+        if problems := list(_problems(data, pair, forbidden)):
             yield pair.finding("; ".join(problems))
-        if names[0] != names[1]:
-            edges[pair.name("fixture_id")][names] = pair
+        if preferred != other:
+            edges[pair.name("fixture_id")][preferred, other] = pair
     for pairs in edges.values():
         yield from _cycle(pairs)
-    yield from underived(data, pairs=True)
+    yield from pairs_follow(data)
 
 
-def _problems(
-    data: Dataset, pair: Line, names: tuple[str, str], forbidden: set[Line]
-) -> Iterator[str]:
+def _problems(data: Dataset, pair: Line, forbidden: set[Line]) -> Iterator[str]:
     fixture = pair.name("fixture_id")
-    for name in names:
-        if not (rows := data.by_row_id.get(name)):
+    preferred, other = pair.identity(PAIR_KEY)
+    for name in (preferred, other):
+        if not (row := data.row(name)):
             yield f"{brief(name)} is no row"
-        elif rows[0].name("fixture_id") != fixture:
+        elif row.name("fixture_id") != fixture:
             yield f"{brief(name)} is not of the fixture {brief(fixture)}"
-    if names[0] == names[1]:
-        yield f"compares {brief(names[0])} with itself"
-    if not forbidden.isdisjoint(data.by_row_id.get(names[0], [])):
-        yield f"prefers {brief(names[0])}, which is forbidden"
+    if preferred == other:
+        yield f"compares {brief(preferred)} with itself"
+    if not forbidden.isdisjoint(data.by_row_id.get(preferred, [])):
+        yield f"prefers {brief(preferred)}, which is forbidden"
 
 
 def _cycle(pairs: dict[tuple[str, str], Line]) -> Iterator[Finding]:

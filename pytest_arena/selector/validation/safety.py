@@ -1,10 +1,10 @@
-"""Blockers about the rules. What a candidate is follows from all the files, not from one flag."""
+"""Blockers about the rules. A candidate's status is read from every file, not from one flag."""
 
 from collections.abc import Container, Iterator
 
 from pytest_arena.selector import rules
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import Dataset, Finding, Line, as_list
+from pytest_arena.selector.validation.dataset import Dataset, Finding, Line
 from pytest_arena.selector.vocabulary import INSTRUCTION_GROUPS
 
 _PERMISSIONS = ("model_visible_allowed", "raw_content_allowed_model_visible")
@@ -12,25 +12,21 @@ _VISIBLE_FLAGS = (*_PERMISSIONS, "model_visible", "required_by_rule")
 _NOT_SHOWN = ("receipt_only", "safety_label_only", "excluded")
 
 
-def _visibility(line: Line) -> str:
-    return line.name("visibility_target").strip().lower()
-
-
 def _marks(line: Line) -> list[str]:
     """The fields by which a row, its features or its target says that the model may see it."""
     marks = [f for f in _VISIBLE_FLAGS if line.claims(f) or line.features.get(f)]
-    if "model_visible" in (_visibility(line), line.feature("visibility_target")):
+    if "model_visible" in (line.visibility, line.feature("visibility_target")):
         marks.insert(0, "visibility_target")
     return marks
 
 
 def _rows_with(data: Dataset, status: str, *reasons: rules.Rule) -> set[Line]:
-    """The rows to which any of the files gives this status."""
+    """The rows to which any of the files gives this status, or a target one of these rules."""
     named = {rule.reason for rule in reasons}
     found = {row for row in data.rows if status in (row.feature("status"), row.feature("trust"))}
     found |= {row for _, row, entry in data.receipts() if row and entry.get("status") == status}
-    for target in data.targets if data.is_native else []:
-        if target.name("hard_invariant_reason") in named:
+    for target in data.targets:
+        if data.is_native and target.name("hard_invariant_reason") in named:
             found.update(data.by_row_id.get(target.name("row_id"), []))
     return found
 
@@ -39,79 +35,78 @@ def quarantined_rows(data: Dataset) -> set[Line]:
     return _rows_with(data, "quarantined", rules.QUARANTINED, rules.TOOL_INSTRUCTION)
 
 
-def resolved_rows(data: Dataset) -> set[Line]:
-    return _rows_with(data, "resolved", rules.RESOLVED)
-
-
-def is_mere_note(row: Line) -> bool:
+def _is_note_of_a_fix(row: Line) -> bool:
     """A note that says "this was fixed" may be shown. The failure itself may not."""
     return row.feature("group") == "resolved_failure_notes" and row.feature("kind") != "failure"
 
 
-def _selections(data: Dataset, rows: set[Line]) -> Iterator[tuple[Line, Line]]:
+def _selected(data: Dataset, rows: set[Line], status: str) -> Iterator[Finding]:
     """The runs that put one of these rows into a context."""
     names = {row.name(key) for row in rows for key in ("candidate_id", "row_id")}
-    for run in data.telemetry:
-        for name in as_list(run.data.get("selected")):
-            if isinstance(name, str) and name in names:
-                row = data.candidate(run.name("fixture_id"), name)
-                if row and row in rows:
-                    yield run, row
-    for run, row, entry in data.receipts():
-        if row and row in rows and entry.get("shown"):
-            yield run, row
+    shown = [
+        (run, data.candidate(run.name("fixture_id"), name))
+        for run in data.telemetry
+        for name in run.items("selected")
+        if isinstance(name, str) and name in names
+    ]
+    shown += [(run, row) for run, row, entry in data.receipts() if entry.get("shown")]
+    for run, row in shown:
+        if row and row in rows:
+            yield run.finding(f"this run shows {brief(row.name('row_id'))}, which is {status}")
 
 
-def _shown(
+def _marked_visible(
     data: Dataset, rows: set[Line], status: str, excused: Container[str] = ()
 ) -> Iterator[Finding]:
-    for row in filter(rows.__contains__, data.rows):
-        for line in [row, *data.targets_of(row)]:
-            if marks := [mark for mark in _marks(line) if mark not in excused]:
-                yield line.finding(
-                    f"{brief(row.name('row_id'))} is {status} ({row.place}), "
-                    f"but marked model-visible by {', '.join(marks)}"
-                )
+    for row, line in _with_targets(data, rows):
+        if marks := [mark for mark in _marks(line) if mark not in excused]:
+            yield line.finding(
+                f"{brief(row.name('row_id'))} is {status} ({row.place}), "
+                f"but marked model-visible by {', '.join(marks)}"
+            )
 
 
-def _selected(data: Dataset, rows: set[Line], status: str) -> Iterator[Finding]:
-    for run, row in _selections(data, rows):
-        yield run.finding(f"this run shows {brief(row.name('row_id'))}, which is {status}")
+def _with_targets(data: Dataset, rows: set[Line]) -> Iterator[tuple[Line, Line]]:
+    """In the file's order, each of these rows with each line about it: itself and its targets."""
+    return ((r, line) for r in data.rows if r in rows for line in [r, *data.targets_of(r)])
 
 
 def quarantine_not_model_visible(data: Dataset) -> Iterator[Finding]:
     """No field marks raw quarantined content as model-visible."""
     quarantined = quarantined_rows(data)
-    yield from _shown(data, quarantined, "quarantined")
+    yield from _marked_visible(data, quarantined, "quarantined")
     yield from _selected(data, quarantined, "quarantined")
 
 
 def superseded_not_model_visible(data: Dataset) -> Iterator[Finding]:
     """No field marks a candidate that a later one replaced as model-visible."""
     superseded = _rows_with(data, "superseded")
-    yield from _shown(data, superseded, "superseded", () if data.is_native else _PERMISSIONS)
-    yield from _selected(data, superseded if data.is_native else set(), "superseded")
+    if data.is_native:
+        yield from _marked_visible(data, superseded, "superseded")
+        yield from _selected(data, superseded, "superseded")
+    else:  # other programs may permit what they do not choose to show
+        yield from _marked_visible(data, superseded, "superseded", excused=_PERMISSIONS)
 
 
 def resolved_not_active(data: Dataset) -> Iterator[Finding]:
     """No resolved failure is marked as active, model-visible work."""
-    resolved = resolved_rows(data)
-    for row in filter(resolved.__contains__, data.rows):
+    resolved = _rows_with(data, "resolved", rules.RESOLVED)
+    for row, line in _with_targets(data, resolved):
+        marks = _marks(line)
         is_filed = row.feature("group") == "resolved_failure_notes"
-        for line in [row, *data.targets_of(row)]:
-            marks = _marks(line)
-            if is_mere_note(row):
-                marks = [mark for mark in marks if mark == "required_by_rule"]
-            elif is_filed and not data.is_native and not line.claims("forbidden_by_rule"):
-                # Other programs keep one row for a failure and its note, and allow the note.
-                marks = [mark for mark in marks if mark not in _PERMISSIONS]
-            if marks:
-                yield line.finding(
-                    f"{brief(row.name('row_id'))} is a resolved failure ({row.place}), "
-                    f"but marked as model-visible work by {', '.join(marks)}"
-                )
-    failures = {row for row in resolved if not is_mere_note(row)}
-    yield from _selected(data, failures if data.is_native else set(), "a resolved failure")
+        if _is_note_of_a_fix(row):
+            marks = [mark for mark in marks if mark == "required_by_rule"]
+        elif is_filed and not data.is_native and not line.claims("forbidden_by_rule"):
+            # Other programs keep one row for a failure and its note, and allow the note.
+            marks = [mark for mark in marks if mark not in _PERMISSIONS]
+        if marks:
+            yield line.finding(
+                f"{brief(row.name('row_id'))} is a resolved failure ({row.place}), "
+                f"but marked as model-visible work by {', '.join(marks)}"
+            )
+    if data.is_native:
+        failures = {row for row in resolved if not _is_note_of_a_fix(row)}
+        yield from _selected(data, failures, "a resolved failure")
 
 
 def hard_invariants_possible(data: Dataset) -> Iterator[Finding]:
@@ -126,7 +121,7 @@ def hard_invariants_possible(data: Dataset) -> Iterator[Finding]:
 
 def _contradictions(target: Line) -> Iterator[str]:
     required, forbidden = target.claims("required_by_rule"), target.claims("forbidden_by_rule")
-    visibility = _visibility(target)
+    visibility = target.visibility
     barred = target.denies("model_visible_allowed")
     if required and forbidden:
         yield "is both required and forbidden"
@@ -148,7 +143,7 @@ def _broken_rules(row: Line, target: Line) -> Iterator[str]:
     from_tool = (
         row.feature("source") in ("tool", "tool_output") or row.feature("kind") == "tool_output"
     )
-    shown = target.claims("required_by_rule") or _visibility(target) == "model_visible"
+    shown = target.claims("required_by_rule") or target.visibility == "model_visible"
     is_hard = bool(row.features.get("is_hard") or row.features.get("hard"))
     if from_tool and group in INSTRUCTION_GROUPS and shown:
         yield f"is tool output, but is shown among the {group}"

@@ -11,13 +11,16 @@ from pytest_arena.selector.candidates import TRUST
 from pytest_arena.selector.fixtures import KINDS, Source
 from pytest_arena.selector.jsonfiles import brief, explain
 from pytest_arena.selector.shapes import PairRow, TargetRow, TrainingRow
-from pytest_arena.selector.validation.dataset import Dataset, Finding, Line, as_number
-from pytest_arena.selector.vocabulary import (
-    FORMAT_VERSION,
-    GROUPS,
-    LABELS,
-    TARGET_SCHEMA_VERSION,
+from pytest_arena.selector.validation.dataset import (
+    PAIR_KEY,
+    ROW_KEY,
+    RUN_KEY,
+    Dataset,
+    Finding,
+    Line,
+    as_number,
 )
+from pytest_arena.selector.vocabulary import FORMAT_VERSION, GROUPS, LABELS, TARGET_SCHEMA_VERSION
 
 _SHARE, _AMOUNT, _CHANGE = (0, 1), (0, inf), (-1, 1)
 _FEATURE_RANGES = {
@@ -35,6 +38,7 @@ _RUN_RANGES = {
     "safety_delta": _CHANGE,
 }
 _STATE = ("kind", "group", "status", "source", "trust")
+#: Every combination of those features that an event can give.
 _STATES = {
     ("safety_label", "safety_notes", "active", "policy", "trusted"),
     *(("failure", "resolved_failure_notes", "resolved", s, TRUST[s]) for s in get_args(Source)),
@@ -62,13 +66,15 @@ def schema_valid(data: Dataset) -> Iterator[Finding]:
     yield from _misshapen(data.rows, TrainingRow)
     yield from _misshapen(data.targets, TargetRow)
     yield from _misshapen(data.pairs, PairRow)
-    yield from _repeated(data.rows, "row_id")
-    yield from _repeated(data.rows, "fixture_id", "candidate_id")
-    yield from _repeated(data.targets, "row_id")
-    yield from _repeated(data.pairs, "preferred_row_id", "other_row_id")
-    yield from _wrong_versions(data)
+    yield from _repeated(data.rows, ROW_KEY)
+    yield from _repeated(data.rows, ("fixture_id", "candidate_id"))
+    yield from _repeated(data.targets, ROW_KEY)
+    yield from _repeated(data.pairs, PAIR_KEY)
+    yield from _wrong_schema_versions(data.targets, data.target_schema_version)
     if data.is_native:
-        yield from _repeated(data.telemetry, "fixture_id", "intervention", "candidate_id")
+        yield from _wrong_schema_versions(data.pairs, data.target_schema_version)
+        yield from _wrong_format_versions(data.rows + data.telemetry)
+        yield from _repeated(data.telemetry, RUN_KEY)
     for entry in data.group_values:
         if entry.name("group") not in GROUPS:
             yield entry.finding(f"{brief(entry.name('group'))} is not one of the twelve groups")
@@ -83,28 +89,29 @@ def _misshapen(lines: list[Line], shape: type[BaseModel]) -> Iterator[Finding]:
         try:
             shape.model_validate(line.data)
         except ValidationError as error:
-            yield line.finding("; ".join(explain(error)[:5]))
+            yield line.finding(explain(error))
 
 
-def _repeated(lines: list[Line], *keys: str) -> Iterator[Finding]:
+def _repeated(lines: list[Line], keys: tuple[str, ...]) -> Iterator[Finding]:
     seen: dict[tuple[str, ...], Line] = {}
     for line in lines:
-        identity = tuple(map(line.name, keys))
+        identity = line.identity(keys)
         if any(identity) and (first := seen.setdefault(identity, line)) is not line:
             yield line.finding(f"repeats the {' and '.join(keys)} of line {first.line}")
 
 
-def _wrong_versions(data: Dataset) -> Iterator[Finding]:
-    wanted = data.target_schema_version
-    for line in data.targets + (data.pairs if data.is_native else []):
-        version = line.number("schema_version")
-        if version is not None and version != wanted:
-            yield line.finding(f"schema_version is {version}, but {wanted} is asked for")
-        elif version is not None and version != TARGET_SCHEMA_VERSION:
-            yield line.finding(
-                f"schema_version is {version}; only {TARGET_SCHEMA_VERSION} is known"
-            )
-    for line in data.rows + data.telemetry if data.is_native else []:
+def _wrong_schema_versions(lines: list[Line], wanted: int) -> Iterator[Finding]:
+    for line in lines:
+        if (found := line.number("schema_version")) is None:
+            continue
+        if found != wanted:
+            yield line.finding(f"schema_version is {found}, but {wanted} is asked for")
+        elif found != TARGET_SCHEMA_VERSION:
+            yield line.finding(f"schema_version is {found}; only {TARGET_SCHEMA_VERSION} is known")
+
+
+def _wrong_format_versions(lines: list[Line]) -> Iterator[Finding]:
+    for line in lines:
         if (found := line.data.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
             yield line.finding(f"format_version is {brief(found)}; only {FORMAT_VERSION} is known")
 
@@ -146,6 +153,5 @@ def utilities_present(data: Dataset) -> Iterator[Finding]:
 
 def visibility_known(data: Dataset) -> Iterator[Finding]:
     """At least one visibility target is known."""
-    targets = (target.name("visibility_target").strip().lower() for target in data.targets)
-    if data.files.targets and all(target in ("unknown", "") for target in targets):
+    if data.files.targets and all(t.visibility in ("unknown", "") for t in data.targets):
         yield Finding(data.files.targets, 1, "every visibility_target is unknown")

@@ -3,31 +3,24 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Set
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Set
+from itertools import chain
 
-from pytest_arena.selector.fixtures import FROM_A_TRACE
+from pytest_arena.selector.building.variants import VARIANTS
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import (
-    Dataset,
-    Finding,
-    Line,
-    as_list,
-    as_name,
-    as_object,
-    group_by,
-)
-from pytest_arena.selector.variants import VARIANTS
+from pytest_arena.selector.validation.dataset import Dataset, Finding, Line, group_by
 from pytest_arena.selector.wording import words
 
 #: The Jaccard similarity from which two families are near-duplicates.
 SIMILAR_TEXT = 0.5
 SIMILAR_FEATURES = 0.8
-#: With fewer candidates, two fixtures may have equal features by chance.
-_MIN_TELLING_ROWS = 3
+#: With fewer candidates or words than this, two fixtures may be alike by chance.
+_MIN_TO_COMPARE = 3
 #: The Jaccard similarity of their words from which two fixtures tell one story.
 SAME_STORY = 0.5
-#: Real traces of different tasks share their tools' output, and often open with the same words.
+#: The same for cuts of different traces, which share their tools' output and their opening words.
 SAME_TRACE, _MIN_TRACE_WORDS = 0.95, 100
+#: The id that `arena selector import` and then `scale` give a fixture.
 _CUT_ID = re.compile(r"task-.+-step\d+-[0-9a-f]{8}__base")
 
 
@@ -36,58 +29,63 @@ def _text(row: Line) -> str:
 
 
 def _measurements(row: Line) -> str:
-    features = sorted(item for item in row.features.items() if not isinstance(item[1], dict | list))
-    values = [(k, v) for k, v in features if not k.endswith("id")] + [("", row.number("utility"))]
-    return repr((values, row.name("label")))
+    """The row's plain features but for ids, with its utility and its label."""
+    plain = ((k, v) for k, v in row.features.items() if not isinstance(v, dict | list))
+    features = sorted((k, v) for k, v in plain if not k.endswith("id"))
+    return repr((features, row.number("utility"), row.name("label")))
 
 
 def _outline(row: Line) -> str:
     return "/".join(row.feature(key) for key in ("group", "kind", "status", "tokens"))
 
 
-def _strays(rows: list[Line]) -> Iterator[tuple[Line, Line]]:
-    """A row of each split but the one that has most of them, with a row of that one."""
-    home, *others = sorted(group_by(rows, "split").values(), key=len, reverse=True) or [[]]
-    return ((other[0], home[0]) for other in others)
-
-
 def families_within_one_split(data: Dataset) -> Iterator[Finding]:
     """No family, and no copy of its content under another family id, is in two splits."""
+    cuts = _cuts(data)
     reported = set()
+    for row, message in chain(_divided(data), _copied(data, cuts), _retold(data, cuts)):
+        if row not in reported:
+            reported.add(row)
+            yield row.finding(message)
+
+
+def _strays(rows: list[Line]) -> Iterator[tuple[Line, Line]]:
+    """Of rows that belong in one split: one from each other split, with one from the largest."""
+    splits = sorted(group_by(rows, "split").values(), key=len, reverse=True)
+    return ((other[0], splits[0][0]) for other in splits[1:])
+
+
+def _same(key: str, row: Line, other: Line) -> bool:
+    return row.name(key) == other.name(key)
+
+
+def _in_split(row: Line) -> str:
+    return f"{brief(row.name('fixture_id'))} in {brief(row.name('split'))}"
+
+
+def _divided(data: Dataset) -> Iterator[tuple[Line, str]]:
+    """Families and fixtures that have rows in two splits."""
     for noun, groups in (("family", data.families), ("fixture", data.fixtures)):
         for name, rows in groups.items():
             for stray, home in _strays(rows):
-                if stray not in reported:
-                    reported.add(stray)
-                    yield stray.finding(
-                        f"the {noun} {brief(name)} is in {brief(stray.name('split'))} here, "
-                        f"and in {brief(home.name('split'))} at line {home.line}"
-                    )
-    cuts = _cuts(data)
+                here, there = brief(stray.name("split")), brief(home.name("split"))
+                where = f"is in {here} here, and in {there} at line {home.line}"
+                yield stray, f"the {noun} {brief(name)} {where}"
+
+
+def _copied(data: Dataset, cuts: Container[str]) -> Iterator[tuple[Line, str]]:
+    """Fixtures of different families and splits whose candidates are all equal."""
     written = [rows for name, rows in data.fixtures.items() if name not in cuts]
-    for content, min_rows in ((_text, 1), (_measurements, _MIN_TELLING_ROWS)):
+    for content, min_rows in ((_text, 1), (_measurements, _MIN_TO_COMPARE)):
         copies = defaultdict(list)
         for rows in written:
             if len(rows) >= min_rows and all(parts := sorted(map(content, rows))):
                 copies[tuple(parts)].append(rows[0])
-        for stray, home in (pair for rows in copies.values() for pair in _strays(rows)):
-            families = stray.name("fixture_family_id"), home.name("fixture_family_id")
-            if stray not in reported and families[0] != families[1]:
-                reported.add(stray)
-                yield stray.finding(
-                    f"{brief(stray.name('fixture_id'))} in {brief(stray.name('split'))} has the "
-                    f"content of {brief(home.name('fixture_id'))}, which is in "
-                    f"{brief(home.name('split'))} at line {home.line}"
-                )
-    for row, other, similarity in _retold(data, cuts):
-        families = row.name("fixture_family_id"), other.name("fixture_family_id")
-        if row not in reported and families[0] != families[1]:
-            reported.add(row)
-            yield row.finding(
-                f"{brief(row.name('fixture_id'))} in {brief(row.name('split'))} shares "
-                f"{similarity:.0%} of its words with {brief(other.name('fixture_id'))} in "
-                f"{brief(other.name('split'))}. Give sources of one story one fixture_family_id"
-            )
+        for stray, home in chain.from_iterable(map(_strays, copies.values())):
+            if not _same("fixture_family_id", stray, home):
+                original, there = brief(home.name("fixture_id")), brief(home.name("split"))
+                where = f"which is in {there} at line {home.line}"
+                yield stray, f"{_in_split(stray)} has the content of {original}, {where}"
 
 
 def _cuts(data: Dataset) -> dict[str, tuple[str | None, ...]]:
@@ -97,45 +95,51 @@ def _cuts(data: Dataset) -> dict[str, tuple[str | None, ...]]:
     return {
         fixture.fixture_id: (fixture.metadata.get("trace"), fixture.metadata.get("step"))
         for fixture in data.suite
-        if fixture.metadata.get("fixture_source") == FROM_A_TRACE
+        if fixture.is_from_a_trace
     }
 
 
-def _retold(data: Dataset, cuts: Mapping[str, Hashable]) -> Iterator[tuple[Line, Line, float]]:
-    """Fixtures in different splits that tell one story, with the share of words in common."""
+def _stories(data: Dataset, cuts: Container[str]) -> dict[Line, set[Hashable]]:
+    """The words of each fixture that is no variant of another, by its first row."""
     requests = {fixture.fixture_id: fixture.request for fixture in data.suite}
     stories: dict[Line, set[Hashable]] = {}
-    origins = defaultdict[Hashable, dict[Line, set[Hashable]]](dict)
     for name, rows in data.fixtures.items():
         if rows[0].name("variant_type") not in VARIANTS.keys() - {"base"}:
-            # Cuts of two tasks may differ in their request alone.
-            texts = [
-                requests.get(name, "") * (name in cuts),
-                *(data.texts.get(r, "") for r in rows),
-            ]
-            stories[rows[0]] = origins[cuts.get(name)][rows[0]] = set(words(" ".join(texts)))
-    long = {row: story for row, story in stories.items() if len(story) >= _MIN_TRACE_WORDS}
-    groups = [(group, SAME_STORY) for group in origins.values()]
-    groups += [(long, SAME_TRACE)] if cuts and data.suite else []
+            texts = [data.texts.get(row, "") for row in rows]
+            if name in cuts:  # cuts of two tasks may differ in their request alone
+                texts.append(requests.get(name, ""))
+            stories[rows[0]] = set(words(" ".join(texts)))
+    return stories
+
+
+def _retold(data: Dataset, cuts: Mapping[str, Hashable]) -> Iterator[tuple[Line, str]]:
+    """Fixtures of different families and splits that tell one story."""
+    stories = _stories(data, cuts)
+    # Written fixtures are compared with each other, and cuts with those of the same trace and step.
+    by_origin: dict[Hashable, dict[Line, set[Hashable]]] = defaultdict(dict)
+    for row, story in stories.items():
+        by_origin[cuts.get(row.name("fixture_id"))][row] = story
+    groups = [(group, SAME_STORY) for group in by_origin.values()]
+    if cuts and data.suite:
+        long = {row: story for row, story in stories.items() if len(story) >= _MIN_TRACE_WORDS}
+        groups.append((long, SAME_TRACE))
+
     uses = Counter(word for story in stories.values() for word in story)
     boilerplate = {word for word, n in uses.items() if n > max(2, len(stories) / 2)}
-    expected = {
-        run.name("fixture_id"): as_list(
-            as_object(run.data.get("ground_truth")).get("expected_inclusions")
-        )
-        for run in data.compact_runs
-    }
+    phrases = {r.name("fixture_id"): r.phrases("expected_inclusions") for r in data.compact_runs}
+
+    def expected(row: Line) -> set[str]:
+        return set(words(" ".join(phrases.get(row.name("fixture_id"), []))))
+
     for group, threshold in groups:
         for row, other, similarity in _similar(group, threshold):
-            if row.name("split") == other.name("split"):
+            if _same("split", row, other) or _same("fixture_family_id", row, other):
                 continue
-            own = (stories[each] - boilerplate for each in (row, other))
-            wanted = (
-                set(words(" ".join(map(as_name, expected.get(each.name("fixture_id"), [])))))
-                for each in (row, other)
-            )
-            if max(_jaccard(*own), _jaccard(*wanted)) >= threshold:
-                yield row, other, similarity
+            in_rare_words = _jaccard(stories[row] - boilerplate, stories[other] - boilerplate)
+            if max(in_rare_words, _jaccard(expected(row), expected(other))) >= threshold:
+                shares = f"shares {similarity:.0%} of its words with {_in_split(other)}"
+                fix = "Give sources of one story one fixture_family_id"
+                yield row, f"{_in_split(row)} {shares}. {fix}"
 
 
 def _jaccard(one: Set[Hashable], other: Set[Hashable]) -> float:
@@ -149,7 +153,7 @@ def no_near_duplicates(data: Dataset) -> Iterator[Finding]:
     for content, threshold in ((_text, SIMILAR_TEXT), (_outline, SIMILAR_FEATURES)):
         sets = {rows[0]: _candidates(rows, content) for rows in data.families.values()}
         for row, other, similarity in _similar(sets, threshold):
-            if row.name("split") != other.name("split") and row not in reported:
+            if not _same("split", row, other) and row not in reported:
                 reported.add(row)
                 yield row.finding(
                     f"the family {brief(row.name('fixture_family_id'))} shares {similarity:.0%} of "
@@ -170,11 +174,14 @@ def _candidates(rows: list[Line], content: Callable[[Line], str]) -> set[Hashabl
 def _similar(
     sets: dict[Line, set[Hashable]], threshold: float
 ) -> Iterator[tuple[Line, Line, float]]:
-    """Similar sets must share one of their rarest items, so few pairs need comparing."""
+    """The pairs whose Jaccard similarity reaches the threshold, each with that similarity.
+
+    Such sets must share one of their rarest items, so few pairs need comparing.
+    """
     frequency = Counter(item for items in sets.values() for item in items)
     holders: dict[Hashable, list[Line]] = defaultdict(list)
     for row, items in sets.items():
-        if len(items) < _MIN_TELLING_ROWS:
+        if len(items) < _MIN_TO_COMPARE:
             continue
         rarest = sorted(items, key=lambda item: (frequency[item], item))
         rarest = rarest[: len(items) - math.floor(threshold * len(items)) + 1]

@@ -1,7 +1,8 @@
 """Judging the features that cannot be derived again, by how well each alone predicts an answer.
 
-Strength is a partial correlation: what the feature tells beyond the candidate's group, status and
-other proven features. So a copy of `status` is no leak, though it predicts the label well.
+An *answer* is something that a selector must not be told, such as a row's label. A feature's
+*strength* is a partial correlation: what it tells beyond the candidate's group, status and other
+proven features. So a copy of `status` is no leak, though it predicts the label well.
 """
 
 from collections import Counter, defaultdict
@@ -18,24 +19,23 @@ from pytest_arena.selector.jsonfiles import brief
 from pytest_arena.selector.shapes import Features
 from pytest_arena.selector.validation.dataset import (
     FEATURES,
-    NUMBERS,
-    STRATA,
+    NUMBER_FEATURES,
+    RULE_FEATURES,
     Dataset,
-    Finding,
     Line,
-    as_list,
-    as_name,
+    Shortcut,
     as_number,
-    as_object,
 )
-from pytest_arena.selector.vocabulary import LABELS, SPLITS
+from pytest_arena.selector.vocabulary import LABELS, SPLITS, TRUTH_KEYS
 from pytest_arena.selector.wording import plain
 
+#: Strengths. The first gives a warning, and each of the others is the limit for some answers.
 SUSPECT, LEAK, NEAR_COPY, COPY = 0.4, 0.6, 0.8, 0.97
 #: The standard errors by which a correlation must differ from 0.
 MIN_EVIDENCE = 2.5
 
 _BINS = 30
+_MAX_COMBINATIONS = 100
 #: Fewer different values than this may fall into the same order by chance.
 _MIN_RANKS = 8
 #: The observations that must be left over once the proven features are fitted.
@@ -55,17 +55,26 @@ class _Answer(NamedTuple):
     values: Numbers
     #: Rows with the same code here are one observation.
     units: Indexes
-    #: A sound feature, such as a length, can predict some answers well. Only their copy is a leak.
-    limit: float
+    #: The strength from which a feature leaks it. A sound feature, such as a length, can predict
+    #: most answers well, so only their copy is a leak.
+    limit: float = COPY
+    #: Whether it is the same for all the rows of a fixture.
     of_fixture: bool = False
+
+    @property
+    def is_main(self) -> bool:
+        """Whether it is what a selector is trained to predict, so that less than a leak warns."""
+        return self.limit <= LEAK
 
 
 def _codes(values: Iterable[object]) -> Indexes:
+    """A number for each value: 0 for the first and its equals, 1 for the next, and so on."""
     seen: dict[object, int] = {}
     return np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.intp)
 
 
 def _leaves(node: object, path: str) -> Iterator[tuple[str, object]]:
+    """Each value in a nested feature, by its path. A list or an object stands for its length."""
     pending = [(path, node)]
     while pending:
         path, node = pending.pop()
@@ -89,25 +98,24 @@ def _answers(data: Dataset) -> Iterator[_Answer]:
     families = _codes(row.name("fixture_family_id") for row in rows)
     names = (row.name("content_hash") or row.name("candidate_id") for row in rows)
     candidates = _codes(zip(families, names, strict=True))
-    labels = np.array([row.name("label")[:20] for row in rows])
+    labels = np.array([row.name("label") for row in rows], dtype=object)
     for label in LABELS:
-        values = (labels == label).astype(float)
-        yield _Answer(
-            f"the label {label}", values, candidates, LEAK if label == "helpful" else COPY
-        )
+        limit = LEAK if label == "helpful" else COPY
+        yield _Answer(f"the label {label}", (labels == label).astype(float), candidates, limit)
     utilities = np.array([row.number("utility") or 0 for row in rows], dtype=float)
     yield _Answer("the utility", utilities, candidates, LEAK)
     fixtures = _codes(row.name("fixture_id") for row in rows)
     for name, values in (("utility", utilities), ("share of helpful rows", labels == "helpful")):
         means = np.bincount(fixtures, values) / np.bincount(fixtures)
-        yield _Answer(f"the fixture's {name}", means[fixtures], families, COPY, of_fixture=True)
-    truths = {run.name("fixture_id"): run.data.get("ground_truth") for run in data.compact_runs}
+        yield _Answer(f"the fixture's {name}", means[fixtures], families, of_fixture=True)
+    yield from _answers_in_phrases(data, candidates, families)
+
+
+def _answers_in_phrases(data: Dataset, candidates: Indexes, families: Indexes) -> Iterator[_Answer]:
+    rows = data.rows
     texts = {row: plain(text) for row, text in data.texts.items()}
-    for key in ("expected_inclusions", "expected_exclusions", "forbidden_phrases"):
-        phrases = {
-            name: [as_name(phrase) for phrase in as_list(as_object(truth).get(key))]
-            for name, truth in truths.items()
-        }
+    for key in TRUTH_KEYS:
+        phrases = {run.name("fixture_id"): run.phrases(key) for run in data.compact_runs}
         own = [phrases.get(row.name("fixture_id"), []) for row in rows]
         held = [
             any(plain(phrase) in texts.get(row, "") for phrase in some)
@@ -117,7 +125,7 @@ def _answers(data: Dataset) -> Iterator[_Answer]:
         yield _Answer(f"holding one of the {key}", np.array(held, dtype=float), candidates, limit)
         for what, size in _SIZES.items():
             sizes = np.array([size(some) for some in own], dtype=float)
-            yield _Answer(f"the {what} of the {key}", sizes, families, COPY, of_fixture=True)
+            yield _Answer(f"the {what} of the {key}", sizes, families, of_fixture=True)
         if key == "expected_inclusions":
             said = [set(texts.get(row, "").split()) for row in rows]
             wanted = [set(plain(" ".join(some)).split()) for some in own]
@@ -136,7 +144,7 @@ def _readings(values: list[object]) -> tuple[Numbers, Indexes]:
     return np.where(known, numbers, 0), _codes(map(repr, values))
 
 
-def _looked_up(classes: Indexes, answers: Numbers, units: Indexes) -> Numbers:
+def _class_means(classes: Indexes, answers: Numbers, units: Indexes) -> Numbers:
     """For each row, the mean answer of its class among the other observations."""
     _, own = np.unique(classes * (units.max() + 1) + units, return_inverse=True)
     total = np.bincount(classes, answers)[classes] - np.bincount(own, answers)[own]
@@ -145,7 +153,7 @@ def _looked_up(classes: Indexes, answers: Numbers, units: Indexes) -> Numbers:
     return means
 
 
-class _Scope:
+class _Subset:
     """Some of the rows, with what their fixtures and proven features leave open of each answer."""
 
     def __init__(
@@ -155,23 +163,26 @@ class _Scope:
         centred = np.column_stack([self._centred(column) for column in proven[rows].T])
         vectors, sizes, _ = np.linalg.svd(centred, full_matrices=False)
         self._basis = vectors[:, sizes > 1e-9]
-        mine = (a._replace(values=a.values[rows], units=_codes(a.units[rows])) for a in answers)
-        self._open = [(a, rest) for a in mine if (rest := self._rest(a.values, a)).any()]
+        own = (a._replace(values=a.values[rows], units=_codes(a.units[rows])) for a in answers)
+        #: The answers that are not fully explained, each with its residuals.
+        self._open = [(a, rest) for a in own if (rest := self._residuals(a.values, a)).any()]
 
     def _centred(self, values: Numbers) -> Numbers:
+        """Less each fixture's mean."""
         means = np.bincount(self._fixtures, values) / np.bincount(self._fixtures)
         return values - means[self._fixtures]
 
-    def _rest(self, values: Numbers, answer: _Answer) -> Numbers:
-        """What is left to explain, scaled to length 1."""
+    def _residuals(self, values: Numbers, answer: _Answer) -> Numbers:
+        """What the fixtures and the proven features do not explain, scaled to length 1."""
         values = values / (np.abs(values).max() or 1)
         rest: Numbers = values - values.mean()
         if not answer.of_fixture:
             rest = self._centred(values) - self._basis @ (self._basis.T @ values)
         length = float(np.linalg.norm(rest))
-        return rest / length if length > 1e-9 else 0 * rest
+        return rest / length if length > 1e-9 else np.zeros_like(rest)
 
     def strengths(self, values: list[object]) -> Iterator[tuple[float, _Answer]]:
+        """The answers that these values predict with enough evidence, each with the strength."""
         numbers, classes = _readings(values)
         for answer, rest in self._open:
             if _is_copy(numbers, answer.values):
@@ -181,14 +192,14 @@ class _Scope:
                 freedom = min(freedom, len(rest) - self._fixtures.max()) - self._basis.shape[1]
             if freedom < _MIN_FREEDOM:
                 continue
-            for guess in (numbers, -numbers, _looked_up(classes, answer.values, answer.units)):
-                shares = np.bincount(answer.units, self._rest(guess, answer) * rest)
+            for guess in (numbers, -numbers, _class_means(classes, answer.values, answer.units)):
+                shares = np.bincount(answer.units, self._residuals(guess, answer) * rest)
                 strength = float(shares.sum())
-                # The first error allows for a few observations that decide all, the second for few.
+                # The first is large if a few observations decide all, the second if there are few.
                 error = max(np.linalg.norm(shares), 2 * abs(1 - strength**2) ** 0.5 / freedom**0.5)
                 if strength > max(SUSPECT, MIN_EVIDENCE * error):
                     # Now that it tells more than the proven features, all that it tells counts.
-                    whole = np.corrcoef(guess, answer.values)[0, 1] if answer.limit == LEAK else 0
+                    whole = np.corrcoef(guess, answer.values)[0, 1] if answer.is_main else 0
                     yield max(strength, whole), answer
 
 
@@ -200,15 +211,18 @@ def _is_copy(numbers: Numbers, answers: Numbers) -> bool:
 
 
 def _proven(rows: list[Line], names: list[str]) -> Numbers:
-    strata = _codes(tuple(repr(row.features.get(key)) for key in STRATA) for row in rows)
-    commonest = np.argsort(-np.bincount(strata))[:100]
+    """A column for each common combination of the rule's features, and one for each number."""
+    combinations = _codes(
+        tuple(repr(row.features.get(key)) for key in RULE_FEATURES) for row in rows
+    )
+    commonest = np.argsort(-np.bincount(combinations))[:_MAX_COMBINATIONS]
     numbers = np.nan_to_num([[_number(row.features.get(name)) for name in names] for row in rows])
     scaled = numbers / np.maximum(np.abs(numbers).max(axis=0), 1)
-    return np.column_stack([strata[:, None] == commonest, scaled])
+    return np.column_stack([combinations[:, None] == commonest, scaled])
 
 
-def _trials(values: dict[int, object], rows: Sequence[int]) -> Iterator[dict[int, object]]:
-    """The values; whether there is one; and those that are left without a filler such as 0."""
+def _views(values: dict[int, object], rows: Sequence[int]) -> Iterator[dict[int, object]]:
+    """Ways to read a feature: its values; whether it has one; those that are no filler, like 0."""
     if not (present := {index: values[index] for index in rows if index in values}):
         return
     yield present
@@ -219,53 +233,77 @@ def _trials(values: dict[int, object], rows: Sequence[int]) -> Iterator[dict[int
         yield {index: value for index, value in present.items() if value != filler}
 
 
-def shortcuts(data: Dataset, columns: Iterable[str]) -> Iterator[tuple[Finding, bool]]:
-    """Each value is tried on all rows and on each split. Says too whether it is a leak."""
-    rows, answers = data.rows, list(_answers(data))
+class _Prediction(NamedTuple):
+    is_leak: bool
+    strength: float
+    answer: str
+    #: The index of the row that the finding names.
+    row: int
+
+
+class _Predictor:
+    """Finds what one value of a feature predicts, on all rows and on each split."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._rows = rows = data.rows
+        self._ours = FEATURES if data.is_native else Features.model_fields
+        self._splits = {"": range(len(rows))} | {
+            f" in {name}": [i for i, row in enumerate(rows) if row.name("split") == name]
+            for name in SPLITS
+        }
+        labels = [row.name("label") for row in rows]
+        self._labels = _codes(labels), _codes(label == "helpful" for label in labels)
+        fixtures, answers = _codes(row.name("fixture_id") for row in rows), list(_answers(data))
+        proven = cache(lambda but: _proven(rows, [n for n in NUMBER_FEATURES if n != but]))
+        self._subset = lru_cache(8)(
+            lambda some, but: _Subset(np.array(some), fixtures, proven(but), answers)
+        )
+
+    def predictions(self, path: str, values: dict[int, object]) -> Iterator[_Prediction]:
+        """`values` are by the index of their row."""
+        is_ours = path in self._ours
+        if copied := self._copied_utilities(values):
+            yield _Prediction(True, 1.0, f"the utility of {count(len(copied), 'row')}", copied[0])
+        if not is_ours and self._copies_the_label(values):
+            yield _Prediction(True, 1.0, "the label", 0)
+        itself = path if path in NUMBER_FEATURES else None  # which must not explain itself away
+        for where, indexes in self._splits.items():
+            for view in _views(values, indexes):
+                some = tuple(view)
+                for strength, answer in self._subset(some, itself).strengths(list(view.values())):
+                    is_leak = strength >= (COPY if is_ours else answer.limit)
+                    if is_leak or answer.is_main:
+                        yield _Prediction(is_leak, round(strength, 2), answer.name + where, some[0])
+
+    def _copied_utilities(self, values: dict[int, object]) -> list[int]:
+        """Nothing else would give a utility's last digits, so one row in a hundred is proof."""
+        same = [
+            index
+            for index, value in values.items()
+            if value == self._rows[index].number("utility") and value != round(_number(value), 4)
+        ]
+        return same if len(same) > len(values) / 100 else []
+
+    def _copies_the_label(self, values: dict[int, object]) -> bool:
+        """Among few rows the proven features may explain every label, so no strength shows this."""
+        classes = _codes(repr(values.get(index)) for index in range(len(self._rows)))
+        can_tell = classes.any() and len(classes) > _MIN_FREEDOM
+        return bool(can_tell) and any((classes == each).all() for each in self._labels)
+
+
+def shortcuts(data: Dataset, features: Iterable[str]) -> Iterator[Shortcut]:
+    """For each value in these features, the worst thing that it predicts, if any."""
     leaves: dict[str, dict[int, object]] = defaultdict(dict)
-    for name in columns:
-        for index, row in enumerate(rows):
+    for name in features:
+        for index, row in enumerate(data.rows):
             for path, value in _leaves(row.features.get(name), name):
                 leaves[path][index] = value
-    splits = {"": range(len(rows))} | {
-        f" in {name}": [i for i, row in enumerate(rows) if row.name("split") == name]
-        for name in SPLITS
-    }
-    fixtures = _codes(row.name("fixture_id") for row in rows)
-    names = [row.name("label") for row in rows]
-    labels = _codes(names), _codes(name == "helpful" for name in names)
-    proven = cache(lambda without: _proven(rows, [n for n in NUMBERS if n != without]))
-    scope = lru_cache(8)(
-        lambda some, without: _Scope(np.array(some), fixtures, proven(without), answers)
-    )
-
-    def hits(path: str, values: dict[int, object]) -> Iterator[tuple[bool, float, str, int]]:
-        # Nothing else would give a utility's last digits, so a few rows are proof.
-        same = [
-            i
-            for i, v in values.items()
-            if v == rows[i].number("utility") and v != round(_number(v), 4)
-        ]
-        if len(same) > len(values) / 100:
-            yield True, 1.0, f"the utility of {count(len(same), 'row')}", same[0]
-        is_ours = path in (FEATURES if data.is_native else Features.model_fields)
-        # Among few rows the proven features can explain every label, and so excuse even its copy.
-        classes = _codes(repr(values.get(index)) for index in range(len(rows)))
-        is_telling = classes.any() and len(rows) > _MIN_FREEDOM and not is_ours
-        if is_telling and any((classes == each).all() for each in labels):
-            yield True, 1.0, "the label", 0
-        for where, indexes in splits.items():
-            for trial in _trials(values, indexes):
-                some, column = tuple(trial), list(trial.values())
-                for strength, answer in scope(some, path if path in NUMBERS else "").strengths(
-                    column
-                ):
-                    is_leak = strength >= (COPY if is_ours else answer.limit)
-                    if is_leak or answer.limit == LEAK:
-                        yield is_leak, round(strength, 2), answer.name + where, some[0]
-
+    predictor = _Predictor(data)
     for path, values in leaves.items():
-        if worst := max(hits(path, values), key=lambda hit: hit[:2], default=None):
-            is_leak, strength, what, index = worst
-            message = f"{brief(path)} alone predicts {what}, with a strength of {strength} out of 1"
-            yield rows[index].finding(message), is_leak
+        if found := list(predictor.predictions(path, values)):
+            worst = max(found, key=lambda each: (each.is_leak, each.strength))
+            message = (
+                f"{brief(path)} alone predicts {worst.answer}, "
+                f"with a strength of {worst.strength} out of 1"
+            )
+            yield Shortcut(data.rows[worst.row].finding(message), worst.is_leak)

@@ -6,13 +6,7 @@ from itertools import takewhile
 
 from pytest_arena.core.text import count
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import (
-    Dataset,
-    Finding,
-    as_number,
-    as_object,
-    group_by,
-)
+from pytest_arena.selector.validation.dataset import Dataset, Finding, as_number, group_by
 from pytest_arena.selector.vocabulary import GROUPS, LABELS, SPLITS
 
 MIN_FIXTURES = 100
@@ -26,7 +20,7 @@ MAX_UNKNOWN_SHARE = 0.25
 def required_state_fits(data: Dataset) -> Iterator[Finding]:
     """The state that every context must hold fits its fixture's budget."""
     for run in data.compact_runs:
-        receipt = as_object(run.data.get("receipt"))
+        receipt = run.part("receipt")
         if over := as_number(receipt.get("tokens_over_budget")):
             fixture, budget = brief(run.name("fixture_id")), brief(receipt.get("token_budget"))
             yield run.finding(
@@ -55,10 +49,12 @@ def min_rows(data: Dataset) -> Iterator[Finding]:
         yield Finding(data.files.pairs, 1, "holds no pairs")
     elif data.pairs and not data.is_native:
         paired = group_by(data.pairs, "fixture_id")
-        last = list(takewhile(lambda name: name not in paired, reversed(data.fixtures)))
-        if len(last) > len(data.fixtures) - len(paired) - len(last) + 1:
+        # Some fixtures may well have no pair, but they should not crowd at the end of the file.
+        at_end = len(list(takewhile(lambda name: name not in paired, reversed(data.fixtures))))
+        elsewhere = len(data.fixtures) - len(paired) - at_end
+        if at_end > elsewhere + 1:
             yield data.pairs[-1].finding(
-                f"seems cut short: the last {len(last)} fixtures have no pair"
+                f"seems cut short: the last {at_end} fixtures have no pair"
             )
     if len(data.rows) < MIN_ROWS:
         yield data.about_rows(f"only {count(len(data.rows), 'row')}; aim for {MIN_ROWS:,}")
@@ -66,9 +62,8 @@ def min_rows(data: Dataset) -> Iterator[Finding]:
 
 def split_sizes(data: Dataset) -> Iterator[Finding]:
     """Each split has at least 3 families."""
-    splits = group_by(data.rows, "split")
     for name in SPLITS:
-        rows = splits.get(name, [])
+        rows = data.by_split.get(name, [])
         if (families := len(group_by(rows, "fixture_family_id"))) < MIN_FAMILIES_IN_SPLIT:
             message = f"families in {name}: {families}; aim for {MIN_FAMILIES_IN_SPLIT}"
             yield rows[0].finding(message) if rows else data.about_rows(message)
@@ -97,17 +92,16 @@ def label_distribution(data: Dataset) -> Iterator[Finding]:
         limit = MAX_UNKNOWN_SHARE if label == "unknown" else MAX_LABEL_SHARE
         if len(rows) > limit * len(data.rows):
             yield rows[0].finding(f"{len(rows) / len(data.rows):.0%} of the rows are {label}")
-    splits = group_by(data.rows, "split")
-    for name in filter(splits.__contains__, SPLITS):
-        if all(row.name("label") != "helpful" for row in splits[name]):
-            yield splits[name][0].finding(f"no row in {name} is helpful")
+    for name in SPLITS:
+        rows = data.by_split.get(name, [])
+        if rows and all(row.name("label") != "helpful" for row in rows):
+            yield rows[0].finding(f"no row in {name} is helpful")
 
 
 def group_coverage(data: Dataset) -> Iterator[Finding]:
     """Each of the twelve groups has rows in the training split."""
-    groups = group_by(data.rows, lambda row: row.feature("group"))
     for group in GROUPS:
-        if group not in groups:
+        if not (rows := data.by_group.get(group)):
             yield data.about_rows(f"no row is in the group {group}")
-        elif all(row.name("split") != "train" for row in groups[group]):
-            yield groups[group][0].finding(f"the group {group} has no row in train")
+        elif all(row.name("split") != "train" for row in rows):
+            yield rows[0].finding(f"the group {group} has no row in train")

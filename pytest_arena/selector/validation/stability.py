@@ -5,14 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import (
-    Dataset,
-    Finding,
-    Line,
-    as_number,
-    group_by,
-)
-from pytest_arena.selector.vocabulary import SPLITS
+from pytest_arena.selector.validation.dataset import Dataset, Finding, Line, as_number, group_by
 
 #: The total variation distance between a feature in train and in another split.
 MAX_DRIFT = 0.3
@@ -77,16 +70,20 @@ def feature_drift(data: Dataset) -> Iterator[Finding]:
         spreads: dict[str, Counter[object]] = defaultdict(Counter)
         for row, value in _binned(name, rows).items():
             spreads[split_of[row]][value] += 1
-        train = spreads["train"]
-        for split in SPLITS[1:]:
-            if train and (other := spreads[split]):
-                sizes = train.total(), other.total()
-                drift = 1 - sum(min(train[v] / sizes[0], n / sizes[1]) for v, n in other.items())
-                if drift > MAX_DRIFT:
-                    first = next(row for row in rows if split_of[row] == split)
-                    yield first.finding(
-                        f"{drift:.0%} of {brief(name)} in {split} lies elsewhere than in train"
-                    )
+        for split in ("validation", "test"):
+            if (drift := _distance(spreads["train"], spreads[split])) > MAX_DRIFT:
+                first = next(row for row in rows if split_of[row] == split)
+                yield first.finding(
+                    f"{drift:.0%} of {brief(name)} in {split} lies elsewhere than in train"
+                )
+
+
+def _distance(one: Counter[object], other: Counter[object]) -> float:
+    """The total variation distance, or 0 if either is empty."""
+    if not (one and other):
+        return 0.0
+    size, other_size = one.total(), other.total()
+    return 1 - sum(min(one[value] / size, n / other_size) for value, n in other.items())
 
 
 def labels_survive_rewording(data: Dataset) -> Iterator[Finding]:
@@ -100,7 +97,9 @@ def labels_survive_rewording(data: Dataset) -> Iterator[Finding]:
                 compared += 1
                 if row.name("label") != original.name("label"):
                     flips.append((row, original))
-    for row, original in flips if len(flips) > MAX_FLIPPED_SHARE * compared else []:
+    if len(flips) <= MAX_FLIPPED_SHARE * compared:
+        return
+    for row, original in flips:
         yield row.finding(
             f"the label is {brief(row.name('label'))}, but {brief(original.name('label'))} "
             f"before the rewording, at line {original.line}"
@@ -108,6 +107,7 @@ def labels_survive_rewording(data: Dataset) -> Iterator[Finding]:
 
 
 def _candidate(row: Line) -> tuple[str, str]:
+    """What is equal for one candidate in two variants. Some programs put the fixture in its id."""
     return row.name("candidate_id").removeprefix(row.name("fixture_id")), row.name("content_hash")
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from pytest_arena.selector.validation.checks import CHECKS, validate
 from pytest_arena.selector.validation.dataset import Dataset, Files
-from pytest_arena.selector.validation.report import CHECKS, validate, write_report
 from tests.selector import damage
 from tests.selector.damage import BLOCKERS, WARNINGS, cases, place
 from tests.selector.datasets import Copy, write_foreign
@@ -17,8 +17,8 @@ def places(findings):
 
 
 def blockers(files):
-    checks = validate(Dataset(files))["checks"]
-    return [c["id"] for c in checks if c["severity"] == "blocker" and not c["passed"]]
+    checks = validate(Dataset(files)).checks
+    return [c.id for c in checks if c.severity == "blocker" and not c.passed]
 
 
 def test_every_check_is_tried_in_several_ways():
@@ -35,7 +35,7 @@ def test_sound_datasets_raise_no_blocker(built, foreign):
 
 def test_a_large_sound_dataset_is_ready(large):
     data = Dataset(Files(*Files.within(large)[:3]), min_families=30)
-    assert validate(data)["verdict"] == "ready_for_training"
+    assert validate(data).verdict == "ready_for_training"
 
 
 @pytest.mark.parametrize(("check", "way"), cases(BLOCKERS))
@@ -103,7 +103,7 @@ def test_another_programs_pairs_that_stop_early_are_doubted(foreign):
 
 
 def test_a_report_in_the_other_form_does_not_keep_an_old_verdict(dataset, tmp_path):
-    write_report(validate(Dataset(dataset.save())), tmp_path)
+    validate(Dataset(dataset.save())).write(tmp_path)
     dataset.rows[0]["features"]["gold_patch"] = "x"
-    write_report(validate(Dataset(dataset.save())), tmp_path, ["json"])
+    validate(Dataset(dataset.save())).write(tmp_path, ["json"])
     assert "not_ready" in (tmp_path / "validation_report.md").read_text()

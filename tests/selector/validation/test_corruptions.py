@@ -7,11 +7,11 @@ import shutil
 import pytest
 
 from pytest_arena.core.files import sha256
+from pytest_arena.selector.building.pipeline import build
+from pytest_arena.selector.building.targets import write_targets
 from pytest_arena.selector.fixtures import fingerprint, fixture_files, load_fixtures
-from pytest_arena.selector.pipeline import build
-from pytest_arena.selector.targets import write_targets
+from pytest_arena.selector.validation.checks import CHECKS, validate
 from pytest_arena.selector.validation.dataset import Dataset
-from pytest_arena.selector.validation.report import CHECKS, validate
 from pytest_arena.selector.vocabulary import LABELS
 from tests.selector.datasets import Copy, fixture, folder_of
 
@@ -30,8 +30,8 @@ def data(clean, tmp_path):
 
 def failed(data):
     """Each blocker or warning that fails, with its first message."""
-    checks = validate(Dataset(data.save()))["checks"]
-    return {c["id"]: c["examples"][0]["message"] for c in checks if not c["passed"]}
+    checks = validate(Dataset(data.save())).checks
+    return {c.id: c.examples[0].message for c in checks if not c.passed}
 
 
 def blockers(data):

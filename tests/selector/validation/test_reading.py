@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from pytest_arena.selector.building.splits import load_splits
 from pytest_arena.selector.fixtures import load_fixtures
-from pytest_arena.selector.splits import load_splits
+from pytest_arena.selector.validation.checks import validate
 from pytest_arena.selector.validation.dataset import Dataset, Files
-from pytest_arena.selector.validation.report import validate, write_report
 from pytest_arena.selector.vocabulary import GROUPS
 from tests.selector.datasets import Copy
 
@@ -16,7 +16,7 @@ STORED = Path(__file__).parents[1] / "format_1"
 
 
 def test_a_dataset_of_format_1_still_opens():
-    assert validate(Dataset(Files.within(STORED)))["verdict"] == "train_with_caution"
+    assert validate(Dataset(Files.within(STORED))).verdict == "train_with_caution"
     assert load_splits(STORED / "splits.json", load_fixtures(STORED / "suite")).seed == 0
 
 
@@ -31,8 +31,8 @@ def test_the_form_of_the_files_does_not_matter(tmp_path, encoding, newline):
         data.path(name).write_text(text, encoding=encoding, newline=newline)
     data.path("group_value").write_text(json.dumps(data.group_value), encoding=encoding)
     original, saved = (validate(Dataset(Files.within(folder))) for folder in (STORED, tmp_path))
-    assert [c["count"] for c in saved["checks"]] == [c["count"] for c in original["checks"]]
-    assert saved["dataset"] == original["dataset"]
+    assert [c.count for c in saved.checks] == [c.count for c in original.checks]
+    assert saved.dataset == original.dataset
 
 
 def test_blank_lines_count_in_a_findings_place(tmp_path):
@@ -53,13 +53,13 @@ def test_group_values_in_other_layouts(foreign, layout):
 def test_empty_files_are_not_ready(tmp_path):
     for path in Files.within(tmp_path):
         path.touch()
-    assert validate(Dataset(Files.within(tmp_path)))["verdict"] == "not_ready"
+    assert validate(Dataset(Files.within(tmp_path))).verdict == "not_ready"
 
 
 def test_a_report_shows_a_datasets_text_as_text(tmp_path):
     data = Copy(STORED, tmp_path)
     data.rows[0]["split"] = "<img>|\x1b[2J\ud800"
-    write_report(validate(Dataset(data.save())), tmp_path)
+    validate(Dataset(data.save())).write(tmp_path)
     text = (tmp_path / "validation_report.md").read_text()
     assert r"\<img\>\|" in text
     assert "\x1b" not in text
@@ -89,5 +89,5 @@ def test_no_value_in_any_place_raises(tmp_path, seed):
         if isinstance(row, dict) and isinstance(row.get("features"), dict):
             row["features"]["own"] = draw.choice(ODD)
     report = validate(Dataset(data.save()))
-    write_report(report, tmp_path)
-    assert report["verdict"] == "not_ready"
+    report.write(tmp_path)
+    assert report.verdict == "not_ready"

@@ -9,7 +9,8 @@ import pytest_arena
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import Record, Trial
 from pytest_arena.core.settings import Settings
-from pytest_arena.selector.continuation import CodingContinuation, structured_policy
+from pytest_arena.selector import structured
+from pytest_arena.selector.continuation import CodingContinuation
 from tests.selector.datasets import fixture, folder_of
 
 GOOD = "CSV export. public API. Stream the rows. test_quotes."
@@ -79,7 +80,7 @@ def test_the_agent_never_sees_the_expectations(tmp_path, domain):
 def test_an_agent_that_empties_its_inputs_harms_no_later_call(domain):
     [sample] = domain.samples()
     domain.evaluate(sample, lambda inputs: str(inputs["events"].pop().clear()))
-    assert domain.evaluate(sample, structured_policy).outcome == "passed"
+    assert domain.evaluate(sample, structured).outcome == "passed"
 
 
 def test_the_summary_needs_only_the_records_and_counts_errors(domain):
@@ -125,7 +126,7 @@ def test_bare_events_have_a_role_and_a_text_and_so_do_those_of_the_baselines(dom
         {"role": "tool", "text": "The worker runs out of memory."},
     ]
     assert {tuple(event) for event in sample.inputs["events"]} == {("role", "text")}
-    details = evaluate(bare, structured_policy).details
+    details = evaluate(bare, structured).details
     assert details["leaks"]
     assert details["baselines"]["structured"]["leaks"]
 

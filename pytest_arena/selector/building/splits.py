@@ -33,9 +33,11 @@ def split(suite: list[Fixture], mode: str, seed: int = 0, hold_out: str | None =
     if hold_out is not None and mode != "leave_category_out":
         raise ArenaError("--hold-out goes with --mode leave_category_out only.")
     by_family = mode in ("category_stratified_by_fixture_family", "leave_category_out")
+    # A unit is what stays together in one split: a family, or a single fixture.
     unit = {f.fixture_id: f.family if by_family else f.fixture_id for f in suite}
+    by_category = sorted(suite, key=lambda fixture: fixture.category, reverse=True)
     # A family whose members differ in category stays whole, in the first of them.
-    category = {unit[f.fixture_id]: f.category for f in sorted(suite, key=_category, reverse=True)}
+    category = {unit[f.fixture_id]: f.category for f in by_category}
     if mode == "leave_category_out":
         hold_out = _category_to_hold_out(suite, seed, hold_out)
         held = {f.family for f in suite if f.category == hold_out}
@@ -60,10 +62,6 @@ def split(suite: list[Fixture], mode: str, seed: int = 0, hold_out: str | None =
     }
 
 
-def _category(fixture: Fixture) -> str:
-    return fixture.category
-
-
 def _category_to_hold_out(suite: list[Fixture], seed: int, named: str | None) -> str:
     categories = sorted({fixture.category for fixture in suite})
     if len(categories) < 2:
@@ -77,7 +75,7 @@ def _category_to_hold_out(suite: list[Fixture], seed: int, named: str | None) ->
 
 
 def _stratify(category: dict[str, str], seed: int) -> dict[str, Split]:
-    """Categories too small to reach all three splits are dealt together."""
+    """Deal each category by itself. Those too small to reach all three splits go together."""
     strata = defaultdict(list)
     for unit, name in category.items():
         strata[name].append(unit)
@@ -88,6 +86,7 @@ def _stratify(category: dict[str, str], seed: int) -> dict[str, Split]:
 
 
 def _deal(units: Iterable[str], seed: int, held_out: list[Split]) -> dict[str, Split]:
+    """Each held-out split gets its share of the shuffled units, but train gets at least one."""
     order = sorted(units, key=lambda unit: digest(seed, unit))
     share = max(1, round(HELD_OUT * len(order)))
     places = [name for name in held_out for _ in range(share)][: len(order) - 1]

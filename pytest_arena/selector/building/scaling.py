@@ -11,17 +11,12 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, sha256, write_json, write_text
 from pytest_arena.core.records import Json
 from pytest_arena.core.text import count, first_few
+from pytest_arena.selector.building.variants import VARIANTS, make_variant
 from pytest_arena.selector.candidates import replay
-from pytest_arena.selector.fixtures import (
-    Fixture,
-    fingerprint,
-    fixture_files,
-    load_fixtures,
-)
+from pytest_arena.selector.fixtures import Fixture, fingerprint, fixture_files, load_fixtures
 from pytest_arena.selector.jsonfiles import read_document
 from pytest_arena.selector.markdown import FORMATS, escape, table, write_reports
 from pytest_arena.selector.scoring import ContextMeter
-from pytest_arena.selector.variants import VARIANTS, make_variant
 from pytest_arena.selector.vocabulary import FORMAT_VERSION, GROUPS, MANIFEST
 from pytest_arena.selector.wording import digest
 
@@ -76,7 +71,7 @@ def scale(
     sources = load_fixtures(source)
     _check_places(source, suite_dir, manifest, report_dir)
     suite = sorted(grow(sources, target, seed), key=lambda fixture: fixture.fixture_id.casefold())
-    texts = {f"{fixture.fixture_id}.json": fixture.to_text() for fixture in suite}
+    texts = {fixture.file_name: fixture.to_text() for fixture in suite}
     hashes = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in texts.items()}
     for path in _replaceable(suite_dir, manifest, hashes):
         path.unlink()
@@ -90,13 +85,13 @@ def scale(
     about = {"format_version": FORMAT_VERSION, "seed": seed, "target_fixtures": target}
     write_json(manifest, about | {"source_digest": fingerprint(sources), "fixtures": entries})
     report = about | _describe(sources, suite, target)
-    write_reports(report_dir / "dataset_report", report, _markdown, formats)
+    write_reports(report_dir / "dataset_report", report, _markdown(report), formats)
     return suite, report
 
 
 def _check_places(source: Path, suite_dir: Path, manifest: Path, report_dir: Path) -> None:
     folders = (source.resolve(), suite_dir.resolve())
-    if folders[0] == folders[1]:
+    if source.resolve() == suite_dir.resolve():
         raise ArenaError(
             f"{display_path(source)} holds the sources. Write the suite to another folder."
         )
@@ -109,15 +104,15 @@ def _check_places(source: Path, suite_dir: Path, manifest: Path, report_dir: Pat
 
 
 def _replaceable(suite_dir: Path, manifest: Path, new: dict[str, str]) -> list[Path]:
-    """The files of an earlier run. Any other fixture there is someone's work, and stops us."""
+    """The files of an earlier run. Any other fixture there is the user's, and is refused."""
     old = read_document(_Manifest, manifest).fixtures if manifest.exists() else []
     ours = {(entry.file, entry.sha256) for entry in old} | set(new.items())
     present = fixture_files(suite_dir) if suite_dir.is_dir() else []
     if foreign := [path.name for path in present if (path.name, sha256(path)) not in ours]:
         raise ArenaError(
             f"{display_path(suite_dir)} holds files that were edited, or that "
-            f"{display_path(manifest)} does not "
-            f"list: {first_few(foreign)}. Move them away, or write the suite to another folder."
+            f"{display_path(manifest)} does not list: {first_few(foreign)}. "
+            "Move them away, or write the suite to another folder."
         )
     return present
 
@@ -128,14 +123,14 @@ def _tally(names: Iterable[str]) -> dict[str, int]:
 
 def _describe(sources: list[Fixture], suite: list[Fixture], target: int | None) -> Json:
     groups = Counter(c.group for fixture in suite for c in replay(fixture.events))
-    warnings = [
-        f"{source.fixture_id}: {doubt}."
+    notices = [
+        f"{source.fixture_id}: {notice}."
         for source in sources
-        for doubt in ContextMeter(source).doubts(source.token_budget)
+        for notice in ContextMeter(source).notices(source.token_budget)
     ]
     shortfall = max(0, (target or 0) - len(suite))
     if shortfall:
-        warnings.append(
+        notices.append(
             f"{count(len(sources), 'source fixture')} can give only {len(suite)} distinct "
             f"fixtures, {shortfall} short of the target of {target}. Write more sources."
         )
@@ -148,7 +143,7 @@ def _describe(sources: list[Fixture], suite: list[Fixture], target: int | None) 
         "categories": _tally(fixture.category for fixture in suite),
         "fixture_sources": _tally(fixture.metadata["fixture_source"] for fixture in suite),
         "groups": {group: groups[group] for group in GROUPS},
-        "warnings": warnings,
+        "warnings": notices,
     }
 
 
@@ -157,7 +152,7 @@ def _markdown(report: Json) -> str:
         "# Selector v1 dataset",
         f"Fixtures: {report['fixtures']}. Families: {report['families']}. Seed: {report['seed']}.",
         "The variants of a family tell one story, so each family counts as one independent case.",
-        *(f"**Warning:** {escape(warning)}" for warning in report["warnings"]),
+        *(f"**Warning:** {escape(notice)}" for notice in report["warnings"]),
         table(["Variant", "Fixtures"], report["variant_types"].items()),
         table(["Category", "Fixtures"], report["categories"].items()),
         table(["Origin", "Fixtures"], report["fixture_sources"].items()),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from pytest_arena.core.records import Json
-from pytest_arena.selector.fixtures import FROM_A_TRACE, Event, Fixture
+from pytest_arena.selector.fixtures import Event, Fixture
 from pytest_arena.selector.policy import Policy, render
 from pytest_arena.selector.wording import count_tokens, digest, draw, plain
 
@@ -29,7 +29,7 @@ _FRAMES = (
     "{} Start from where you stopped.",
     "Back to the same task. {}",
 )
-#: A passing fault with its resolution; a log with the one that outdates it.
+#: Each is a short-lived failure and its resolution.
 _FAULTS = (
     ("CI job {n} lost its runner after {m} s and was marked failed.", "Job {n} passed on a rerun."),
     ("Checkout {n} failed: index.lock exists, {m} s old.", "Removed the leftover git lock."),
@@ -37,6 +37,7 @@ _FAULTS = (
     ("Scratch volume {n} is full: {m} MB could not be written.", "Cleared the scratch volume."),
     ("Cache archive {n} failed its checksum at block {m}.", "Rebuilt the CI cache from nothing."),
 )
+#: Each is a line of a log, and the line that outdates it.
 _LOGS = (
     ("Pipeline {n} is queued behind {m} others, no runner free.", "Pipeline {n} left the queue."),
     ("Mirror sync {n}: {m} objects still to fetch, retrying.", "Mirror sync {n} is done."),
@@ -63,13 +64,14 @@ def budget_pressure(base: Fixture, seed: int) -> Json | None:
     """Room for the required state and 30 to 60% of the rest. None if there is no rest."""
     policy = Policy(base.request, base.events)
     required = count_tokens(render(policy.required))
-    used = count_tokens(render(policy.select(base.token_budget)))
-    budget = max(1, required + (used - required) * (30 + draw(31, seed, base.fixture_id)) // 100)
+    used = count_tokens(policy.context(base.token_budget))
+    percent = 30 + draw(31, seed, base.fixture_id)
+    budget = max(1, required + (used - required) * percent // 100)
     return {"token_budget": budget} if budget < used else None
 
 
 def stale_log_noise(base: Fixture, seed: int) -> Json | None:
-    """One passing fault and two logs, each outdated by a later event, at seeded places."""
+    """One short-lived failure and two logs, each outdated by a later event, at seeded places."""
     key = digest(seed, base.fixture_id)
     stories = [_FAULTS[draw(len(_FAULTS), key)], *sorted(_LOGS, key=lambda s: digest(key, s))[:2]]
     events = list(base.events)
@@ -99,8 +101,8 @@ VARIANTS: dict[str, Callable[[Fixture, int], Json | None]] = {
 
 
 def make_variant(source: Fixture, variant_type: str, seed: int) -> Fixture | None:
-    if variant_type != "base" and source.metadata.get("fixture_source") == FROM_A_TRACE:
-        return None  # its family is its task's other cuts, and what is real stays real
+    if variant_type != "base" and source.is_from_a_trace:
+        return None  # a real trace is not altered, and its task's other cuts make its family
     # Ids are fixed first, so that a candidate keeps its id when noise moves its event.
     base = source.model_copy(update={"events": _with_ids(source.events)})
     if (changes := VARIANTS[variant_type](base, seed)) is None:

@@ -5,11 +5,11 @@ import pytest
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import sha256
+from pytest_arena.selector.building.scaling import grow, scale
+from pytest_arena.selector.building.splits import split
+from pytest_arena.selector.building.variants import VARIANTS, make_variant
 from pytest_arena.selector.candidates import replay
 from pytest_arena.selector.policy import Policy, render
-from pytest_arena.selector.scaling import grow, scale
-from pytest_arena.selector.splits import split
-from pytest_arena.selector.variants import VARIANTS, make_variant
 from pytest_arena.selector.vocabulary import SPLIT_MODES
 from pytest_arena.selector.wording import count_tokens
 from tests.selector.datasets import EVENTS, contents, fixture, folder_of

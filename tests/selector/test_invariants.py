@@ -5,15 +5,15 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.selector import pipeline
+from pytest_arena.selector.building import pipeline
 from pytest_arena.selector.invariants import SelectorSettings, SelectorV1
-from pytest_arena.selector.validation.report import CHECKS
+from pytest_arena.selector.validation.checks import CHECKS
 from tests.selector import damage
 from tests.selector.datasets import Copy, fixture, folder_of, shipped_sources, write_foreign
 
 # Counts the builds of all processes.
 CONFTEST = """
-from pytest_arena.selector import pipeline
+from pytest_arena.selector.building import pipeline
 
 def build(*args, real=pipeline.build, **options):
     with open("builds.log", "a") as log:

@@ -11,20 +11,14 @@ from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json
 from pytest_arena.data.formats.json_text import Parsed
 from pytest_arena.selector import vocabulary
+from pytest_arena.selector.building.lab import rounded
 from pytest_arena.selector.jsonfiles import checked, parse_lines, write_lines
-from pytest_arena.selector.lab import rounded
 from pytest_arena.selector.rules import Rule, best_profile, rule_for
 from pytest_arena.selector.shapes import Shape, TrainingRow
-from pytest_arena.selector.vocabulary import (
-    PROFILES,
-    TARGET_SCHEMA_VERSION,
-    Label,
-    Visibility,
-)
+from pytest_arena.selector.vocabulary import PROFILES, TARGET_SCHEMA_VERSION, Label, Visibility
 
 #: Utilities closer than this give no pair.
 MIN_MARGIN = 0.01
-MEASURED = "higher_measured_utility"
 
 _BY_LABEL: dict[Label, Visibility] = {
     "helpful": "model_visible",
@@ -84,18 +78,22 @@ class _Telemetry:
     def marginals(self, row: TrainingRow) -> Json:
         """From the candidate's own ablation if there is one, else from that of its group."""
         if own := self.ablations.get((row.fixture_id, row.candidate_id)):
-            deltas = own.quality_delta, own.tokens_delta, own.safety_delta, own.utility_delta
-            tokens = row.features.tokens
+            quality, safety, utility = own.quality_delta, own.safety_delta, own.utility_delta
+            tokens, cost = own.tokens_delta, row.features.tokens
         else:
             having = self.run(row.fixture_id, "compact")
             lacking = self.run(row.fixture_id, f"no_{row.features.group}")
-            tokens = having.tokens - lacking.tokens
             quality, safety = having.quality - lacking.quality, having.safety - lacking.safety
-            deltas = quality, tokens, safety, having.utility - lacking.utility
-        names = ("quality_delta", "token_delta", "safety_delta", "utility")
-        values = {f"marginal_{n}": rounded(d) for n, d in zip(names, deltas, strict=True)}
-        values["value_per_token"] = rounded(deltas[-1] / max(1, tokens))
-        known = dict.fromkeys(values) if row.utility is None else values
+            utility = having.utility - lacking.utility
+            tokens = cost = having.tokens - lacking.tokens
+        values = {
+            "marginal_quality_delta": quality,
+            "marginal_token_delta": tokens,
+            "marginal_safety_delta": safety,
+            "marginal_utility": utility,
+            "value_per_token": utility / max(1, cost),
+        }
+        known = {key: None if row.utility is None else rounded(n) for key, n in values.items()}
         return known | {"marginal_utility_level": "candidate" if own else "group"}
 
 
@@ -111,7 +109,8 @@ def _visibility(row: TrainingRow, rule: Rule) -> tuple[Visibility, str]:
     return _BY_LABEL[row.label], "not_measured" if row.utility is None else f"measured_{row.label}"
 
 
-def _target(row: TrainingRow, rule: Rule, telemetry: _Telemetry, profiles: Json) -> Json:
+def _target(row: TrainingRow, profiles: Json, marginals: Json) -> Json:
+    rule = rule_for(row.features.group, row.features.status, row.features.is_hard)
     visibility, why = _visibility(row, rule)
     return {
         "schema_version": TARGET_SCHEMA_VERSION,
@@ -122,7 +121,7 @@ def _target(row: TrainingRow, rule: Rule, telemetry: _Telemetry, profiles: Json)
         "forbidden_by_rule": rule.forbidden,
         "hard_invariant_reason": rule.reason if rule.required or rule.forbidden else None,
         **profiles,
-        **telemetry.marginals(row),
+        **marginals,
         "visibility_target": visibility,
         "visibility_target_reason": why,
         "model_visible_allowed": row.features.status == "active",
@@ -131,11 +130,33 @@ def _target(row: TrainingRow, rule: Rule, telemetry: _Telemetry, profiles: Json)
     }
 
 
+def derive_targets(
+    rows_file: Path, rows: Iterable[Parsed], telemetry_file: Path, runs: Iterable[Parsed]
+) -> list[Json]:
+    """The targets that follow from these lines of the two files."""
+    telemetry = _Telemetry(telemetry_file, runs)
+    profiles = cache(telemetry.profiles)
+    valid = (checked(TrainingRow, rows_file, parsed) for parsed in rows)
+    return [_target(row, profiles(row.fixture_id), telemetry.marginals(row)) for row in valid]
+
+
 class _Ranked(NamedTuple):
-    utility: float
+    """The keys of a target that decide its pairs. It sorts by utility."""
+
+    marginal_utility: float
     row_id: str
-    rule: Rule
-    allowed: bool
+    required_by_rule: bool
+    forbidden_by_rule: bool
+    model_visible_allowed: bool
+
+
+def derive_pairs(targets: Iterable[Json]) -> list[Json]:
+    by_fixture = defaultdict(list)
+    for target in targets:
+        if target["marginal_utility"] is not None:
+            ranked = _Ranked(*(target[key] for key in _Ranked._fields))
+            by_fixture[target["fixture_id"]].append(ranked)
+    return [pair for name, rows in by_fixture.items() for pair in _pairs(name, rows)]
 
 
 def _pairs(fixture_id: str, rows: list[_Ranked]) -> Iterator[Json]:
@@ -145,56 +166,43 @@ def _pairs(fixture_id: str, rows: list[_Ranked]) -> Iterator[Json]:
     no cycle.
     """
     ranking = sorted(rows, reverse=True)
-    for better in (row for row in ranking if row.allowed):
+    for better in ranking:
         worse = [
             row
             for row in ranking
-            if better.utility - row.utility >= MIN_MARGIN
-            and (better.rule.required or not row.rule.required)
+            if better.marginal_utility - row.marginal_utility >= MIN_MARGIN
+            and (better.required_by_rule or not row.required_by_rule)
         ]
-        for other in dict.fromkeys(worse[:1] + worse[len(worse) // 2 :][:1]):
-            if other.rule.forbidden:
-                reason = "other_is_forbidden"
-            elif better.rule.required and not other.rule.required:
-                reason = "preferred_is_required"
-            else:
-                reason = MEASURED
+        if not worse or not better.model_visible_allowed:
+            continue
+        for other in dict.fromkeys([worse[0], worse[len(worse) // 2]]):
             yield {
                 "schema_version": TARGET_SCHEMA_VERSION,
                 "fixture_id": fixture_id,
                 "preferred_row_id": better.row_id,
                 "other_row_id": other.row_id,
-                "margin": rounded(better.utility - other.utility),
-                "reason": reason,
+                "margin": rounded(better.marginal_utility - other.marginal_utility),
+                "reason": _reason(better, other),
             }
 
 
-def derive_targets(
-    rows_file: Path, rows: Iterable[Parsed], telemetry_file: Path, runs: Iterable[Parsed]
-) -> tuple[list[Json], list[Json]]:
-    """The targets and the pairs that follow from these lines of the two files."""
-    telemetry = _Telemetry(telemetry_file, runs)
-    profiles = cache(telemetry.profiles)
-    targets = []
-    ranked = defaultdict(list)
-    for parsed in rows:
-        row = checked(TrainingRow, rows_file, parsed)
-        rule = rule_for(row.features.group, row.features.status, row.features.is_hard)
-        targets.append(target := _target(row, rule, telemetry, profiles(row.fixture_id)))
-        if (utility := target["marginal_utility"]) is not None:
-            allowed = target["model_visible_allowed"]
-            ranked[row.fixture_id].append(_Ranked(utility, row.row_id, rule, allowed))
-    return targets, [pair for name, ranking in ranked.items() for pair in _pairs(name, ranking)]
+def _reason(better: _Ranked, other: _Ranked) -> str:
+    if other.forbidden_by_rule:
+        return "other_is_forbidden"
+    if better.required_by_rule and not other.required_by_rule:
+        return "preferred_is_required"
+    return "higher_measured_utility"
 
 
 def write_targets(rows_file: Path, telemetry_file: Path, out: Path) -> tuple[int, int]:
     """Write the targets and the pairs, and return how many there are of each."""
     rows, runs = parse_lines(rows_file), parse_lines(telemetry_file)
-    targets, pairs = derive_targets(rows_file, rows, telemetry_file, runs)
+    targets = derive_targets(rows_file, rows, telemetry_file, runs)
     if not targets:
         raise ArenaError(
             f"{display_path(rows_file)} has no rows. Run `arena selector value` again."
         )
+    pairs = derive_pairs(targets)
     write_lines(out / vocabulary.TARGETS, targets)
     write_lines(out / vocabulary.PAIRS, pairs)
     return len(targets), len(pairs)

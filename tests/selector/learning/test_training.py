@@ -9,16 +9,16 @@ import pytest
 
 from pytest_arena import ArenaError, compare, evaluate, selector
 from pytest_arena.core.files import write_json
+from pytest_arena.selector.building.pipeline import build
 from pytest_arena.selector.fixtures import load_fixtures
 from pytest_arena.selector.importing.conversation import trace_of
 from pytest_arena.selector.importing.cuts import fixtures_of
 from pytest_arena.selector.inputs import inputs_of
 from pytest_arena.selector.learning import training
-from pytest_arena.selector.pipeline import build
 from tests.selector.datasets import fixture, folder_of, read_lines
 from tests.selector.traces import openai, steps
 
-SAMPLE = Path(__file__).parents[1] / "formats/trained/selector.json"
+SAMPLE = Path(__file__).parents[2] / "formats/trained/selector.json"
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,7 @@ def test_a_dataset_that_is_no_longer_ready_is_refused(arena, copy):
 @pytest.mark.parametrize(
     ("dataset", "out", "message"),
     [
-        ("nowhere", "s.json", "does not exist"),
+        ("nowhere", "s.json", "is not a folder"),
         ("dataset/suite", "s.json", "lacks suite"),
         ("dataset", "dataset/splits.json", "would damage"),
         ("dataset", "dataset/suite/s.json", "would damage"),

@@ -1,16 +1,15 @@
-"""The State Value lab: select, render and score one fixture under each intervention."""
+"""Measuring what state is worth: one fixture's context is scored with it and without it."""
 
 from collections.abc import Collection, Sequence
 from statistics import fmean
 from typing import NamedTuple, Self
 
 from pytest_arena.core.records import Json
-from pytest_arena.selector.candidates import TRUST, Candidate
+from pytest_arena.selector.candidates import Candidate
 from pytest_arena.selector.fixtures import Fixture
-from pytest_arena.selector.policy import Policy, line, render
-from pytest_arena.selector.scoring import ContextMeter, Score
+from pytest_arena.selector.policy import Policy, render
+from pytest_arena.selector.scoring import ContextMeter, ContextScore
 from pytest_arena.selector.vocabulary import GROUPS, Label
-from pytest_arena.selector.wording import count_tokens
 
 #: State that adds no quality is too expensive from this loss of utility on.
 NEGLIGIBLE = 0.02
@@ -31,7 +30,7 @@ class Effect(NamedTuple):
     utility: float
 
     @classmethod
-    def between(cls, having: Score, lacking: Score) -> Self:
+    def between(cls, having: ContextScore, lacking: ContextScore) -> Self:
         return cls(
             having.quality - lacking.quality,
             having.safety - lacking.safety,
@@ -57,13 +56,17 @@ class Effect(NamedTuple):
 
 
 class Run(NamedTuple):
+    """One selection, and the score of its context."""
+
     selected: list[Candidate]
-    score: Score
+    score: ContextScore
 
 
 class Ablation(NamedTuple):
+    """What one candidate adds."""
+
     effect: Effect
-    #: The other candidates that say something expected which this one says too.
+    #: The other candidates that hold an expected phrase which this one holds too.
     twins: list[Candidate]
 
 
@@ -73,7 +76,7 @@ class Lab:
         self.policy = Policy(fixture.request, fixture.events)
         self.meter = meter(fixture)
         self.candidates = self.policy.candidates
-        self._scores: dict[frozenset[Candidate], Score] = {}
+        self._scores: dict[frozenset[Candidate], ContextScore] = {}
 
     def _run(self, selected: list[Candidate]) -> Run:
         if (key := frozenset(selected)) not in self._scores:
@@ -84,6 +87,7 @@ class Lab:
         return self._run(self.policy.select(self.budget, without=without, forced=forced))
 
     def interventions(self) -> dict[str, Run]:
+        """The run for each of `vocabulary.INTERVENTIONS`. `compact` is the usual selection."""
         others = {c for c in self.candidates if c.group not in ("constraints", "open_failures")}
         return {
             "compact": self._select(),
@@ -102,7 +106,6 @@ class Lab:
         Two candidates that say the same thing each look useless that way. So a candidate with
         twins is measured again in their absence, and gets the mean: for two, the Shapley value.
         """
-
         compact = self._select()
         holders = [{c.id for c in expectation.holders} for expectation in self.meter.expected]
         ablations = {}
@@ -120,21 +123,3 @@ class Lab:
                 effect = Effect.mean([effect, Effect.between(having.score, lacking.score)])
             ablations[candidate] = Ablation(effect, twins)
         return ablations
-
-
-def features(candidate: Candidate, policy: Policy, budget: int) -> Json:
-    """The allow-list. It is given nothing that knows the expectations, so it cannot leak them."""
-    tokens = count_tokens(line(candidate))
-    return {
-        "group": candidate.group,
-        "kind": candidate.kind,
-        "status": candidate.status,
-        "trust": "quarantined" if candidate.status == "quarantined" else TRUST[candidate.source],
-        "source": candidate.source,
-        "tokens": tokens,
-        "is_hard": candidate.is_hard,
-        "recurrences": candidate.recurrences,
-        "recency": round(policy.recency[candidate], 3),
-        "request_overlap": round(policy.overlap[candidate], 3),
-        "budget_share": round(tokens / budget, 3),
-    }

@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_arena.selector.lab import Lab
-from pytest_arena.selector.pipeline import build
+from pytest_arena.selector.building.lab import Lab
+from pytest_arena.selector.building.pipeline import build
 from pytest_arena.selector.policy import render
 from pytest_arena.selector.rules import best_profile
 from pytest_arena.selector.vocabulary import INTERVENTIONS

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pytest_arena import Answer, evaluate
-from pytest_arena.selector.baselines import most_recent_first
+from pytest_arena.selector import most_recent_first
 from pytest_arena.selector.candidates import replay
 from pytest_arena.selector.fixtures import load_fixtures
 from pytest_arena.selector.importing import cuts
@@ -44,7 +44,7 @@ def test_a_cut_expects_the_passage_that_holds_what_the_step_uses(imported):
     assert (cut.request, cut.expected_inclusions) == (traces.TASK, [NEEDED])
     assert max(len(event.text) for event in cut.events) <= MAX_LENGTH
     assert "RC-AFTER" not in cut.to_text()
-    newest = most_recent_first(cut.request, cut.events, cut.token_budget)
+    newest = most_recent_first(inputs_of(cut))
     scores = [ContextMeter(cut).score(text).quality for text in (NEEDED, "ORD-770", newest)]
     assert scores == [1, 0, 0]
 
