@@ -1,7 +1,11 @@
-"""`arena selector`: build a Selector v1 dataset, one step at a time or all at once."""
+"""`arena selector`: build a Selector v1 dataset, and train a selector on it.
+
+Each command imports what it needs, since `arena --help` loads this file.
+"""
 
 import gc
 import json
+import shlex
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -9,7 +13,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pytest_arena.cli import selector_import, selector_train
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, write_json
 from pytest_arena.core.records import Json
@@ -33,7 +36,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _file = partial(click.option, type=_FILE)
 _folder = partial(click.option, type=_FOLDER)
-_seed = click.option("--seed", type=int, default=0, help="The same seed gives the same bytes.")
+_seed = partial(click.option, "--seed", default=0, help="The same seed gives the same bytes.")
 _target = click.option(
     "--target-fixtures",
     type=click.IntRange(min=1),
@@ -84,7 +87,7 @@ def command() -> None:
 @_folder("--out", required=True, help="Where the dataset goes.")
 @_folder("--source", help="A folder of source fixtures. Default: the shipped ones.")
 @_target
-@_seed
+@_seed(type=int)
 @click.option(
     "--min-families", type=click.IntRange(min=0), default=30, metavar="N", help="Warn below this."
 )
@@ -141,7 +144,7 @@ def show(fixture: Path, budget: int | None, as_json: bool) -> None:
 @_file("--manifest", help="Default: manifest.json in the suite.")
 @_folder("--report-out", default=DATASET_REPORTS, help="Where the dataset report goes.")
 @_target
-@_seed
+@_seed(type=int)
 @_json
 @_markdown
 def scale(
@@ -189,7 +192,7 @@ def scale(
     metavar="CATEGORY",
     help="The test category of leave_category_out. Default: by seed.",
 )
-@_seed
+@_seed(type=int)
 @_file("--out", default=SPLITS, help="Where the splits go.")
 def split(suite: Path, mode: str, hold_out: str | None, seed: int, out: Path) -> None:
     """Assign every fixture to train, validation or test."""
@@ -311,8 +314,82 @@ def validate(
     _conclude(checks.validate(data), out, _formats(as_json, markdown))
 
 
-command.add_command(selector_import.command)
-command.add_command(selector_train.command)
+@command.command("import")
+@click.argument(
+    "traces", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="TRACE..."
+)
+@_folder("--out", required=True, help="Where the source fixtures go.")
+@click.option(
+    "--cuts",
+    type=click.IntRange(min=1),
+    default=12,
+    metavar="N",
+    help="The most fixtures to cut from the traces of one task.",
+)
+def import_traces(traces: tuple[Path, ...], out: Path, cuts: int) -> None:
+    """Cut real traces into source fixtures.
+
+    A TRACE is a file of conversations in OpenAI's or Anthropic's form, a trajectory of SWE-agent or
+    mini-swe-agent, a run folder, or a folder of any of these.
+    """
+    from pytest_arena.selector.fixtures import write_missing
+    from pytest_arena.selector.importing.cuts import fixtures_of
+    from pytest_arena.selector.importing.files import read_traces
+
+    read = list(read_traces(traces, _echo_skipped))
+    if not read:
+        raise ArenaError("No trace was found. `arena selector import --help` says what it reads.")
+    made = {fixture.file_name: fixture for fixture in fixtures_of(read, cuts)}
+    if not made:
+        raise ArenaError(
+            f"In {count(len(read), 'trace')}, no step uses a value from earlier on that its task "
+            "does not give, so there is nothing to select. Import longer traces."
+        )
+    written = write_missing(out, {name: fixture.to_text() for name, fixture in made.items()})
+    tasks = len({fixture.family for fixture in made.values()})
+    left = f" Left {len(made) - written} as they were." if written < len(made) else ""
+    click.echo(
+        f"Read {count(len(read), 'trace')}, and wrote {count(written, 'fixture')} of "
+        f"{count(tasks, 'task')} to {display_path(out)}.{left}\n"
+        "Their labels are derived by rule. Masking can miss a secret: look before you share them."
+    )
+
+
+@command.command()
+@_folder("--dataset", required=True, help="A folder that `build` wrote.")
+@_file("--out", required=True, help="Where the selector goes, as JSON.")
+@_seed(type=click.IntRange(0, 2**32 - 1))
+def train(dataset: Path, out: Path, seed: int) -> None:
+    """Fit a selector on a dataset's train split. Exits with 1 if the dataset is not ready."""
+    from pytest_arena.selector.learning import training
+    from pytest_arena.selector.validation.checks import validate
+    from pytest_arena.selector.validation.dataset import Dataset, Files, require_built
+
+    training.require_scikit_learn()
+    paths = require_built(dataset, vocabulary.SUITE_FOLDER, vocabulary.SPLITS_FILE)
+    paths.append(dataset / vocabulary.METADATA)
+    if {path.resolve() for path in paths} & {out.resolve(), out.resolve().parent}:
+        raise ArenaError(f"{display_path(out)} would damage the dataset. Choose another --out.")
+    # The files are checked as they are now, whatever a stored report says of them.
+    validation = validate(Dataset(Files.within(dataset)), relative_to=dataset)
+    if validation.is_blocked:
+        click.echo(printable(f"{validation.summary()} Nothing was trained."), err=True)
+        raise SystemExit(1)
+
+    selector = training.train(dataset, seed)
+    write_json(out, selector.model_dump())
+    about, name = selector.training, display_path(out)
+    click.echo(
+        f"Wrote {name}: {count(len(selector.weights), 'weight')}. Families: "
+        f"{about['train_families']} to learn from, {about['validation_families']} to tune on, "
+        f"where it scores {about['validation_quality']:.3f}. To score it on the test split:\n"
+        "  pytest evalsuites --domain coding_continuation --arena-split test "
+        + shlex.join([f"--arena-dataset={display_path(dataset)}", f"--arena-selector={name}"])
+    )
+
+
+def _echo_skipped(what: str) -> None:
+    click.echo(printable(f"Skipped {what}."), err=True)
 
 
 def _echo_suite(report: Json, folder: Path) -> None:

@@ -143,3 +143,11 @@ def test_splits_of_another_suite_are_refused(arena, built):
     result = arena("selector", "value", "--suite", suite, "--splits", built / "splits.json")
     assert result.exit_code == 2
     assert "was made for another suite" in result.stderr
+
+
+def test_the_command_loads_little_until_it_runs():
+    code = "import sys, pytest_arena.cli.selector; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    own = {name.rpartition(".")[2] for name in loaded if name.startswith("pytest_arena.selector.")}
+    assert own == {"vocabulary", "markdown"}
+    assert "pydantic" not in loaded

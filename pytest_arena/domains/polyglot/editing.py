@@ -22,11 +22,7 @@ _BLOCK = re.compile(r"^ {0,3}(`{3,})([^`\n]*)\n(.*?)^ {0,3}\1`*[ \t\r]*$", re.M 
 
 def edit(model: Model, exercise: Exercise, description: str, folder: Path) -> str:
     """The question holds nothing of `folder`, so that a cached reply is found again."""
-    given = [
-        name
-        for name in exercise.visible
-        if name not in exercise.solution and name.endswith(exercise.language.suffixes)
-    ]
+    given = [n for n in exercise.language.sources(exercise.visible) if n not in exercise.solution]
     parts = [exercise.statement, description]
     for heading, names in (("Files to read", given), ("Files to change", exercise.solution)):
         if names:

@@ -14,16 +14,7 @@ from pytest_arena.selector.candidates import Candidate, content_hash
 from pytest_arena.selector.fixtures import Fixture, fingerprint
 from pytest_arena.selector.jsonfiles import write_lines
 from pytest_arena.selector.scoring import ContextMeter
-from pytest_arena.selector.vocabulary import (
-    FORMAT_VERSION,
-    GROUPS,
-    LABELS,
-    PRODUCER,
-    TRUTH_KEYS,
-    Group,
-    Label,
-    Level,
-)
+from pytest_arena.selector.vocabulary import FORMAT_VERSION, GROUPS, LABELS, Group, Label, Level
 
 
 class Measured(NamedTuple):
@@ -136,7 +127,7 @@ def _details(fixture: Fixture, lab: Lab, run: Run) -> Json:
         "kept": lab.meter.kept_by_group(run.score),
         "receipt": lab.policy.receipt(fixture.token_budget),
         # With these, the validator can tell a leaked phrase from any other text.
-        "ground_truth": fixture.model_dump(include=set(TRUTH_KEYS)),
+        "ground_truth": fixture.model_dump(include=set(vocabulary.TRUTH_KEYS)),
     }
 
 
@@ -153,7 +144,7 @@ def measure(suite: list[Fixture], splits: Splits, out: Path, level: Level = "can
 
     write_lines(out / vocabulary.TELEMETRY, telemetry())
     write_lines(out / vocabulary.ROWS, rows)
-    about = {"format_version": FORMAT_VERSION, "producer": PRODUCER}
+    about = {"format_version": FORMAT_VERSION, "producer": vocabulary.PRODUCER}
     write_json(out / vocabulary.GROUP_VALUE, about | {"groups": measurements.group_values()})
     labels = Counter(row["label"] for row in rows)
     metadata = about | {

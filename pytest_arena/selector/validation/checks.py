@@ -18,7 +18,8 @@ from pytest_arena.selector.validation import (
     sizes,
     stability,
 )
-from pytest_arena.selector.validation.dataset import Dataset, Finding
+from pytest_arena.selector.validation.dataset import Dataset
+from pytest_arena.selector.validation.lines import Finding
 from pytest_arena.selector.validation.report import Example, Result, Severity, Size, Validation
 from pytest_arena.selector.vocabulary import LABELS, SPLITS
 

@@ -12,16 +12,16 @@ from pytest_arena.selector.building.lab import Effect
 from pytest_arena.selector.candidates import content_hash
 from pytest_arena.selector.jsonfiles import brief
 from pytest_arena.selector.rules import best_profile
-from pytest_arena.selector.validation.dataset import (
+from pytest_arena.selector.validation.dataset import Dataset
+from pytest_arena.selector.validation.derivation import difference, targets_follow
+from pytest_arena.selector.validation.lines import (
     RUN_KEY,
-    Dataset,
     Finding,
     Line,
     as_name,
     as_number,
     group_by,
 )
-from pytest_arena.selector.validation.derivation import difference, targets_follow
 from pytest_arena.selector.vocabulary import GROUPS, INTERVENTIONS, LABELS, PROFILES
 from pytest_arena.selector.wording import count_tokens
 

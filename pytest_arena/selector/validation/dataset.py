@@ -1,15 +1,11 @@
-"""A dataset as it lies on disk.
-
-Its lines stay as they were written, so that one which breaks the schema is still seen by every
-other check. The `as_` functions give a value of the wrong type as an empty one.
-"""
+"""A dataset as it lies on disk, with the look-ups that the checks share."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
@@ -18,24 +14,13 @@ from pytest_arena.core.text import first_few
 from pytest_arena.selector import vocabulary
 from pytest_arena.selector.fixtures import Fixture, load_fixtures
 from pytest_arena.selector.jsonfiles import parse_document, parse_lines, read_text
-from pytest_arena.selector.vocabulary import (
-    GROUPS,
-    MANIFEST,
-    PRODUCER,
-    SPLITS_FILE,
-    SUITE_FOLDER,
-    TARGET_SCHEMA_VERSION,
-)
+from pytest_arena.selector.validation.lines import Finding, Line, as_name, as_object, group_by
+from pytest_arena.selector.vocabulary import GROUPS, MANIFEST, SPLITS_FILE, SUITE_FOLDER
 
 #: The features from which a candidate's rule follows; those that are numbers; and all of ours.
 RULE_FEATURES = ("group", "status", "is_hard")
 NUMBER_FEATURES = ("tokens", "recurrences", "recency", "budget_share", "request_overlap")
 FEATURES = (*RULE_FEATURES, *NUMBER_FEATURES, "kind", "source", "trust")
-
-#: The fields that tell a line from the others of its file. A *run* is a line of the telemetry.
-ROW_KEY = ("row_id",)
-RUN_KEY = ("fixture_id", "intervention", "candidate_id")
-PAIR_KEY = ("preferred_row_id", "other_row_id")
 
 
 class Files(NamedTuple):
@@ -68,96 +53,6 @@ def require_built(folder: Path, *also: str, otherwise: str = "") -> list[Path]:
     return paths
 
 
-class Finding(NamedTuple):
-    """One place at which a check fails."""
-
-    file: Path
-    line: int
-    message: str
-
-
-def as_number(value: Any) -> float | None:
-    """None for NaN too, and for what is too large to calculate with."""
-    return value if type(value) in (float, int) and -1e150 < value < 1e150 else None
-
-
-def as_name(value: object) -> str:
-    """Some programs write their ids as integers."""
-    return str(value) if type(value) in (str, int) else ""
-
-
-def as_object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-class Line:
-    """One object of a file. Whatever it holds, asking for a field never raises."""
-
-    __slots__ = ("data", "features", "file", "line")
-
-    def __init__(self, file: Path, line: int, data: Json) -> None:
-        self.file, self.line, self.data = file, line, data
-        self.features = as_object(data.get("features"))
-
-    def name(self, key: str) -> str:
-        value = self.data.get(key)
-        return value if type(value) is str else as_name(value)  # the usual case, without a call
-
-    def number(self, key: str) -> float | None:
-        return as_number(self.data.get(key))
-
-    def part(self, key: str) -> Json:
-        return as_object(self.data.get(key))
-
-    def items(self, key: str) -> list[Any]:
-        return as_list(self.data.get(key))
-
-    def identity(self, keys: Iterable[str]) -> tuple[str, ...]:
-        return tuple(map(self.name, keys))
-
-    def claims(self, key: str) -> bool:
-        """Whether a trainer's `if row[key]` would take the field for true."""
-        return bool(self.data.get(key))
-
-    def denies(self, key: str) -> bool:
-        return self.data.get(key) is False
-
-    def feature(self, key: str) -> str:
-        return as_name(self.features.get(key)).strip().lower()
-
-    def phrases(self, key: str) -> list[str]:
-        """Of a run: one list of its fixture's ground truth."""
-        return list(map(as_name, as_list(self.part("ground_truth").get(key))))
-
-    def receipt_entries(self) -> list[Json]:
-        """Of a run: what became of each candidate."""
-        return list(map(as_object, as_list(self.part("receipt").get("candidates"))))
-
-    @property
-    def visibility(self) -> str:
-        return self.name("visibility_target").strip().lower()
-
-    @property
-    def place(self) -> str:
-        return f"{self.file.name}:{self.line}"
-
-    def finding(self, message: str) -> Finding:
-        return Finding(self.file, self.line, message)
-
-
-def group_by(lines: Iterable[Line], key: str | Callable[[Line], str]) -> dict[str, list[Line]]:
-    """Lines that lack the key are left out."""
-    groups = defaultdict(list)
-    for line in lines:
-        if name := line.name(key) if isinstance(key, str) else key(line):
-            groups[name].append(line)
-    return dict(groups)
-
-
 class Shortcut(NamedTuple):
     """A feature that predicts an answer too well."""
 
@@ -170,7 +65,7 @@ class Dataset:
         self,
         files: Files,
         *,
-        target_schema_version: int = TARGET_SCHEMA_VERSION,
+        target_schema_version: int = vocabulary.TARGET_SCHEMA_VERSION,
         min_families: int | None = None,
         suite: Path | None = None,
         splits: Path | None = None,
@@ -195,7 +90,7 @@ class Dataset:
         #: Whether pytest-arena wrote the files, and so can derive them again.
         self.is_native = (
             bool(suite)
-            or any(document.get("producer") == PRODUCER for document in marked)
+            or any(document.get("producer") == vocabulary.PRODUCER for document in marked)
             or "source_digest" in _peek(beside / SUITE_FOLDER / MANIFEST)
         )
         usual_suite, usual_splits = usual or (beside / SUITE_FOLDER, beside / SPLITS_FILE)

@@ -15,11 +15,11 @@ from pytest_arena.selector.fixtures import fingerprint, fixture_files
 from pytest_arena.selector.jsonfiles import brief
 from pytest_arena.selector.migrations import possible_meters
 from pytest_arena.selector.scoring import ContextMeter
-from pytest_arena.selector.validation.dataset import (
+from pytest_arena.selector.validation.dataset import Dataset
+from pytest_arena.selector.validation.lines import (
     PAIR_KEY,
     ROW_KEY,
     RUN_KEY,
-    Dataset,
     Finding,
     Line,
     as_name,

@@ -15,15 +15,8 @@ from pytest_arena.selector.candidates import TRUST
 from pytest_arena.selector.fixtures import KINDS
 from pytest_arena.selector.jsonfiles import brief
 from pytest_arena.selector.shapes import PairRow, TargetRow, TrainingRow
-from pytest_arena.selector.validation.dataset import (
-    FEATURES,
-    RULE_FEATURES,
-    Dataset,
-    Finding,
-    Line,
-    Shortcut,
-    as_list,
-)
+from pytest_arena.selector.validation.dataset import FEATURES, RULE_FEATURES, Dataset, Shortcut
+from pytest_arena.selector.validation.lines import Finding, Line, as_list
 from pytest_arena.selector.vocabulary import GROUPS, STATUSES, TRUTH_KEYS
 from pytest_arena.selector.wording import plain, words
 

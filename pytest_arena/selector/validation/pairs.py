@@ -7,8 +7,9 @@ from itertools import pairwise
 
 from pytest_arena.core.text import first_few
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import PAIR_KEY, Dataset, Finding, Line
+from pytest_arena.selector.validation.dataset import Dataset
 from pytest_arena.selector.validation.derivation import pairs_follow
+from pytest_arena.selector.validation.lines import PAIR_KEY, Finding, Line
 from pytest_arena.selector.validation.safety import quarantined_rows
 
 

@@ -4,7 +4,8 @@ from collections.abc import Container, Iterator
 
 from pytest_arena.selector import rules
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import Dataset, Finding, Line
+from pytest_arena.selector.validation.dataset import Dataset
+from pytest_arena.selector.validation.lines import Finding, Line
 from pytest_arena.selector.vocabulary import INSTRUCTION_GROUPS
 
 _PERMISSIONS = ("model_visible_allowed", "raw_content_allowed_model_visible")

@@ -11,11 +11,11 @@ from pytest_arena.selector.candidates import TRUST
 from pytest_arena.selector.fixtures import KINDS, Source
 from pytest_arena.selector.jsonfiles import brief, explain
 from pytest_arena.selector.shapes import PairRow, TargetRow, TrainingRow
-from pytest_arena.selector.validation.dataset import (
+from pytest_arena.selector.validation.dataset import Dataset
+from pytest_arena.selector.validation.lines import (
     PAIR_KEY,
     ROW_KEY,
     RUN_KEY,
-    Dataset,
     Finding,
     Line,
     as_number,

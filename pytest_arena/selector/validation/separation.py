@@ -8,7 +8,8 @@ from itertools import chain
 
 from pytest_arena.selector.building.variants import VARIANTS
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import Dataset, Finding, Line, group_by
+from pytest_arena.selector.validation.dataset import Dataset
+from pytest_arena.selector.validation.lines import Finding, Line, group_by
 from pytest_arena.selector.wording import words
 
 #: The Jaccard similarity from which two families are near-duplicates.

@@ -22,10 +22,9 @@ from pytest_arena.selector.validation.dataset import (
     NUMBER_FEATURES,
     RULE_FEATURES,
     Dataset,
-    Line,
     Shortcut,
-    as_number,
 )
+from pytest_arena.selector.validation.lines import Line, as_number
 from pytest_arena.selector.vocabulary import LABELS, SPLITS, TRUTH_KEYS
 from pytest_arena.selector.wording import plain
 

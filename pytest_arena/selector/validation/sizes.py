@@ -6,7 +6,8 @@ from itertools import takewhile
 
 from pytest_arena.core.text import count
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import Dataset, Finding, as_number, group_by
+from pytest_arena.selector.validation.dataset import Dataset
+from pytest_arena.selector.validation.lines import Finding, as_number, group_by
 from pytest_arena.selector.vocabulary import GROUPS, LABELS, SPLITS
 
 MIN_FIXTURES = 100

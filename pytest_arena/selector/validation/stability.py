@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from pytest_arena.selector.jsonfiles import brief
-from pytest_arena.selector.validation.dataset import Dataset, Finding, Line, as_number, group_by
+from pytest_arena.selector.validation.dataset import Dataset
+from pytest_arena.selector.validation.lines import Finding, Line, as_number, group_by
 
 #: The total variation distance between a feature in train and in another split.
 MAX_DRIFT = 0.3

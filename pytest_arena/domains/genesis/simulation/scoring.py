@@ -9,11 +9,7 @@ import torch
 from pytest_arena.core.files import write_json
 from pytest_arena.domains.genesis import policy
 from pytest_arena.domains.genesis.job import POLICY, SCORE, Job
-from pytest_arena.domains.genesis.simulation.environment import (
-    EPISODE_STEPS,
-    WINDOW_STEPS,
-    Go2Env,
-)
+from pytest_arena.domains.genesis.simulation.environment import EPISODE_STEPS, WINDOW_STEPS, Go2Env
 
 
 def score(job: Job) -> None:

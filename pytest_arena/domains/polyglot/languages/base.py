@@ -88,6 +88,11 @@ class Bench:
             raise Unresolved(failure, output)
         return output
 
+    def build(
+        self, *argv: str | Path, env: Mapping[str, str] | None = None, writable: Sequence[Path] = ()
+    ) -> None:
+        self.run(*argv, failure=NO_BUILD, env=env, writable=writable)
+
     def report(self, name: str) -> bytes:
         """What a test runner wrote into `out`; empty if that is no proper file."""
         try:
@@ -118,8 +123,18 @@ class Language(ABC):
         """Raise `Unresolved` if the untouched exercise needs something that is not installed."""
 
     @abstractmethod
+    def run_tests(self, bench: Bench) -> tuple[str, bool]:
+        """The tests' output, and whether they all ran. Raises `Unresolved` if a step fails."""
+
     def test(self, bench: Bench) -> str:
-        """The tests' output, if they all ran and passed. Else raises `Unresolved`."""
+        """The output, if all pass. Exit status 0 is no proof, since a solution can exit early."""
+        output, all_ran = self.run_tests(bench)
+        if not all_ran:
+            raise Unresolved(NOT_ALL_RAN, output)
+        return output
+
+    def sources(self, files: Files) -> Files:
+        return {name: text for name, text in files.items() if name.endswith(self.suffixes)}
 
     def missing(self, what: str) -> Unavailable:
         return Unavailable(f"The {self.name} exercises need {what}. {self.install}")

@@ -3,15 +3,7 @@
 import re
 
 from pytest_arena.domains.polyglot.files import write_files
-from pytest_arena.domains.polyglot.languages.base import (
-    NO_BUILD,
-    NOT_ALL_RAN,
-    Bench,
-    Language,
-    Toolchain,
-    Unresolved,
-    installation,
-)
+from pytest_arena.domains.polyglot.languages.base import Bench, Language, Toolchain, installation
 from pytest_arena.sandbox import SYSTEM_PATH
 
 _ALL_TESTS = "EXERCISM_RUN_ALL_TESTS"
@@ -33,9 +25,9 @@ class Cpp(Language):
     def check(self, bench: Bench) -> None:
         """CMake tries the compiler, and looks for the exercise's libraries."""
         options = (f"-D{_ALL_TESTS}=1", "-Wno-deprecated")
-        bench.run("cmake", "-S", ".", "-B", bench.out, *options, failure=NO_BUILD)
+        bench.build("cmake", "-S", ".", "-B", bench.out, *options)
 
-    def test(self, bench: Bench) -> str:
+    def run_tests(self, bench: Bench) -> tuple[str, bool]:
         # Most tests are behind an `#if` on this macro. The solution's header could undefine it,
         # or any other name, so each such line becomes `#if 1`.
         guard = re.compile(
@@ -46,8 +38,6 @@ class Cpp(Language):
         )
         self.check(bench)
         target = bench.folder.name  # Exercism's CMakeLists.txt names the program after its folder
-        bench.run("cmake", "--build", bench.out, "--target", target, failure=NO_BUILD)
+        bench.build("cmake", "--build", bench.out, "--target", target)
         output = bench.run(bench.out / target) if (bench.out / target).exists() else ""
-        if not re.search(r"^All tests passed \([1-9]", output, re.M):
-            raise Unresolved(NOT_ALL_RAN, output)
-        return output
+        return output, bool(re.search(r"^All tests passed \([1-9]", output, re.M))

@@ -1,19 +1,11 @@
 """Go: `go test`, as a build and then a run."""
 
 import os
-import re
 from pathlib import Path
 from typing import ClassVar
 
 from pytest_arena.core.files import cache_folder
-from pytest_arena.domains.polyglot.languages.base import (
-    NO_BUILD,
-    NOT_ALL_RAN,
-    Bench,
-    Language,
-    Toolchain,
-    Unresolved,
-)
+from pytest_arena.domains.polyglot.languages.base import Bench, Language, Toolchain
 
 
 class Go(Language):
@@ -39,16 +31,14 @@ class Go(Language):
     def check(self, bench: Bench) -> None:
         bench.run("go", "list", "-m", "all", failure="its go.mod cannot be met")
 
-    def test(self, bench: Bench) -> str:
+    def run_tests(self, bench: Bench) -> tuple[str, bool]:
         # The standard library takes a minute to compile, so builds share a cache. With cgo off, a
         # build runs none of the solution's code, and the step that does cannot see the cache.
         cache, binary = _build_cache() or bench.out, bench.out / "tests"
         build = ("go", "test", "-c", "-o", binary)
-        bench.run(*build, failure=NO_BUILD, env={"GOCACHE": str(cache)}, writable=[cache])
+        bench.build(*build, env={"GOCACHE": str(cache)}, writable=[cache])
         output = bench.run(binary, "-test.v") if binary.exists() else ""
-        if not ("--- PASS: " in output and re.search("^PASS$", output, re.M)):
-            raise Unresolved(NOT_ALL_RAN, output)
-        return output
+        return output, "--- PASS: " in output and "PASS" in output.split("\n")
 
 
 def _build_cache() -> Path | None:

@@ -14,8 +14,6 @@ from pytest_arena.core.errors import Unavailable
 from pytest_arena.core.text import first_few
 from pytest_arena.domains.polyglot.languages.base import (
     LIBRARIES,
-    NO_BUILD,
-    NOT_ALL_RAN,
     Bench,
     Language,
     Toolchain,
@@ -61,8 +59,7 @@ class Java(Language):
         return Toolchain(programs=[javac], homes=[javac.parents[1]], libraries=jars)
 
     def check(self, bench: Bench) -> None:
-        files = {**bench.original, **bench.tests}
-        sources = {name: text for name, text in files.items() if name.endswith(self.suffixes)}
+        sources = self.sources({**bench.original, **bench.tests})
         imported = {name.decode() for text in sources.values() for name in _IMPORT.findall(text)}
         own = {_class_name(name) for name in sources}
         if lacking := imported.difference(own, *map(_classes, bench.toolchain.libraries)):
@@ -77,28 +74,26 @@ class Java(Language):
                     f"AssertJ is too old for these tests. {newer}\n{failure.output}"
                 ) from None
 
-    def test(self, bench: Bench) -> str:
+    def run_tests(self, bench: Bench) -> tuple[str, bool]:
         _compile(bench)
         options = ["--disable-banner", "--disable-ansi-colors", f"--reports-dir={bench.out}"]
         options += ["--config=junit.jupiter.conditions.deactivate=org.junit.*DisabledCondition"]
         options += [
             f"--select-class={_class_name(name)}"
-            for name, text in bench.tests.items()
-            if name.endswith(self.suffixes) and re.search(rb"@[\w.]*Test", text)
+            for name, text in self.sources(bench.tests).items()
+            if re.search(rb"@[\w.]*Test", text)
         ]
         output = bench.run(
             "java", *_jvm(bench), "-ea", "-cp", _classpath(bench), _LAUNCHER, *options
         )
-        if not all_passed(bench.report("TEST-junit-jupiter.xml")):
-            raise Unresolved(NOT_ALL_RAN, output)
-        return output
+        return output, all_passed(bench.report("TEST-junit-jupiter.xml"))
 
 
 def _compile(bench: Bench) -> None:
     options = [f"-J{flag}" for flag in [*_jvm(bench), "-XX:TieredStopAtLevel=1"]]
     options += ["-proc:none", "-nowarn", "-encoding", "UTF-8", "-cp", _classpath(bench)]
     sources = sorted(bench.folder.glob("src/**/*.java"))
-    bench.run("javac", *options, "-d", bench.out / "classes", *sources, failure=NO_BUILD)
+    bench.build("javac", *options, "-d", bench.out / "classes", *sources)
 
 
 def _jvm(bench: Bench) -> list[str]:

@@ -7,11 +7,9 @@ from typing import ClassVar
 from pytest_arena.domains.polyglot.files import write_files
 from pytest_arena.domains.polyglot.languages.base import (
     LIBRARIES,
-    NOT_ALL_RAN,
     Bench,
     Language,
     Toolchain,
-    Unresolved,
     installation,
     library_folder,
 )
@@ -46,30 +44,25 @@ class JavaScript(Language):
 
     def check(self, bench: Bench) -> None:
         [modules] = bench.toolchain.libraries
-        sources = (text for name, text in bench.tests.items() if name.endswith(self.suffixes))
+        sources = self.sources(bench.tests).values()
         if imported := {name.decode() for text in sources for name in _PACKAGE.findall(text)}:
             script = f"{json.dumps(sorted(imported))}.forEach(name => require.resolve(name))"
             bench.run("node", "--eval", script, env={"NODE_PATH": str(modules)})
 
-    def test(self, bench: Bench) -> str:
+    def run_tests(self, bench: Bench) -> tuple[str, bool]:
         [modules] = bench.toolchain.libraries
         if not any("babel" in name for name in (*bench.original, *bench.tests)):
             write_files(bench.folder, {"babel.config.js": _BABEL_CONFIG.encode()})
         (bench.folder / "node_modules").symlink_to(modules)
-        specs = {
-            name: _TURNED_OFF.sub(rb"\1\2", content)
-            for name, content in bench.tests.items()
-            if name.endswith(self.suffixes)
-        }
+        written = self.sources(bench.tests)
+        specs = {name: _TURNED_OFF.sub(rb"\1\2", content) for name, content in written.items()}
         write_files(bench.folder, specs)
         config = json.dumps({"rootDir": str(bench.folder), "cacheDirectory": str(bench.out)})
         options = ["--config", config, "--ci", "--runInBand", "--no-watchman", "--forceExit"]
         options += ["--json", f"--outputFile={bench.out}/report.json", "--runTestsByPath"]
         output = bench.run("node", modules / "jest/bin/jest.js", *options, *specs)
         left_out = sum(len(_LEFT_OUT.findall(content)) for content in specs.values())
-        if not _all_passed(bench.report("report.json"), left_out):
-            raise Unresolved(NOT_ALL_RAN, output)
-        return output
+        return output, _all_passed(bench.report("report.json"), left_out)
 
 
 def _all_passed(report: bytes, left_out: int) -> bool:

@@ -6,14 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar
 
-from pytest_arena.domains.polyglot.languages.base import (
-    NOT_ALL_RAN,
-    Bench,
-    Language,
-    Toolchain,
-    Unresolved,
-    all_passed,
-)
+from pytest_arena.domains.polyglot.languages.base import Bench, Language, Toolchain, all_passed
 from pytest_arena.sandbox import python_folders
 
 _IMPORT = re.compile(rb"^(?:from(?= \S+ import )|import(?=[\w., ]+\r?$)) (\w+)", re.M)
@@ -39,15 +32,13 @@ class Python(Language):
 
     def check(self, bench: Bench) -> None:
         own = {path.stem for path in bench.folder.rglob("*")}
-        sources = (text for name, text in bench.tests.items() if name.endswith(self.suffixes))
+        sources = self.sources(bench.tests).values()
         imported = {name.decode() for text in sources for name in _IMPORT.findall(text)}
         if others := imported - own - sys.stdlib_module_names - {"pytest"}:
             bench.run(sys.executable, "-c", f"import {', '.join(sorted(others))}")
 
-    def test(self, bench: Bench) -> str:
+    def run_tests(self, bench: Bench) -> tuple[str, bool]:
         options = ["-q", "--tb=short", "--confcutdir=.", f"--junitxml={bench.out}/report.xml"]
-        files = [name for name in bench.tests if name.endswith(self.suffixes)]
+        files = self.sources(bench.tests)
         output = bench.run(sys.executable, "-m", "pytest", *options, *files)
-        if not all_passed(bench.report("report.xml")):
-            raise Unresolved(NOT_ALL_RAN, output)
-        return output
+        return output, all_passed(bench.report("report.xml"))

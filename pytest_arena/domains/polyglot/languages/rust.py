@@ -9,7 +9,6 @@ from pytest_arena.domains.polyglot.files import write_files
 from pytest_arena.domains.polyglot.languages.base import (
     LIBRARIES,
     NO_BUILD,
-    NOT_ALL_RAN,
     Bench,
     Language,
     Toolchain,
@@ -43,20 +42,18 @@ class Rust(Language):
 
     def check(self, bench: Bench) -> None:
         write_files(bench.folder, {"src/lib.rs": b""})  # a stub need not compile
-        bench.run("cargo", "test", "-q", "--lib", failure=NO_BUILD, env=_cargo_home(bench))
+        bench.build("cargo", "test", "-q", "--lib", env=_cargo_home(bench))
 
-    def test(self, bench: Bench) -> str:
+    def run_tests(self, bench: Bench) -> tuple[str, bool]:
         write_files(bench.folder, {_MANIFEST: _manifest(bench)})
         env = _cargo_home(bench)
         # Only the files in tests/: the solution's own unit tests and doctests prove nothing.
         cargo = ("cargo", "test", "-q", "--test", "*")
-        bench.run(*cargo, "--no-run", failure=NO_BUILD, env=env)
+        bench.build(*cargo, "--no-run", env=env)
         output = bench.run(*cargo, "--", "--include-ignored", env=env)
         programs = [name for name in bench.tests if re.fullmatch(r"tests/[^/]+(/main)?\.rs", name)]
         passed = [int(number) for number in _SUMMARY.findall(output)]
-        if len(passed) < len(programs) or not sum(passed):
-            raise Unresolved(NOT_ALL_RAN, output)
-        return output
+        return output, len(passed) >= len(programs) and sum(passed) > 0
 
 
 def _cargo_home(bench: Bench) -> dict[str, str]:
