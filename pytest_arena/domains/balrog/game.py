@@ -16,9 +16,7 @@ from pytest_arena.core.text import did_you_mean, first_few, one_line
 from pytest_arena.domains.balrog import scoring
 from pytest_arena.domains.balrog.episode import View, run_episode
 from pytest_arena.domains.base import Domain
-from pytest_arena.domains.facts import FAMILY_FACTS
-
-__all__ = ["Game", "View"]
+from pytest_arena.domains.facts import Facts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +40,7 @@ class Game(Domain):
 
     settings: GameSettings
     settings_class = GameSettings
-    facts = FAMILY_FACTS["balrog"]
+    facts = Facts(score_key="average_progress", scale=100, staged_samples=1)
     item_noun = "episode"
     replay_safe = True
     multi_step = True
@@ -116,7 +114,7 @@ class Game(Domain):
     def consult(self, model: Model, inputs: Inputs) -> str:
         seen, kept = inputs["observation"], self.settings.history
         text, step = seen["text"], seen["step"]
-        if model.memory:  # only now is it known what the last answer came to
+        if model.memory:  # an invalid answer is replaced, so the game says what was played
             model.memory[-1] += f"\nYou played: {inputs['prev_action']}"
         del model.memory[: max(0, len(model.memory) - kept)]
         model.memory.append(f"Step {step}:\n{text['long_term_context']}")

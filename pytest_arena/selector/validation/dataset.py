@@ -1,29 +1,26 @@
-"""A dataset as it lies on disk. Rows stay as they were written, so that a row which breaks the
-schema is still seen by every other check."""
+"""A dataset as it lies on disk, with the look-ups that the checks share."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json
+from pytest_arena.core.text import first_few
 from pytest_arena.selector import vocabulary
 from pytest_arena.selector.fixtures import Fixture, load_fixtures
 from pytest_arena.selector.jsonfiles import parse_document, parse_lines, read_text
-from pytest_arena.selector.vocabulary import (
-    GROUPS,
-    MANIFEST,
-    PRODUCER,
-    TARGET_SCHEMA_VERSION,
-)
+from pytest_arena.selector.validation.lines import Finding, Line, as_name, as_object, group_by
+from pytest_arena.selector.vocabulary import GROUPS, MANIFEST, SPLITS_FILE, SUITE_FOLDER
 
-#: The features that the pipeline writes.
-STRATA = ("group", "status", "is_hard")
-NUMBERS = ("tokens", "recurrences", "recency", "budget_share", "request_overlap")
-FEATURES = (*STRATA, *NUMBERS, "kind", "source", "trust")
+#: The features from which a candidate's rule follows; those that are numbers; and all of ours.
+RULE_FEATURES = ("group", "status", "is_hard")
+NUMBER_FEATURES = ("tokens", "recurrences", "recency", "budget_share", "request_overlap")
+FEATURES = (*RULE_FEATURES, *NUMBER_FEATURES, "kind", "source", "trust")
 
 
 class Files(NamedTuple):
@@ -44,70 +41,23 @@ class Files(NamedTuple):
         )
 
 
-class Finding(NamedTuple):
-    file: Path
-    line: int
-    message: str
+def require_built(folder: Path, *also: str, otherwise: str = "") -> list[Path]:
+    """The dataset's five files and the `also` ones, or an error that ends with `otherwise`."""
+    paths = [*(folder / name for name in also), *filter(None, Files.within(folder))]
+    if missing := [path.name for path in paths if not path.exists()]:
+        state = f"lacks {first_few(missing)}" if folder.is_dir() else "is not a folder"
+        raise ArenaError(
+            f"{display_path(folder)} {state}. "
+            f"Name a folder that `arena selector build` wrote{otherwise}."
+        )
+    return paths
 
 
-def as_number(value: Any) -> float | None:
-    """None for NaN too, and for what is too large to calculate with."""
-    return value if type(value) in (float, int) and -1e150 < value < 1e150 else None
+class Shortcut(NamedTuple):
+    """A feature that predicts an answer too well."""
 
-
-def as_name(value: object) -> str:
-    return value if type(value) is str else str(value) if type(value) is int else ""
-
-
-def as_object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-class Line:
-    """One object of a file. Whatever it holds, asking for a field never raises."""
-
-    __slots__ = ("data", "features", "file", "line")
-
-    def __init__(self, file: Path, line: int, data: Json) -> None:
-        self.file, self.line, self.data = file, line, data
-        self.features = as_object(data.get("features"))
-
-    def name(self, key: str) -> str:
-        value = self.data.get(key)
-        return value if type(value) is str else as_name(value)
-
-    def number(self, key: str) -> float | None:
-        return as_number(self.data.get(key))
-
-    def claims(self, key: str) -> bool:
-        """Whether a trainer's `if row[key]` would take the field for true."""
-        return bool(self.data.get(key))
-
-    def denies(self, key: str) -> bool:
-        return self.data.get(key) is False
-
-    def feature(self, key: str) -> str:
-        return as_name(self.features.get(key)).strip().lower()
-
-    @property
-    def place(self) -> str:
-        return f"{self.file.name}:{self.line}"
-
-    def finding(self, message: str) -> Finding:
-        return Finding(self.file, self.line, message)
-
-
-def group_by(lines: Iterable[Line], key: str | Callable[[Line], str]) -> dict[str, list[Line]]:
-    """Lines that lack the key are left out."""
-    groups = defaultdict(list)
-    for line in lines:
-        if name := line.name(key) if isinstance(key, str) else key(line):
-            groups[name].append(line)
-    return dict(groups)
+    finding: Finding
+    is_leak: bool
 
 
 class Dataset:
@@ -115,7 +65,7 @@ class Dataset:
         self,
         files: Files,
         *,
-        target_schema_version: int = TARGET_SCHEMA_VERSION,
+        target_schema_version: int = vocabulary.TARGET_SCHEMA_VERSION,
         min_families: int | None = None,
         suite: Path | None = None,
         splits: Path | None = None,
@@ -132,27 +82,24 @@ class Dataset:
         self.targets = self._read(files.targets)
         self.pairs = self._read(files.pairs)
         text = read_text(files.group_value)
-        document = parse_document(text)
-        if document.problem:
-            self.malformed.append(Finding(files.group_value, document.line, document.problem))
-        self.group_values = _group_entries(files.group_value, text, document.value)
+        group_value = self._parse(files.group_value, text)
+        self.group_values = _group_entries(files.group_value, text, group_value)
+
         beside = files.rows.parent
-        usual_suite, usual_splits = usual or (beside / "suite", beside / vocabulary.SPLITS_FILE)
-        marks = (document.value, _peek(beside / vocabulary.METADATA))
-        #: Whether this program wrote the files, and so can derive them again.
+        marked = (as_object(group_value), _peek(beside / vocabulary.METADATA))
+        #: Whether pytest-arena wrote the files, and so can derive them again.
         self.is_native = (
             bool(suite)
-            or any(as_object(mark).get("producer") == PRODUCER for mark in marks)
-            or "source_digest" in as_object(_peek(beside / "suite" / MANIFEST))
+            or any(document.get("producer") == vocabulary.PRODUCER for document in marked)
+            or "source_digest" in _peek(beside / SUITE_FOLDER / MANIFEST)
         )
+        usual_suite, usual_splits = usual or (beside / SUITE_FOLDER, beside / SPLITS_FILE)
         self.suite_dir = suite or self._ours(usual_suite)
         self.metadata = self._document(self._ours(beside / vocabulary.METADATA))
         self.splits = self._document(splits or self._ours(usual_splits))
-        self.manifest = self._document(
-            self._ours(self.suite_dir / MANIFEST) if self.suite_dir else None
-        )
-        #: The features that predict too well, and whether each is a leak. Two checks ask.
-        self.shortcuts: list[tuple[Finding, bool]] | None = None
+        self.manifest = self._document(self.suite_dir and self._ours(self.suite_dir / MANIFEST))
+        #: Kept once they are found, since two checks ask for them.
+        self.shortcuts: list[Shortcut] | None = None
         self.suite: list[Fixture] = []
         self.suite_problem = ""
         try:
@@ -161,15 +108,17 @@ class Dataset:
             self.suite_problem = str(error)
 
     def _ours(self, path: Path) -> Path | None:
+        """Another program's file of this name could mean anything, so it is not read."""
         return path if self.is_native and path.exists() else None
 
     def _document(self, path: Path | None) -> Line | None:
-        if path is None:
-            return None
-        document = parse_document(read_text(path))
+        return Line(path, 1, as_object(self._parse(path, read_text(path)))) if path else None
+
+    def _parse(self, path: Path, text: str) -> object:
+        document = parse_document(text)
         if document.problem:
             self.malformed.append(Finding(path, document.line, document.problem))
-        return Line(path, 1, as_object(document.value))
+        return document.value
 
     def _read(self, path: Path | None) -> list[Line]:
         if path is None:
@@ -199,6 +148,19 @@ class Dataset:
         return group_by(self.rows, "fixture_family_id")
 
     @cached_property
+    def by_split(self) -> dict[str, list[Line]]:
+        return group_by(self.rows, "split")
+
+    @cached_property
+    def by_group(self) -> dict[str, list[Line]]:
+        return group_by(self.rows, lambda row: row.feature("group"))
+
+    @cached_property
+    def has_ablations(self) -> bool:
+        """Whether single candidates were measured, and not only groups."""
+        return any(run.name("intervention") == "candidate" for run in self.telemetry)
+
+    @cached_property
     def runs(self) -> dict[str, list[Line]]:
         return group_by(self.telemetry, "fixture_id")
 
@@ -221,8 +183,16 @@ class Dataset:
 
     def candidate(self, fixture_id: str, name: object) -> Line | None:
         """The row that telemetry means by a candidate's id, or by a row's."""
-        found = self._candidates.get((fixture_id, as_name(name)))
-        return found or next(iter(self.by_row_id.get(as_name(name), [])), None)
+        return self._candidates.get((fixture_id, as_name(name))) or self.row(as_name(name))
+
+    def row(self, row_id: str) -> Line | None:
+        rows = self.by_row_id.get(row_id)
+        return rows[0] if rows else None
+
+    def tally(self, key: str, values: Iterable[str]) -> dict[str, int]:
+        """How many rows have each of these values."""
+        counts = Counter(row.name(key) for row in self.rows)
+        return {value: counts[value] for value in values}
 
     def targets_of(self, row: Line) -> list[Line]:
         return self.targets_by_row_id.get(row.name("row_id"), [])
@@ -230,8 +200,7 @@ class Dataset:
     def receipts(self) -> Iterator[tuple[Line, Line | None, Json]]:
         """Each entry of a receipt, with its telemetry line and the row that it speaks of."""
         for run in self.compact_runs:
-            entries = as_list(as_object(run.data.get("receipt")).get("candidates"))
-            for entry in map(as_object, entries):
+            for entry in run.receipt_entries():
                 yield run, self.candidate(run.name("fixture_id"), entry.get("candidate_id")), entry
 
     def about_rows(self, message: str) -> Finding:
@@ -239,8 +208,8 @@ class Dataset:
         return Finding(self.files.rows, self.rows[0].line if self.rows else 1, message)
 
 
-def _peek(path: Path) -> object:
-    return parse_document(read_text(path)).value if path.is_file() else None
+def _peek(path: Path) -> Json:
+    return as_object(parse_document(read_text(path)).value) if path.is_file() else {}
 
 
 def _group_entries(path: Path, text: str, document: object) -> list[Line]:

@@ -5,16 +5,15 @@ import re
 import tomllib
 from pathlib import Path
 
+from pytest_arena.domains.polyglot.files import write_files
 from pytest_arena.domains.polyglot.languages.base import (
     LIBRARIES,
     NO_BUILD,
-    NOT_ALL_RAN,
     Bench,
     Language,
     Toolchain,
     Unresolved,
     library_folder,
-    write_files,
 )
 
 _MANIFEST = "Cargo.toml"
@@ -33,7 +32,7 @@ class Rust(Language):
     )
 
     def locate(self) -> Toolchain:
-        root = self.ask("rustc", "--print", "sysroot")
+        root = self.reported_path("rustc", "--print", "sysroot")
         if not (cargo := root / "bin/cargo").exists():
             raise self.missing("cargo")
         crates = library_folder("crates") or _DEBIAN_CRATES
@@ -43,23 +42,22 @@ class Rust(Language):
 
     def check(self, bench: Bench) -> None:
         write_files(bench.folder, {"src/lib.rs": b""})  # a stub need not compile
-        bench.run("cargo", "test", "-q", "--lib", failure=NO_BUILD, env=_cargo_home(bench))
+        bench.build("cargo", "test", "-q", "--lib", env=_cargo_home(bench))
 
-    def test(self, bench: Bench) -> str:
+    def run_tests(self, bench: Bench) -> tuple[str, bool]:
         write_files(bench.folder, {_MANIFEST: _manifest(bench)})
         env = _cargo_home(bench)
         # Only the files in tests/: the solution's own unit tests and doctests prove nothing.
         cargo = ("cargo", "test", "-q", "--test", "*")
-        bench.run(*cargo, "--no-run", failure=NO_BUILD, env=env)
+        bench.build(*cargo, "--no-run", env=env)
         output = bench.run(*cargo, "--", "--include-ignored", env=env)
         programs = [name for name in bench.tests if re.fullmatch(r"tests/[^/]+(/main)?\.rs", name)]
         passed = [int(number) for number in _SUMMARY.findall(output)]
-        if len(passed) < len(programs) or not sum(passed):
-            raise Unresolved(NOT_ALL_RAN, output)
-        return output
+        return output, len(passed) >= len(programs) and sum(passed) > 0
 
 
 def _cargo_home(bench: Bench) -> dict[str, str]:
+    """Make `out` a Cargo home that takes crates from the local folder, and return its variable."""
     for crates in bench.toolchain.libraries:
         sources = {"crates-io": {"replace-with": "local"}, "local": {"directory": str(crates)}}
         write_files(bench.out, {"config.toml": f"source = {_toml(sources)}\n".encode()})
