@@ -172,7 +172,9 @@ def _offline_agent(role: str, suite: Suite) -> Callable[[Inputs], object]:
 
 
 def _describe_code(code: str, model: ModelSettings) -> Json:
-    about: Json = {**digests(code), "object": split_spec(code)[1]}
+    # Like an offline baseline, an agent of ours stays the same one from release to release.
+    about: Json = {} if code.startswith("pytest_arena.") else digests(code)
+    about["object"] = split_spec(code)[1]
     about |= {"model": model.model, "base_url": public_url(model.base_url)}
     if model.model and is_function(code):
         unused = f"a function, which is not given the model {model.model}"

@@ -88,3 +88,12 @@ def test_a_users_domain_keeps_its_checkpoint_and_its_verdicts(project):
     )
     again = evaluate("notes.arena.yaml", answers="runs/notes_whole")
     assert (again.report["sample_scores"], project.take_calls()) == (whole["sample_scores"], [])
+
+
+def test_a_run_of_one_of_our_own_selectors_resumes_although_its_file_has_changed(project):
+    folder = shutil.copytree(Path(__file__).parent / "v2/selector", project.path / "selected")
+    agent = "pytest_arena.selector:most_recent_first"
+    with pytest.warns(UserWarning, match="shipped fixtures"):
+        run = evaluate(domain="coding_continuation", agent=agent, num_samples=3, resume_from=folder)
+    assert (run.report["complete"], run.report["usage"]["calls"]) == (True, 3)
+    assert "abandoned" not in run.report["usage"]

@@ -56,6 +56,8 @@ def roles_in(fields: Json) -> Json:
     """From a header of format 2, or from a report of any release."""
     agent = dict(fields.get("agent", {}))
     agent.pop("changed_on_resume", None)
+    if str(agent.get("name")).startswith("pytest_arena."):  # it had digests of our own files
+        agent = {key: value for key, value in agent.items() if not key.endswith("sha256")}
     roles: Json = {MAIN: agent} | agent.pop("roles", {})
     return roles | {JUDGE: fields["judge"]} if "judge" in fields else roles
 
