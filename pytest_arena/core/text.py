@@ -8,7 +8,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -86,6 +86,17 @@ def as_json(value: object, depth: int = 0) -> Any:
 
 def _key(key: object) -> str:
     return json.dumps(key) if key is None or isinstance(key, bool) else as_text(key)
+
+
+def texts_in(value: object, skipped_keys: Collection[str] = ()) -> Iterator[str]:
+    """Every text in a JSON value, at any depth. Keys do not count."""
+    if isinstance(value, dict):
+        value = [member for key, member in value.items() if key not in skipped_keys]
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for member in value:
+            yield from texts_in(member, skipped_keys)
 
 
 def fold(label: str) -> str:

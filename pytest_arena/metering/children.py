@@ -17,7 +17,7 @@ _lock = threading.Lock()
 
 
 class Children:
-    """The parent's end."""
+    """The file to which one run's child processes report."""
 
     def __init__(self) -> None:
         descriptor, path = tempfile.mkstemp(prefix="arena-usage-")
@@ -35,11 +35,13 @@ class Children:
         finally:
             with _lock:
                 _announced.remove(str(self._path))
-                os.environ.pop(_VARIABLE, None)
-                os.environ.update({_VARIABLE: _announced[-1]} if _announced else {})
+                if _announced:
+                    os.environ[_VARIABLE] = _announced[-1]
+                else:
+                    os.environ.pop(_VARIABLE, None)
 
     def hear(self, listener: Callable[[Usage], None]) -> None:
-        """Once this returns, all that they have reported has been passed on, by some thread."""
+        """Pass on each new report once, even if several threads call this together."""
         with suppress(OSError):  # it is left for the next time
             if self._path.stat().st_size > self._bytes_read:
                 with self._lock, self._path.open("rb") as file:

@@ -3,6 +3,7 @@
 import inspect
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 from pytest_arena.core.errors import Crowded
@@ -14,6 +15,7 @@ from pytest_arena.metering.usage import report_usage_of
 from pytest_arena.usercode.context import Charge, TrialContext
 from pytest_arena.usercode.threads import AgentTimeout, HeldUp, call_within
 
+#: How often an async call is made again after another one has blocked their event loop for good.
 _SECOND_CHANCES = 3
 _UNPRICED_CALL = Usage(calls=1, cost=None)  # the usual usage, shared to save memory
 _UNCLAIMED = (
@@ -27,7 +29,7 @@ class Fault(NamedTuple):
 
     #: It was refused, so it cost nothing.
     is_free: bool = False
-    #: If the server asked for fewer requests: for how long all may have to pause.
+    #: Seconds for which a rate limit asks to pause, which may be 0. None if it is no rate limit.
     pause: float | None = None
 
 
@@ -41,12 +43,12 @@ class Meter:
         self, context: TrialContext, role: str, endpoint: str, *, erred_before: bool
     ) -> None:
         self.context, self._role, self._endpoint = context, role, endpoint
-        #: An earlier start of the run made this call in vain.
+        #: This call ended in an error before the run was resumed.
         self.erred_before = erred_before
         #: OpenTelemetry's spans of the latest request.
         self.spans: spans.Spans = ()
         self._usage = NO_USAGE
-        #: The latest request that was not refused failed, and nobody said what that cost.
+        #: The latest request failed at an unknown cost. Refused ones are free, and do not count.
         self._failed_unpriced = False
 
     @property
@@ -65,10 +67,8 @@ class Meter:
         `read_fault` is given where `send` asks a server, and is not the user's own code.
         """
         for _ in range(_SECOND_CHANCES):
-            try:
+            with suppress(HeldUp):
                 return self._attempt(send, is_retry, read_fault)
-            except HeldUp:
-                continue
         return self._attempt(send, is_retry, read_fault)
 
     def pause(self, seconds: float) -> None:
@@ -85,13 +85,14 @@ class Meter:
         context.limiter.acquire(self._endpoint)
         context.waited += time.perf_counter() - asked
         tally = Tally(context.limiter, self._role, is_remote=read_fault is not None)
-        token, is_traced, self.spans = active.set(tally), spans.listen(), tally.spans
-        calls, fault = int(not is_retry), None
+        token, was_traced, self.spans = active.set(tally), spans.listen(), tally.spans
+        calls = 0 if is_retry else 1
+        fault = None
         try:
             answer = finish(send, context)
             if not tally.reports and isinstance(answer, Answer) and answer.usage != NO_USAGE:
                 report_usage_of(answer)
-            if not is_traced and spans.listen():
+            if not was_traced and spans.listen():
                 context.caution(spans.TOO_LATE)
             return answer
         except Crowded:
@@ -115,16 +116,17 @@ class Meter:
         if fault and fault.is_free and not reports:
             self.add(used)
             return
-        if self._failed_unpriced:  # that attempt's cost is unknown, but this one's need not be
+        if self._failed_unpriced:  # journalled apart, so that this attempt's cost can be known
             limiter.write_off(self._role, _UNPRICED_CALL)
         self._failed_unpriced = fault is not None and (tally.timed_out or not reports)
-        if tally.may_lack_usage():  # which has been counted as unclaimed
+        if tally.may_lack_usage():  # what it may lack is counted for the run as a whole
             self.context.caution(_UNCLAIMED)
             self.add(used.plus(Usage(cost=None)))
         elif reports or fault:
             self.add(used)
-        else:
-            self.add(used := _UNPRICED_CALL if calls else Usage(cost=None))
+        else:  # an answer whose cost nobody has reported
+            used = _UNPRICED_CALL if calls else Usage(cost=None)
+            self.add(used)
         limiter.charge(Charge(self._role, used.cost, "failure" if fault else "answer"))
 
 
@@ -147,8 +149,10 @@ class LoadedAgent(Protocol):
 
     #: True if an answer may depend on the trial's earlier calls, so that those cannot be replayed
     #: ahead of a real one.
-    has_memory: bool
+    has_memory: bool = False
 
     def start(self, context: TrialContext) -> Ask: ...
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Free whatever it holds, once the run is over. Most agents hold nothing."""
+        return

@@ -9,7 +9,7 @@ from genai_prices import Usage, calc_price
 
 from pytest_arena.core.settings import ModelSettings
 
-#: Models that nobody can host, so that any server which offers one passes its maker's price on.
+#: Models that only their makers host, so that any other server which offers one is a gateway.
 _CLOSED = re.compile(r"(\w+/)?(gpt-(?!oss)|chatgpt|o\d|claude|gemini|grok)", re.IGNORECASE)
 #: Providers whose prices hold at any address, as behind a gateway, by their names in the table.
 _CLOUDS = {"azure": "azure", "bedrock": "aws"}

@@ -18,7 +18,8 @@ _MODEL = (
     *("model", "modelVersion", "model_version", "model_name", "response.model_name"),
     *("response_metadata.model_name", "response_metadata.model"),
 )
-#: By a key of a usage: whose form it has, and what is taken for 0 if it is left out.
+#: A key that tells the form of a usage, and then genai-prices' provider and API flavour for that
+#: form, and the key that servers leave out when it is 0.
 _FORMS = {
     "prompt_tokens": ("openai", "chat", "completion_tokens"),
     "input_tokens_details": ("openai", "responses", "output_tokens"),
@@ -47,7 +48,7 @@ _CACHED = {
     ),
 }
 _TIER = ("service_tier", "serviceTier", "trafficType", "traffic_type", "x-gemini-service-tier")
-#: In a usage. They are Perplexity's, OpenRouter's, DeepInfra's and the Pydantic AI Gateway's.
+#: Where a usage states its cost: Perplexity, OpenRouter, DeepInfra and the Pydantic AI Gateway.
 _COST = ("cost.total_cost", "cost", "estimated_cost", "logfire_ai_gateway.cost")
 _TICKS_PER_DOLLAR = 10**10  # xAI's unit
 
@@ -88,7 +89,7 @@ def tier_of(service_tier: object, speed: object = None) -> dict[str, str]:
 
 
 def hosted_model_of(response: object, given: str | None) -> str:
-    """Empty for a reply of Ollama or llama.cpp, whose models may have a hosted namesake."""
+    """The model to price. Empty for Ollama and llama.cpp, whose models only share a hosted name."""
     fingerprint = _first([response, _at(response, "response_metadata")], "system_fingerprint")
     if fingerprint == "fp_ollama" or isinstance(_at(response, "timings"), dict):
         return ""
@@ -127,8 +128,10 @@ def _first(values: list[Any], *paths: str) -> Any:
 
 
 def _at(value: object, *paths: str) -> Any:
-    """What the first of the paths that leads to anything leads to."""
-    for path in paths if value is not None else ():
+    """The value at the first of the paths that has one."""
+    if value is None:
+        return None
+    for path in paths:
         found: Any = value
         for name in path.split("."):
             found = found.get(name) if isinstance(found, Mapping) else getattr(found, name, None)

@@ -13,7 +13,7 @@ from pytest_arena.core.records import Usage
 from pytest_arena.core.settings import ModelSettings
 from pytest_arena.core.text import as_json, as_text
 from pytest_arena.core.traces import Message, ToolCall, messages_in, parsed, tool_calls_in
-from pytest_arena.metering.tally import Tally, is_ours, present, unclaimed
+from pytest_arena.metering.tally import Tally, current_tally, is_ours, unclaimed
 from pytest_arena.metering.usage import amount
 
 if TYPE_CHECKING:
@@ -42,12 +42,12 @@ _RESULT = ("gen_ai.tool.call.result", "tool_response")
 
 _is_ignored: ContextVar[bool] = ContextVar("arena_ignores_spans", default=False)
 _lock = threading.Lock()
-_heard: object = None
+_listened_to: object = None
 
 
 def listen() -> bool:
     """Have the global tracer provider's spans recorded. False if there is none."""
-    global _heard
+    global _listened_to
     if "opentelemetry.sdk.trace" not in sys.modules:
         return False
     from opentelemetry.trace import get_tracer_provider
@@ -56,9 +56,9 @@ def listen() -> bool:
     if not hasattr(provider, "add_span_processor"):
         return False
     with _lock:
-        if provider is not _heard:
+        if provider is not _listened_to:
             provider.add_span_processor(_recorder())
-            _heard = provider
+            _listened_to = provider
     return True
 
 
@@ -70,13 +70,15 @@ def ignoring_spans() -> Context:
 
 
 def tool_calls_of(spans: Spans) -> list[ToolCall]:
-    """Those that were run or, where only the model's client is traced, those that it asked for."""
+    """The tools that were run or, if only the model's client is traced, that it asked for."""
     if not any(_operation(span) in ("execute_tool", "invoke_agent") for span in spans):
         return tool_calls_in(m for span in _innermost(spans, _said_by) for m in _said_by(span))
     run = {_id(span): _tool_call(span) for span in spans if _operation(span) == "execute_tool"}
     # A framework and the library under it may each trace the same call.
-    outer = {_id(span): run.get(_parent(span)) for span in spans}
-    return [c for key, c in run.items() if not ((above := outer[key]) and above.name == c.name)]
+    around = {_id(span): run.get(_parent(span)) for span in spans}
+    return [
+        call for key, call in run.items() if not (outer := around[key]) or outer.name != call.name
+    ]
 
 
 def _recorder() -> "SpanProcessor":
@@ -86,13 +88,12 @@ def _recorder() -> "SpanProcessor":
         def __init__(self) -> None:
             #: For each span that has not ended: whose it is. It may end in another thread.
             self._owners: dict[int | None, Tally | None] = {}
-            #: Those of them within which a span has had usage. They only repeat it, as an agent's
-            #: span does.
+            #: Those with a child that has had usage. Their own, as an agent's, only adds that up.
             self._repeating: set[int | None] = set()
 
         def on_start(self, span: "ReadableSpan", parent_context: object = None) -> None:
             if not _is_ignored.get():
-                self._owners[_id(span)] = tally = present()
+                self._owners[_id(span)] = tally = current_tally()
                 if tally and tally.is_open:
                     tally.spans.append(span)
 
@@ -111,7 +112,7 @@ def _recorder() -> "SpanProcessor":
 
 
 def _innermost(spans: Spans, tells: Callable[["ReadableSpan"], object]) -> Iterator["ReadableSpan"]:
-    """Of the spans that tell something, those within which no other does."""
+    """Of the spans for which `tells` holds, those that contain no other such span."""
     parents, telling = {_id(span): _parent(span) for span in spans}, list(filter(tells, spans))
     outer: set[int | None] = {None}
     for span in telling:
@@ -153,7 +154,7 @@ def _cost(span: "ReadableSpan", given: int, written: int) -> float | None:
     if stated := _get(span, *_COST):  # some libraries say 0 where they know no price
         return amount(stated)
     read, stored = _tokens(span, *_CACHE_READ) or 0, _tokens(span, *_CACHE_WRITE) or 0
-    if read + stored > given:  # the conventions count them within it
+    if read + stored > given:  # by the conventions, the input includes its cached tokens
         return None
     tokens = Tokens(
         input_tokens=given, output_tokens=written, cache_read_tokens=read, cache_write_tokens=stored
@@ -166,13 +167,14 @@ def _cost(span: "ReadableSpan", given: int, written: int) -> float | None:
 
 
 def _tokens(span: "ReadableSpan", *keys: str) -> int | None:
-    """None for nonsense."""
-    return None if (number := amount(_get(span, *keys) or 0)) is None else int(number)
+    """0 if the span has none, and None if its value is no count."""
+    number = amount(_get(span, *keys) or 0)
+    return None if number is None else int(number)
 
 
 def _operation(span: "ReadableSpan") -> Any:
-    is_tool = _get(span, "gen_ai.tool.name")
-    return _get(span, "gen_ai.operation.name") or (is_tool and "execute_tool")
+    implied = "execute_tool" if _get(span, "gen_ai.tool.name") else None
+    return _get(span, "gen_ai.operation.name") or implied
 
 
 def _get(span: "ReadableSpan", *keys: str) -> Any:

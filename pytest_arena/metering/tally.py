@@ -39,12 +39,16 @@ class Tally:
     def __init__(
         self, limiter: Limiter, role: str, *, is_remote: bool = False, unmetered_as: str = ""
     ) -> None:
-        """Code that the limits cannot hold up is charged report by report, under that name."""
-        #: It is of a request that we make ourselves, so none of the user's code reports to it.
+        """`unmetered_as` names code that spends without asking the limits first, such as a scorer.
+
+        Each of its reports is charged as it comes.
+        """
+        #: It is for a request that we send to a server, so none of the user's code reports to it.
         self.is_remote = is_remote
         self._limiter, self._role, self._unmetered_as = limiter, role, unmetered_as
         self._strays_before, self.process = Tally.strays, os.getpid()
         self.is_open = True
+        #: What OpenTelemetry's spans tell, and what `report_usage` does.
         self._traced: list[Usage] = []
         self.reports: list[Usage] = []
         #: OpenTelemetry's spans, in the order in which they started.
@@ -63,11 +67,12 @@ class Tally:
     def add(self, usage: Usage, *, is_traced: bool = False) -> None:
         with _lock:
             if is_open := self.is_open:
-                (self._traced if is_traced else self.reports).append(usage)
+                kept = self._traced if is_traced else self.reports
+                kept.append(usage)
         if is_open:
             if self._unmetered_as and not is_traced:
                 self._limiter.charge(Charge(self._unmetered_as, usage.cost, "unmetered"))
-        elif not (is_traced and (self.reports or _reports_itself())):
+        elif not (is_traced and (self.reports or _reports_itself())):  # else it is a repeat
             self._add_late(usage)
 
     def close(self) -> list[Usage]:
@@ -121,7 +126,7 @@ class Unclaimed:
             children.close()
 
     def send_to(self, listener: Callable[[Usage], None] | None) -> None:
-        """All that has come so far, and all that will."""
+        """Pass on all the usage so far and from now on. With None, it is kept for later."""
         with _lock:
             self._listener = listener
             if listener is None:
@@ -135,7 +140,7 @@ def unclaimed_in(scope: Scope) -> Unclaimed:
     return _unclaimed.get(scope) or _unclaimed.setdefault(scope, Unclaimed())
 
 
-def present() -> Tally | None:
+def current_tally() -> Tally | None:
     return active.get(_inherited.get(threading.current_thread()))
 
 
@@ -157,18 +162,21 @@ def _reports_itself() -> bool:
 
 @contextmanager
 def following_threads() -> Iterator[None]:
-    """Python hands no context on to a new thread or to a pool's task, and has no hook for it."""
+    """Have new threads and a pool's tasks run under the tally of the code that starts them.
+
+    Python hands them no context and has no hook for it, so this wraps two of its methods.
+    """
     plain_start, plain_submit = threading.Thread.start, ThreadPoolExecutor.submit
 
     def start(thread: threading.Thread) -> None:
-        if tally := present():
+        if tally := current_tally():
             _inherited[thread] = tally
         plain_start(thread)
 
     def submit(pool: ThreadPoolExecutor, task: Any, /, *args: Any, **keywords: Any) -> Future[Any]:
         if isinstance(pool, getattr(concurrent.futures, "InterpreterPoolExecutor", ())):
             return plain_submit(pool, task, *args, **keywords)  # which pickles its tasks
-        return plain_submit(pool, _run_under, present(), task, *args, **keywords)
+        return plain_submit(pool, _run_under, current_tally(), task, *args, **keywords)
 
     with (
         _replaced(threading.Thread, "start", start),

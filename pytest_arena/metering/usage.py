@@ -1,13 +1,13 @@
 """How the user's code says what it spent."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from pytest_arena.core.records import JUDGE, UNMETERED, Answer, Call, Usage, total
+from pytest_arena.core.records import JUDGE, UNMETERED, Answer, Call, Json, Usage, total
 from pytest_arena.core.text import as_json
 from pytest_arena.metering.children import has_parent, tell_parent
-from pytest_arena.metering.tally import Tally, active, is_ours, present, unclaimed
+from pytest_arena.metering.tally import Tally, active, current_tally, is_ours, unclaimed
 from pytest_arena.usercode.context import Limiter, current
 
 if TYPE_CHECKING:
@@ -36,8 +36,9 @@ def report_usage(
     no `cost`, the one that the response states is taken, or the model's price is looked up. Any
     thread or child process may call it. Outside an evaluation it does nothing.
     """
-    tally, others = present(), unclaimed()
-    if (receiver := tally or others) and is_ours(receiver):
+    tally, others = current_tally(), unclaimed()
+    receiver = tally or others
+    if receiver and is_ours(receiver):
         if others and not (tally and tally.is_remote):
             others.reports_itself = True
         receiver.add(_usage_in(response, input_tokens, output_tokens, cost, model))
@@ -59,7 +60,7 @@ def _usage_in(
     elif response is not None and not (given or written):
         given = written = None
         if cost is None:
-            _caution(
+            _give_notice(
                 f"report_usage() could read no usage in a {type(response).__name__}, so the cost "
                 "is unknown. Give it the provider's whole response, or the numbers"
             )
@@ -103,11 +104,23 @@ def read_tokens(response: object, headers: Mapping[str, str] | None = None) -> "
             return None
         counts = amount(tokens.input_tokens), amount(tokens.output_tokens)
     except (ValueError, TypeError, ArithmeticError):
-        _caution(_NONSENSE)
+        _give_notice(_NONSENSE)
         return None
     if tokens.stated_cost is not None:
         tokens.stated_cost = amount(tokens.stated_cost)
     return None if None in counts else tokens
+
+
+def merged_stream(pieces: Iterable[object]) -> Json:
+    """A stream's pieces as one response. Its model and its tokens come in several of them."""
+    response, usage = Json(), Json()
+    for piece in pieces:
+        if isinstance(piece, dict):
+            inner = piece.get("response", piece.get("message"))
+            response |= piece | (inner if isinstance(inner, dict) else {})
+            if isinstance(counts := response.pop("usage", None), dict):
+                usage |= {key: count for key, count in counts.items() if count is not None}
+    return response | {"usage": usage or None}
 
 
 def report_usage_of(answer: Answer) -> None:
@@ -120,14 +133,14 @@ def report_usage_of(answer: Answer) -> None:
 
 
 def amount(number: Any) -> float | None:
-    """None for nonsense. To raise would lose the answer that the call has just paid for."""
+    """None unless it is a plausible count or cost. To raise would lose an answer just paid for."""
     with suppress(TypeError, ValueError, OverflowError):
         if 0 <= float(number) <= _MOST:
             return float(number)
-    _caution(_NONSENSE)
+    _give_notice(_NONSENSE)
     return None
 
 
-def _caution(text: str) -> None:
+def _give_notice(text: str) -> None:
     if context := current.get():
         context.caution(text)
