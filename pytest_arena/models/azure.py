@@ -37,14 +37,14 @@ def open_azure(settings: ModelSettings, given: Address) -> Api:
     return Azure(settings, given._replace(key_headers=("api-key",)))
 
 
-class Azure:
+class Azure(Api):
     """Chat completions, or the Responses API for a deployment that has nothing else."""
 
     def __init__(self, settings: ModelSettings, given: Address) -> None:
         self._settings, self._given, self._lock = settings, given, threading.Lock()
         self._chat = ChatCompletions(chat_address(given, settings.model or ""))
         self._api: Api = self._chat
-        self.url, self.cautions = self._chat.url, self._chat.cautions
+        self.url = self._chat.url
 
     def send(self, request: Json, timeout: float | None) -> tuple[Reply, Tokens | None]:
         api = self._api
@@ -80,8 +80,7 @@ def chat_address(given: Address, deployment: str) -> Address:
     if (parts.hostname or "").endswith(".models.ai.azure.com"):  # one model, with no resource
         return given._replace(url=url)
     is_project = parts.path.startswith("/api/projects/")
-    usual = _INFERENCE_VERSION if parts.path == "/models" else None
-    version = usual or os.environ.get("OPENAI_API_VERSION")
+    version = _INFERENCE_VERSION if parts.path == "/models" else os.getenv("OPENAI_API_VERSION")
     if version and "api-version=" not in query and not (is_project or url.endswith("/v1")):
         query = f"{query}&api-version={version}".lstrip("&")
     if _ROOT.fullmatch(parts.path):

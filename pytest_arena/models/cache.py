@@ -30,7 +30,7 @@ class Cache:
             reply = Reply(str(stored["text"]), str(stored["finish_reason"]), calls, state)
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None  # absent or damaged: ask again
-        return None if reply.is_fault else reply  # which earlier releases kept
+        return None if reply.is_fault else reply  # earlier releases cached faults too
 
     def put(self, key: object, reply: Reply) -> None:
         stored = {k: v for k, v in reply._asdict().items() if v or isinstance(v, str)}

@@ -1,73 +1,70 @@
 """OpenAI's chat completions, which most other servers speak too."""
 
 import json
+import os
 from typing import Any
-from urllib.parse import parse_qsl
 
 import httpx2
-import openai
 
 from pytest_arena.core.records import Json
 from pytest_arena.core.text import as_text, one_line
 from pytest_arena.metering.prices import Tokens
 from pytest_arena.metering.usage import read_tokens
 from pytest_arena.models.addresses import Address
-from pytest_arena.models.connections import REPLY_SECONDS, UNREACHABLE, open_transport, timeouts
-from pytest_arena.models.reply import Reply, is_models_failure
+from pytest_arena.models.connections import fault_of, open_transport, timeouts
+from pytest_arena.models.faults import status_fault, tells_of_rate_limit
+from pytest_arena.models.reply import Api, Reply, is_models_failure
 from pytest_arena.models.retries import ServerFault
 from pytest_arena.models.secrets import public_url
-from pytest_arena.usercode.threads import AgentTimeout
 
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 #: Where servers put a reply's reasoning or its signature. Each gets back what it gave.
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 
 
-class ChatCompletions:
+class ChatCompletions(Api):
     def __init__(self, address: Address) -> None:
-        transport = open_transport(httpx2.HTTPTransport, address.url)
-        # On the way to another host, httpx2 takes the key out of Authorization alone.
-        http = httpx2.Client(transport=transport, follow_redirects=not address.key_headers)
-        self._openai = openai.OpenAI(
-            api_key=address.key,
+        self._http = httpx2.Client(
+            transport=open_transport(httpx2.HTTPTransport, address.url),
             base_url=address.url,
-            default_query=dict(parse_qsl(address.query, keep_blank_values=True)),
-            default_headers=address.headers,
-            max_retries=0,
-            http_client=http,
+            params=address.query,
+            headers=_headers(address),
+            # On the way to another host, httpx2 takes the key out of Authorization alone.
+            follow_redirects=not address.key_headers,
         )
-        self.url = str(public_url(str(self._openai.base_url)))
-        self.cautions: list[str] = []
+        self.url = str(public_url(str(self._http.base_url)))
 
     def send(self, request: Json, timeout: float | None) -> tuple[Reply, Tokens | None]:
         body = request | {"messages": list(map(_on_the_wire, request["messages"]))}
         try:
-            # As text: the client's own types would make a blank reply of an error with status 200.
-            response = self._openai.post(
-                "/chat/completions",
-                body=body,
-                cast_to=httpx2.Response,
-                options={"timeout": timeouts(timeout)},
-            )
-        except openai.APIStatusError as error:
-            response, said = error.response, error.response.text
-            if location := response.headers.get("location"):
-                said = f"it points to {public_url(location)}"
-            raise ServerFault(said, response.status_code, response.headers) from None
-        except openai.APIConnectionError as error:
-            if isinstance(cause := error.__cause__, httpx2.ReadTimeout):
-                raise AgentTimeout(timeout or REPLY_SECONDS) from None
-            said = f"{type(cause).__name__}: {cause}"
-            raise ServerFault(said, is_unreachable=isinstance(cause, UNREACHABLE)) from error
+            response = self._http.post("chat/completions", json=body, timeout=timeouts(timeout))
+        except httpx2.RequestError as error:
+            raise fault_of(error, timeout) from error
+        if not response.is_success:
+            raise status_fault(response.status_code, response.headers, response.text)
         return _read(response.text, response.headers)
 
-    def takes_schema(self, request: Json) -> bool:
-        return True
-
     def close(self) -> None:
-        self._openai.close()
+        self._http.close()
+
+
+def _headers(address: Address) -> httpx2.Headers:
+    """With those that OpenAI's own SDK takes from the environment."""
+    headers = httpx2.Headers({"Accept": "application/json", "User-Agent": "pytest-arena"}, "utf-8")
+    headers["Authorization"] = f"Bearer {address.key}"
+    for name, variable in _ACCOUNT_HEADERS.items():
+        if value := os.environ.get(variable, "").strip():
+            headers[name] = value
+    for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines():
+        name, colon, value = line.partition(":")
+        if colon:
+            headers[name.strip()] = value.strip()
+    headers.update(address.headers)
+    return headers
 
 
 def _on_the_wire(message: Json) -> Json:
+    """Without our own keys, and with the reasoning where its server had put it."""
     state = message.get("state", {})
     sent = {key: value for key, value in message.items() if key not in ("is_error", "state")}
     if thoughts := state.get("thinking"):
@@ -82,12 +79,12 @@ def _read(text: str, headers: httpx2.Headers) -> tuple[Reply, Tokens | None]:
         body = json.loads(text)
         reply = _reply_in(body["choices"][0])
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        error = body.get("error") if isinstance(body, dict) else None
-        is_limit = isinstance(error, dict) and error.get("code") in (429, "429")
         said = f"the server's reply holds no message: {one_line(text, 2_000) or 'it is empty'}"
-        if not is_limit and (tokens := read_tokens(body, headers)):  # it is paid for all the same
+        if tells_of_rate_limit(body):
+            raise ServerFault(said, 429) from None
+        if tokens := read_tokens(body, headers):  # it is paid for all the same
             return Reply(said, "error"), tokens
-        raise ServerFault(said, 429 if is_limit else None) from None
+        raise ServerFault(said) from None
     return reply, read_tokens(body, headers)
 
 
@@ -114,9 +111,6 @@ def _tool_call(call: Json, position: int) -> Json:
     """Some servers give no id, or the arguments as an object."""
     arguments = call["function"].get("arguments") or "{}"
     function = {"name": as_text(call["function"].get("name")), "arguments": as_text(arguments)}
+    call_id = call.get("id") or f"call_{position}"
     signed = {key: call[key] for key in ("extra_content",) if key in call}  # by Gemini
-    return {
-        "id": call.get("id") or f"call_{position}",
-        "type": "function",
-        "function": function,
-    } | signed
+    return {"id": call_id, "type": "function", "function": function} | signed

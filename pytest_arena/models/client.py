@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from pytest_arena.core.errors import Crowded, is_out_of_files
 from pytest_arena.core.records import Json
 from pytest_arena.core.settings import ModelSettings
 from pytest_arena.core.text import one_line
@@ -11,6 +10,9 @@ from pytest_arena.metering.prices import Tokens, price
 from pytest_arena.metering.usage import report_usage
 from pytest_arena.models import providers
 from pytest_arena.models.addresses import address_of
+from pytest_arena.models.azure import open_azure
+from pytest_arena.models.chat_completions import ChatCompletions
+from pytest_arena.models.connections import raise_if_out_of_files
 from pytest_arena.models.dialect import Dialect, losses, without_schema
 from pytest_arena.models.faults import diagnose, failure_in, refused_setting
 from pytest_arena.models.reply import Api, Reply
@@ -33,8 +35,8 @@ class Client:
     def price(self, tokens: Tokens) -> float | None:
         return price(self._settings, self.url, tokens)
 
-    def complete(self, request: Json, meter: Meter, stands: Callable[[Reply], bool]) -> Reply:
-        """`stands` says whether a reply that was not held to the request's schema will do.
+    def complete(self, request: Json, meter: Meter, will_do: Callable[[Reply], bool]) -> Reply:
+        """`will_do` says whether to accept a reply that was asked for without the schema.
 
         vLLM and others enforce a schema from the first token, so that no tool can be called.
         Where there are tools, the schema is therefore kept back until an answer has not fitted it.
@@ -42,14 +44,14 @@ class Client:
         if not {"tools", "response_format"} <= request.keys():
             return self._ask(request, meter)
         reply = self._ask(without_schema(request), meter)
-        if reply.tool_calls or stands(reply):
+        if reply.tool_calls or will_do(reply):
             return reply
-        held = self._ask(request, meter) if self._can_hold(request) else reply
-        self._tell_losses(request, self._dialect.write(request, self._api.takes_schema), meter)
-        # If the server has just turned out to lack schemas, `held` is only a second try.
-        return held if self._can_hold(request) else reply
+        second = self._ask(request, meter) if self._can_send_schema(request) else reply
+        self._give_notices(request, self._dialect.write(request, self._api.takes_schema), meter)
+        # If the server has only now refused the schema, the model merely had a second try.
+        return second if self._can_send_schema(request) else reply
 
-    def _can_hold(self, request: Json) -> bool:
+    def _can_send_schema(self, request: Json) -> bool:
         return "response_format" in self._dialect.write(request, self._api.takes_schema)
 
     def _ask(self, request: Json, meter: Meter) -> Reply:
@@ -65,27 +67,27 @@ class Client:
             return True
 
         reply = self._retries.call(lambda: self._send(sent, meter), meter, adapt)
-        if dialect != known:  # only now, or one bad row could change how all the others are asked
+        # A quirk is kept only once it has led to an answer, or one bad row would affect all others.
+        if dialect != known:
             self._dialect |= dialect
-        self._tell_losses(request, sent, meter)
+        self._give_notices(request, sent, meter)
         return reply
 
-    def _tell_losses(self, request: Json, sent: Json, meter: Meter) -> None:
-        for text in (*self._api.cautions, *losses(request, sent)):
+    def _give_notices(self, request: Json, sent: Json, meter: Meter) -> None:
+        for text in (*self._api.notices, *losses(request, sent)):
             meter.context.caution(f"{self._settings.model} {text}")
 
     def _send(self, request: Json, meter: Meter) -> Reply:
         try:
             reply, tokens = self._exchange(request, meter.context.timeout)
         except Exception as error:
-            if is_out_of_files(error):
-                raise Crowded("the process may open no more files (see ulimit -n)") from None
+            raise_if_out_of_files(error)
             raise
         if tokens is not None:
-            given, written = int(tokens.input_tokens), int(tokens.output_tokens)
-            report_usage(input_tokens=given, output_tokens=written, cost=self.price(tokens))
-            for caution in self._silent_limits(request, tokens):
-                meter.context.caution(caution)
+            read, written = int(tokens.input_tokens), int(tokens.output_tokens)
+            report_usage(input_tokens=read, output_tokens=written, cost=self.price(tokens))
+            for notice in self._silent_limits(request, tokens):
+                meter.context.caution(notice)
         if reply.is_fault:
             said = one_line(reply.text, 300)
             raise ServerFault(f"the reply ended in {reply.finish_reason!r}, unfinished: {said!r}")
@@ -106,7 +108,6 @@ class Client:
     def _silent_limits(self, request: Json, tokens: Tokens) -> Iterator[str]:
         """What the usage shows of limits that the server set, or ignored, without a word."""
         model, most = self._settings.model, self._settings.max_tokens
-        read = int(tokens.input_tokens)
         if most and int(tokens.output_tokens) - int(tokens.output_reasoning_tokens) > most:
             is_chat = self._settings.provider in ("openai", "azure")
             if is_chat and "max_completion_tokens" in request:
@@ -114,32 +115,34 @@ class Client:
                 yield f"{model} overran max_tokens, until the limit was sent under its older name"
             else:
                 yield f"{model} wrote more than max_tokens allows: its server ignores the limit"
-        texts = [m["content"] for m in request["messages"] if isinstance(m.get("content"), str)]
-        if read and sum(map(len, texts)) > 4 * read:
-            # No tokenizer takes much more than a word at once, or than 8 characters of dense text.
-            words = [word for text in texts for word in text.split()]
-            least = max(len(words), len("".join(set(words))) // 8)
-            if least > max(_LONG_PROMPT, 1.25 * read):
-                yield (
-                    f"{model} counted far fewer tokens than some prompts have, so its server has "
-                    "probably cut them. Give it a longer context, as with OLLAMA_CONTEXT_LENGTH"
-                )
+        if _was_prompt_cut(request, int(tokens.input_tokens)):
+            yield (
+                f"{model} counted far fewer tokens than some prompts have, so its server has "
+                "probably cut them. Give it a longer context, as with OLLAMA_CONTEXT_LENGTH"
+            )
 
     def _diagnose(self, fault: ServerFault) -> str | None:
         cause = diagnose(fault, self._settings, self.url)
-        if cause or self._retries.has_answered:  # with these very settings
+        if cause or self._retries.has_answered:  # an answer proves that the settings are fine
             return cause
         return refused_setting(fault, self._settings)
+
+
+def _was_prompt_cut(request: Json, counted: int) -> bool:
+    """Whether the server has counted fewer input tokens than any tokenizer would."""
+    texts = [m["content"] for m in request["messages"] if isinstance(m.get("content"), str)]
+    if not counted or sum(map(len, texts)) <= 4 * counted:  # the usual 4 characters for a token
+        return False
+    # No tokenizer takes much more than a word at once, or than 8 characters of dense text.
+    words = [word for text in texts for word in text.split()]
+    least = max(len(words), len("".join(set(words))) // 8)
+    return least > max(_LONG_PROMPT, 1.25 * counted)
 
 
 def connect(settings: ModelSettings) -> Api:
     address = address_of(settings)
     if settings.provider == "openai":
-        from pytest_arena.models.chat_completions import ChatCompletions
-
         return ChatCompletions(address)
     if settings.provider == "azure":
-        from pytest_arena.models.azure import open_azure
-
         return open_azure(settings, address)
     return providers.connect(settings, address)

@@ -1,30 +1,52 @@
-"""How a model's server or a web service is reached: through which proxy, and within what time."""
+"""Reaching a model's server or a web service: proxies, time limits, and what a failure means."""
 
+import re
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from typing import TypeVar
+from urllib.request import getproxies
 
 import httpx2
 
-# httpx2 has no public way to ask which proxy it would use for an address.
-from httpx2._utils import URLPattern, get_environment_proxies
-
-from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.errors import ArenaError, Crowded, is_out_of_files, with_causes
+from pytest_arena.models.retries import ServerFault
+from pytest_arena.usercode.threads import AgentTimeout
 
 Transport = TypeVar("Transport", httpx2.HTTPTransport, httpx2.AsyncHTTPTransport)
 
 CONNECT_SECONDS = 5.0
 #: How long a reply may take, unless the suite has a `timeout`.
 REPLY_SECONDS = 600.0
-#: The errors which say that the request never reached the server.
-UNREACHABLE = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+#: The errors which say that a request never reached the server.
+_UNREACHABLE = re.compile(
+    r"httpx2\.(Connect|Proxy)|botocore\.exceptions\.(ConnectTimeout|\w+ConnectionError|SSL)"
+)
 
 
 def timeouts(timeout: float | None) -> httpx2.Timeout:
     """The limits of one request, given the suite's `timeout`."""
     if timeout is None:
         return httpx2.Timeout(REPLY_SECONDS, connect=CONNECT_SECONDS)
-    # The meter holds the timeout itself. A connection has to fail before that, or a server that
-    # never accepts would pass for a slow one, and a reply after it, only to free the socket.
+    # The meter enforces the timeout. Connecting must fail before then, or a server that is down
+    # would pass for a slow one. Reading gives up after it, only to free the socket.
     return httpx2.Timeout(timeout + 1, connect=min(CONNECT_SECONDS, timeout / 2))
+
+
+def fault_of(error: Exception, timeout: float | None) -> AgentTimeout | ServerFault:
+    """What to raise for a request that ended in `error` with no whole response."""
+    causes = list(with_causes(error))
+    if any(isinstance(cause, httpx2.ReadTimeout) for cause in causes):
+        return AgentTimeout(timeout or REPLY_SECONDS)
+    innermost = next(filter(None, map(str, reversed(causes))), "the connection broke")
+    kinds = (f"{type(cause).__module__}.{type(cause).__name__}" for cause in causes)
+    is_unreachable = any(map(_UNREACHABLE.match, kinds))
+    return ServerFault(f"{type(error).__name__}: {innermost}", is_unreachable=is_unreachable)
+
+
+def raise_if_out_of_files(error: Exception) -> None:
+    """The server is not to blame when this process cannot open another socket."""
+    if is_out_of_files(error):
+        raise Crowded("the process may open no more files (see ulimit -n)") from None
 
 
 def open_transport(kind: type[Transport], url: str, *, keep_alive: bool = True) -> Transport:
@@ -33,11 +55,11 @@ def open_transport(kind: type[Transport], url: str, *, keep_alive: bool = True) 
     A client left to itself sets up every proxy of the environment, and fails on one that it would
     never use.
     """
+    address = httpx2.URL(url)
+    variable, proxy = _proxy_for(address)
     limits = httpx2.Limits(
         max_connections=None, max_keepalive_connections=None if keep_alive else 0
     )
-    address = httpx2.URL(url)
-    variable, proxy = _proxy_for(address)
     try:
         return kind(limits=limits, proxy=proxy)
     except ImportError:
@@ -48,9 +70,21 @@ def open_transport(kind: type[Transport], url: str, *, keep_alive: bool = True) 
 
 
 def _proxy_for(address: httpx2.URL) -> tuple[str, str | None]:
-    """The variable that decides on a proxy for this address, and the proxy, if there is one."""
-    proxies = get_environment_proxies()
-    for pattern in sorted(map(URLPattern, proxies)):
-        if pattern.matches(address):
-            return f"{pattern.scheme or 'all'}_proxy".upper(), proxies[pattern.pattern]
-    return "", None
+    """The variable that names a proxy for this address, and the proxy, if there is one."""
+    proxies = getproxies()
+    scheme = address.scheme if address.scheme in proxies else "all"
+    exceptions = (entry.strip() for entry in proxies.get("no", "").lower().split(","))
+    if scheme not in proxies or any(_covers(entry, address) for entry in exceptions):
+        return "", None
+    proxy = proxies[scheme]
+    return f"{scheme.upper()}_PROXY", proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _covers(entry: str, address: httpx2.URL) -> bool:
+    """Whether an entry of NO_PROXY names the address's network, its host or a domain above that."""
+    with suppress(ValueError):
+        return ip_address(address.host) in ip_network(entry.strip("[]"), strict=False)
+    name = entry.removeprefix(f"{address.scheme}://").lstrip("*").rstrip("/")
+    hosts = (address.host, address.netloc.decode())  # the second has any port
+    is_named = any(host == name or host.endswith(f".{name.lstrip('.')}") for host in hosts)
+    return entry == "*" or (bool(name) and is_named)

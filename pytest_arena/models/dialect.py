@@ -41,6 +41,7 @@ _ABOUT_THE_FORM = re.compile(r"invalid.{,10}schema|strict|keyword|feature|gramma
 
 @dataclass(frozen=True)
 class Dialect:
+    #: Keys of `_QUIRKS`.
     quirks: frozenset[str] = frozenset()
     #: Each `response_format` that was refused, as JSON.
     refused: frozenset[str] = frozenset()
@@ -61,6 +62,7 @@ class Dialect:
         return cls(quirks)
 
     def write(self, request: Json, takes_schema: Callable[[Json], bool]) -> Json:
+        """The request as this server will take it, with the strictest schema that it may accept."""
         sent = without_schema(request)
         if "older limit" in self.quirks and "max_completion_tokens" in sent:
             sent["max_tokens"] = sent.pop("max_completion_tokens")
@@ -83,7 +85,7 @@ def without_schema(request: Json) -> Json:
 
 
 def losses(request: Json, sent: Json) -> Iterator[str]:
-    """How the model was not asked as the suite says. Each text follows the model's name."""
+    """How the model was not asked as the suite says. Each text goes on from the model's name."""
     if "response_format" in request:
         if "response_format" not in sent:
             yield "cannot be held to the JSON Schema, so only its instructions ask for that form"

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Mapping
 
 from pytest_arena.core.settings import ModelSettings
+from pytest_arena.core.text import texts_in
 from pytest_arena.models.reply import Reply
 from pytest_arena.models.retries import ServerFault
-from pytest_arena.models.secrets import key_variable
+from pytest_arena.models.secrets import key_variable, public_url
 
 #: Where an error repeats the request or the model's output, whose words are not the server's.
 _ECHOES = ("failed_generation", "input", "flagged_input", "body", "request")
@@ -27,6 +27,7 @@ _FAILURES = {
         re.I,
     ),
 }
+_RATE_LIMITS = (429, "429", "rate_limit_exceeded", "rate_limit_error")
 _SPENT_QUOTA = re.compile(
     r"insufficient_quota|billing_hard_limit|credit balance is too low|enforced_spend_limit_reached|"
     r"specified (workspace )?API usage limits"
@@ -43,10 +44,23 @@ _SETTINGS = {
     "reasoning_effort": re.compile(r"reasoning.effort|\beffort\b|thinking.level", re.I),
 }
 _TOKEN_LIMIT = re.compile(r"max_?(completion|output|new)?_?tokens|maximum tokens you req", re.I)
-#: The limit is too high only beside this prompt.
+#: The token limit is refused only because this prompt is long, so other rows may pass.
 _BESIDE_THE_PROMPT = re.compile(r"\b(inputs?|prompt|messages)\b|got -\d", re.I)
 #: The most tokens that a request and its reply may have together.
 _ROOM = re.compile(r"(?:context length is|\(TPM\): Limit|tokens` must be <=) (\d+)")
+
+
+def status_fault(status: int | None, headers: Mapping[str, str], text: str) -> ServerFault:
+    """For a response whose status is no success."""
+    if location := headers.get("location"):
+        text = f"it points to {public_url(location)}"
+    return ServerFault(text, status, headers)
+
+
+def tells_of_rate_limit(body: object) -> bool:
+    """Gateways and streams tell of one in a response whose status is 200."""
+    error = body.get("error") if isinstance(body, dict) else None
+    return isinstance(error, dict) and any(error.get(k) in _RATE_LIMITS for k in ("code", "type"))
 
 
 def words_of(error: str) -> str:
@@ -54,26 +68,18 @@ def words_of(error: str) -> str:
     start, brace, rest = error.partition("{")
     try:
         body, _ = json.JSONDecoder().raw_decode(brace + rest)
-        return " ".join([start, *_texts_in(body.get("error") or body)]).strip()
+        return " ".join([start, *texts_in(body.get("error") or body, _ECHOES)]).strip()
     except (ValueError, RecursionError):
         return error
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        value = [member for key, member in value.items() if key not in _ECHOES]
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list):
-        for member in value:
-            yield from _texts_in(member)
 
 
 def failure_in(error: str) -> Reply | None:
     """The reply that an error stands for, if it is the model that failed, or was stopped."""
     words = words_of(error)
-    reasons = (reason for reason, says in _FAILURES.items() if says.search(words))
-    return Reply(words, reason) if (reason := next(reasons, None)) else None
+    for finish_reason, says in _FAILURES.items():
+        if says.search(words):
+            return Reply(words, finish_reason)
+    return None
 
 
 def diagnose(fault: ServerFault, settings: ModelSettings, url: str) -> str | None:
@@ -86,6 +92,7 @@ def diagnose(fault: ServerFault, settings: ModelSettings, url: str) -> str | Non
         return "the account's quota is spent. Add credit"
     if status in (301, 302, 303, 307, 308):
         return f"{url} redirects, and the key is not sent on. Give the final URL"
+    # Some gateways give a 404 for a model that takes no images, which is only this row's fault.
     is_unknown = status == 404 and "image" not in said.replace(settings.model or "", "")
     if is_unknown or (status == 400 and _NO_SUCH_MODEL.search(said)):
         return f"{url} does not serve {settings.model}. Check the name and the URL"

@@ -12,18 +12,14 @@ if TYPE_CHECKING:
 
 #: The finish reasons by which servers say that they failed themselves.
 _FAILED = {"error", "insufficient_system_resource", "abort", "network_error", "engine_overloaded"}
-#: That a limit cut the reply off, that they withheld it, and that they could not parse it.
-_CUT = {
-    "length",
-    "model_length",
-    "max_tokens",
-    "max_output_tokens",
-    "model_context_window_exceeded",
+#: That a token limit cut the reply off.
+CUT = {"length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
+#: That the reply was withheld.
+FILTERED = {
+    *("content_filter", "content-filter", "content_filtered", "guardrail_intervened", "refusal"),
+    *("sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii"),
 }
-_FILTERED = {
-    *("content_filter", "content_filtered", "guardrail_intervened", "refusal", "sensitive"),
-    *("safety", "recitation", "prohibited_content", "blocklist", "spii"),
-}
+#: That the server could not parse what the model wrote.
 _MALFORMED = {
     *("malformed", "malformed_function_call", "malformed_response", "function_call_filter"),
     *("unexpected_tool_call", "too_many_tool_calls", "malformed_tool_use"),
@@ -43,21 +39,22 @@ class Reply(NamedTuple):
     @property
     def is_fault(self) -> bool:
         """Whether the server failed, so that it is worth asking again."""
-        is_blank = not (self.text or self.tool_calls) and self.finish_reason in ("", "None")
+        gives_no_reason = self.finish_reason in ("", "None")  # the second is JSON's null
+        is_blank = gives_no_reason and not (self.text or self.tool_calls)
         return is_blank or self._ending in _FAILED
 
     @property
     def is_cut(self) -> bool:
-        return self._ending in _CUT
+        return self._ending in CUT
 
     @property
     def failure(self) -> str:
-        """Why the model has given no answer. To ask again would give it a second chance."""
+        """Why the model itself has given no answer, or else empty. Such a reply is not retried."""
         if self.is_cut:
             return "the reply hit the token limit: raise --arena-max-tokens"
         if self._ending == "refusal":
             return f"the model refused: {one_line(self.text, 200)}".removesuffix(": ")
-        if self._ending in _FILTERED:
+        if self._ending in FILTERED:
             return f"the server's content filter stopped the reply ({self.finish_reason})"
         is_call_lost = self._ending == "tool_calls" and not (self.tool_calls or self.text)
         if self._ending in _MALFORMED or is_call_lost:
@@ -84,7 +81,7 @@ def malformed_call(written: str) -> str:
 
 
 def is_models_failure(finish_reason: str) -> bool:
-    return finish_reason.lower() in _CUT | _FILTERED | _MALFORMED
+    return finish_reason.lower() in CUT | FILTERED | _MALFORMED
 
 
 def _is_object(arguments: str) -> bool:
@@ -100,8 +97,8 @@ class Api(Protocol):
 
     #: Where it asks, without any secret.
     url: str
-    #: What its users should be told. Each follows the model's name.
-    cautions: list[str]
+    #: Sentences for the user, each without its start, which is the model's name.
+    notices: Sequence[str] = ()
 
     def send(self, request: Json, timeout: float | None) -> tuple[Reply, "Tokens | None"]:
         """`request` is in the form of OpenAI's chat completions. Raises `ServerFault`.
@@ -111,5 +108,6 @@ class Api(Protocol):
 
     def takes_schema(self, request: Json) -> bool:
         """False if it is known beforehand that `response_format` cannot be sent as it is."""
+        return True
 
     def close(self) -> None: ...

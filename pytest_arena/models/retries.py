@@ -18,14 +18,15 @@ T = TypeVar("T")
 #: The most that a service or a program may give as one reply.
 MAX_REPLY_BYTES = 16 * 2**20
 _FIRST_BACKOFF, _MAX_BACKOFF = 0.5, 30.0
-#: With the usual five retries, a rate limit is waited on for two of its minutes.
+#: Seconds to wait for a rate limit to lift, for each of `max_retries`: two minutes by default.
 _PATIENCE_PER_RETRY = 24.0
-#: While others get through, a call's turn will come, so it waits this many times as long.
+#: While other calls get through, this one's turn will come, so it waits this many times as long.
 _IN_LINE = 10
-# Asked to wait longer than this, it is better to stop and resume.
+#: Asked to wait longer than this, it is better to stop and resume.
 _MAX_RETRY_AFTER = 300.0
 #: So many rows that are refused alike stop the suite: at its start, and once it has had an answer.
 _ROWS_AT_FIRST, _ROWS_LATER = 5, 20
+#: An error that blames what one row sent, and so says nothing of the others.
 _ABOUT_THE_ROW = re.compile(
     r"context.(length|window|size)|too (long|large|many tokens)|moderation|flagged|"
     r"content.(filter|policy|management)|input (length|token count)|reduce the length|`inputs`|"
@@ -37,7 +38,7 @@ _DELAY_IN_BODY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
 
 class ServerFault(Exception):
-    """One request got no answer. Without a status it broke off, or its reply was a sham."""
+    """One request got no answer. Without a status, it broke off or its reply held no message."""
 
     def __init__(
         self,
@@ -49,7 +50,7 @@ class ServerFault(Exception):
     ) -> None:
         super().__init__(said if status is None else f"HTTP {status}: {said}")
         self.status, self.is_unreachable = status, is_unreachable
-        self.retry_after = _retry_after({k.lower(): v for k, v in (headers or {}).items()}, said)
+        self.retry_after = _retry_after(headers or {}, said)
 
     @property
     def is_rate_limit(self) -> bool:
@@ -66,6 +67,7 @@ class ServerFault(Exception):
 
     @property
     def may_pass(self) -> bool:
+        """Whether the fault may be a passing one, so that it is worth asking again."""
         return self.status in (None, 408, 409) or self.is_rate_limit or (self.status or 0) >= 500
 
 
@@ -97,7 +99,8 @@ class Retries:
         adapt: Callable[[ServerFault], bool] = lambda fault: False,
     ) -> T:
         """`adapt` may change what is sent next, and says whether it did."""
-        attempts, retries, waited, answers = 0, 0, 0.0, self._answers
+        # Waiting for a rate limit takes attempts, but uses up no retries.
+        attempts, retries, waited, answers_before = 0, 0, 0.0, self._answers
         while True:
             attempts += 1
             try:
@@ -112,21 +115,26 @@ class Retries:
                     continue
                 if cause := self._diagnose(fault) or _asks_too_much(fault):
                     raise self._stop(cause, fault) from None
-                is_limit = fault.is_rate_limit
-                others_passed = self._answers > answers
-                is_in_line = others_passed and not _ABOUT_THE_ROW.search(str(fault))
-                patience = _PATIENCE_PER_RETRY * self._most * (_IN_LINE if is_in_line else 1)
-                is_patient = waited < patience if is_limit else retries < self._most
-                if self._has_given_up or not (fault.may_pass and is_patient):
+                others_passed = self._answers > answers_before
+                if fault.is_rate_limit:
+                    goes_on = waited < self._patience(fault, others_passed)
+                else:
+                    goes_on = fault.may_pass and retries < self._most
+                    retries += 1
+                if self._has_given_up or not goes_on:
                     raise self._final(fault, meter, attempts, others_passed) from None
                 pause = self._pause(fault, attempts)
                 meter.pause(pause)
-                waited, retries = waited + pause, retries + (not is_limit)
+                waited += pause
             else:
                 with self._lock:
                     self._answers += 1
                     self._alike, self._has_given_up = 0, False
                 return answer
+
+    def _patience(self, fault: ServerFault, others_passed: bool) -> float:
+        is_in_line = others_passed and not _ABOUT_THE_ROW.search(str(fault))
+        return _PATIENCE_PER_RETRY * self._most * (_IN_LINE if is_in_line else 1)
 
     def _pause(self, fault: ServerFault, attempts: int) -> float:
         backoff = min(_FIRST_BACKOFF * 2.0 ** min(attempts - 1, 9), _MAX_BACKOFF)
@@ -139,6 +147,7 @@ class Retries:
     def _final(
         self, fault: ServerFault, meter: Meter, attempts: int, others_passed: bool
     ) -> BaseException:
+        """What to raise once a call is given up: an error of this row, or the suite's stop."""
         if fault.is_unreachable:
             return self._stop(f"{self._url} cannot be reached. Start it, or check the URL", fault)
         if fault.is_rate_limit and self._most and not others_passed:
@@ -150,11 +159,12 @@ class Retries:
             if rows >= (_ROWS_LATER if self._answers else _ROWS_AT_FIRST):
                 cause = f"{self._url} refused {rows} samples in a row alike. Mend what it names"
                 return self._stop(cause, fault)
-        return NoAnswer(one_line(str(fault), 500) + f" ({attempts} tries)" * (attempts > 1))
+        said = one_line(str(fault), 500)
+        return NoAnswer(f"{said} ({attempts} tries)" if attempts > 1 else said)
 
     def _count(self, refusal: str, meter: Meter) -> int:
-        """How many rows in a row have now been refused in this way."""
-        if meter.erred_before:  # it does not count, so that each resume gets further
+        """How many rows in succession have now been refused in this way."""
+        if meter.erred_before:  # or each resume would stop at the same rows
             return 0
         with self._lock:
             self._alike = self._alike + 1 if refusal == self._refusal else 1
@@ -175,12 +185,13 @@ def _asks_too_much(fault: ServerFault) -> str | None:
 def _read_fault(error: BaseException) -> Fault:
     if not isinstance(error, ServerFault):
         return Fault()
-    pause = 0.0 if _asks_too_much(error) else error.retry_after or 0.0
-    return Fault(error.is_refusal, pause if error.is_rate_limit else None)
+    if not error.is_rate_limit:
+        return Fault(error.is_refusal)
+    return Fault(error.is_refusal, 0.0 if _asks_too_much(error) else error.retry_after or 0.0)
 
 
 def _retry_after(headers: Mapping[str, str], said: str) -> float | None:
-    """The pause that the server asks for, as milliseconds, seconds or a date."""
+    """The pause that the server asks for, in seconds. Headers are looked up in lower case."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * unit

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +13,7 @@ _NAMED = ("properties", "patternProperties", "$defs", "definitions")
 _UNNAMED = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 #: These allow and forbid nothing, but a strict server may refuse them.
 _REMARKS = ("default", "examples", "discriminator")
-#: These give a value its structure. Without any of the others, a schema only allows more.
+#: These give a value its structure. To drop any other keyword only makes a schema allow more.
 _STRUCTURE = {*_NAMED, *_UNNAMED, "type", "required", "enum", "const", "$ref", "description"}
 
 
@@ -47,11 +48,11 @@ def _forms_of(text: str) -> list[Json]:
 
 
 def _respell(schema: Json) -> None:
-    """Say the same as OpenAI wants it said. pydantic writes much that it would refuse."""
+    """Rewrite the schema in place, with the same meaning, in the forms that OpenAI accepts."""
     name = str(schema.get("$ref")).removeprefix("#/$defs/")
     if isinstance(root := schema.get("$defs", {}).get(name), dict):
         del schema["$ref"]
-        schema.update(json.loads(json.dumps(root)) | schema)
+        schema.update(deepcopy(root) | schema)
     for node in _nodes_in(schema):
         for keyword in _REMARKS:
             node.pop(keyword, None)
@@ -64,7 +65,7 @@ def _respell(schema: Json) -> None:
 
 
 def _structure_of(schema: Json) -> Json:
-    copy: Json = json.loads(json.dumps(schema))
+    copy = deepcopy(schema)
     for node in _nodes_in(copy):
         for keyword in node.keys() - _STRUCTURE:
             del node[keyword]

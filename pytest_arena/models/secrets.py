@@ -5,19 +5,8 @@ import re
 from urllib.parse import urlsplit
 
 from pytest_arena.core.settings import ModelSettings
+from pytest_arena.models.vendors import VENDORS
 
-_USUAL_KEYS = {
-    "azure": ("AZURE_OPENAI_API_KEY",),
-    "anthropic": ("ANTHROPIC_API_KEY",),
-    "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
-    "bedrock": ("AWS_BEARER_TOKEN_BEDROCK",),
-}
-_USUAL_SERVERS = {
-    "openai": "OPENAI_BASE_URL",
-    "openai-responses": "OPENAI_BASE_URL",
-    "azure": "AZURE_OPENAI_ENDPOINT",
-    "anthropic": "ANTHROPIC_BASE_URL",
-}
 _URL_PASSWORD = re.compile(r"//[^/@:]*:?([^/@]*)@")
 
 
@@ -36,11 +25,10 @@ def is_address(url: str) -> bool:
 
 
 def key_variable(model: ModelSettings) -> str:
-    """One provider is never sent another's key for want of a setting."""
-    is_named = model.api_key_env != ModelSettings.api_key_env
-    if is_named or model.provider not in _USUAL_KEYS:
+    """The variable that the suite names, or else the provider's own: never another provider's."""
+    if model.api_key_env != ModelSettings.api_key_env:
         return model.api_key_env
-    names = _USUAL_KEYS[model.provider]
+    names = VENDORS[model.provider].key_variables
     return next(filter(os.environ.get, names), names[0])
 
 
@@ -49,6 +37,9 @@ def key_of(model: ModelSettings) -> str:
 
 
 def server_of(model: ModelSettings) -> str:
-    """Empty for the provider's own."""
-    url = model.base_url or os.environ.get(_USUAL_SERVERS.get(model.provider, ""), "")
+    """The address by which a run knows its server. Empty for the provider's own."""
+    url = model.base_url or ""
+    # Stored runs left the variables of these two out, and must still resume.
+    if not url and model.provider not in ("google", "bedrock"):
+        url = os.environ.get(VENDORS[model.provider].url_variable, "")
     return str(public_url(url.strip())).rstrip("/")

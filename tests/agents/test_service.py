@@ -11,8 +11,8 @@ import pytest
 from werkzeug.serving import make_server
 
 from pytest_arena import ArenaError, evaluate
-from pytest_arena.agents.service import MAX_REPLY_BYTES
 from pytest_arena.models import connections
+from pytest_arena.models.retries import MAX_REPLY_BYTES
 
 SUITE = "evalsuites/quiz.yaml"
 ODD = '", "admin": true, "x": "{q} ../?a=b#ü'

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from pytest_arena.agents.service_replies import NotTheAnswer, answer_in
+from pytest_arena.agents.service.replies import answer_in
 from pytest_arena.core.settings import HttpSettings
 from pytest_arena.metering.tally import Tally, active
+from pytest_arena.models.retries import NoAnswer
 
 SSE, NDJSON, JSON = "text/event-stream", "application/x-ndjson", "application/json"
 HTML, TEXT = "text/html", "text/plain"
@@ -142,7 +143,7 @@ BAD_REPLIES = {
 @pytest.mark.parametrize("name", BAD_STREAMS | BAD_REPLIES)
 def test_what_is_not_the_answer_is_named(name):
     *reply, said = (BAD_STREAMS | BAD_REPLIES)[name]
-    with pytest.raises(NotTheAnswer) as raised:
+    with pytest.raises(NoAnswer) as raised:
         read(*reply)
     assert said in str(raised.value)
 

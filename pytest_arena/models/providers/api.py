@@ -20,17 +20,13 @@ from pytest_arena.metering.spans import ignoring_spans
 from pytest_arena.metering.usage import read_tokens
 from pytest_arena.models.addresses import Address
 from pytest_arena.models.connections import REPLY_SECONDS
-from pytest_arena.models.providers.faults import fault_of, is_rate_limit
+from pytest_arena.models.faults import tells_of_rate_limit
 from pytest_arena.models.providers.messages import history_of, reply_of
 from pytest_arena.models.providers.models import open_model
 from pytest_arena.models.providers.options import parameters, sampling
-from pytest_arena.models.providers.rehearsal import (
-    cautions_about,
-    refuse_what_would_change,
-    take_deprecation,
-)
+from pytest_arena.models.providers.rehearsal import notices_about, refuse_what_would_change
 from pytest_arena.models.providers.wire import Exchange, exchange, http_client
-from pytest_arena.models.reply import Reply
+from pytest_arena.models.reply import Api, Reply
 from pytest_arena.models.retries import ServerFault
 from pytest_arena.models.secrets import public_url
 from pytest_arena.usercode.threads import AgentTimeout, start_thread
@@ -42,19 +38,19 @@ _STREAM_SECONDS = 3600.0
 _GREETING = {"messages": [{"role": "user", "content": "Hello"}]}
 
 
-class ProviderApi:
+class ProviderApi(Api):
     def __init__(self, settings: ModelSettings, address: Address) -> None:
         self._api, self._http = address.api, http_client(address)
         self._model = open_model(settings, address, self._http)
-        self.cautions = list(take_deprecation(self._model))
+        #: Whether the libraries can send a request's schema, by the rest of the request as JSON.
         self._sendable: dict[str, bool] = {}
         self.url = str(public_url(self._model.base_url))
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
         start_thread(self._serve, "arena-provider")
         try:
             with warnings.catch_warnings(action="ignore"):
+                self.notices = list(notices_about(self._model, settings, self._rehearse))
                 refuse_what_would_change(self._model, settings, self._rehearse)
-                self.cautions += cautions_about(self._model, settings, self._rehearse)
         except BaseException:
             self.close()
             raise
@@ -69,13 +65,13 @@ class ProviderApi:
         except TimeoutError:
             raise AgentTimeout(timeout or seconds) from None
         except Exception as error:
-            if not seen.answers:
-                raise fault_of(error, seen) from error
+            if not seen.answers:  # else there is usage to count
+                raise seen.fault(error) from error
             response = ModelResponse([], finish_reason="error")
         reply = reply_of(response)
         if reply.is_fault or (seen.is_stream and not reply.finish_reason):
             said = as_text(seen.body()) if seen.is_stream else seen.text
-            if is_rate_limit(seen):
+            if tells_of_rate_limit(seen.body()):
                 raise ServerFault(said, 429, seen.headers)
             reply = Reply(said or "the server sent nothing", "error")
         billed = [tokens for each in seen.answers if (tokens := read_tokens(each, seen.headers))]

@@ -34,13 +34,15 @@ def open_bedrock(settings: ModelSettings, url: str, query: str) -> Model:
     key = key_of(settings)
 
     def on_request(params: dict[str, Any], **_: object) -> None:
-        params["url"] += f"?{query}" if query else ""
-        params["headers"].update({"Authorization": f"Bearer {key}"} if key else {})
-        exchange.get().note_request(params["body"])
+        if query:
+            params["url"] += f"?{query}"
+        if key:
+            params["headers"]["Authorization"] = f"Bearer {key}"
+        exchange.get().record_request(params["body"])
 
     def on_response(response_dict: dict[str, Any], **_: object) -> None:
         status, headers = response_dict["status_code"], response_dict["headers"]
-        exchange.get().note_response(status, headers, response_dict["body"])
+        exchange.get().record_response(status, headers, response_dict["body"])
 
     client.meta.events.register("before-call", on_request)
     client.meta.events.register("before-parse", on_response)
@@ -61,16 +63,17 @@ def _check_proxy(url: str) -> None:
 def _client(settings: ModelSettings, url: str) -> Any:
     session, host = botocore.session.Session(), urlsplit(url).hostname or ""
     is_amazon = not url or host.endswith((".amazonaws.com", ".api.aws"))
-    if not is_amazon:  # to ask for the machine's own role is to call its metadata address
+    if not is_amazon:  # looking up the machine's role would call AWS's metadata address
         session.get_component("credential_provider").remove("iam-role")
-    is_named = settings.api_key_env != ModelSettings.api_key_env
-    signs = not (key_of(settings) or is_named) and session.get_credentials() is not None
+    names_a_key = settings.api_key_env != ModelSettings.api_key_env
+    signs = not (key_of(settings) or names_a_key) and session.get_credentials() is not None
     if is_amazon and not (signs or key_of(settings)):
-        other = "" if is_named else ", or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        other = "" if names_a_key else ", or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         raise Unavailable(f"{settings.model} needs a key. Set {key_variable(settings)}{other}.")
     in_host = re.search(r"\.([a-z]{2}(-[a-z]+)+-\d)\.", host)
     region = in_host[1] if in_host else os.environ.get("AWS_REGION")
-    if not (region := region or session.get_config_variable("region")) and is_amazon:
+    region = region or session.get_config_variable("region")
+    if is_amazon and not region:
         raise ArenaError("`provider: bedrock` needs a region. Set AWS_REGION, as to us-east-1.")
     config = Config(
         signature_version="v4" if signs else UNSIGNED,

@@ -89,6 +89,7 @@ def _response(message: Json) -> ai.ModelResponse:
 def _restored(
     state: Json, text: str, calls: list[ai.ToolCallPart]
 ) -> Iterator[ai.ModelResponsePart]:
+    """The parts that `_state` kept, with their text and arguments put back."""
     arguments = (call.args for call in calls)
     for part in _PARTS.validate_python(state["parts"]):
         if isinstance(part, ai.ToolCallPart):
@@ -119,7 +120,8 @@ def _request_part(message: Json, tool_names: dict[str, str]) -> ai.ModelRequestP
 def _content(part: Json | str) -> ai.UserContent:
     if isinstance(part, str) or part.get("type") != "image_url":
         return _text([part])
-    url = image["url"] if isinstance(image := part["image_url"], dict) else image
+    image = part["image_url"]
+    url = image["url"] if isinstance(image, dict) else image
     return ai.BinaryContent.from_data_uri(url) if url.startswith("data:") else ai.ImageUrl(url)
 
 

@@ -22,13 +22,11 @@ def sampling(model: Model, request: Json) -> dict[str, Any]:
     options = {"temperature": request.get("temperature")}
     if model.system == "anthropic" and options["temperature"] is not None:
         options["extra_headers"] = {"anthropic-version": "2023-06-01"}  # later ones refuse it
-    if model.system != "openai":
-        options |= {
-            "max_tokens": most or _usual_limit(model, effort),
-            "thinking": _thinking(effort),
-        }
-    else:
+    if model.system == "openai":
         options |= {"max_tokens": most, "openai_reasoning_effort": effort}
+    else:
+        options["max_tokens"] = most or _usual_limit(model, effort)
+        options["thinking"] = _thinking(effort)
     return {name: value for name, value in options.items() if value is not None}
 
 

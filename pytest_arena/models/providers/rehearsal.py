@@ -25,38 +25,36 @@ def refuse_what_would_change(model: Model, settings: ModelSettings, rehearse: Re
         others = {key: value for key, value in options.items() if key != option}
         return option in options and rehearse(options) == rehearse(others)
 
-    def refusal(setting: str, advice: str = ". Remove the setting") -> ArenaError:
-        return ArenaError(f"{settings.model} does not take `{setting}`{advice}.")
+    def refusal(setting: str, fix: str = ". Remove the setting") -> ArenaError:
+        return ArenaError(f"{settings.model} does not take `{setting}`{fix}.")
 
     if is_dropped("temperature"):
         beside = "" if effort is None else " while it reasons"
         raise refusal(f"temperature: {temperature}", f"{beside}. Remove the setting")
     if "thinking" not in options:
         return
-    if model.profile.get("thinking_always_enabled") if effort == "none" else is_dropped("thinking"):
+    always_thinks = model.profile.get("thinking_always_enabled")
+    is_ignored = always_thinks if effort == "none" else is_dropped("thinking")
+    if is_ignored:
         raise refusal(f"reasoning_effort: {effort}")
     if (level := _LEVEL.search(rehearse(options))) and (sent := level[1].lower()) != effort:
         raise refusal(f"reasoning_effort: {effort}", f". Its nearest level is {sent}. Give that")
 
 
-def cautions_about(model: Model, settings: ModelSettings, rehearse: Rehearse) -> Iterator[str]:
-    """Each follows the model's name."""
+def notices_about(model: Model, settings: ModelSettings, rehearse: Rehearse) -> Iterator[str]:
+    """Each goes on from the model's name."""
+    # Left in the model's profile, this would have pydantic-ai warn at every request.
+    if deprecation := model.profile.pop("deprecation", None):
+        heir = deprecation.rerouted_to
+        instead = f", and {heir} may answer in its place" if heir else ""
+        yield f"is deprecated by its provider{instead}. See {deprecation.source_url}"
     if settings.max_tokens and settings.reasoning_effort:
         free: dict[str, Any] = {"reasoning_effort": settings.reasoning_effort}
-        usual, left = (
-            _BUDGET.search(rehearse(sampling(model, request)))
-            for request in (free, free | {"max_tokens": settings.max_tokens})
-        )
+        limited = free | {"max_tokens": settings.max_tokens}
+        usual = _BUDGET.search(rehearse(sampling(model, free)))
+        left = _BUDGET.search(rehearse(sampling(model, limited)))
         if usual and left and left[1] != usual[1]:
             yield (
                 f"may reason for {int(left[1]):,} tokens, not the {int(usual[1]):,} of its "
                 "reasoning_effort, since max_tokens leaves no more"
             )
-
-
-def take_deprecation(model: Model) -> Iterator[str]:
-    """Left in the model's profile, it would have pydantic-ai warn at every request."""
-    if deprecation := model.profile.pop("deprecation", None):
-        heir = deprecation.rerouted_to
-        instead = f", and {heir} may answer in its place" if heir else ""
-        yield f"is deprecated by its provider{instead}. See {deprecation.source_url}"

@@ -8,14 +8,23 @@ from dataclasses import dataclass, field
 
 import httpx2
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import Json
+from pytest_arena.core.text import one_line
+from pytest_arena.metering.usage import merged_stream
 from pytest_arena.models.addresses import Address
-from pytest_arena.models.connections import open_transport, timeouts
+from pytest_arena.models.connections import fault_of, open_transport, timeouts
+from pytest_arena.models.faults import status_fault
+
+#: Bedrock's errors that are worth a retry despite their status, and the status to treat each as.
+_PASSING = {"ServiceQuotaExceededException": 429, "ModelErrorException": None}
 
 
 @dataclass
 class Exchange:
-    #: The suite's own.
+    """One call's request and response, which hooks in the HTTP client fill in."""
+
+    #: The suite's `timeout`.
     timeout: float | None = None
     #: The request is only made up, and never leaves.
     is_rehearsal: bool = False
@@ -26,12 +35,12 @@ class Exchange:
     #: Every response with status 200. Google's SDK fetches a long reply in several, each billed.
     answers: list[Json] = field(default_factory=list)
 
-    def note_request(self, body: bytes) -> None:
+    def record_request(self, body: bytes) -> None:
         self.sent, self.status = body, None
         if self.is_rehearsal:
             raise InterruptedError
 
-    def note_response(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+    def record_response(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         self.status, self.text = status, body.decode(errors="replace")
         self.headers = {name.lower(): value for name, value in headers.items()}
         if status == 200:
@@ -45,15 +54,19 @@ class Exchange:
         """Of Anthropic's stream of events, this has only the usage and any error."""
         if not self.is_stream:
             return _object_in(self.text)
-        whole: Json = {}
-        for line in self.text.split("\n"):
-            event = _object_in(line.removeprefix("data:")) if line.startswith("data:") else {}
-            if usage := event.get("message", event).get("usage"):
-                counts = {name: count for name, count in usage.items() if count is not None}
-                whole["usage"] = whole.get("usage", {}) | counts
-            if "error" in event:
-                whole["error"] = event["error"]
-        return whole
+        lines = (line for line in self.text.split("\n") if line.startswith("data:"))
+        whole = merged_stream(_object_in(line.removeprefix("data:")) for line in lines)
+        return {key: whole[key] for key in ("usage", "error") if whole.get(key)}
+
+    def fault(self, error: Exception) -> Exception:
+        """What to raise in place of a library's error."""
+        if self.sent is None:
+            return ArenaError(f"the request cannot be made: {one_line(str(error), 500)}")
+        if self.status is None:
+            return fault_of(error, self.timeout)
+        kind = self.headers.get("x-amzn-errortype", "").partition(":")[0]
+        said = f"{kind} {self.text}".strip()
+        return status_fault(_PASSING.get(kind, self.status), self.headers, said)
 
 
 def _object_in(text: str) -> Json:
@@ -76,10 +89,11 @@ def http_client(address: Address) -> httpx2.AsyncClient:
             request.url = request.url.copy_merge_params(address.query)
         request.headers.update(address.headers)
         request.extensions["timeout"] = timeouts(exchange.get().timeout).as_dict()
-        exchange.get().note_request(request.content)
+        exchange.get().record_request(request.content)
 
     async def on_response(response: httpx2.Response) -> None:
-        exchange.get().note_response(response.status_code, response.headers, await response.aread())
+        body = await response.aread()
+        exchange.get().record_response(response.status_code, response.headers, body)
 
     return httpx2.AsyncClient(
         transport=open_transport(httpx2.AsyncHTTPTransport, address.url),
