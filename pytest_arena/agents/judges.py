@@ -37,11 +37,10 @@ def consult_as_judge(model: "Conversation", question: Inputs) -> Json:
 
 
 @dataclass
-class OwnJudge:
+class OwnJudge(LoadedAgent):
     """The user's function, service or program."""
 
     agent: LoadedAgent
-    has_memory = False
 
     def start(self, context: TrialContext) -> Ask:
         def ask(question: Inputs, meter: Meter) -> Answer:
@@ -60,7 +59,7 @@ class OwnJudge:
 
 def load_function_judge(spec: str) -> FunctionAgent:
     found = load_object(spec, ("judge", "agent"))
-    if isinstance(found, type) or not callable(found) or not takes_one_argument(found):
+    if not takes_one_argument(found):
         raise ArenaError(
             f"{display_path(spec)} is not a judge. Write a function `def judge(question): ...`."
         )
@@ -85,4 +84,5 @@ def _read(reply: str, question: Inputs) -> Json:
             f"the judge's reply has no plain verdict of its own, out of "
             f"{', '.join(question['verdicts'])}: {one_line(reply, 300)!r}"
         )
-    return {"verdict": found[0], "reason": found[1]}
+    verdict, reason = found
+    return {"verdict": verdict, "reason": reason}

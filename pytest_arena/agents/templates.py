@@ -33,21 +33,18 @@ def names_in(template: str, inputs: Collection[str]) -> list[str]:
 
 
 def fault_in(template: str, inputs: Collection[str]) -> str | None:
-    """Goes on from "the prompt", if that has a placeholder which is no input."""
+    """If a placeholder is no input: a message, to which the caller prefixes the template's name."""
     for found in _pattern(tuple(inputs)).finditer(template):
         if (name := found["name"]) is not None and name not in inputs:
-            hint = did_you_mean(name, inputs) or f" The inputs are {first_few(inputs, 20)}."
-            return f"has {found[0]}, which is no input.{hint} For braces, write {{{found[0]}}}."
+            fix = did_you_mean(name, inputs) or f" The inputs are {first_few(inputs, 20)}."
+            return f"has {found[0]}, which is no input.{fix} For braces, write {{{found[0]}}}."
     return None
 
 
 def suspects_in(template: str, inputs: Collection[str]) -> list[tuple[str, str]]:
     """Each thing in braces that is not going to be filled, and the name within it."""
-    return [(each[0], each[1]) for each in _SUSPECT.finditer(fill_names(template, inputs, _blank))]
-
-
-def _blank(name: str) -> str:
-    return ""
+    rest = fill_names(template, inputs, lambda name: "")
+    return [(each[0], each[1]) for each in _SUSPECT.finditer(rest)]
 
 
 @lru_cache

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
@@ -22,7 +22,7 @@ def load_user_agent(spec: str, role: str, settings: Settings, default_model: str
     found = load_object(spec, ("TaskAgent", "agent"))
     if isinstance(found, type) and hasattr(found, "forward"):
         return ClassAgent(found, role, settings, default_model)
-    if isinstance(found, type) or not callable(found) or not takes_one_argument(found):
+    if not takes_one_argument(found):
         raise ArenaError(
             f"{display_path(spec)} is not an agent. Write a function `def agent(inputs): ...`, "
             "or a class with a method `forward(self, inputs)`."
@@ -31,22 +31,19 @@ def load_user_agent(spec: str, role: str, settings: Settings, default_model: str
 
 
 @dataclass
-class FunctionAgent:
+class FunctionAgent(LoadedAgent):
     function: Callable[[Any], object]
     #: True for a domain's offline agent, whose cost is known without its saying so.
     is_free: bool = False
+    #: Whether `domain` is added to the inputs, which it is not for a judge.
     gets_domain: bool = True
-    has_memory = False
 
     def start(self, context: TrialContext) -> Ask:
         def ask(inputs: Inputs, meter: Meter) -> Answer:
             asked = {"domain": context.domain, **inputs} if self.gets_domain else inputs
-            return _traced(_as_answer(meter.request(lambda: self._call(asked))), meter)
+            return _with_traced_calls(_as_answer(meter.request(lambda: self._call(asked))), meter)
 
         return ask
-
-    def close(self) -> None:
-        pass
 
     def _call(self, inputs: Inputs) -> object:
         if self.is_free:
@@ -55,7 +52,7 @@ class FunctionAgent:
 
 
 @dataclass
-class ClassAgent:
+class ClassAgent(LoadedAgent):
     """Builds the user's class at a trial's first call, and keeps the object for the rest."""
 
     cls: type
@@ -77,7 +74,7 @@ class ClassAgent:
         def ask(inputs: Inputs, meter: Meter) -> Answer:
             result = meter.request(lambda: forward(inputs))
             if not (isinstance(result, tuple | list) and len(result) == 2):
-                return _traced(_as_answer(result), meter)
+                return _with_traced_calls(_as_answer(result), meter)
             prediction, history = result
             messages = messages_in(history) if isinstance(history, list) else []
             # An agent that keeps its history returns all of it at every step.
@@ -85,12 +82,9 @@ class ClassAgent:
                 del messages[: len(said)]
             said.extend(messages)
             answer = _as_answer(prediction)
-            return _traced(replace(answer, messages=answer.messages or messages), meter)
+            return _with_traced_calls(replace(answer, messages=answer.messages or messages), meter)
 
         return ask
-
-    def close(self) -> None:
-        pass
 
     def _arguments(self, context: TrialContext) -> dict[str, str]:
         settings, folder = self.settings, context.run_folder / f"{self.role}_evals"
@@ -127,14 +121,16 @@ def _as_answer(result: object) -> Answer:
     return result.copy() if isinstance(result, Answer) else Answer(result)
 
 
-def _traced(answer: Answer, meter: Meter) -> Answer:
-    """The calls that the agent itself tells of stand."""
+def _with_traced_calls(answer: Answer, meter: Meter) -> Answer:
+    """Tool calls are taken from OpenTelemetry's spans, unless the agent has given them itself."""
     if meter.spans and not answer.tool_calls:
         answer.tool_calls = tool_calls_of(meter.spans)
     return answer
 
 
-def takes_one_argument(function: Callable[..., object]) -> bool:
+def takes_one_argument(function: object) -> TypeGuard[Callable[[Any], object]]:
+    if isinstance(function, type) or not callable(function):
+        return False
     try:
         inspect.signature(function).bind({})
     except TypeError:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from pytest_arena.agents.llm.prompts import Prompts
@@ -14,15 +14,16 @@ from pytest_arena.core.protocols import DomainName, Inputs
 from pytest_arena.core.records import Answer, Json, Usage
 from pytest_arena.core.settings import ModelSettings, Settings
 from pytest_arena.core.text import as_text
+from pytest_arena.core.thinking import without_thinking
 from pytest_arena.core.traces import Message, readable, without_images
-from pytest_arena.metering.meter import Ask, Meter
+from pytest_arena.metering.meter import Ask, LoadedAgent, Meter
 from pytest_arena.metering.prices import Tokens
 from pytest_arena.models.cache import Cache
 from pytest_arena.models.client import Client
 from pytest_arena.models.reply import Reply, malformed_call
 from pytest_arena.models.schemas import is_strict
 from pytest_arena.scorers.blocks import json_of
-from pytest_arena.scorers.replies import find_label, without_thinking
+from pytest_arena.scorers.replies import find_label
 from pytest_arena.scorers.schemas import Schema
 from pytest_arena.usercode.context import TrialContext
 
@@ -48,7 +49,7 @@ class Wanted(NamedTuple):
 
 
 @dataclass
-class LLMAgent:
+class LLMAgent(LoadedAgent):
     """Puts a trial's inputs to a model, in the way that `consult` knows."""
 
     model: ModelSettings
@@ -78,44 +79,52 @@ class LLMAgent:
             )
 
     def start(self, context: TrialContext) -> Ask:
-        cache = self.cache or (
-            Cache(context.run_folder / "replies") if self.keeps_replies else None
-        )
+        cache = self.cache
+        if cache is None and self.keeps_replies:
+            cache = Cache(context.run_folder / "replies")
         return Conversation(self, cache, context).ask
 
     def close(self) -> None:
         self.client.close()
 
 
-class Conversation:
-    """The model of one trial."""
+@dataclass
+class _Call:
+    """One call of the agent, within which a domain may consult the model several times."""
 
-    _meter: Meter
+    inputs: Inputs
+    meter: Meter
+    messages: list[Message] = field(default_factory=list)
+    #: With an `output_schema`: the latest reply's text, and its value or why it has none.
+    json_text: str = ""
+    parsed: Answer = field(default_factory=Answer)
+    #: Why the model gave no answer.
+    failure: str = ""
+
+
+class Conversation:
+    """The `Model` of one trial."""
+
+    _call: _Call
 
     def __init__(self, agent: LLMAgent, cache: Cache | None, context: TrialContext) -> None:
         self.memory: list[str] = []
         self._agent, self._cache, self._context = agent, cache, context
-        self._inputs: Inputs = {}
-        #: Of the present call: what was said, the text of the latest reply with its meaning, and
-        #: why the model gave no answer.
-        self._messages: list[Message] = []
-        self._latest: tuple[str, Answer] = "", Answer()
-        self._failure = ""
+        #: The system message that the transcript has last shown.
         self._instructions: Message | None = None
+        #: How many requests the trial has made. It is part of the cache key.
         self._asked = 0
 
     def ask(self, inputs: Inputs, meter: Meter) -> Answer:
-        self._inputs = {"domain": DomainName(self._context.domain), **inputs}
-        self._meter, self._messages = meter, []
-        self._latest, self._failure = ("", Answer()), ""
-        shown = self._agent.prompts.as_text(self._inputs, self._context.sample)
-        said, (text, meant) = self._agent.consult(self, shown), self._latest
-        if self._failure:
-            self._context.hint = self._failure  # for a trial that has further answers
-            return Answer(said, self._messages, invalid=self._failure)
-        if said == text and meant.output is not None:
-            return Answer(meant.output, self._messages, text=text)
-        return Answer(said, self._messages, invalid=meant.invalid)
+        inputs = {"domain": DomainName(self._context.domain), **inputs}
+        self._call = call = _Call(inputs, meter)
+        said = self._agent.consult(self, self._agent.prompts.as_text(inputs, self._context.sample))
+        if call.failure:
+            self._context.hint = call.failure  # for a trial that has further answers
+            return Answer(said, call.messages, invalid=call.failure)
+        if said == call.json_text and call.parsed.output is not None:
+            return Answer(call.parsed.output, call.messages, text=call.json_text)
+        return Answer(said, call.messages, invalid=call.parsed.invalid)
 
     def write(self, instructions: str, question: str) -> str:
         if (schema := self._agent.schema) is None:
@@ -125,7 +134,7 @@ class Conversation:
         reply = self._answer(instructions, question, wanted)
         text = without_thinking(reply.text)
         if not reply.tool_calls:
-            self._latest = text, _parsed(text, schema)
+            self._call.json_text, self._call.parsed = text, _parsed(text, schema)
         return text
 
     def choose(self, instructions: str, question: str, labels: Sequence[str]) -> str:
@@ -143,7 +152,7 @@ class Conversation:
         }
 
         def label_in(text: str) -> str | None:
-            asked = (m["content"] for m in readable(self._messages) if m["role"] == "user")
+            asked = (m["content"] for m in readable(self._call.messages) if m["role"] == "user")
             return find_label(text, labels, "\n".join(asked))
 
         wanted = Wanted(form, schema, lambda text: label_in(text) is not None)
@@ -160,17 +169,17 @@ class Conversation:
         """A reply that is no answer loses its text, so that no domain can take it for one."""
         reply = self._converse(instructions, question, wanted)
         if failure := self._failure_of(reply):
-            self._failure = failure
+            self._call.failure = failure
             return reply._replace(text="")
         return reply
 
     def _converse(self, instructions: str, question: str, wanted: Wanted) -> Reply:
         """The last reply, once every turn has been put and every tool has been run."""
         prompts, sample, messages = self._agent.prompts, self._context.sample, list[Json]()
-        turns = prompts.script(instructions, question, wanted.form, self._inputs, sample)
+        turns = prompts.script(instructions, question, wanted.form, self._call.inputs, sample)
         for turn in turns:
             messages += turn
-            self._note_given(turn)
+            self._record_turn(turn)
             # Only the last reply is the answer, so no other is worth a second request.
             asked = wanted if turn is turns[-1] else Wanted(schema=wanted.schema)
             reply = self._reply_after_tools(messages, asked)
@@ -183,15 +192,16 @@ class Conversation:
         tools, most = self._agent.tools, self._agent.suite.max_tool_rounds
         for rounds in range(most + 1):
             reply = self._reply(self._request(messages, wanted.schema), wanted)
-            self._messages.append(said := reply.as_message())
-            messages.append(said | ({"state": reply.state} if reply.state else {}))
+            said = reply.as_message()
+            self._call.messages.append(said)
+            messages.append(said | {"state": reply.state} if reply.state else said)
             if not (reply.tool_calls and tools and tools.functions) or reply.failure:
                 break
             if rounds == most:
                 self._context.hint = f"it still called tools after max_tool_rounds, {most}"
             else:
                 results = [tools.run(call, self._context) for call in reply.tool_calls]
-                self._messages += results
+                self._call.messages += results
                 messages += results
         return reply
 
@@ -201,11 +211,11 @@ class Conversation:
         markup = _CALL_MARKUP.search(without_thinking(reply.text))
         return malformed_call(markup["call"]) if markup else ""
 
-    def _note_given(self, messages: list[Json]) -> None:
-        """As text, so that calls in a given conversation are not taken for the model's."""
+    def _record_turn(self, messages: list[Json]) -> None:
+        """As text, or tool calls in a conversation from the table would pass for the model's."""
         for message in readable(without_images(messages)):
             if message != self._instructions:
-                self._messages.append(message)
+                self._call.messages.append(message)
             if message["role"] == "system":
                 self._instructions = message
 
@@ -226,19 +236,22 @@ class Conversation:
     def _reply(self, request: Json, wanted: Wanted) -> Reply:
         client, context, provider = self._agent.client, self._context, self._agent.model.provider
 
-        def stands(reply: Reply) -> bool:
+        def will_do(reply: Reply) -> bool:
             return bool(self._failure_of(reply)) or wanted.fits(without_thinking(reply.text))
 
         self._asked += 1
         if self._cache is None:
-            return client.complete(request, self._meter, stands)
-        key = [client.url, request, [context.sample.fingerprint(), *context.trial, self._asked]]
-        key += [provider] * (provider != "openai")
+            return client.complete(request, self._call.meter, will_do)
+        place = [context.sample.fingerprint(), *context.trial, self._asked]
+        key: list[object] = [client.url, request, place]
+        if provider != "openai":  # its keys are older than that setting, and must stay as they are
+            key.append(provider)
         if reply := self._cache.get(key):
-            self._meter.add(Usage(cached_calls=1))
+            self._call.meter.add(Usage(cached_calls=1))
             return reply
-        wanted.check(reply := client.complete(request, self._meter, stands))
-        if mask(reply) is reply:  # masked, it would later pass for what the model said
+        reply = client.complete(request, self._call.meter, will_do)
+        wanted.check(reply)
+        if mask(reply) is reply:  # a secret is never stored, and a masked reply is another reply
             self._cache.put(key, reply)
         return reply
 

@@ -18,7 +18,7 @@ from pytest_arena.data.formats.cells import list_in
 from pytest_arena.data.messages import conversation_in, render_input
 from pytest_arena.scorers.scorer import Scorer, answer_form
 
-_OF_A_MESSAGE = ("content", "name", "tool_calls", "tool_call_id")
+_MESSAGE_KEYS = ("content", "name", "tool_calls", "tool_call_id")
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,12 @@ class Prompts:
     scorers: Sequence[Scorer] = ()
     #: Where the paths of images start.
     folder: Path = Path()
-    #: The suite lists its inputs, so that none of them is only the table's bookkeeping.
+    #: The suite names its `input_columns`, so each is meant to be sent even beside a conversation.
     lists_inputs: bool = True
 
     def as_text(self, inputs: Inputs, sample: Sample) -> Inputs:
         """The inputs from which the domain is to make its question."""
+        # Options, images and conversations are sent in their own ways.
         apart = {name for scorer in self.scorers for name in scorer.option_columns(sample)}
         apart.update(special_columns(self.settings))
         if self._is_conversation and not self.lists_inputs:
@@ -88,7 +89,9 @@ class Prompts:
             raise ArenaError(
                 "Both messages_column and turns_column hold the user's words. Keep one."
             )
-        for number, sample in enumerate(samples if columns else (), 1):
+        if not columns:
+            return None
+        for number, sample in enumerate(samples, 1):
             try:
                 if lacking := [column for column in columns if column not in sample.inputs]:
                     raise ArenaError(f"it has no input {lacking[0]!r}. Check the name.")
@@ -103,12 +106,12 @@ class Prompts:
         inputs, settings = sample.inputs, self.settings
         for key in ("prompt", "system_prompt"):
             for written, name in suspects_in(getattr(settings, key) or "", [*inputs, "domain"]):
-                hint = did_you_mean(name, inputs).replace(f"'{name}'", f"{{{name}}}")
-                hint = hint or " It is no input." * (
-                    name in sample.row or "." in name or "-" in name
-                )
-                if hint and written != f"{{{{{name}}}}}":
-                    yield f"{key} has {written}, which is sent as it is.{hint}"
+                why = did_you_mean(name, inputs).replace(f"'{name}'", f"{{{name}}}")
+                if not why and (name in sample.row or "." in name or "-" in name):
+                    why = " It is no input."
+                is_escaped = written == "{{" + name + "}}"
+                if why and not is_escaped:
+                    yield f"{key} has {written}, which is sent as it is.{why}"
         used = names_in(f"{settings.prompt} {settings.system_prompt}", inputs)
         used += [*special_columns(settings), *self.as_text(inputs, sample)]
         if self._is_conversation and (unsent := [name for name in inputs if name not in used]):
@@ -144,7 +147,7 @@ def _own(inputs: Inputs) -> list[str]:
 
 def _bare(message: Json) -> Json:
     """Logs keep more about a message than a server takes."""
-    kept = {key: message[key] for key in _OF_A_MESSAGE if message.get(key)}
+    kept = {key: message[key] for key in _MESSAGE_KEYS if message.get(key)}
     return {"role": message["role"].strip().lower(), "content": "", **kept}
 
 
@@ -161,7 +164,8 @@ def _content(own: str | list[Json], question: str, images: list[Json]) -> str | 
         question, own = _joined(own, question), []
     if not (own or images):
         return question
-    return [*own, *images, *[{"type": "text", "text": question}] * bool(question)]
+    text = [{"type": "text", "text": question}] if question else []
+    return [*own, *images, *text]
 
 
 def _joined(*paragraphs: str) -> str:

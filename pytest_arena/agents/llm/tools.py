@@ -29,8 +29,8 @@ from pytest_arena.usercode.threads import AgentTimeout
 
 _NAME = re.compile(r"[\w.:-]{1,128}")
 _PARAMETERS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
-#: Mappings that a tool without parameters may have.
-_BESIDES = ("outputSchema", "annotations", "execution", "_meta", "cache_control")
+#: Keys that hold a mapping, and yet are no misspelt `parameters`.
+_OTHER_MAPPINGS = ("outputSchema", "annotations", "execution", "_meta", "cache_control")
 
 
 def is_code(spec: str) -> bool:
@@ -101,17 +101,11 @@ def _functions_in(spec: str) -> list[Any]:
         named = load_object(spec)
         return list(named) if isinstance(named, list | tuple) else [named]
     module = load_module(spec)
-    public = getattr(module, "__all__", None)
-    return [
-        value
-        for name, value in vars(module).items()
-        if callable(value) and not isinstance(value, type)
-        if (name in public if public else name[0] != "_" and _is_from(value, module.__name__))
-    ]
-
-
-def _is_from(function: object, module: str) -> bool:
-    return getattr(function, "__module__", None) == module
+    functions = {k: v for k, v in vars(module).items() if callable(v) and not isinstance(v, type)}
+    if public := getattr(module, "__all__", None):
+        return [function for name, function in functions.items() if name in public]
+    public_functions = (function for name, function in functions.items() if name[0] != "_")
+    return [f for f in public_functions if getattr(f, "__module__", None) == module.__name__]
 
 
 def _described(function: Callable[..., object]) -> Json:
@@ -137,7 +131,9 @@ def _declared(tool: object, spec: str) -> Json:
             "`description` and `parameters`."
         )
     schemas = [given[key] for key in _PARAMETERS if key in given]
-    others = [key for key in given if isinstance(given[key], Mapping) and key not in _BESIDES]
+    others = [
+        key for key in given if isinstance(given[key], Mapping) and key not in _OTHER_MAPPINGS
+    ]
     kept = {key: given[key] for key in ("name", "description", "strict") if given.get(key)}
     parameters = next(iter(schemas), None) or {"type": "object", "properties": {}}
     try:

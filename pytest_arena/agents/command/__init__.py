@@ -2,7 +2,6 @@
 
 import codecs
 import errno
-import hashlib
 import json
 import math
 import os
@@ -19,30 +18,28 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import IO, cast
 
-from pytest_arena.agents import reaper
+from pytest_arena.agents.command import reaper
 from pytest_arena.core.errors import ArenaError, Crowded, EndpointRefused, RunStopped
-from pytest_arena.core.files import display_path
+from pytest_arena.core.files import display_path, json_digest, sha256
 from pytest_arena.core.protocols import Inputs
 from pytest_arena.core.records import Answer
 from pytest_arena.core.settings import CommandSettings
 from pytest_arena.core.text import as_json, one_line
-from pytest_arena.metering.meter import Ask, Meter
+from pytest_arena.metering.meter import Ask, LoadedAgent, Meter
 from pytest_arena.models.retries import MAX_REPLY_BYTES, NoAnswer
 from pytest_arena.usercode.context import TrialContext
 from pytest_arena.usercode.threads import AgentTimeout
 
-#: Seconds: between looks at a silent program, and for what it has left behind to finish writing.
-_POLL, _GRACE = 0.05, 0.5
+_POLL = 0.05  # seconds between checks whether a silent program has ended
+_GRACE = 0.5  # seconds that the children of a program that has ended have to finish writing
 _LAST_WORDS = 8_000  # characters of standard error in which the cause of a failure is looked for
 _CAUSE = re.compile(r"[\w.]*(error|exception|panic|fatal)\b.*:", re.IGNORECASE)
 _SCRIPT = re.compile(r"[\w./][\w./-]{,200}\.(py|[cm]?[jt]s|sh|rb|php|pl)")
 _ENDED = "the run has ended"
 
 
-class CommandAgent:
+class CommandAgent(LoadedAgent):
     """Each call is a process group of its own, of which nothing outlives the call."""
-
-    has_memory = False
 
     def __init__(self, program: CommandSettings) -> None:
         self._command, self._folder = program.command, _folder_of(program)
@@ -61,7 +58,7 @@ class CommandAgent:
         with self._lock:
             self._is_closed, process, self._reaper = True, self._reaper, None
         if process:
-            process.communicate(b"0\n")  # a forked child may hold the pipe open
+            process.communicate(b"end\n")  # closing the pipe is not enough if a fork holds it too
 
     def _run(self, inputs: Inputs, timeout: float | None) -> str:
         question = json.dumps(as_json(dict(inputs))).encode() + b"\n"
@@ -90,7 +87,7 @@ class CommandAgent:
         """The reaper knows of the process before it is given anything to work on."""
         # pytest changes the environment for each item, while this thread reads it.
         environ = {k: v for k in list(os.environ) if (v := os.environ.get(k)) is not None}
-        self._tell_reaper("")  # which starts it
+        self._tell_reaper("")  # to have it running before the command is
         process = Popen(
             self._command,
             executable=self._executable,
@@ -103,12 +100,12 @@ class CommandAgent:
         )
         with process:
             try:
-                self._tell_reaper(f"{process.pid}\n")
+                self._tell_reaper(f"watch {process.pid}\n")
                 yield process
             finally:
                 reaper.end_group(process.pid)
                 with suppress(RunStopped):
-                    self._tell_reaper(f"{-process.pid}\n")
+                    self._tell_reaper(f"forget {process.pid}\n")
 
     def _tell_reaper(self, line: str) -> None:
         with self._lock:
@@ -128,19 +125,19 @@ class CommandAgent:
 def digest_of_command(program: CommandSettings) -> str:
     """Of its words, with a file's content in place of its name, also in `--rules=a.txt`."""
     folder, (name, *arguments) = _folder_of(program), program.command
-    words = [_digest_of_file(folder / name) or name if "/" in name else name]
+    content = _digest_of_file(folder / name) if "/" in name else None
+    words = [content or name]
     for argument in arguments:
         key, _, value = argument.partition("=")
         content = _digest_of_file(folder / argument)
         words += [content] if content else [key, _digest_of_file(folder / value) or value]
-    return hashlib.sha256(json.dumps(words).encode()).hexdigest()
+    return json_digest(words)
 
 
 def _digest_of_file(path: Path) -> str | None:
     with suppress(OSError):  # such as a word that is too long for a file's name
         if path.is_file():
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+            return sha256(path)
     return None
 
 
@@ -199,14 +196,14 @@ def _exchange(
                 elif ready.fileobj is process.stdout:
                     output += chunk
                 else:
-                    sys.stderr.write(text := decoder.decode(chunk))  # which the trial keeps
+                    sys.stderr.write(text := decoder.decode(chunk))  # as the trial's own output
                     last_words = (last_words + text)[-_LAST_WORDS:]
             if len(output) > MAX_REPLY_BYTES:
                 raise NoAnswer(f"the command's output is larger than {MAX_REPLY_BYTES >> 20} MiB")
             if is_late:
                 break
     try:
-        process.wait(timeout and max(deadline - time.monotonic(), 0))
+        process.wait(max(deadline - time.monotonic(), 0) if timeout else None)
     except TimeoutExpired:
         raise AgentTimeout(timeout or 0) from None
     return output, last_words
@@ -223,8 +220,9 @@ def _failure(status: int, last_words: str) -> str:
     how = f"exited with status {status}"
     if status < 0:
         how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
-    # A line that is cut may start within a secret, which could then not be masked.
-    whole = last_words.splitlines()[len(last_words) == _LAST_WORDS :]
-    lines = [line for line in whole if line.strip()]
-    causes = list(filter(_CAUSE.match, lines)) or lines  # Node ends with its own version
-    return f"the command {how}" + (f": {one_line(causes[-1], 300)}" if causes else "")
+    lines = last_words.splitlines()
+    if len(last_words) == _LAST_WORDS:
+        del lines[0]  # it is cut, perhaps within a secret, which could then not be masked
+    lines = [line for line in lines if line.strip()]
+    causes = list(filter(_CAUSE.match, lines)) or lines  # Node's last line is only its version
+    return f"the command {how}: {one_line(causes[-1], 300)}" if causes else f"the command {how}"
