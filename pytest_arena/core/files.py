@@ -61,7 +61,7 @@ def json_bytes(value: object) -> bytes:
     """Compact JSON. All of a run's text takes this way, which is faster than `json`."""
     try:
         return pydantic_core.to_json(value, inf_nan_mode="null")
-    except (pydantic_core.PydanticSerializationError, ValueError):  # half a surrogate pair
+    except (pydantic_core.PydanticSerializationError, ValueError):  # the text has a lone surrogate
         return json.dumps(value, separators=(",", ":")).encode()
 
 

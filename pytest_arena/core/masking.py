@@ -11,8 +11,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import pairwise, takewhile
-from operator import eq
+from itertools import pairwise
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
 
@@ -56,6 +55,7 @@ _PAIR = re.compile(r"""(?<![\w-])([\w-]{2,60})(?:=|"\s*:\s*")([^\s&;"']+)""")
 #: A suite's keys whose text may talk about passwords and keys.
 _FREE_TEXT = ("prompt", "system_prompt", "rubric", "pattern", "schema", "output_schema", "program")
 _LONGEST_VALUE = 20_000
+#: The fewest characters of any secret; under a suspect name, of one with a digit and without.
 _SHORTEST, _SHORTEST_KEY, _LONGER_THAN_WORDS = 6, 8, 20
 #: Text may have been cut in mid-key, so this much of either end of a key gives it away.
 _TELLTALE = 12
@@ -122,7 +122,9 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
         elif _RANDOM.search(user):
             yield user
     header, colon, content = value.partition(": ")
-    named = [(name, value), *_PAIR.findall(value), *([(header, content)] if colon else [])]
+    named = [(name, value), *_PAIR.findall(value)]
+    if colon:
+        named.append((header, content))
     for key, text in named:
         yield from _named_secrets(key[-60:], text)
 
@@ -208,15 +210,21 @@ def _masked_text(text: str) -> str:
 
 
 def _without_starts(text: str, secret: str, replacement: str) -> str:
-    """A long key's first characters may be those of all its kind, such as `sk-ant-api03-`."""
+    """Replace the secret wherever it starts, for as far as the text goes on to match it."""
     lower, pieces, done = _lower(text), [], 0
+    # A long key may share its first characters with all of its kind, such as `sk-ant-api03-`.
     telltale = secret[: 2 * _TELLTALE if len(secret) > 8 * _TELLTALE else _TELLTALE]
     while (start := lower.find(telltale, done)) >= 0:
         pieces += [text[done:start], replacement]
-        done = start + sum(takewhile(bool, map(eq, secret, lower[start : start + len(secret)])))
+        done = start + _shared_start(secret, lower[start : start + len(secret)])
     return "".join([*pieces, text[done:]])
 
 
+def _shared_start(secret: str, text: str) -> int:
+    """How many characters the two have in common before they differ. The text is no longer."""
+    return next((n for n, character in enumerate(text) if character != secret[n]), len(text))
+
+
 def _lower(text: str) -> str:
-    """Of the same length as the text, which this one letter would change."""
+    """Positions must stay as they are, and a dotted capital I becomes two characters."""
     return text.replace("\u0130", "I").lower()

@@ -67,7 +67,7 @@ def _outside_tags(reply: str) -> str:
             kept.append(reply[start : found.start()])
             end = _END.search(reply, position)
             start = position = end.end() if end else len(reply)
-        elif found["closes"] and not is_about_tags:  # the chat template opened it
+        elif found["closes"] and not is_about_tags:  # its opening tag was in the prompt
             kept, start = [], position
         elif found["noun"] or found["closes"]:
             is_about_tags = bool(found["noun"])

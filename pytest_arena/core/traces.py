@@ -51,9 +51,8 @@ def is_conversation(value: object) -> bool:
     """Whether logged JSON is a list of messages, among which may be the Responses API's items."""
     items = _mappings(value)
     kinds = (*_CALLS, *_RESULTS, "human", "ai")
-    is_message = [_is_turn(item) or _type(item) in kinds for item in items]
-    is_known = (known or "type" in item for known, item in zip(is_message, items, strict=True))
-    return items == value and any(is_message) and all(is_known)
+    others = [item for item in items if not (_is_turn(item) or _type(item) in kinds)]
+    return items == value and len(others) < len(items) and all("type" in item for item in others)
 
 
 def tool_calls_in(messages: Iterable[Message]) -> list[ToolCall]:
@@ -88,14 +87,13 @@ def parsed(value: object) -> Any:
 
 def last_reply(messages: Iterable[Message]) -> str:
     """The assistant's last words, without its tool calls."""
-    replies = (m.get("content") for m in messages if _role(m).lower() in ("assistant", "ai"))
-    texts = (
-        "\n".join(as_text(part["text"]) for part in _mappings(content) if "text" in part)
-        if isinstance(content, list)
-        else as_text(content)
-        for content in replies
-    )
-    return ["", *filter(None, texts)][-1]
+    for message in reversed(list(messages)):
+        content = message.get("content")
+        if isinstance(content, list):
+            content = "\n".join(as_text(p["text"]) for p in _mappings(content) if "text" in p)
+        if _role(message).lower() in ("assistant", "ai") and (text := as_text(content)):
+            return text
+    return ""
 
 
 def without_images(messages: Iterable[Message]) -> Iterator[Message]:
@@ -108,10 +106,10 @@ def without_images(messages: Iterable[Message]) -> Iterator[Message]:
 
 def readable(messages: Iterable[Message]) -> list[dict[str, str]]:
     """Messages as `{role, content}`, all in text."""
-    return [{"role": _role(message), "content": text_of(message)} for message in messages]
+    return [{"role": _role(message), "content": _text_of(message)} for message in messages]
 
 
-def text_of(message: Message) -> str:
+def _text_of(message: Message) -> str:
     """A message as a person would read it, with a line for each tool that it calls."""
     calls = [_call(request) for request in _requests(message)]
     keys = [key for key in ("content", "text", "parts", "output", "summary") if key in message]
@@ -136,10 +134,9 @@ def _unwrapped(item: Any) -> list[Message]:
 
 def _requests(message: Message) -> list[Message]:
     listed = message.get("tool_calls")
-    named = [
-        {"name": each} if isinstance(each, str) else each
-        for each in (listed if isinstance(listed, list) else ())
-    ]
+    named = []
+    if isinstance(listed, list):
+        named = [{"name": each} if isinstance(each, str) else each for each in listed]
     # LangChain lists a call that is among the parts as well.
     return _mappings([*named, message.get("function_call")]) or [
         part for part in (message, *_parts(message)) if _type(part) in _CALLS
@@ -147,7 +144,8 @@ def _requests(message: Message) -> list[Message]:
 
 
 def _results(message: Message) -> list[Message]:
-    return list(filter(_is_result, _parts(message))) or [message] * _is_result(message)
+    parts = list(filter(_is_result, _parts(message)))
+    return [message] if not parts and _is_result(message) else parts
 
 
 def _call(request: Message) -> ToolCall:
@@ -200,7 +198,7 @@ def _without_image(part: Any) -> Any:
 
 
 def _id(part: Message) -> str:
-    # A result's own id names no call, but in OpenTelemetry's form.
+    # A result's own `id` is not that of its call, except in OpenTelemetry's form.
     own = None if _is_result(part) and _type(part) != "tool_call_response" else part.get("id")
     return as_text(_first(part, "tool_call_id", "tool_use_id", "call_id") or own)
 

@@ -29,8 +29,10 @@ class SandboxFailed(Exception):
 
 
 class Sandbox:
-    """Runs commands under bubblewrap. Not `enabled`, it keeps the limits and the cleared
-    environment, but the code sees the files and the network. Safe to share between threads."""
+    """Runs commands under bubblewrap, from any number of threads.
+
+    If it is not `enabled`, the code sees the files and the network, but the limits still hold.
+    """
 
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
@@ -122,7 +124,7 @@ def python_folders() -> list[Path]:
 def _limited(command: list[str], timeout: float) -> list[str]:
     """A shell sets the limits, since `preexec_fn` is not safe among threads.
 
-    The limit on processor time only ends what outlives us with no sandbox around it.
+    The limit on processor time is a last resort, for unsandboxed code that outlives the run.
     """
     seconds = math.ceil(timeout + 10) * (os.cpu_count() or 1)
     limits = f"ulimit -c 0; ulimit -f {MAX_FILE_BYTES // 512}; ulimit -t {seconds}"

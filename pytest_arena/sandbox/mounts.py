@@ -23,12 +23,14 @@ def mount_options(
     hidden: Sequence[Path],
     gpu: bool,
 ) -> list[str]:
-    readable = [*_existing(_SYSTEM + _GPU_FILES * gpu), *readable]
+    readable = [*_existing(_SYSTEM + _GPU_FILES if gpu else _SYSTEM), *readable]
     binds = {path.resolve(): "--ro-bind" for path in readable}
     binds |= {path.resolve(): "--bind" for path in writable}
-    binds |= dict.fromkeys(_existing(_GPU_DEVICES * gpu), "--dev-bind")
+    if gpu:
+        binds |= dict.fromkeys(_existing(_GPU_DEVICES), "--dev-bind")
     home = Path(os.path.expanduser("~"))  # noqa: PTH111  (Path.home raises for an unknown user)
     secrets = (path.resolve() for path in (home, _PROJECTS, *hidden) if os.path.exists(path))  # noqa: PTH110
+    # What is secret and lies within a folder that is shown gets something empty mounted over it.
     covers = [path for path in dict.fromkeys(secrets) if _within(path, binds)]
 
     options: list[str | Path] = ["--proc", "/proc", "--dev", "/dev"]

@@ -18,7 +18,7 @@ MAX_OUTPUT_BYTES = 64 << 20
 KEPT_OUTPUT_BYTES = 64 << 10
 MAX_PROCESSES = 256
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _DRAIN_SECONDS = 2
 _RESIDENT_KB = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", re.M)
 
@@ -67,11 +67,12 @@ def follow(process: "subprocess.Popen[bytes]", timeout: float, memory_mb: int | 
         output = _Output(process.stdout.fileno(), selector)
         try:
             while not exceeded:
-                output.read_for(_LOOK_SECONDS)
+                output.read_for(_POLL_SECONDS)
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(_LOOK_SECONDS * output.ended)
+                    process.wait(_POLL_SECONDS if output.ended else 0)
                     break
-                if timed_out := time.monotonic() > deadline:
+                timed_out = time.monotonic() > deadline
+                if timed_out:
                     exceeded = f"the time limit of {timeout:g} s"
                 else:
                     exceeded = _passed_limit(_family(process.pid), output.size, memory_mb)
@@ -117,6 +118,7 @@ def _resident_kb(pid: int) -> int:
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
     """In the sandbox, the end of its first process ends all the others."""
-    for pid in [*(_family(process.pid) if process.returncode is None else ()), -process.pid]:
+    running = _family(process.pid) if process.returncode is None else []
+    for pid in [*running, -process.pid]:  # to `kill`, a negative id is a process group
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)

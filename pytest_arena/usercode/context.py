@@ -12,7 +12,7 @@ from pytest_arena.core.records import MAX_OUTPUT, Sample, Trial, Usage
 from pytest_arena.core.text import as_text, clip
 from pytest_arena.usercode.reading import Opened
 
-# More than is shown, so that a secret which the cut goes through is still masked.
+#: Characters kept at each end. It is more than is shown, so that a secret across the cut is masked.
 _KEPT = MAX_OUTPUT // 2 + 2_000
 
 
@@ -23,8 +23,8 @@ class Charge(NamedTuple):
     spender: str
     #: None if it is not known.
     cost: float | None
-    #: A failure may have cost more than it reported, and may report more late. What is unmetered
-    #: was spent without waiting for a turn.
+    #: `answer` and `failure` are how a request ended. `late` is reported by one that had timed out.
+    #: `unmetered` was spent without waiting for a turn, as by a scorer's own client.
     kind: Literal["answer", "failure", "late", "unmetered"]
 
 
@@ -89,7 +89,7 @@ class TrialContext:
     streams: dict[str, TextIO | None] = field(default_factory=dict)
     #: Seconds that were not the agent's own: waiting for a turn, or for a blocked event loop.
     waited: float = 0.0
-    #: Advice to add to the message of a sample that does not pass.
+    #: A sentence to add to the message of a sample that does not pass.
     hint: str = ""
 
 

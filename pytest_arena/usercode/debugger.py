@@ -11,10 +11,10 @@ from pytest_arena.usercode.context import TrialContext, current
 
 class Debugger:
     def __init__(self) -> None:
-        #: Once it is, nothing times out any more: a person is slower than any timeout.
+        #: Once a person has used it, nothing times out any more.
         self.was_used = False
         self._changed = threading.Condition()
-        #: The trials that stopped in it and have not ended. Async ones may share their thread.
+        #: For each trial that stopped in it and has not ended: its thread. Async ones share theirs.
         self._trials: dict[int, int] = {}
 
     def enter(self) -> None:

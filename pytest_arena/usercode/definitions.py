@@ -60,7 +60,8 @@ def _trim(statement: ast.stmt, is_left_out: Callable[[str], bool]) -> None:
     for node in ast.walk(statement):
         if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
             node.decorator_list = [d for d in node.decorator_list if "'mark'" not in ast.dump(d)]
-            node.body = node.body[1:] if ast.get_docstring(node) is not None else node.body
+            if ast.get_docstring(node) is not None:
+                del node.body[0]
         if isinstance(node, ast.ClassDef):
             kept = (s for s in node.body if not (isinstance(s, _FUNCTIONS) and is_left_out(s.name)))
             node.body = list(kept)

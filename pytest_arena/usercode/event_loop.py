@@ -20,8 +20,8 @@ from pytest_arena.usercode.threads import AgentTimeout, EndingForks, HeldUp, sta
 
 # The default for `asyncio.to_thread` is a few more than the cores, which would cap the calls.
 _MAX_THREADS = 1024
-# Seconds. A step this long blocks the loop, and so much blocking in all is worth a caution.
-_BLOCKING_STEP, _WORTH_A_CAUTION = 0.05, 0.5
+_BLOCKING_STEP = 0.05  # seconds, from which a step counts as blocking the loop
+_WORTH_A_NOTICE = 0.5  # seconds of such steps in all
 _BLOCKED = (
     "an async function blocks the event loop, so its calls take turns. Make it a plain `def`, "
     "or put its slow part in asyncio.to_thread"
@@ -39,7 +39,7 @@ class _Call:
     result: Future[object] = field(default_factory=Future)
     #: Seconds for which the loop ran its steps, those of its subtasks too.
     busy: float = 0.0
-    #: Whichever loop takes this runs the call.
+    #: A call may be handed to a second loop if the first is stuck. The one to take this runs it.
     claim: threading.Lock = field(default_factory=threading.Lock)
 
     async def run(self) -> None:
@@ -52,14 +52,15 @@ class _Call:
                 self.result.set_exception(error)
 
 
-_present: ContextVar[_Call | None] = ContextVar("arena_async_call", default=None)
+_current_call: ContextVar[_Call | None] = ContextVar("arena_async_call", default=None)
 
 
 class _TimedLoop(_BaseLoop):
     def __init__(self) -> None:
         super().__init__()
         self.set_default_executor(ThreadPoolExecutor(_MAX_THREADS))
-        #: Seconds spent in finished steps, and the call and the start of the step under way.
+        #: Seconds spent in finished steps, and the call and the start of the step under way. It is
+        #: one tuple so that other threads never see half of a change.
         self._clock: tuple[float, _Call | None, float | None] = (0.0, None, None)
         self.blocked = 0.0
         #: When a call timed out without giving the loop back. It then gets no further calls.
@@ -80,7 +81,7 @@ class _TimedLoop(_BaseLoop):
         return self._clock[1] is call
 
     def _step(self, callback: Callable[..., object], *args: Any) -> None:
-        call, finished, started = _present.get(), self._clock[0], time.perf_counter()
+        call, finished, started = _current_call.get(), self._clock[0], time.perf_counter()
         self._clock = (finished, call, started)
         try:
             callback(*args)
@@ -89,7 +90,8 @@ class _TimedLoop(_BaseLoop):
             if call:
                 call.busy += took
             self._clock, self.stuck_since = (finished + took, None, None), None
-            self.blocked += took if took > _BLOCKING_STEP else 0.0
+            if took > _BLOCKING_STEP:
+                self.blocked += took
 
 
 _lock = threading.Lock()
@@ -98,12 +100,12 @@ _loop: _TimedLoop | None = None
 
 def await_within(awaitable: Awaitable[object], context: TrialContext) -> object:
     call = _Call(awaitable)
-    token = _present.set(call)
+    token = _current_call.set(call)
     try:
         while not _wait_on(_shared_loop(), call, context):
             pass
     finally:
-        _present.reset(token)
+        _current_call.reset(token)
     return call.result.result()
 
 
@@ -120,7 +122,8 @@ def _wait_on(loop: _TimedLoop, call: _Call, context: TrialContext) -> bool:
             if debugger.was_used:
                 continue
             if left <= 0:
-                loop.stuck_since = now if loop.is_running_step_of(call) else stuck_since
+                if loop.is_running_step_of(call):
+                    loop.stuck_since = now
                 task.cancel()
                 raise AgentTimeout(timeout)
             if stuck_since is not None and not call.claim.locked():
@@ -132,7 +135,7 @@ def _wait_on(loop: _TimedLoop, call: _Call, context: TrialContext) -> bool:
         return True
     finally:
         context.waited += max(loop.busy_with_others(call) - before, 0.0)
-        if loop.blocked > _WORTH_A_CAUTION and not debugger.was_used:
+        if loop.blocked > _WORTH_A_NOTICE and not debugger.was_used:
             loop.blocked = 0.0
             context.caution(_BLOCKED)
 

@@ -45,6 +45,7 @@ class Scope:
     def __init__(self, search_path: Sequence[str]) -> None:
         #: `sys.path` before collecting tests changed it, so the same in every process of a run.
         self.search_path = list(search_path)
+        #: The folders that it puts at the start of `sys.path`, and at the end.
         self.first: list[str] = []
         self.last: list[str] = []
         self.environ: dict[str, str] = {}
@@ -69,8 +70,10 @@ class Scope:
             for folder in {*self.first, *self.last} & set(sys.path):
                 sys.path.remove(folder)
             for name, value in self._replaced.items():
-                os.environ.pop(name, None)
-                os.environ.update({} if value is None else {name: value})
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
 
 
 def current_scope() -> Scope:
@@ -80,8 +83,9 @@ def current_scope() -> Scope:
 def search_in(folder: Path, *, first: bool = True) -> None:
     if (place := str(folder)) not in sys.path:
         sys.path.insert(0 if first else len(sys.path), place)
-        for scope in _scopes[-1:]:
-            (scope.first if first else scope.last).insert(0, place)
+        if _scopes:
+            folders = current_scope().first if first else current_scope().last
+            folders.insert(0, place)
 
 
 def load_module(spec: str) -> ModuleType:
@@ -126,9 +130,10 @@ def digests(spec: str) -> dict[str, str]:
         return {"sha256": code_digest(spec.value)}
     files, near = files_of(spec), neighbours(spec)
     far = [source for file, source in files.items() if file not in near and source.strip()]
-    return {"sha256": digest_of(near.values())} | (
-        {"imports_sha256": digest_of(far)} if far else {}
-    )
+    found = {"sha256": digest_of(near.values())}
+    if far:
+        found["imports_sha256"] = digest_of(far)
+    return found
 
 
 def is_function(spec: str) -> bool:
@@ -171,10 +176,13 @@ def _module_names(spec: str, files: Sequence[Path]) -> dict[str, Path]:
 def _forget_if_changed(spec: str) -> None:
     """Python would go on with the code that an earlier run in this process imported."""
     files = files_of(spec)
-    names = _module_names(spec, list(neighbours(spec))[is_path(split_spec(spec)[0]) :])
+    near = list(neighbours(spec))
+    if is_path(split_spec(spec)[0]):
+        del near[0]  # a file is not imported under its own name
+    names = _module_names(spec, near)
     by_text = {str(file): file for file in files}
     for name, module in list(sys.modules.items()):
-        with suppress(AttributeError):  # asked in the usual way, a lazy module would load itself
+        with suppress(AttributeError):  # with plain `getattr`, a lazy module would load itself
             if file := by_text.get(str(object.__getattribute__(module, "__file__"))):
                 names[name] = file
     is_stale = any(_loaded_sources.get(file, now) != now for file, now in files.items())
@@ -185,7 +193,8 @@ def _forget_if_changed(spec: str) -> None:
     _loaded_files.update(names)
     importlib.invalidate_caches()
     for file in files:
-        with suppress(OSError):  # bytecode knows its source only to the second, and by its size
+        # Python checks bytecode by its source's size and whole seconds, so it misses a quick edit.
+        with suppress(OSError):
             compiled = Path(importlib.util.cache_from_source(str(file)))
             if compiled.stat().st_mtime_ns <= file.stat().st_mtime_ns:
                 compiled.unlink()

@@ -56,8 +56,9 @@ def _routed(name: str) -> property:
 
     def get(module: ModuleType) -> object:
         context = current.get()
-        own = context and not debugger.has(context) and context.streams.get(name)
-        return own or vars(module)[name]
+        if context and not debugger.has(context) and (own := context.streams.get(name)):
+            return own
+        return vars(module)[name]
 
     def put(module: ModuleType, stream: Any) -> None:
         is_plain = stream is not None and not isinstance(stream, _Router)
@@ -91,9 +92,9 @@ _show_warning = vars(warnings)["_showwarnmsg"]
 
 def _keep_warning(warning: warnings.WarningMessage) -> None:
     context = current.get()
-    printed = context and context.printed.size
+    printed = context.printed.size if context else 0
     _show_warning(warning)
-    if context and context.printed.size == printed:  # pytest took it, for whichever item is up
+    if context and context.printed.size == printed:  # pytest caught it, for some other item
         context.printed.add(f"{warning.category.__name__}: {warning.message}\n")
 
 

@@ -29,7 +29,7 @@ class Opened:
 
 #: What was read while modules were imported, which happens only once in a process.
 on_import = Opened()
-#: Where to note what the code that is now running opens, and whose code that is.
+#: Where to record what the code that is now running opens, and whose code that is.
 reader: ContextVar[tuple[Opened, str] | None] = ContextVar("arena_reader", default=None)
 
 
@@ -58,21 +58,22 @@ def variables_in(path: Path) -> dict[str, str]:
 @cache
 def _watch_files() -> None:
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and (noting := reader.get()) and _is_users_call(sys._getframe(1)):
+        if event == "open" and (recording := reader.get()) and _is_users_call(sys._getframe(1)):
             with suppress(OSError, TypeError, ValueError):  # the user's own call will say so
-                _note(*noting, Path(os.path.abspath(os.fsdecode(arguments[0]))), arguments[2])  # noqa: PTH100
+                _record(*recording, Path(os.path.abspath(os.fsdecode(arguments[0]))), arguments[2])  # noqa: PTH100
 
     sys.addaudithook(on_event)
 
 
-def _note(opened: Opened, owner: str, path: Path, flags: int) -> None:
+def _record(opened: Opened, owner: str, path: Path, flags: int) -> None:
     if flags & _WRITES:
         opened.written.add(path)
     elif (owner, path) not in opened.read and path.suffix not in (".py", ".pyc"):
         opened.read[owner, path] = None
-        # Its keys may never reach the environment, as when a settings library reads it.
-        for variable in variables_in(path).items() if is_env_file(path) else ():
-            learn_variable(*variable)
+        # A .env file's keys may never reach the environment, as when a settings library reads it.
+        if is_env_file(path):
+            for name, value in variables_in(path).items():
+                learn_variable(name, value)
 
 
 def _is_users_call(frame: FrameType | None) -> bool:

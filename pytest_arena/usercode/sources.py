@@ -68,8 +68,14 @@ def source_file(spec: str) -> Path:
 def home_of(spec: str) -> Path:
     """The folder that a spec's imports start from."""
     target, file = split_spec(spec)[0], source_file(spec)
-    depth = 0 if is_path(target) else target.count(".") + (file.name == "__init__.py")
-    return file.parents[depth]
+    if is_path(target):
+        return file.parent
+    return _module_path(file).parents[target.count(".")]
+
+
+def _module_path(file: Path) -> Path:
+    """A package's folder, or a plain module's file."""
+    return file.parent if file.name == "__init__.py" else file
 
 
 def neighbours(spec: str) -> dict[Path, bytes]:
@@ -91,9 +97,9 @@ def digest_of(sources: Iterable[bytes]) -> str:
 
 
 def code_digest(function: object) -> str:
-    """For code that is in memory, and may be in no file: it, and the user's code that it names.
+    """Of a function that may be in no file, as in a notebook, and of the user's code that it names.
 
-    Of the values that it names, only texts and floats count. The others are mostly counters.
+    Of the values that it names, only texts and floats count, since others often change as it runs.
     """
     parts = []
     for value in _reached_from(function):
@@ -199,7 +205,11 @@ def is_installed(path: Path | str) -> bool:
 
 
 def _reachable(start: Path, roots: list[Path], *, packages: bool) -> dict[Path, bytes]:
-    """With `packages`, the `__init__.py` files on the way to each module count too."""
+    """A file and those under `roots` that it imports, however indirectly, with their sources.
+
+    With `packages`, as for Python, only the first file of a name counts, but so does the
+    `__init__.py` of each package around it.
+    """
     sources: dict[Path, bytes] = {}
     waiting = [start]
     while waiting:
@@ -211,9 +221,10 @@ def _reachable(start: Path, roots: list[Path], *, packages: bool) -> dict[Path, 
             bases = [file.parents[min(level, len(file.parents)) - 1]] if level else roots
             stems = [base.joinpath(*name.split(".")) for base in bases]
             files = (f for s in stems for f in (s.with_name(f"{s.name}.py"), s / "__init__.py"))
-            waiting += [f for f in files if f.is_file()][: 1 if packages else None]
+            found = [each for each in files if each.is_file()]
+            waiting += found[:1] if packages else found
         if packages and file.parent not in roots[1:]:
-            waiting.append(file.parents[file.name == "__init__.py"] / "__init__.py")
+            waiting.append(_module_path(file).parent / "__init__.py")
     return sources
 
 

@@ -57,7 +57,7 @@ def in_this_process(function: Callable[[], T]) -> T:
 
 
 class EndingForks:
-    """A child that is forked within the block ends where it leaves it, not with the run."""
+    """A process forked within the block exits on leaving it, or it would go on with the run."""
 
     def __enter__(self) -> None:
         self._parent = os.getpid()
@@ -65,9 +65,11 @@ class EndingForks:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if os.getpid() != self._parent:
             code = error.code if isinstance(error, SystemExit) else error
+            if not isinstance(code, int):
+                code = 0 if code is None else 1
             with suppress(Exception):
                 sys.stdout.flush()
-            os._exit(code if isinstance(code, int) else int(code is not None))
+            os._exit(code)
 
 
 def release_hung_threads() -> None:
