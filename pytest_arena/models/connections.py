@@ -84,7 +84,7 @@ def _covers(entry: str, address: httpx2.URL) -> bool:
     """Whether an entry of NO_PROXY names the address's network, its host or a domain above that."""
     with suppress(ValueError):
         return ip_address(address.host) in ip_network(entry.strip("[]"), strict=False)
-    name = entry.removeprefix(f"{address.scheme}://").lstrip("*").rstrip("/")
+    name = re.sub(rf"^({address.scheme}|all)://", "", entry).replace("*.", ".").rstrip("/")
     hosts = (address.host, address.netloc.decode())  # the second has any port
     is_named = any(host == name or host.endswith(f".{name.lstrip('.')}") for host in hosts)
     return entry == "*" or (bool(name) and is_named)

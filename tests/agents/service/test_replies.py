@@ -185,11 +185,17 @@ def test_what_the_path_names_is_the_answer():
         (events(*CHUNKS, chunk(reason="length"), "[DONE]"), SSE, DELTA),
         (events(*anthropic("max_tokens")), SSE, "delta.text"),
         (lines(*OLLAMA, {"done": True, "done_reason": "length"}), NDJSON, "response"),
+        (chunk("We", "model_length"), JSON, DELTA),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_reply_that_was_cut_off_is_invalid(reply):
     assert "token limit" in read(*reply).invalid
+
+
+@pytest.mark.parametrize("reason", ["content-filter", "guardrail_intervened", "RECITATION"])
+def test_a_reply_that_was_withheld_is_invalid(reason):
+    assert "withheld" in read({"text": "Sorry", "stopReason": reason}, JSON, "text").invalid
 
 
 def test_a_streams_tokens_are_counted_once():
