@@ -213,7 +213,8 @@ def _without_starts(text: str, secret: str, replacement: str) -> str:
     """Replace the secret wherever it starts, for as far as the text goes on to match it."""
     lower, pieces, done = _lower(text), [], 0
     # A long key may share its first characters with all of its kind, such as `sk-ant-api03-`.
-    telltale = secret[: 2 * _TELLTALE if len(secret) > 8 * _TELLTALE else _TELLTALE]
+    is_long = len(secret) > 8 * _TELLTALE
+    telltale = secret[: 2 * _TELLTALE] if is_long else secret[:_TELLTALE]
     while (start := lower.find(telltale, done)) >= 0:
         pieces += [text[done:start], replacement]
         done = start + _shared_start(secret, lower[start : start + len(secret)])

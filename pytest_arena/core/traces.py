@@ -40,11 +40,8 @@ class ToolCall:
 def messages_in(history: object) -> list[Message]:
     """An agent's history as JSON messages, whatever objects it keeps them in."""
     items = as_json(history or [])
-    return [
-        message
-        for item in (items if isinstance(items, list) else [items])
-        for message in _unwrapped(item)
-    ]
+    listed = items if isinstance(items, list) else [items]
+    return [message for item in listed for message in _unwrapped(item)]
 
 
 def is_conversation(value: object) -> bool:

@@ -72,7 +72,7 @@ class Tally:
         if is_open:
             if self._unmetered_as and not is_traced:
                 self._limiter.charge(Charge(self._unmetered_as, usage.cost, "unmetered"))
-        elif not (is_traced and (self.reports or _reports_itself())):  # else it is a repeat
+        elif not (is_traced and (self.reports or _reports_itself())):  # a span may only repeat it
             self._add_late(usage)
 
     def close(self) -> list[Usage]:

@@ -8,7 +8,7 @@ from urllib.request import getproxies
 
 import httpx2
 
-from pytest_arena.core.errors import ArenaError, Crowded, is_out_of_files, with_causes
+from pytest_arena.core.errors import ArenaError, Crowded, is_out_of_files
 from pytest_arena.models.retries import ServerFault
 from pytest_arena.usercode.threads import AgentTimeout
 
@@ -17,10 +17,8 @@ Transport = TypeVar("Transport", httpx2.HTTPTransport, httpx2.AsyncHTTPTransport
 CONNECT_SECONDS = 5.0
 #: How long a reply may take, unless the suite has a `timeout`.
 REPLY_SECONDS = 600.0
-#: The errors which say that a request never reached the server.
-_UNREACHABLE = re.compile(
-    r"httpx2\.(Connect|Proxy)|botocore\.exceptions\.(ConnectTimeout|\w+ConnectionError|SSL)"
-)
+#: The errors of httpx2 and botocore which say that a request never reached the server.
+_UNREACHABLE = re.compile(r"Connect(Error|Timeout)|ProxyError|\w+ConnectionError|SSLError")
 
 
 def timeouts(timeout: float | None) -> httpx2.Timeout:
@@ -32,15 +30,14 @@ def timeouts(timeout: float | None) -> httpx2.Timeout:
     return httpx2.Timeout(timeout + 1, connect=min(CONNECT_SECONDS, timeout / 2))
 
 
-def fault_of(error: Exception, timeout: float | None) -> AgentTimeout | ServerFault:
-    """What to raise for a request that ended in `error` with no whole response."""
-    causes = list(with_causes(error))
-    if any(isinstance(cause, httpx2.ReadTimeout) for cause in causes):
+def fault_of(error: BaseException, timeout: float | None) -> AgentTimeout | ServerFault:
+    """What to raise for an HTTP client's error, which left the request with no whole response."""
+    if isinstance(error, httpx2.ReadTimeout):
         return AgentTimeout(timeout or REPLY_SECONDS)
-    innermost = next(filter(None, map(str, reversed(causes))), "the connection broke")
-    kinds = (f"{type(cause).__module__}.{type(cause).__name__}" for cause in causes)
-    is_unreachable = any(map(_UNREACHABLE.match, kinds))
-    return ServerFault(f"{type(error).__name__}: {innermost}", is_unreachable=is_unreachable)
+    kind = type(error).__name__
+    said = re.sub(r"(?<=\S)\?\S+", "", str(error))  # botocore quotes the URL, query and all
+    is_unreachable = bool(_UNREACHABLE.match(kind))
+    return ServerFault(f"{kind}: {said or 'the connection broke'}", is_unreachable=is_unreachable)
 
 
 def raise_if_out_of_files(error: Exception) -> None:

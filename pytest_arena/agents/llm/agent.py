@@ -65,9 +65,7 @@ class LLMAgent(LoadedAgent):
         if (self.model.input_price is None) != (self.model.output_price is None):
             raise ArenaError("Give both input_price and output_price, or neither.")
         asked = self.prompts.settings
-        self.tools = Toolbox(asked.tools) if asked.tools else None
-        if self.tools:
-            self.tools.check_strict(self.model.provider)
+        self.tools = Toolbox(asked.tools, self.model.provider) if asked.tools else None
         self.schema = Schema(asked.output_schema) if asked.output_schema else None
         self.keeps_replies |= bool(asked.turns_column or (self.tools and self.tools.functions))
         self.client = Client(self.model)

@@ -33,7 +33,8 @@ def _images_in(cell: object) -> Iterator[str]:
     if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
             cell = json.loads(cell)
-    for image in cell if isinstance(cell, list) else [cell]:
+    images = cell if isinstance(cell, list) else [cell]
+    for image in images:
         if isinstance(image, dict):  # as `datasets` stores one
             image = image.get("bytes") or image.get("path")
         if image is not None and (text := str(image).strip()):

@@ -43,7 +43,7 @@ def digest_of_tools(spec: str) -> str:
 
 
 class Toolbox:
-    def __init__(self, spec: str) -> None:
+    def __init__(self, spec: str, provider: str) -> None:
         tools = _functions_in(spec) if is_code(spec) else _listed(spec)
         functions = [tool for tool in tools if callable(tool)]
         if not tools or 0 < len(functions) < len(tools):
@@ -56,9 +56,7 @@ class Toolbox:
         self.schemas: list[Json] = [{"type": "function", "function": each} for each in described]
         #: Empty where calls are only recorded.
         self.functions = dict(zip(names, functions, strict=False))
-
-    def check_strict(self, provider: str) -> None:
-        for tool in (each["function"] for each in self.schemas):
+        for tool in described:
             if tool.get("strict") and is_changed_by_strict_mode(tool["parameters"], provider):
                 raise ArenaError(
                     f"`strict` would change the parameters of the tool {tool['name']}, since "

@@ -1,6 +1,5 @@
 """Each provider's client. An SDK is imported only when it is needed."""
 
-import re
 from typing import Any
 
 import httpx2
@@ -57,10 +56,12 @@ def _google(name: str, address: Address, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.google import GoogleModel
     from pydantic_ai.providers.google import GoogleProvider
 
-    version = re.search(r"/(v1(alpha|beta)?)$", address.url)
+    root, _, version = address.url.rpartition("/")
+    if version not in ("v1", "v1alpha", "v1beta"):
+        root, version = address.url, "v1beta"
     options = HttpOptions(
-        base_url=address.url[: version.start() if version else None],
-        api_version=version[1] if version else "v1beta",
+        base_url=root,
+        api_version=version,
         httpx_async_client=http,
         # It is never used, but the SDK's own would fail on a proxy that it cannot set up.
         httpx_client=httpx2.Client(trust_env=False),

@@ -1,21 +1,21 @@
 """What a call really sent and got. The libraries reword errors, and leave out parts of requests."""
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import httpx2
 
-from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.errors import ArenaError, with_causes
 from pytest_arena.core.records import Json
 from pytest_arena.core.text import one_line
+from pytest_arena.core.traces import parsed
 from pytest_arena.metering.usage import merged_stream
 from pytest_arena.models.addresses import Address
 from pytest_arena.models.connections import fault_of, open_transport, timeouts
 from pytest_arena.models.faults import status_fault
 
+_CLIENT_MODULES = ("httpx2", "botocore.exceptions")
 #: Bedrock's errors that are worth a retry despite their status, and the status to treat each as.
 _PASSING = {"ServiceQuotaExceededException": 429, "ModelErrorException": None}
 
@@ -53,9 +53,9 @@ class Exchange:
     def body(self) -> Json:
         """Of Anthropic's stream of events, this has only the usage and any error."""
         if not self.is_stream:
-            return _object_in(self.text)
+            return value if isinstance(value := parsed(self.text), dict) else {}
         lines = (line for line in self.text.split("\n") if line.startswith("data:"))
-        whole = merged_stream(_object_in(line.removeprefix("data:")) for line in lines)
+        whole = merged_stream(parsed(line.removeprefix("data:")) for line in lines)
         return {key: whole[key] for key in ("usage", "error") if whole.get(key)}
 
     def fault(self, error: Exception) -> Exception:
@@ -63,17 +63,11 @@ class Exchange:
         if self.sent is None:
             return ArenaError(f"the request cannot be made: {one_line(str(error), 500)}")
         if self.status is None:
-            return fault_of(error, self.timeout)
+            of_client = (e for e in with_causes(error) if type(e).__module__ in _CLIENT_MODULES)
+            return fault_of(next(of_client, error), self.timeout)
         kind = self.headers.get("x-amzn-errortype", "").partition(":")[0]
         said = f"{kind} {self.text}".strip()
         return status_fault(_PASSING.get(kind, self.status), self.headers, said)
-
-
-def _object_in(text: str) -> Json:
-    with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
-            return value
-    return {}
 
 
 exchange: ContextVar[Exchange] = ContextVar("arena_exchange")
