@@ -3,7 +3,6 @@
 import inspect
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 from pytest_arena.core.errors import Crowded
@@ -67,8 +66,10 @@ class Meter:
         `read_fault` is given where `send` asks a server, and is not the user's own code.
         """
         for _ in range(_SECOND_CHANCES):
-            with suppress(HeldUp):
+            try:
                 return self._attempt(send, is_retry, read_fault)
+            except HeldUp:
+                continue
         return self._attempt(send, is_retry, read_fault)
 
     def pause(self, seconds: float) -> None:

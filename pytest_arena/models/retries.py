@@ -117,11 +117,11 @@ class Retries:
                     raise self._stop(cause, fault) from None
                 others_passed = self._answers > answers_before
                 if fault.is_rate_limit:
-                    goes_on = waited < self._patience(fault, others_passed)
+                    is_patient = waited < self._patience(fault, others_passed)
                 else:
-                    goes_on = fault.may_pass and retries < self._most
+                    is_patient = retries < self._most
                     retries += 1
-                if self._has_given_up or not goes_on:
+                if self._has_given_up or not (fault.may_pass and is_patient):
                     raise self._final(fault, meter, attempts, others_passed) from None
                 pause = self._pause(fault, attempts)
                 meter.pause(pause)

@@ -299,7 +299,9 @@ def test_a_result_is_fetched_and_its_work_is_not_asked_for_twice(service):
     assert one(service.url)["output"] == "5"
     result = ("Oops", 503)
     assert one(service.url)["outcome"] == "error"
-    assert [path for path, *_ in service.seen] == ["/ask", "/result"] * 2
+    result = ("Slow down", 429)
+    one(service.url)
+    assert [path for path, *_ in service.seen] == ["/ask", "/result"] * 3
 
 
 def hang_up(request):
