@@ -1,30 +1,25 @@
 """An agent that is a web service."""
 
-import os
 import re
 import time
-from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
-from urllib.parse import quote
 
 import httpx2
 
-from pytest_arena.agents.service_replies import NotTheAnswer, answer_in
-from pytest_arena.agents.service_streams import EVENT_STREAM, LAST_EVENT
-from pytest_arena.agents.templates import fault_in, fill
-from pytest_arena.core.errors import ArenaError, Crowded, RunStopped, Unavailable, is_out_of_files
-from pytest_arena.core.masking import VARIABLE
+from pytest_arena.agents.service.replies import answer_in
+from pytest_arena.agents.service.request import build_request, header_value, template_fault
+from pytest_arena.agents.service.streams import EVENT_STREAM, LAST_EVENT
 from pytest_arena.core.protocols import Inputs
 from pytest_arena.core.records import Answer
 from pytest_arena.core.settings import HttpSettings
-from pytest_arena.core.text import as_text, one_line
-from pytest_arena.metering.meter import Ask, Meter
+from pytest_arena.core.text import one_line
+from pytest_arena.metering.meter import Ask, LoadedAgent, Meter
 from pytest_arena.models import connections
 from pytest_arena.models.retries import MAX_REPLY_BYTES, NoAnswer, Retries, ServerFault
 from pytest_arena.models.secrets import public_url
 from pytest_arena.usercode.context import TrialContext
-from pytest_arena.usercode.threads import AgentTimeout
+
+__all__ = ["HttpAgent", "template_fault"]
 
 _MAX_REDIRECTS = 5
 #: The other statuses of success say that the answer is not here, or not all of it.
@@ -44,13 +39,12 @@ class _Unrepeatable(ServerFault):
     may_pass = False
 
 
-class HttpAgent:
-    #: It has one only while it has set a cookie, which each answer says.
-    has_memory = False
+class HttpAgent(LoadedAgent):
+    """It has no memory but its cookies, so each answer says whether the service has set one."""
 
     def __init__(self, service: HttpSettings, max_retries: int) -> None:
         self._service = service
-        self._headers = {k: _header(k, value) for k, value in (service.headers or {}).items()}
+        self._headers = {k: header_value(k, v) for k, v in (service.headers or {}).items()}
         # A kept connection may close just as it is used, and nobody could tell whether the request
         # had arrived.
         self._transport = connections.open_transport(
@@ -65,7 +59,7 @@ class HttpAgent:
         seconds = context.timeout or connections.REPLY_SECONDS
 
         def ask(inputs: Inputs, meter: Meter) -> Answer:
-            request = self._request(client, inputs, context)
+            request = build_request(client, self._service, inputs, context.domain)
             answer = self._retries.call(lambda: self._send(client, request, seconds), meter)
             answer.has_session = bool(client.cookies)
             return answer
@@ -74,20 +68,6 @@ class HttpAgent:
 
     def close(self) -> None:
         self._transport.close()
-
-    def _request(
-        self, client: httpx2.Client, inputs: Inputs, context: TrialContext
-    ) -> httpx2.Request:
-        service, known = self._service, {"domain": context.domain, **inputs}
-        if fault := template_fault(service, known):
-            raise RunStopped(fault)
-        # A dot too, or a cell could step out of the path.
-        url = fill(service.url, known, lambda n: quote(as_text(known[n]), "").replace(".", "%2E"))
-        body = dict(inputs) if service.body is None else _filled(service.body, known)
-        if service.method == "GET":
-            address = httpx2.URL(url).copy_merge_params({k: as_text(v) for k, v in body.items()})
-            return client.build_request("GET", address)
-        return client.build_request(service.method, url, json=body)
 
     def _send(self, client: httpx2.Client, first: httpx2.Request, seconds: float) -> Answer:
         request, is_done, deadline = first, False, time.monotonic() + seconds
@@ -99,18 +79,15 @@ class HttpAgent:
                 if why := self._why_not_followed(first, response, moved):
                     said = f"it redirects to {public_url(str(moved.url))}{why}"
                     raise ServerFault(said, response.status_code)
-                # Such a redirect leads to the result of work that is done.
+                # A 303, or a POST that turns into a GET, leads to the result of work that is done.
                 is_done |= response.status_code == _SEE_OTHER or moved.method != request.method
                 request = moved
-        except httpx2.ReadTimeout:
-            raise AgentTimeout(seconds) from None
         except httpx2.RequestError as error:
-            said = f"{type(error).__name__}: {error}"
-            if is_done or not isinstance(error, connections.UNREACHABLE):
-                raise _Unrepeatable(f"the reply broke off ({said})") from None
-            if is_out_of_files(error):
-                raise Crowded("the process may open no more files (see ulimit -n)") from None
-            raise ServerFault(said, is_unreachable=True) from None
+            fault = connections.fault_of(error, seconds)
+            if isinstance(fault, ServerFault) and (is_done or not fault.is_unreachable):
+                raise _Unrepeatable(f"the reply broke off ({fault})") from None
+            connections.raise_if_out_of_files(error)
+            raise fault from None
         status = response.status_code
         if response.next_request:
             raise ServerFault(f"it redirects {_MAX_REDIRECTS} times or more", status)
@@ -122,7 +99,7 @@ class HttpAgent:
     def _why_not_followed(
         self, first: httpx2.Request, response: httpx2.Response, moved: httpx2.Request
     ) -> str | None:
-        """The end of a sentence about the redirect."""
+        """None if the redirect is followed. Otherwise it goes on from "it redirects to URL"."""
         if _LOGIN.search(moved.url.path) and not _LOGIN.search(first.url.path):
             return ", which is where one logs in. Check the agent's headers"
         if (moved.url.scheme, moved.url.netloc) != (first.url.scheme, first.url.netloc):
@@ -142,7 +119,7 @@ class HttpAgent:
             raise _Unrepeatable(said, status)
         try:
             return answer_in(text, _media_type(response), self._service)
-        except NotTheAnswer as error:
+        except NoAnswer as error:
             raise _Unrepeatable(str(error), status) from None
 
 
@@ -175,46 +152,6 @@ def _set_cookies(client: httpx2.Client, request: httpx2.Request) -> None:
 
 def _media_type(response: httpx2.Response) -> str:
     return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
-
-
-def template_fault(service: HttpSettings, inputs: Inputs) -> str | None:
-    for key in ("url", "body"):
-        for template in _texts_in(getattr(service, key)):
-            if fault := fault_in(template, inputs):
-                return f"the agent's {key} {fault}"
-    return None
-
-
-def _texts_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    for member in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        yield from _texts_in(member)
-
-
-def _filled(value: Any, inputs: Inputs) -> Any:
-    """Only texts are filled in, so no cell can change the body's structure."""
-    if isinstance(value, dict):
-        return {key: _filled(member, inputs) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_filled(member, inputs) for member in value]
-    return (
-        fill(value, inputs, lambda name: as_text(inputs[name])) if isinstance(value, str) else value
-    )
-
-
-def _header(name: str, template: str) -> str:
-    for variable in VARIABLE.findall(template):
-        if not os.environ.get(variable, "").strip():
-            raise Unavailable(f"the agent's header {name} needs the variable {variable}. Set it.")
-    value = VARIABLE.sub(lambda found: os.environ[found[1]].strip(), template).strip()
-    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-        raise ArenaError(f"{name!r} cannot be a header's name. Write it as in X-Api-Key.")
-    if not (value.isascii() and value.isprintable()):
-        raise ArenaError(f"the agent's header {name!r} may hold only printable ASCII. Check it.")
-    return value
 
 
 def _diagnose(fault: ServerFault) -> str | None:

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from pytest_arena.agents.service_replies import NotTheAnswer, answer_in
+from pytest_arena.agents.service.replies import answer_in
 from pytest_arena.core.settings import HttpSettings
 from pytest_arena.metering.tally import Tally, active
+from pytest_arena.models.retries import NoAnswer
 
 SSE, NDJSON, JSON = "text/event-stream", "application/x-ndjson", "application/json"
 HTML, TEXT = "text/html", "text/plain"
@@ -142,7 +143,7 @@ BAD_REPLIES = {
 @pytest.mark.parametrize("name", BAD_STREAMS | BAD_REPLIES)
 def test_what_is_not_the_answer_is_named(name):
     *reply, said = (BAD_STREAMS | BAD_REPLIES)[name]
-    with pytest.raises(NotTheAnswer) as raised:
+    with pytest.raises(NoAnswer) as raised:
         read(*reply)
     assert said in str(raised.value)
 
@@ -184,11 +185,17 @@ def test_what_the_path_names_is_the_answer():
         (events(*CHUNKS, chunk(reason="length"), "[DONE]"), SSE, DELTA),
         (events(*anthropic("max_tokens")), SSE, "delta.text"),
         (lines(*OLLAMA, {"done": True, "done_reason": "length"}), NDJSON, "response"),
+        (chunk("We", "model_length"), JSON, DELTA),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_reply_that_was_cut_off_is_invalid(reply):
     assert "token limit" in read(*reply).invalid
+
+
+@pytest.mark.parametrize("reason", ["content-filter", "guardrail_intervened", "RECITATION"])
+def test_a_reply_that_was_withheld_is_invalid(reason):
+    assert "withheld" in read({"text": "Sorry", "stopReason": reason}, JSON, "text").invalid
 
 
 def test_a_streams_tokens_are_counted_once():

@@ -11,6 +11,7 @@ import httpx2
 from pytest_arena.core.records import Json
 from pytest_arena.core.text import one_line
 from pytest_arena.core.traces import parsed
+from pytest_arena.models.retries import NoAnswer
 
 EVENT_STREAM = "text/event-stream"
 _FIELD = r"(?:(?:data|event|id|retry)(?::|$)|:)"
@@ -39,12 +40,8 @@ _ENDS = (
 _STARTS = ("message_start", "response.created", "run_started", "text-start")
 #: What a stream of plain text sends in place of a kind.
 _MARK = re.compile(r"\[(DONE|END)\]\s*\Z|\[(ERROR)\]")
-#: A piece this short may repeat what came before it by chance, as in 1, 10.
-_CHANCE = 4
-
-
-class BadStream(Exception):
-    """The pieces do not add up to one whole answer."""
+#: A piece of up to this length may start with the one before it by chance, as "10" after "1".
+_SHORT_PIECE = 4
 
 
 class Piece(NamedTuple):
@@ -94,7 +91,7 @@ def plain_text(pieces: list[Piece]) -> str:
     said = [p for p in pieces if p.text and not _MARK.match(p.text)]
     pieces = [p for p in said if p.kind.lower() in _TEXTS and not p.is_end] or said
     if records := [p for p in pieces if isinstance(p.value, dict) and p.value]:
-        raise BadStream(
+        raise NoAnswer(
             "the reply is a stream of JSON. Set the agent's `answer` to where the text is in a "
             f"piece such as {one_line(records[len(records) // 2].text, 200)}"
         )
@@ -109,14 +106,15 @@ def joined(parts: list[Piece]) -> str:
         return "".join(part.text for part in parts)
     *earlier, last = parts
     so_far = "".join(part.text for part in earlier)
-    is_long = len(last.text) > _CHANCE
+    is_long = len(last.text) > _SHORT_PIECE
     is_apart = last.is_end or last.kind != earlier[-1].kind
-    is_summary = last.text.strip() == so_far.strip() and (is_apart or (is_long and earlier[1:]))
+    repeats_all = last.text.strip() == so_far.strip()
+    is_summary = repeats_all and (is_apart or (is_long and len(earlier) > 1))
     grows = all(after.text.startswith(before.text) for before, after in pairwise(parts))
     if is_summary or (grows and is_long and last.text != parts[0].text):
         return last.text
     if len(kinds := dict.fromkeys(part.kind for part in parts)) > 1:
-        raise BadStream(
+        raise NoAnswer(
             f"the stream has text in pieces of the kinds {', '.join(kinds)}. Say which is the "
             f"answer, as in `answer: \"event == '{last.kind}' && ...\"`"
         )
@@ -124,16 +122,16 @@ def joined(parts: list[Piece]) -> str:
 
 
 def _has_events(text: str, *, is_declared: bool) -> bool:
-    if is_declared:  # which some services also do when they stream bare text
+    if is_declared:  # some services declare events and then stream bare text
         return bool(_DATA.search(text) or re.match(rf"\s*{_FIELD}", text))
     is_framed = text.endswith("\n\n") or "\n\ndata: " in text
     return bool(is_framed and re.match(rf"\s*{_FIELD}", text) and _DATA.search(text))
 
 
 def _events(text: str) -> list[Piece]:
-    # A parser passes over such a line, and over an unfinished event, and their words would be lost.
+    # httpx2 would skip a stray line or an unfinished event, and its words would be lost.
     if stray := _STRAY_LINE.search(text):
-        raise BadStream(
+        raise NoAnswer(
             f"the stream has a line that is part of no event: {one_line(stray[0], 200)!r}. "
             "The service must start each line of a text with `data: `"
         )
@@ -147,7 +145,7 @@ def _events(text: str) -> list[Piece]:
     pieces = [_piece(event.data, parsed(event.data), event.event) for event in events]
     is_unfinished = _DATA.search(text.rpartition("\n\n")[2])
     if is_unfinished and not (pieces[-1].is_end or isinstance(pieces[-1].value, dict)):
-        raise BadStream("the stream broke off within an event, which must end with a blank line")
+        raise NoAnswer("the stream broke off within an event, which must end with a blank line")
     return [piece for piece in pieces if piece.kind.lower() not in FILLERS]
 
 
@@ -158,7 +156,7 @@ def _json_values(text: str) -> Iterator[Piece]:
             value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             said = one_line(text[start : start + 300])
-            raise BadStream(f"the stream has a piece that is not JSON: {said}") from None
+            raise NoAnswer(f"the stream has a piece that is not JSON: {said}") from None
         yield _piece(text[start:end], value, "message")
 
 
@@ -166,7 +164,7 @@ def _piece(text: str, value: Any, event: str) -> Piece:
     if not isinstance(value, dict):
         mark = _MARK.match(text)
         return Piece((mark[1] or mark[2]).lower() if mark else event, text, value)
-    if event == "message":
+    if event == "message":  # the name of an event that has none
         names = (value[key] for key in ("type", "event") if isinstance(value.get(key), str))
         event = next(names, event)
     return Piece(event, text, value)

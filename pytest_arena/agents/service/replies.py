@@ -7,9 +7,8 @@ from typing import Any
 
 from jmespath.exceptions import JMESPathError
 
-from pytest_arena.agents.service_streams import (
+from pytest_arena.agents.service.streams import (
     FILLERS,
-    BadStream,
     Piece,
     has_broken_off,
     joined,
@@ -20,7 +19,9 @@ from pytest_arena.core.records import Answer, Json
 from pytest_arena.core.settings import HttpSettings
 from pytest_arena.core.text import as_text, one_line
 from pytest_arena.core.traces import parsed
-from pytest_arena.metering.usage import read_tokens, report_usage
+from pytest_arena.metering.usage import merged_stream, read_tokens, report_usage
+from pytest_arena.models.reply import CUT, FILTERED
+from pytest_arena.models.retries import NoAnswer
 from pytest_arena.scorers.keys import compile_path
 
 #: Flask and Express call any text HTML, so the media type alone does not make a page.
@@ -40,29 +41,21 @@ _JOB = re.compile(r"(?:job|task|run)(?:_?id)?", re.IGNORECASE)
 _UNDER_WAY = ("pending", "accepted", "submitted", "started", "running", "processing", "in_progress")
 #: Why a model stopped, in the words of OpenAI, Anthropic, Ollama, Google and Bedrock.
 _REASON_KEY = re.compile(r"(?:finish|stop|done)_?reason", re.IGNORECASE)
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
-_WITHHELD = ("content_filter", "content-filter", "content_filtered", "safety", "refusal")
-
-
-class NotTheAnswer(Exception):
-    """The service did reply, but with something else."""
 
 
 def answer_in(text: str, media_type: str, service: HttpSettings) -> Answer:
+    """Raises `NoAnswer` if the service has replied with something else."""
     if not text.strip():
-        raise NotTheAnswer("the reply is empty")
+        raise NoAnswer("the reply is empty")
     if media_type.startswith(_NO_TEXT):
-        raise NotTheAnswer(f"the reply is {media_type}, which is no text")
+        raise NoAnswer(f"the reply is {media_type}, which is no text")
     if "html" in (media_type or "html") and _PAGE.search(text):
-        raise NotTheAnswer(
+        raise NoAnswer(
             "the reply is a web page, such as one to log in. Check the agent's url and headers, or "
             f"have the service send an answer in HTML as text/plain: {one_line(text, 200)}"
         )
-    try:
-        if (pieces := pieces_of(text, media_type)) is not None:
-            return _of_stream(pieces, service)
-    except BadStream as error:
-        raise NotTheAnswer(str(error)) from None
+    if (pieces := pieces_of(text, media_type)) is not None:
+        return _of_stream(pieces, service)
     if not ("json" in media_type or service.answer or service.messages):
         reply = parsed(text)  # it may still be JSON that tells of an error
         why = _of_json(reply, text, service).invalid if isinstance(reply, dict) else ""
@@ -70,64 +63,60 @@ def answer_in(text: str, media_type: str, service: HttpSettings) -> Answer:
     try:
         reply = json.loads(text)
     except (ValueError, RecursionError):
-        raise NotTheAnswer(f"the reply is not JSON: {one_line(text, 300)}") from None
+        raise NoAnswer(f"the reply is not JSON: {one_line(text, 300)}") from None
     return _of_json(reply, text, service)
 
 
 def _of_json(reply: Any, text: str, service: HttpSettings) -> Answer:
     _report(reply)
-    paths = (service.answer or "@", service.messages or "`[]`")
-    output, messages = (_at(path, reply) for path in paths)
+    answer_path = service.answer or "@"  # JMESPath for the whole reply
+    output = _at(answer_path, reply)
+    messages = _at(service.messages, reply) if service.messages else []
     answer = Answer(output, messages or [], invalid=_why_invalid([*_stop_reasons(reply)]))
     is_empty = output in (None, "", [], {}) and not answer.tool_calls
     if what := _instead(reply, service.answer, is_empty):
-        raise NotTheAnswer(f"the reply is {what}: {one_line(text, 300)}")
+        raise NoAnswer(f"the reply is {what}: {one_line(text, 300)}")
     if not answer.invalid and (messages is None or (output is None and not answer.tool_calls)):
-        path = paths[messages is None]
-        raise NotTheAnswer(f"the reply has nothing at `{path}`: {one_line(text, 300)}")
+        path = service.messages if messages is None else answer_path
+        raise NoAnswer(f"the reply has nothing at `{path}`: {one_line(text, 300)}")
     return answer
 
 
 def _of_stream(pieces: list[Piece], service: HttpSettings) -> Answer:
     values = [piece.value for piece in pieces]
-    _report(_with_usage(values))
+    _report(merged_stream(values))
     reasons = [reason for value in values for reason in _stop_reasons(value)]
     for piece in pieces:
         # An agent may well go on after one of its tools has failed.
-        is_own = "tool" not in piece.kind.lower()
-        if piece.is_error or (is_own and _is_failure(piece.value, service.answer)):
-            raise NotTheAnswer(f"the stream tells of an error: {one_line(piece.text, 300)}")
+        is_about_a_tool = "tool" in piece.kind.lower()
+        if piece.is_error or (not is_about_a_tool and _is_failure(piece.value, service.answer)):
+            raise NoAnswer(f"the stream tells of an error: {one_line(piece.text, 300)}")
     if reasons[-1:] == ["error"] or (has_broken_off(pieces) and not reasons):
-        raise NotTheAnswer(f"the stream broke off, after {one_line(pieces[-1].text, 300)}")
+        raise NoAnswer(f"the stream broke off, after {one_line(pieces[-1].text, 300)}")
     output = _output(pieces, service.answer) if service.answer else plain_text(pieces)
     messages = _messages(values, service.messages) if service.messages else []
     answer = Answer(output, messages, invalid=_why_invalid(reasons))
     if output == "" and not (answer.tool_calls or answer.invalid):
         place = f"nothing at `{service.answer}`" if service.answer else "no text"
         shown = one_line(" ".join(piece.text for piece in pieces), 300)
-        raise NotTheAnswer(f"the stream has {place}: {shown}")
+        raise NoAnswer(f"the stream has {place}: {shown}")
     return answer
 
 
 def _output(pieces: list[Piece], path: str) -> Any:
-    found = []
+    found, chooses_by_kind = [], re.search(r"\bevent\b", path)
     for piece in pieces:
-        if re.search(r"\bevent\b", path):  # it chooses among the kinds of piece
-            part = _at(path, piece.with_kind())
-        elif (
-            piece.kind == "message"
-            and piece.value == piece.text
-            and piece.text not in ("", *FILLERS)
-        ):
-            raise BadStream(f"the stream has a piece that is not JSON: {one_line(piece.text, 300)}")
-        else:
-            part = _at(path, piece.value)
-        if part not in (None, "", []) and not (part is False and "&&" in path):
+        is_bare_text = piece.kind == "message" and piece.value == piece.text
+        if is_bare_text and not chooses_by_kind and piece.text not in ("", *FILLERS):
+            raise NoAnswer(f"the stream has a piece that is not JSON: {one_line(piece.text, 300)}")
+        part = _at(path, piece.with_kind() if chooses_by_kind else piece.value)
+        is_passed_over = part is False and "&&" in path  # as by `event == 'token' && data`
+        if part not in (None, "", []) and not is_passed_over:
             found.append((piece, part))
     if all(isinstance(part, str) for _, part in found):
         return joined([piece._replace(text=part) for piece, part in found])
     if len(found) > 1:
-        raise BadStream(
+        raise NoAnswer(
             f"only texts can be joined, and `{path}` finds {len(found)} values in the stream, such "
             f"as {one_line(as_text(found[0][1]), 200)}"
         )
@@ -138,7 +127,7 @@ def _messages(values: list[Any], path: str) -> list[Any]:
     """Each piece may have the new messages, or all of them so far."""
     found = [each for value in values if (each := _at(path, value)) not in (None, False)]
     if not found:
-        raise BadStream(f"the stream has nothing at `{path}`")
+        raise NoAnswer(f"the stream has nothing at `{path}`")
     messages: list[Any] = []
     for each in found:
         listed = each if isinstance(each, list) else [each]
@@ -172,7 +161,7 @@ def _instead(reply: Any, path: str | None, is_empty: bool) -> str | None:
 def _is_failure(reply: Any, path: str | None) -> bool:
     if not isinstance(reply, dict):
         return False
-    # What the path names is the answer, and no sign of anything.
+    # The key under which the path starts holds the answer, even if it is called `error`.
     named = re.findall(r"\w+", path or "")[:1]
     reply = {key: value for key, value in reply.items() if key not in named or key == "message"}
     status = _status(reply)
@@ -209,23 +198,11 @@ def _stop_reasons(value: Any, depth: int = 4) -> Iterator[str]:
 
 
 def _why_invalid(reasons: list[str]) -> str:
-    if reasons and reasons[-1] in _CUT_OFF:
+    if reasons and reasons[-1] in CUT:
         return "the service's token limit cut the reply off"
-    if reasons and reasons[-1] in _WITHHELD:
+    if reasons and reasons[-1] in FILTERED:
         return f"the service's model withheld the reply ({reasons[-1]})"
     return ""
-
-
-def _with_usage(values: list[Any]) -> Json:
-    """A stream's model and tokens, as one reply would give them. They come in several pieces."""
-    reply, usage = Json(), Json()
-    for value in values:
-        if isinstance(value, dict):
-            inner = value.get("response", value.get("message"))
-            reply |= value | (inner if isinstance(inner, dict) else {})
-            if isinstance(counts := reply.pop("usage", None), dict):
-                usage |= {key: count for key, count in counts.items() if count is not None}
-    return reply | {"usage": usage or None}
 
 
 def _report(reply: Any) -> None:
