@@ -12,7 +12,7 @@ import timeit
 from functools import partial
 
 from pytest_arena import evaluate
-from pytest_arena.scorers.final_number import final_number
+from pytest_arena.scorers.numbers.final import final_number
 from pytest_arena.scorers.replies import find_label, find_option
 
 ONE = {"number": "number"}

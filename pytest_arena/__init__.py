@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pytest_arena.core.traces import ToolCall
     from pytest_arena.domains.base import Domain, Source
     from pytest_arena.domains.curated import CuratedDomain
+    from pytest_arena.domains.download import Origin
     from pytest_arena.domains.facts import Facts
     from pytest_arena.domains.labelled import LabelledDomain
     from pytest_arena.domains.tabular import Columns
@@ -25,6 +26,7 @@ _HOMES = {
     "core.protocols": ["Agent", "Model", "Role"],
     "domains.base": ["Domain", "Source"],
     "domains.curated": ["CuratedDomain"],
+    "domains.download": ["Origin"],
     "domains.facts": ["Facts"],
     "domains.labelled": ["LabelledDomain"],
     "domains.tabular": ["Columns"],
@@ -46,6 +48,7 @@ __all__ = [
     "Facts",
     "LabelledDomain",
     "Model",
+    "Origin",
     "Record",
     "Role",
     "Sample",

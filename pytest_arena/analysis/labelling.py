@@ -65,7 +65,7 @@ class Sheet:
     def read(
         self, path: Path, worksheet: str | None, encoding: str | None
     ) -> tuple[Labels, list[str]]:
-        """The labels, and the reader's notes on the file."""
+        """The labels, and the reader's notices on the file."""
         optional = ["answer", "fingerprint", *_OF_PREDICTIONS]
         table = read_table(
             path, columns=["id", "human"], optional=optional, sheet=worksheet, encoding=encoding
@@ -100,10 +100,10 @@ class Sheet:
         if self._has_verdict.isdisjoint(human):
             raise ArenaError("The scorer failed on every labelled answer. Resume the run first.")
         basis = basis_of(self._scorer, self._run, self._records)
-        cautions = self._cautions(human, not_drawn, draws)
-        return Labels(self._scorer, human, basis, cautions), table.notes
+        notices = self._notices(human, not_drawn, draws)
+        return Labels(self._scorer, human, basis, notices), table.notices
 
-    def _cautions(
+    def _notices(
         self, human: dict[Trial, bool], not_drawn: set[str], draws: list[Draw]
     ) -> list[str]:
         doubts = []

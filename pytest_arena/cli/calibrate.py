@@ -4,10 +4,10 @@ from pathlib import Path
 import click
 
 from pytest_arena.analysis.labelling import Sheet
-from pytest_arena.cli.showing import open_journal, show
+from pytest_arena.cli.showing import open_journal, show, tell
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json
-from pytest_arena.core.text import one_line, printable
+from pytest_arena.core.text import one_line
 from pytest_arena.render.publishing import publish
 from pytest_arena.render.summary import Line, calibration_lines
 from pytest_arena.store.folders import REPORT
@@ -38,12 +38,11 @@ def command(
     """
     with open_journal(run) as journal:
         folder = journal.path.parent
-        labels, notes = Sheet(journal.run, scorer).read(file, sheet, encoding)
+        labels, notices = Sheet(journal.run, scorer).read(file, sheet, encoding)
         domain = domain_of(journal.run, folder)
         journal.add_labels(labels)
         found = publish(journal.run, domain, folder).report.calibration[scorer]
-    for note in notes + found["cautions"] if as_json else notes:
-        click.secho(printable(note), fg="yellow", err=True)
+    tell(notices + found["cautions"] if as_json else notices)
     if as_json:
         click.echo(json.dumps(found, indent=2, allow_nan=False))
     else:

@@ -5,7 +5,7 @@ import click
 
 from pytest_arena.analysis.comparison import compare_runs
 from pytest_arena.analysis.notices import comparison_notices
-from pytest_arena.cli.showing import open_noted, show
+from pytest_arena.cli.showing import open_and_tell, show
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.render.html.comparing import write_comparison_page
@@ -31,7 +31,7 @@ def command(old: Path, new: Path, as_json: bool, page: Path | None) -> None:
     """
     if page and page.suffix.lower() not in (".html", ".htm"):  # nor overwrite a run's own file
         raise ArenaError(f"--html takes a name that ends in .html, not {display_path(page)}.")
-    old_run, new_run = open_noted(old), open_noted(new)
+    old_run, new_run = open_and_tell(old), open_and_tell(new)
     comparison = compare_runs(old_run, new_run, f"{display_path(old)} and {display_path(new)}")
     if page:
         try:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.cli.showing import open_noted, show
+from pytest_arena.cli.showing import open_and_tell, show
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, write_text
 from pytest_arena.render.publishing import publish
@@ -30,7 +30,7 @@ def command(runs: tuple[Path, ...], out: Path) -> None:
     Errors and invalid answers abstain. A tie goes to the earliest run listed. With --out inside a
     gen_<genid> folder, get_saved_score(type="ensemble") reads the vote's score.
     """
-    members = [(path, open_noted(path)) for path in runs]
+    members = [(path, open_and_tell(path)) for path in runs]
     require_votable(members)
     if len(members) < 2:
         raise ArenaError("A vote takes at least two runs.")

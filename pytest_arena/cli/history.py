@@ -6,6 +6,7 @@ import click
 
 from pytest_arena.analysis.history import Point, by_suite, history_of
 from pytest_arena.analysis.listing import list_runs
+from pytest_arena.cli.showing import tell
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.settings import Settings
@@ -36,8 +37,7 @@ def command(folder: Path | None, as_json: bool) -> None:
         raise ArenaError(f"{name} is one run. Name the folder that holds your run folders.")
     runs, notices = list_runs(outputs)
     points = list(history_of(runs))
-    for note in notices:
-        click.secho(printable(note), fg="yellow", err=True)
+    tell(notices)
     if as_json:
         listed = {"runs": [point.to_json() for point in points]}
         click.echo(json.dumps(listed, indent=2, allow_nan=False))

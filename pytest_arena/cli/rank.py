@@ -7,12 +7,11 @@ import click
 from pytest_arena.analysis.ranking.battles import rank_votes
 from pytest_arena.analysis.ranking.leaderboard import rank_runs, require_rankable
 from pytest_arena.analysis.ranking.votes import read_votes
-from pytest_arena.cli.showing import open_noted, show
+from pytest_arena.cli.showing import open_and_tell, show, tell
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import Json
 from pytest_arena.core.settings import MAX_ENTRIES
-from pytest_arena.core.text import printable
 from pytest_arena.render.battles import battle_lines
 from pytest_arena.render.leaderboard import findings_of, table_of
 from pytest_arena.render.summary import Line, aligned
@@ -65,9 +64,8 @@ def command(
 def _by_votes(
     path: Path, cluster: str | None, length_control: bool, encoding: str | None
 ) -> tuple[Json, list[Line]]:
-    votes, notes = read_votes(path, cluster, length_control, encoding)
-    for note in notes:
-        click.secho(printable(note), fg="yellow", err=True)
+    votes, notices = read_votes(path, cluster, length_control, encoding)
+    tell(notices)
     found = rank_votes(votes)
     return found, battle_lines(found)
 
@@ -76,7 +74,7 @@ def _by_scores(paths: tuple[Path, ...]) -> tuple[Json, list[Line]]:
     named = _named([run for path in paths for run in entries_or_itself(path)])
     if not 2 <= len(named) <= MAX_ENTRIES:
         raise ArenaError(f"A ranking takes 2 to {MAX_ENTRIES} runs, not {len(named):,}.")
-    runs = {name: open_noted(path) for name, path in named.items()}
+    runs = {name: open_and_tell(path) for name, path in named.items()}
     require_rankable(runs)
     rows, scale, notices = ranking = rank_runs(runs)
     lines = [*findings_of(rows, notices), Line("", ""), *aligned(table_of(rows, scale))]

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from pytest_arena.cli.showing import open_noted, show
+from pytest_arena.cli.showing import open_and_tell, show
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.domains import registry
@@ -55,7 +55,7 @@ def _rebuild(folder: Path, name: str | None) -> Published | None:
     is_suite_file = name is not None and name.endswith((".yaml", ".yml"))
     named = suite_named(name).domain if name and (is_suite_file or not has_journal) else None
     try:
-        run = open_noted(folder, named)
+        run = open_and_tell(folder, named)
     except ArenaError as error:
         if name in registry.GENERIC and not has_journal:
             hint = "Or name the suite file that says what the columns are: --domain NAME.yaml"

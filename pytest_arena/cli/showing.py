@@ -26,11 +26,16 @@ def show(lines: Iterable[Line]) -> None:
         )
 
 
-def open_noted(path: Path, domain: Domain | None = None) -> Run:
+def tell(notices: Iterable[str]) -> None:
+    """They go to standard error, so that --json stays JSON."""
+    for notice in notices:
+        click.secho(printable(notice), fg="yellow", err=True)
+
+
+def open_and_tell(path: Path, domain: Domain | None = None) -> Run:
     """Open a run, and say what was passed over in it."""
     run = open_run(path, domain)
-    for note in run.passed_over:
-        click.secho(printable(note), fg="yellow", err=True)
+    tell(run.passed_over)
     return run
 
 

@@ -44,7 +44,7 @@ class JudgeError(Exception):
     """The judge gave no verdict."""
 
 
-class Crowded(BaseException):
+class OutOfResources(BaseException):
     """The process has no thread or file descriptor left for a call, which was therefore not made.
 
     The worker tries it again with fewer calls at once.

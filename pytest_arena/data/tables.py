@@ -42,7 +42,7 @@ def read_table(
     table spells them as the caller does. Where no column has such a name, it may be a JMESPath.
     `header` names the columns of a file that has none, and `rows` says where nested JSON holds
     its rows. `split` matters where the source has splits. Any other option that cannot take
-    effect is named in the table's `notes`.
+    effect is named in the table's `notices`.
     """
     name, wanted = display_path(source), ExpectedColumns(columns, optional)
     request = Request(

@@ -21,8 +21,8 @@ from pytest_arena.data.curation import (
     replacing_together,
     squeeze,
 )
-from pytest_arena.data.download import Origin, fetch_table, locate, progress
 from pytest_arena.data.tables import Table
+from pytest_arena.domains.download import Origin, fetch_table, locate, progress
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.domains.tabular import DEFAULT_DATA_DIR

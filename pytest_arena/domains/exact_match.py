@@ -8,7 +8,7 @@ from pytest_arena.core.settings import setting
 from pytest_arena.core.text import composed, fold, one_line
 from pytest_arena.data.formats.cells import items_in
 from pytest_arena.domains.own_table import OwnTable, OwnTableSettings
-from pytest_arena.scorers.final_number import final_number
+from pytest_arena.scorers.numbers.final import final_number
 
 _INSTEAD = "Replace `domain: exact_match` with `scorers: {{right: {}}}`"
 

@@ -8,8 +8,8 @@ from pytest_arena.core.protocols import Inputs
 from pytest_arena.core.records import Json, Record
 from pytest_arena.core.text import fold
 from pytest_arena.data.curation import Row
-from pytest_arena.data.download import Origin, github_file
 from pytest_arena.domains.curated import CuratedDomain
+from pytest_arena.domains.download import Origin, github_file
 from pytest_arena.domains.tabular import Columns
 from pytest_arena.stats.intervals import mean
 

@@ -11,10 +11,10 @@ from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.core.text import count, first_few, fold, one_line
 from pytest_arena.data.csv_writer import write_csv
 from pytest_arena.data.curation import replacing_together
-from pytest_arena.data.download import fetch_table, locate
 from pytest_arena.data.tables import read_table
 from pytest_arena.domains.base import render_inputs
 from pytest_arena.domains.curated import WHOLE, closing_words, refuse_ids, write_whole
+from pytest_arena.domains.download import fetch_table, locate
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.imo_grading import FULL_MARKS, POINTS, ImoGrading, imo_bench
 from pytest_arena.domains.metrics import shares

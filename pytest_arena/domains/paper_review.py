@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 
 from pytest_arena.core.protocols import Inputs
-from pytest_arena.data.download import github_file
 from pytest_arena.domains.curated import CuratedDomain
+from pytest_arena.domains.download import github_file
 from pytest_arena.domains.tabular import Columns
 
 # Nothing here may tell a submission from a camera-ready copy (authors, thanks, links to code):

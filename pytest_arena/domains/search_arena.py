@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Mapping
 from pytest_arena.core.protocols import Inputs
 from pytest_arena.core.text import fold
 from pytest_arena.data.curation import Row, squeeze
-from pytest_arena.data.download import Origin
 from pytest_arena.data.messages import answer_text, parse_messages
 from pytest_arena.domains.curated import CuratedDomain
+from pytest_arena.domains.download import Origin
 from pytest_arena.domains.tabular import Columns
 
 _SIDES = {"model_a": "messages_a", "model_b": "messages_b"}

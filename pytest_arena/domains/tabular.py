@@ -140,12 +140,12 @@ class TableDomain(Domain):
             table = table_from(
                 data, columns=needed, optional=optional, split=settings.split, name=str(source)
             )
-            table.notes += options.unused(source, "no file")
+            table.notices += options.unused(source, "no file")
         else:
             table = read_table(source, columns=needed, optional=optional, **vars(options))
         labels = [name for name in (columns.label, *further.labels) if name]
         refuse_error_values(table, labels)
-        self._table_notices = table.notes
+        self._table_notices = table.notices
         return self._samples_of(table)
 
     def restore(self, folder: Path) -> list[tuple[Sample, Record | None]]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from pytest_arena.core.errors import Crowded
+from pytest_arena.core.errors import OutOfResources
 from pytest_arena.core.protocols import Inputs
 from pytest_arena.core.records import NO_USAGE, Answer, Usage, total
 from pytest_arena.metering import spans
@@ -90,13 +90,13 @@ class Meter:
         calls = 0 if is_retry else 1
         fault = None
         try:
-            answer = finish(send, context)
+            answer = call_users_code(send, context)
             if not tally.reports and isinstance(answer, Answer) and answer.usage != NO_USAGE:
                 report_usage_of(answer)
             if not was_traced and spans.listen():
-                context.caution(spans.TOO_LATE)
+                context.notify(spans.TOO_LATE)
             return answer
-        except Crowded:
+        except OutOfResources:
             calls, fault = 0, Fault(is_free=True)
             raise
         except BaseException as error:
@@ -121,7 +121,7 @@ class Meter:
             limiter.write_off(self._role, _UNPRICED_CALL)
         self._failed_unpriced = fault is not None and (tally.timed_out or not reports)
         if tally.may_lack_usage():  # what it may lack is counted for the run as a whole
-            self.context.caution(_UNCLAIMED)
+            self.context.notify(_UNCLAIMED)
             self.add(used.plus(Usage(cost=None)))
         elif reports or fault:
             self.add(used)
@@ -131,7 +131,7 @@ class Meter:
         limiter.charge(Charge(self._role, used.cost, "failure" if fault else "answer"))
 
 
-def finish(function: Callable[[], Any], context: TrialContext) -> Any:
+def call_users_code(function: Callable[[], Any], context: TrialContext) -> Any:
     """Call the user's function, plain or async, and wait for it no longer than the timeout."""
     result = call_within(context.timeout, function)
     if not isinstance(result, str) and inspect.isawaitable(result):

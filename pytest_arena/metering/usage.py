@@ -144,4 +144,4 @@ def amount(number: Any) -> float | None:
 
 def _give_notice(text: str) -> None:
     if context := current.get():
-        context.caution(text)
+        context.notify(text)

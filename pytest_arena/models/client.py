@@ -75,7 +75,7 @@ class Client:
 
     def _give_notices(self, request: Json, sent: Json, meter: Meter) -> None:
         for text in (*self._api.notices, *losses(request, sent)):
-            meter.context.caution(f"{self._settings.model} {text}")
+            meter.context.notify(f"{self._settings.model} {text}")
 
     def _send(self, request: Json, meter: Meter) -> Reply:
         try:
@@ -87,7 +87,7 @@ class Client:
             read, written = int(tokens.input_tokens), int(tokens.output_tokens)
             report_usage(input_tokens=read, output_tokens=written, cost=self.price(tokens))
             for notice in self._silent_limits(request, tokens):
-                meter.context.caution(notice)
+                meter.context.notify(notice)
         if reply.is_fault:
             said = one_line(reply.text, 300)
             raise ServerFault(f"the reply ended in {reply.finish_reason!r}, unfinished: {said!r}")

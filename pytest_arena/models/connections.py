@@ -8,7 +8,7 @@ from urllib.request import getproxies
 
 import httpx2
 
-from pytest_arena.core.errors import ArenaError, Crowded, is_out_of_files
+from pytest_arena.core.errors import ArenaError, OutOfResources, is_out_of_files
 from pytest_arena.models.retries import ServerFault
 from pytest_arena.usercode.threads import AgentTimeout
 
@@ -43,7 +43,7 @@ def fault_of(error: BaseException, timeout: float | None) -> AgentTimeout | Serv
 def raise_if_out_of_files(error: Exception) -> None:
     """The server is not to blame when this process cannot open another socket."""
     if is_out_of_files(error):
-        raise Crowded("the process may open no more files (see ulimit -n)") from None
+        raise OutOfResources("the process may open no more files (see ulimit -n)") from None
 
 
 def open_transport(kind: type[Transport], url: str, *, keep_alive: bool = True) -> Transport:

@@ -51,7 +51,7 @@ def _notices(plan: Plan) -> list[str]:
     if (file := settings.env_file) and not file.exists():
         notices.append(f"env_file has no effect: there is no file {display_path(file)}")
     if (prompts := plan.agents[MAIN].prompts) and plan.samples:
-        notices += prompts.notes(next(iter(plan.samples.values())))
+        notices += prompts.notices(next(iter(plan.samples.values())))
     return notices
 
 

@@ -28,8 +28,8 @@ def load_run(path: str | os.PathLike[str]) -> pd.DataFrame:
     """
     folders = entries_or_itself(Path(path))
     runs = {folder.name: open_run(folder) for folder in folders}
-    for note in (note for run in runs.values() for note in run.passed_over):
-        warnings.warn(note, stacklevel=2)
+    for notice in (notice for run in runs.values() for notice in run.passed_over):
+        warnings.warn(notice, stacklevel=2)
     return frame_of(*runs.values()) if folders == [Path(path)] else frame_of_entries(runs)
 
 

@@ -42,12 +42,12 @@ def table_of(rows: Sequence[Json], scale: float) -> Table:
     return without_empty_columns([heading, *(tuple(cells(row)) for row in rows)])
 
 
-def findings_of(rows: Sequence[Json], cautions: Sequence[str] = (), part: str = "") -> list[Line]:
+def findings_of(rows: Sequence[Json], notices: Sequence[str] = (), part: str = "") -> list[Line]:
     leaders = [row for row in rows if row["rank"][0] == 1 and row["n"] and not row["dropped"]]
     lines = [*_best(rows, leaders), *_ties(rows, leaders), *_race(rows)]
     if part := part or _same_part(rows):
         lines.append(Line("partial", f"this is about {part}", "warning"))
-    return lines + [Line("caution", printable(text), "warning") for text in cautions]
+    return lines + [Line("caution", printable(text), "warning") for text in notices]
 
 
 def closing_of(board: Board) -> list[Line]:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pytest_arena.core.errors import Crowded, RunStopped
+from pytest_arena.core.errors import OutOfResources, RunStopped
 from pytest_arena.core.records import Call, Json, Record, Usage
 from pytest_arena.plan.plan import Plan
 from pytest_arena.schedule.dispatcher import Dispatcher, LocalLink
@@ -86,7 +86,7 @@ class RemoteWorker(_End):
             case ["acquire", endpoint]:
                 try:  # waiting here would hold up the releases that it waits for
                     start_thread(partial(self._acquire, endpoint), "arena-acquire")
-                except Crowded as cause:
+                except OutOfResources as cause:
                     self._say("turn", endpoint, f"{cause}. Lower --arena-num-workers")
             case ["release", endpoint, retry_after]:
                 with self._lock:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from pytest_arena.core.errors import Crowded
+from pytest_arena.core.errors import OutOfResources
 from pytest_arena.core.records import TEST, Record, Usage
 from pytest_arena.core.roles import JUDGE, UNCLAIMED
 from pytest_arena.metering import spans
@@ -160,11 +160,11 @@ class Worker:
         try:
             if needs_thread:
                 start_thread(self._serve, "arena-call")
-        except Crowded as cause:
+        except OutOfResources as cause:
             if not self._shed_thread(job, cause):
                 with self._changed:
                     self._threads -= 1
-                self._finish(job, _crowded_out(cause))
+                self._finish(job, _without_resources(cause))
                 return
         self._inbox.put((job, kept))
 
@@ -203,14 +203,14 @@ class Worker:
             is_alone, started = self._threads == self._most_threads == 1, time.monotonic()
             try:
                 record = self._run(job, kept)
-            except Crowded as cause:
+            except OutOfResources as cause:
                 if not is_alone:  # what it lacked may have been held by calls that are over now
                     is_shed = self._shed_thread(job, cause)
                     self._inbox.put(work)
                     if is_shed:
                         return
                     continue
-                record = _crowded_out(cause)
+                record = _without_resources(cause)
             self._unclaimed.hear_children()  # those of its scorers and its domain
             self._finish(job, record)
             seconds = time.monotonic() - started
@@ -234,7 +234,7 @@ class Worker:
             self._busy -= 1
         self.dispatcher.finish(job, record)
 
-    def _shed_thread(self, job: Job, cause: Crowded) -> bool:
+    def _shed_thread(self, job: Job, cause: OutOfResources) -> bool:
         """Go on with one thread less now, and with room to spare soon. False if it is the last."""
         with self._changed:
             is_shed = self._threads > 1
@@ -246,5 +246,5 @@ class Worker:
         return is_shed
 
 
-def _crowded_out(cause: Crowded) -> Record:
+def _without_resources(cause: OutOfResources) -> Record:
     return Record(outcome="not_run", message=f"{cause}, not even for one call")

@@ -12,7 +12,7 @@ from pytest_arena.core.records import Sample, Score
 from pytest_arena.core.text import one_line
 from pytest_arena.data.formats.cells import items_in
 from pytest_arena.scorers.context import Context, Needs, bad_label, invalid, quote
-from pytest_arena.scorers.final_number import Number, final_number, label_match, number_of
+from pytest_arena.scorers.numbers.final import Number, final_number, label_match, number_of
 from pytest_arena.scorers.numbers.spelling import decimal_marks
 
 Tolerance = Annotated[Decimal, Field(ge=0, max_digits=400)]

@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from pytest_arena.core.errors import Crowded, RunStopped, is_out_of_files
+from pytest_arena.core.errors import OutOfResources, RunStopped, is_out_of_files
 from pytest_arena.core.files import display_path
 from pytest_arena.core.text import clip
 from pytest_arena.usercode.debugger import is_quit
@@ -19,7 +19,7 @@ OnError = Callable[[BaseException], None]
 
 def ends_the_trial(error: BaseException) -> bool:
     """True of what is nobody's fault, such as a limit or Ctrl-C. The trial then has no result."""
-    return isinstance(error, RunStopped | Crowded | KeyboardInterrupt) or is_quit(error)
+    return isinstance(error, RunStopped | OutOfResources | KeyboardInterrupt) or is_quit(error)
 
 
 def describe_error(error: BaseException) -> str:

@@ -17,8 +17,8 @@ from pytest_arena.trial.failures import OnError, describe_error, ends_the_trial
 from pytest_arena.trial.journal import TrialJournal
 from pytest_arena.trial.replay import Calls, FindAgent, StartOver, TrialAgent
 from pytest_arena.usercode.context import TrialContext
-from pytest_arena.usercode.reading import noting_files
-from pytest_arena.usercode.threads import in_this_process
+from pytest_arena.usercode.reading import recording_files
+from pytest_arena.usercode.threads import ending_forks
 
 #: The outcomes that `Domain.evaluate` may give.
 _VERDICTS = ("passed", "wrong", "invalid", "error")
@@ -63,8 +63,8 @@ def play_trial(
 def _evaluate(domain: Domain, calls: Calls) -> Play:
     context, agent = calls.context, TrialAgent(calls)
     sample = _swapped(context.sample, domain) if context.trial.swapped else context.sample
-    with counting_usage(DOMAIN, "", calls.keep), noting_files(context.opened, DOMAIN):
-        play = _checked(in_this_process(lambda: domain.evaluate(sample, agent)), domain)
+    with counting_usage(DOMAIN, "", calls.keep), recording_files(context.opened, DOMAIN):
+        play = _checked(ending_forks(lambda: domain.evaluate(sample, agent)), domain)
     imported = calls.used.get(ONLY_CALL.format(role=MAIN))
     if imported and imported.answer.text != play.prediction:
         raise calls.lacking(MAIN)  # what was stored is not the answer, but was made from it

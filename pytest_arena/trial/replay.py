@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar, cast
 
-from pytest_arena.core.errors import Crowded, RunStopped
+from pytest_arena.core.errors import OutOfResources, RunStopped
 from pytest_arena.core.masking import mask
 from pytest_arena.core.protocols import Inputs
 from pytest_arena.core.records import CHECKPOINT, ONLY_CALL, Answer, Call, Usage, fingerprint
@@ -21,7 +21,7 @@ from pytest_arena.metering.meter import Ask, LoadedAgent, Meter
 from pytest_arena.store.events import Discard, Event
 from pytest_arena.trial.failures import describe_error
 from pytest_arena.usercode.context import TrialContext
-from pytest_arena.usercode.reading import noting_files
+from pytest_arena.usercode.reading import recording_files
 
 T = TypeVar("T")
 #: Finds a role's agent and its endpoint. None stands for a role whose answers are all stored.
@@ -89,10 +89,10 @@ class Calls:
         erred_before = bool(self._kept) and any(call.error for call in self._kept.values())
         meter, timer = Meter(self.context, role, found[1], erred_before=erred_before), self._timer()
         try:
-            with noting_files(self.context.opened, role):
+            with recording_files(self.context.opened, role):
                 answer = send(found[0], meter)
         except BaseException as error:
-            if meter.usage != Usage() or not isinstance(error, RunStopped | Crowded):
+            if meter.usage != Usage() or not isinstance(error, RunStopped | OutOfResources):
                 spent = Answer(usage=meter.usage, seconds=timer())
                 self.keep(Call(key, spent, role, error=describe_error(error)))
             raise

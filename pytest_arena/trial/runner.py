@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_arena.agents.user import ClassAgent
-from pytest_arena.core.errors import ArenaError, Crowded, JudgeError, RunStopped
+from pytest_arena.core.errors import ArenaError, JudgeError, OutOfResources, RunStopped
 from pytest_arena.core.files import mask_files
 from pytest_arena.core.masking import mask
 from pytest_arena.core.records import Answer, Call, Record, Score, Trial, answer_of
@@ -70,7 +70,7 @@ class TrialRunner:
     ) -> Record:
         """Whatever is journalled goes to `log`. `timeout` holds where the suite has none.
 
-        Raises `Crowded` if the trial is to be tried again; `kept` then has its calls so far.
+        Raises `OutOfResources` if the trial is to be tried again; `kept` then has its calls so far.
         """
         context = self._context(trial, folder, limiter, log, timeout)
         journal, token = TrialJournal(kept, log), current.set(context)
@@ -80,7 +80,7 @@ class TrialRunner:
                 play = self._score(play, context, journal)
             record = play.record(journal.scores, self._deciders)
         except BaseException as error:
-            if isinstance(error, Crowded) or not ends_the_trial(error):
+            if isinstance(error, OutOfResources) or not ends_the_trial(error):
                 raise
             record = _not_run(error)
         finally:
@@ -104,7 +104,7 @@ class TrialRunner:
             context = self._context(record.trial, folder, limiter, log, None)
             try:
                 return self._judge(context, record.answer, journal)(*args, **keywords)
-            except Crowded as cause:
+            except OutOfResources as cause:
                 raise JudgeError(f"the judge was not asked: {cause}") from None
 
         return ask
@@ -169,7 +169,7 @@ class TrialRunner:
             limiter=limiter,
             timeout=self.plan.settings.timeout or self.plan.domain.default_timeout or timeout,
             opened=self._files.opened,
-            caution=lambda text: log(Noticed(mask(text))),
+            notify=lambda text: log(Noticed(mask(text))),
         )
 
     def _find_agent(self, role: str) -> tuple[LoadedAgent, str] | None:
@@ -204,8 +204,8 @@ def _not_run(error: BaseException) -> Record:
 
 def _finished(record: Record, context: TrialContext) -> Record:
     has_failed = record.outcome not in ("passed", "pending")
-    if context.hint and has_failed and context.hint not in record.message:
-        record.message = f"{context.hint}; {record.message}"
+    if context.failure_cause and has_failed and context.failure_cause not in record.message:
+        record.message = f"{context.failure_cause}; {record.message}"
     record = masked(record.assign(context.sample, context.trial))
     # Wrong labels share a few messages.
     record.message = sys.intern(clip(as_text(record.message), MAX_MESSAGE))

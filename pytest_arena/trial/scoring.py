@@ -7,14 +7,14 @@ from typing import Any
 from pytest_arena.core.masking import mask
 from pytest_arena.core.records import Answer, Score
 from pytest_arena.core.text import clip
-from pytest_arena.metering.meter import finish
+from pytest_arena.metering.meter import call_users_code
 from pytest_arena.scorers.context import Judge
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.store.identity import owner_of
 from pytest_arena.trial.failures import MAX_MESSAGE, OnError, describe_error, ends_the_trial
 from pytest_arena.usercode.context import TrialContext
-from pytest_arena.usercode.reading import noting_files
-from pytest_arena.usercode.threads import AgentTimeout, in_this_process
+from pytest_arena.usercode.reading import recording_files
+from pytest_arena.usercode.threads import AgentTimeout, ending_forks
 
 
 def run_scorer(
@@ -28,13 +28,13 @@ def run_scorer(
     """A scorer's fault becomes its score. None says that it does not apply."""
     call = partial(scorer.score, context.sample, answer, judge, other)
     try:
-        with noting_files(context.opened, owner_of(scorer.name)):
+        with recording_files(context.opened, owner_of(scorer.name)):
             if scorer.is_built_in:
                 score = call()
             elif scorer.asks_judge:  # whose calls have the timeout, and may wait for their turn
-                score = in_this_process(lambda: _on_this_thread(call()))
+                score = ending_forks(lambda: _on_this_thread(call()))
             else:
-                score = finish(call, context)
+                score = call_users_code(call, context)
     except BaseException as error:
         if ends_the_trial(error):
             raise

@@ -80,7 +80,7 @@ class TrialContext:
     timeout: float | None
     opened: Opened
     #: Tells the reader of the run's summary something that is not about this trial alone.
-    caution: Callable[[str], None]
+    notify: Callable[[str], None]
 
     printed: Printed = field(default_factory=Printed)
     #: The files and folders in the run folder that the user's code was given to write to.
@@ -89,8 +89,8 @@ class TrialContext:
     streams: dict[str, TextIO | None] = field(default_factory=dict)
     #: Seconds that were not the agent's own: waiting for a turn, or for a blocked event loop.
     waited: float = 0.0
-    #: A sentence to add to the message of a sample that does not pass.
-    hint: str = ""
+    #: What may have gone wrong. It leads the message of a trial that does not pass.
+    failure_cause: str = ""
 
 
 current: ContextVar[TrialContext | None] = ContextVar("arena_trial", default=None)

@@ -137,7 +137,7 @@ def _wait_on(loop: _TimedLoop, call: _Call, context: TrialContext) -> bool:
         context.waited += max(loop.busy_with_others(call) - before, 0.0)
         if loop.blocked > _WORTH_A_NOTICE and not debugger.was_used:
             loop.blocked = 0.0
-            context.caution(_BLOCKED)
+            context.notify(_BLOCKED)
 
 
 def _shared_loop() -> _TimedLoop:

@@ -34,7 +34,7 @@ reader: ContextVar[tuple[Opened, str] | None] = ContextVar("arena_reader", defau
 
 
 @contextmanager
-def noting_files(opened: Opened, owner: str) -> Iterator[None]:
+def recording_files(opened: Opened, owner: str) -> Iterator[None]:
     _watch_files()
     token = reader.set((opened, owner))
     try:

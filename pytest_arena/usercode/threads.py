@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import TypeVar
 
-from pytest_arena.core.errors import Crowded
+from pytest_arena.core.errors import OutOfResources
 from pytest_arena.usercode.debugger import debugger
 
 T = TypeVar("T")
@@ -29,19 +29,21 @@ def start_thread(function: Callable[[], object], name: str) -> None:
     try:
         threading.Thread(target=function, name=name, daemon=True).start()
     except (RuntimeError, MemoryError):
-        raise Crowded("the system gives no more threads (see ulimit -u and ulimit -v)") from None
+        raise OutOfResources(
+            "the system gives no more threads (see ulimit -u and ulimit -v)"
+        ) from None
 
 
 def call_within(seconds: float | None, function: Callable[[], T]) -> T:
     """Python cannot stop a thread, so one that hangs is left behind as a daemon."""
     if seconds is None:
-        return in_this_process(function)
+        return ending_forks(function)
     future: Future[T] = Future()
     context = contextvars.copy_context()
 
     def call() -> None:
         try:
-            future.set_result(context.run(in_this_process, function))
+            future.set_result(context.run(ending_forks, function))
         except BaseException as error:
             future.set_exception(error)
 
@@ -51,7 +53,7 @@ def call_within(seconds: float | None, function: Callable[[], T]) -> T:
     return future.result()
 
 
-def in_this_process(function: Callable[[], T]) -> T:
+def ending_forks(function: Callable[[], T]) -> T:
     with EndingForks():
         return function()
 

@@ -114,7 +114,7 @@ def test_too_many_columns(name):
 
 def test_an_option_that_cannot_take_effect_is_noted():
     Path("t.csv").write_text("id\n1\n")
-    notes = read_table("t.csv", sheet="May", encoding="ascii").notes
+    notes = read_table("t.csv", sheet="May", encoding="ascii").notices
     assert notes == ["`sheet` has no effect on t.csv, which is delimited text."]
 
 

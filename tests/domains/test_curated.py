@@ -63,7 +63,7 @@ def test_freshly_curated_real_pairs_pass_the_shipped_gate(project, reference_dat
 
 SPAM = """
 from pytest_arena import Columns, CuratedDomain
-from pytest_arena.data.download import Origin
+from pytest_arena.domains.download import Origin
 
 class Spam(CuratedDomain):
     name = "spam"

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from pytest_arena import Domain
-from pytest_arena.core.errors import Crowded, RunStopped
+from pytest_arena.core.errors import OutOfResources, RunStopped
 from pytest_arena.metering.meter import Meter
 from pytest_arena.schedule.limits import Limits
 from pytest_arena.schedule.protocol import Job
@@ -220,7 +220,7 @@ def test_a_stop_keeps_the_answers_that_are_under_way(project, rig):
 @pytest.mark.parametrize("fits_alone", [True, False])
 def test_calls_that_crowd_each_other_out_are_tried_alone_before_giving_up(project, rig, fits_alone):
     project.quiz(size=2, num_workers=2)
-    host, full = rig.start(), Crowded("no room")
+    host, full = rig.start(), OutOfResources("no room")
     for call in (rig.call(0), rig.call(1)):
         call.reply.set_exception(full)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import Answer
-from pytest_arena.scorers.final_number import final_number
+from pytest_arena.scorers.numbers.final import final_number
 from tests.scorers.scoring import build, no_judge, outcome, rows_of, sample, score
 
 READINGS = {

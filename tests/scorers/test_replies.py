@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_arena.scorers.replies import exact_label, find_label, find_option, without_thinking
+from pytest_arena.core.thinking import without_thinking
+from pytest_arena.scorers.replies import exact_label, find_label, find_option
 
 SIDES = ("model_a", "model_b")
 GRADES = ("incorrect", "partial", "almost", "correct")

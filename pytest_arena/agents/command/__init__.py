@@ -19,7 +19,7 @@ from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import IO, cast
 
 from pytest_arena.agents.command import reaper
-from pytest_arena.core.errors import ArenaError, Crowded, EndpointRefused, RunStopped
+from pytest_arena.core.errors import ArenaError, EndpointRefused, OutOfResources, RunStopped
 from pytest_arena.core.files import display_path, json_digest, sha256
 from pytest_arena.core.protocols import Inputs
 from pytest_arena.core.records import Answer
@@ -67,7 +67,7 @@ class CommandAgent(LoadedAgent):
                 output, last_words = _exchange(process, question, timeout)
         except OSError as error:
             if error.errno in (errno.EMFILE, errno.ENFILE, errno.EAGAIN):
-                raise Crowded(
+                raise OutOfResources(
                     "the system gives no more files or processes (see ulimit -n and ulimit -u)"
                 ) from None
             if error.filename != self._executable:

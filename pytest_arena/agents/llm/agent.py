@@ -118,7 +118,7 @@ class Conversation:
         self._call = call = _Call(inputs, meter)
         said = self._agent.consult(self, self._agent.prompts.as_text(inputs, self._context.sample))
         if call.failure:
-            self._context.hint = call.failure  # for a trial that has further answers
+            self._context.failure_cause = call.failure  # for a trial that has further answers
             return Answer(said, call.messages, invalid=call.failure)
         if said == call.json_text and call.parsed.output is not None:
             return Answer(call.parsed.output, call.messages, text=call.json_text)
@@ -196,7 +196,7 @@ class Conversation:
             if not (reply.tool_calls and tools and tools.functions) or reply.failure:
                 break
             if rounds == most:
-                self._context.hint = f"it still called tools after max_tool_rounds, {most}"
+                self._context.failure_cause = f"it still called tools after max_tool_rounds, {most}"
             else:
                 results = [tools.run(call, self._context) for call in reply.tool_calls]
                 self._call.messages += results

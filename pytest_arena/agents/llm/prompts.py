@@ -101,7 +101,7 @@ class Prompts:
                 raise ArenaError(f"Sample {number:,} ({one_line(sample.id)}): {error}") from None
         return digest.hexdigest() if self.settings.image_columns else None
 
-    def notes(self, sample: Sample) -> Iterator[str]:
+    def notices(self, sample: Sample) -> Iterator[str]:
         """What is probably not going to be sent as the user meant it."""
         inputs, settings = sample.inputs, self.settings
         for key in ("prompt", "system_prompt"):

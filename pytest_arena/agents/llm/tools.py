@@ -16,7 +16,7 @@ from pytest_arena.core.files import display_path
 from pytest_arena.core.masking import mask
 from pytest_arena.core.records import Json
 from pytest_arena.core.text import as_json, as_text, first_few, one_line
-from pytest_arena.metering.meter import finish
+from pytest_arena.metering.meter import call_users_code
 from pytest_arena.models.schemas import is_changed_by_strict_mode
 from pytest_arena.scorers.blocks import parse_json
 from pytest_arena.scorers.keys import read_file
@@ -71,7 +71,7 @@ class Toolbox:
                 raise LookupError(f"there is no such tool, but {first_few(self.functions, 50)}")
             arguments = json.loads(call["function"]["arguments"]) or {}
             checked = pydantic.validate_call(self.functions[name])
-            result = finish(partial(checked, **arguments), context)
+            result = call_users_code(partial(checked, **arguments), context)
         except AgentTimeout as timeout:
             raise ArenaError(f"the tool {name} {timeout.lateness}") from None
         except Exception as error:

@@ -41,7 +41,7 @@ def read_votes(
         encoding=encoding,
     )
     refuse_error_values(table, [*_MODELS, *clustered_by])
-    kept, notes = _usable(table)
+    kept, notices = _usable(table)
 
     def each(read: Callable[[Row], T]) -> Iterable[T]:
         for index in kept:
@@ -61,26 +61,28 @@ def read_votes(
     if cluster is not None:
         cells = list(each(lambda row: _name(row[cluster])))
         _, clusters = _coded(cell or index for index, cell in enumerate(cells))
-        notes += _lookalikes(dict.fromkeys(cells), "clusters")
+        notices += _lookalikes(dict.fromkeys(cells), "clusters")
         if blank := cells.count(""):
-            notes.append(f"{cluster} is empty in {count(blank, 'vote')}. Each is its own cluster.")
+            notices.append(
+                f"{cluster} is empty in {count(blank, 'vote')}. Each is its own cluster."
+            )
     if length_control:
         longer = np.fromiter(each(_length_reader(table)), float)
     votes = Votes(names, models[::2], models[1::2], won, clusters, longer)
-    return votes, [*table.notes, *notes, *_lookalikes(names, "models")]
+    return votes, [*table.notices, *notices, *_lookalikes(names, "models")]
 
 
 def _usable(table: Table) -> tuple[Codes, list[str]]:
-    """The places of the rows that hold a vote, and a note on each kind of the others."""
+    """The places of the rows that hold a vote, and a notice on each kind of the others."""
     reasons = [_reason_to_skip(row) for row in table.rows]
-    notes = [
+    notices = [
         f"Left out {count(number, 'row')} {reason}."
         for reason, number in Counter(filter(None, reasons)).items()
     ]
     if all(reasons):
         fix = "Each row needs two different models and a winner."
-        raise ArenaError(" ".join([f"{table.name} has no votes.", *notes, fix]))
-    return np.flatnonzero([not reason for reason in reasons]), notes
+        raise ArenaError(" ".join([f"{table.name} has no votes.", *notices, fix]))
+    return np.flatnonzero([not reason for reason in reasons]), notices
 
 
 def _reason_to_skip(row: Row) -> str:

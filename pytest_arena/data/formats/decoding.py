@@ -38,7 +38,7 @@ def read_decoded(
     except NotText as error:
         raise BadValue(f"{error} {_FIX}", "encoding") from None
     if encoding and not _is_same_family(encoding, file.encoding):
-        table.notes.append(
+        table.notices.append(
             f"`encoding` has no effect on {name}, which is marked as {file.encoding.upper()}."
         )
     return table

@@ -71,5 +71,5 @@ class Request(ReadOptions):
 
     def with_notices(self, table: Table, kind: str, *used: str) -> Table:
         """The table, which now tells of each setting that had no effect on it."""
-        table.notes += self.unused(self.name, kind, *used)
+        table.notices += self.unused(self.name, kind, *used)
         return table

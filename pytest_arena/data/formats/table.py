@@ -57,7 +57,7 @@ class Table:
     #: The source, as messages call it.
     name: str = ""
     #: Notices about how it was read, a sentence or two each.
-    notes: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
     #: For each column that a JMESPath made, the plain columns that it reads.
     derived: dict[str, set[str]] = field(default_factory=dict)
     _places: list[tuple[str, int]] = field(default_factory=list, repr=False)
@@ -89,7 +89,7 @@ class Table:
 
     def extend(self, other: "Table") -> None:
         """Append another table's rows. Where only one of the two has a column, cells are empty."""
-        self.notes += other.notes
+        self.notices += other.notices
         if added := [name for name in other.columns if name not in self.columns and other.rows]:
             self.columns += added
             for row in self.rows:

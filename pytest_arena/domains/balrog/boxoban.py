@@ -8,7 +8,7 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, read_text
 from pytest_arena.core.text import count, one_line
 from pytest_arena.data.curation import replacing_together
-from pytest_arena.data.download import Origin, fetch_file, github_file
+from pytest_arena.domains.download import Origin, fetch_file, github_file
 
 REPOSITORY = "google-deepmind/boxoban-levels"
 _COMMIT = "78011d8c86ad423bfb2e1005012393b4c3c24409"

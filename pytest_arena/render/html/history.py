@@ -45,7 +45,7 @@ def write_history_page(outputs: Path, points: Sequence[Point], notices: Sequence
             _el("h1", _TITLE),
             _el("p.quiet", f"{count(runs, 'run')} of {count(len(suites), 'suite')}"),
         ),
-        *(_el("p.notice.warning", note) for note in notices),
+        *(_el("p.notice.warning", notice) for notice in notices),
         *(_suite(name, own, link) for name, own in suites.items()),
     )
     body = tostring(main, encoding="unicode", method="html")

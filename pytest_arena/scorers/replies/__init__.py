@@ -7,7 +7,6 @@
 4. The `reader` decides which statement stands.
 """
 
-from pytest_arena.core.thinking import without_thinking
 from pytest_arena.scorers.replies.reader import exact_label, find_label, find_option
 
-__all__ = ["exact_label", "find_label", "find_option", "without_thinking"]
+__all__ = ["exact_label", "find_label", "find_option"]

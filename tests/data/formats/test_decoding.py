@@ -17,7 +17,7 @@ FORMATS = {
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_mark_names_the_encoding(read, encoding, name):
     table = read(f"\ufeff{FORMATS[name].format(WESTERN)}".encode(encoding), name)
-    assert (table.rows, table.notes) == ([{"id": "1", "text": WESTERN}], [])
+    assert (table.rows, table.notices) == ([{"id": "1", "text": WESTERN}], [])
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -41,7 +41,7 @@ def test_any_other_encoding_must_be_named(read, name, encoding, text):
     with pytest.raises(BadValue, match=r'line \d: .*"CSV UTF-8".*key `encoding`.*--encoding'):
         read(content, name)
     table = read(content, name, encoding=encoding)
-    assert (table.rows, table.notes) == ([{"id": "1", "text": text}], [])
+    assert (table.rows, table.notices) == ([{"id": "1", "text": text}], [])
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -56,13 +56,13 @@ def test_the_line_is_right_far_into_a_file(read, name, pack, end):
 @pytest.mark.parametrize(("saved", "given"), [("utf-8", "utf-8-sig"), ("utf-16-be", "UTF16")])
 def test_a_key_that_agrees_with_the_mark(read, saved, given):
     table = read('\ufeff"id"\né'.encode(saved), encoding=given)
-    assert (table.rows, table.notes) == ([{"id": "é"}], [])
+    assert (table.rows, table.notices) == ([{"id": "é"}], [])
 
 
 def test_a_file_that_was_saved_again_as_utf_8_is_not_garbled_by_the_old_key(read):
     table = read("id\nда".encode("utf-8-sig"), encoding="cp1251")  # noqa: RUF001
     assert table.rows == [{"id": "да"}]
-    assert table.notes == ["`encoding` has no effect on t.csv, which is marked as UTF-8."]
+    assert table.notices == ["`encoding` has no effect on t.csv, which is marked as UTF-8."]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def _loader(tmp_path, monkeypatch):
 def test_a_function_yields_the_rows(source):
     table = read_table(source, columns=["id", "meta.language"], encoding="utf-8")
     assert [(row["id"], row["meta.language"]) for row in table.rows] == [("1", "de")]
-    assert table.notes == [f"`encoding` has no effect on {source}, which is a function."]
+    assert table.notices == [f"`encoding` has no effect on {source}, which is a function."]
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_a_way_that_leads_to_no_rows(read, rows):
 
 
 def test_rows_mean_nothing_to_a_csv_file(read):
-    assert read("a\n1", rows="data").notes[0].startswith("`rows` has no effect")
+    assert read("a\n1", rows="data").notices[0].startswith("`rows` has no effect")
 
 
 ROW = {"Meta": {"language": "de", "by": [{"n": 2, "who": "x"}, {"n": 0.5, "who": "y"}]}, "n": "7"}

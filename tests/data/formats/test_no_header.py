@@ -32,7 +32,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_the_first_row_is_data(read, name):
     table = read(FILES[name], name, columns=["answer"], header=HEADER)
-    assert (table.rows, table.notes) == (ROWS, [])
+    assert (table.rows, table.notices) == (ROWS, [])
     assert table.place(0).endswith(" 1")
 
 
@@ -69,5 +69,5 @@ def test_a_real_header_is_not_called_data(read):
 
 
 def test_objects_need_no_names(read):
-    [note] = read('{"a": 1}', "t.jsonl", header=HEADER).notes
+    [note] = read('{"a": 1}', "t.jsonl", header=HEADER).notices
     assert note.startswith("`columns` has no effect on t.jsonl")

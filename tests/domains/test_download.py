@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.data.download import Origin, fetch_table
+from pytest_arena.domains.download import Origin, fetch_table
 
 ORIGIN = Origin(address="unused", notice="")
 TABLE = b"id,text\n1,hello\n"

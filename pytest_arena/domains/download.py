@@ -77,7 +77,7 @@ def fetch_table(
             table = read(split=origin.split)
         except NoSuchSplit:  # a user's copy may have its one split under another name
             table = read()
-    for notice in table.notes:
+    for notice in table.notices:
         progress(notice)
     return table
 
