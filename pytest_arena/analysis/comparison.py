@@ -168,6 +168,11 @@ class Comparison:
     def of(self, gate: Gate) -> Json | None:
         return self.found.get(self._subject_of(gate))
 
+    def unpaired(self, metric: str) -> tuple[int, int]:
+        """How many samples have a value of a metric only in the new run, and how many it has."""
+        old, new = self._values[metric]
+        return len(new.keys() - old.keys()), len({record.sample_id for record in self._records})
+
     def change(self) -> Change:
         metrics, slices = {}, defaultdict[str, Json](dict)
         for (metric, part), found in self.found.items():

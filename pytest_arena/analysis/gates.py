@@ -28,6 +28,8 @@ from pytest_arena.store.run import Run
 ROUNDING = 1e-9
 #: A fall of the whole score by more than this share of its scale fails, whatever its p-value.
 COLLAPSE = 0.25
+#: The largest share of a run that may have nothing in its baseline to pair with.
+MOST_UNPAIRED = 0.2
 
 #: Whether something holds, or None if that is undecided, and a clause that says so.
 Finding = tuple[bool | None, str]
@@ -150,6 +152,12 @@ class Results:
         if not found or not found["paired"]:
             yield False, f"{about}no sample is in the baseline too"
             return
+        if gate.metric not in EXPENSES:
+            unpaired, among = self.comparison.unpaired(gate.metric)
+            if unpaired > MOST_UNPAIRED * among + ROUNDING:
+                lacks = f"the baseline has no {gate.metric} for {unpaired:,} of {among:,} samples"
+                yield False, f"{lacks}, and the most is {MOST_UNPAIRED:.0%}. Resume or replace it"
+                return
         change = f"{about}{found['delta']:+.3g} against the baseline"
         pairs = count(found["paired"], "paired sample")
         if gate.max_drop is not None:

@@ -17,9 +17,10 @@ from pytest_arena.analysis.usage import accounts_of
 from pytest_arena.analysis.versus import versus_of
 from pytest_arena.analysis.weak_gates import gate_notices
 from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.masking import mask
 from pytest_arena.core.records import OUTCOMES, TEST, Json, Record
 from pytest_arena.core.roles import JUDGE, MAIN
-from pytest_arena.core.text import count, first_few, one_line
+from pytest_arena.core.text import as_json, count, first_few, one_line
 from pytest_arena.domains.base import Domain
 from pytest_arena.domains.metrics import ids_by_result, sample_scores, score_interval
 from pytest_arena.stats.intervals import case_of, mean
@@ -35,7 +36,7 @@ _PICKED = (
 def report_of(run: Run, domain: Domain, records: Sequence[Record]) -> Report:
     """`records` are the run's results."""
     report = build_report(run, records, must_all_pass=domain.must_all_pass)
-    figures = dict(domain.summarize(records))
+    figures = mask(as_json(dict(domain.summarize(records))))
     fix = "Give your figure another key, and run `arena report`"
     if not isclose(figures.pop(report.score_key, report.score), report.score, abs_tol=1e-9):
         raise ArenaError(

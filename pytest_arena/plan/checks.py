@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from pytest_arena.analysis.report import RESERVED_KEYS
 from pytest_arena.analysis.slices import keys_in
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.records import Sample
@@ -33,6 +34,11 @@ def check_settings(
         raise ArenaError(
             f"max_drop is {settings.max_drop:g}, but {domain.name} scores from 0 to {scale:g}, so "
             f"no drop could fail. For 5 points in 100, write {0.05 * scale:g}."
+        )
+    if domain.facts.score_key in RESERVED_KEYS:
+        raise ArenaError(
+            f"{domain.name} calls its score {domain.facts.score_key!r}, a key that report.json "
+            "has for itself. Give its Facts another score_key."
         )
     if settings.early_stop and suite.gates:
         raise ArenaError(

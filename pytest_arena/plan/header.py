@@ -6,9 +6,11 @@ from pathlib import Path
 
 import msgspec
 
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, json_digest, relative, sha256
 from pytest_arena.core.gates import expand_gates, without_baseline
 from pytest_arena.core.records import Trial
+from pytest_arena.core.text import as_text
 from pytest_arena.models.secrets import public_url
 from pytest_arena.plan.plan import Plan
 from pytest_arena.store.header import (
@@ -59,11 +61,17 @@ def header_for(plan: Plan, folder: Path) -> Header:
         header.settings["base_url"] = public_url(settings.base_url)
     if settings.staged:
         size = len({trial.sample_id for trial in plan.trials})
-        header.staged = Staged(size, plan.domain.facts.staged_fraction or size / len(plan.samples))
+        fraction = plan.domain.facts.staged_fraction or size / len(plan.samples)
+        header.staged = Staged(size, float(fraction))
         header.selection.limited_by.append("staged")
     if settings.num_samples > 0:
         header.selection.limited_by.append(f"num_samples is {settings.num_samples}")
-    return header.masked()
+    try:
+        return header.masked()
+    except msgspec.ValidationError as error:
+        raise ArenaError(
+            f"The domain {plan.domain.name} has a value of the wrong type: {error}. Correct it."
+        ) from None
 
 
 def shard_info(plan: Plan, picked: Sequence[Trial], folder: Path, runs: list[str]) -> ShardInfo:
@@ -85,8 +93,9 @@ def shard_info(plan: Plan, picked: Sequence[Trial], folder: Path, runs: list[str
 
 def _dataset(plan: Plan) -> Dataset:
     source = plan.domain.source()
+    is_demo, note = bool(source.demo), as_text(source.note)
     if source.path is None:
-        return Dataset(None, plan.data_digest, source.demo, source.note)
+        return Dataset(None, plan.data_digest, is_demo, note)
     is_file = os.path.isfile(source.path)  # noqa: PTH113 (Path's raises on a long name)
     digest = sha256(Path(source.path)) if is_file else plan.data_digest
-    return Dataset(display_path(source.path), digest, source.demo, source.note)
+    return Dataset(display_path(source.path), digest, is_demo, note)

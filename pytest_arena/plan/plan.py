@@ -282,7 +282,7 @@ def _setup(domain: Domain, agents: dict[str, AgentSpec], *, is_marked: bool) -> 
     setup = Setup(
         domain=domain.name,
         domain_code=digests(spec) if ":" in (spec := domain.settings.domain) else {},
-        result_settings=json.loads(json.dumps(chosen, default=str)),
+        result_settings=json.loads(json.dumps(chosen, default=str), parse_constant=str),
         roles={role: spec.description for role, spec in agents.items()},
     )
     if is_marked:
@@ -306,6 +306,7 @@ def _samples(suite: Suite) -> dict[str, Sample]:
         if not isinstance(sample, Sample):
             raise ArenaError(f"{domain.name}.samples() must give Samples, not {type(sample)}.")
         sample.id, sample.label = as_text(sample.id), as_text(sample.label)
+        sample.cluster, sample.group = as_text(sample.cluster), as_text(sample.group)
         if samples.setdefault(sample.id, sample) is not sample:
             raise ArenaError(f"{domain.name} has two samples with the id {one_line(sample.id)!r}.")
         if not sample.row:

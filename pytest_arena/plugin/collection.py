@@ -8,6 +8,7 @@ import pytest
 
 from pytest_arena.core.errors import ArenaError, MissingData, Unavailable
 from pytest_arena.core.files import relative
+from pytest_arena.core.masking import mask
 from pytest_arena.core.text import did_you_mean, first_few, printable
 from pytest_arena.domains import registry
 from pytest_arena.plan.plan import MarkedTest, Plan, make_plans
@@ -127,9 +128,9 @@ class Collection:
             plans = reference.plans(suite, self.config)
         except ArenaError as error:
             if isinstance(error, Unavailable) and self._may_skip(reference, suite, error, is_named):
-                self.skipped[reference.name] = str(error), is_strict
-                return error
-            where, said = reference.file or reference.name, str(error)
+                self.skipped[reference.name] = mask(str(error)), is_strict
+                return Unavailable(mask(str(error)))
+            where, said = reference.file or reference.name, mask(str(error))
             self.problems.append(printable(said if where in said else f"{where}: {said}"))
             return []
         until_the_end = ExitStack()

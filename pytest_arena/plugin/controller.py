@@ -59,6 +59,8 @@ class Controller:
         #: How many of the failures that pytest counts are for a gate to weigh instead.
         self._excused = 0
         self._first_ids: dict[str, str] = {}
+        #: The runs of which an item has failed, expected or not.
+        self._with_failures: set[str] = set()
         self._others_failed: list[str] = []
         self._items = {name: Items(others_failed=self._others_failed) for name in plans}
         sizes = Counter(name for name, index in selection.jobs if plans[name].is_due(index))
@@ -121,6 +123,8 @@ class Controller:
         if tag := tag_of(report):
             plan, items = self._plans[tag.run], self._items[tag.run]
             items.first_id = self._first_ids.setdefault(plan.owner, report.nodeid)
+            if report.failed or hasattr(report, "wasxfail"):
+                self._with_failures.add(tag.run)
             if report.skipped and hasattr(report, "wasxfail"):
                 items.xfailed.append(plan.trials[tag.job.trial_index].name)
             if tag.outcome != "passed" and plan.is_gated and not self.session.is_ungated(tag.run):
@@ -167,6 +171,9 @@ class Controller:
             else:
                 self.terminal.add_summary(name, ending)
                 self._junit.add_ending(ending, self._first_ids.get(name, name))
-                if not ending.summary.report.holds:
+                # pytest weighs the failures that it saw, but not those of an earlier start.
+                report, runs = ending.summary.report, ending.runs.values()
+                is_pytests = any(each.report.suite in self._with_failures for each in runs)
+                if not (report.holds if is_pytests else report.passed):
                     failed += 1
         return failed

@@ -7,7 +7,9 @@ from pathlib import Path
 from pytest_arena.analysis.report import FORMAT_VERSION, Board, Report
 from pytest_arena.analysis.reporting import report_of
 from pytest_arena.analysis.stored import stored_report
+from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import read_text, write_json, write_text
+from pytest_arena.core.masking import mask
 from pytest_arena.core.records import Json
 from pytest_arena.core.text import safe_name
 from pytest_arena.domains.base import Domain
@@ -27,6 +29,7 @@ from pytest_arena.render.summary import Published, Summary, build_summary
 from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns
 from pytest_arena.store.header import SkippedSuite
 from pytest_arena.store.run import Run
+from pytest_arena.usercode.importing import describe_failure
 
 HTML = "report.html"
 MARKDOWN = "summary.md"
@@ -47,6 +50,17 @@ def publish(
     reword: Callable[[str], str] = str,
 ) -> Published:
     """Write the reports, the most needed first. A foreign run keeps its own `predictions`."""
+    try:
+        return _publish(run, domain, folder, predictions, reword)
+    except (ArenaError, OSError):
+        raise
+    except Exception as error:  # a user's own domain
+        raise ArenaError(describe_failure(error)) from None
+
+
+def _publish(
+    run: Run, domain: Domain, folder: Path, predictions: bool, reword: Callable[[str], str]
+) -> Published:
     records = run.results()
     run.notices = list(map(reword, run.notices))
     report = report_of(run, domain, records)
@@ -54,7 +68,7 @@ def publish(
     if predictions:
         write_predictions(run, folder / PREDICTIONS)
         domain.export(folder, run.samples, records)
-    look = Look(domain.highlights(fields), domain.interval, domain.item_noun)
+    look = Look(mask(list(domain.highlights(fields))), domain.interval, domain.item_noun)
     summary = build_summary(report, records, look.highlights, interval=look.interval)
     broken = broken_samples(report, run.header.baseline, records)
     write_text(folder / MARKDOWN, comment(summary, broken))

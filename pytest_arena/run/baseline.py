@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from pytest_arena.analysis.comparison import as_baseline, old_trials
+from pytest_arena.analysis.gates import MOST_UNPAIRED
 from pytest_arena.analysis.listing import ListedRun, list_runs
 from pytest_arena.analysis.metrics import EXPENSES, SCORE, sample_values
 from pytest_arena.core.errors import ArenaError
@@ -24,8 +25,6 @@ from pytest_arena.store.pairing import is_on_other_table
 from pytest_arena.store.run import Run
 
 LATEST = "latest"
-#: The largest share of a run's trials that may have nothing to pair with.
-MOST_UNPAIRED = 0.2
 
 
 class Baseline:
@@ -63,7 +62,10 @@ class Baseline:
         self._require_pairs(answered, run.results())
         due = {trial.sample_id for trial in trials if trial in plan.share}
         #: The trials to score again. A shard takes those of its own share.
-        self.to_score = [r.trial for r in answered if r.sample_id in due] if self.changes else []
+        self.to_score: list[Trial] = []
+        if self.changes:
+            unscored = [record for record in run.records.values() if record.outcome == "skipped"]
+            self.to_score = [r.trial for r in (*answered, *unscored) if r.sample_id in due]
 
     def scores(self, rescored: Run | None = None) -> BaselineScores:
         """What a run's header keeps of it, so that reports need nothing but the journal."""
@@ -140,7 +142,9 @@ class Baseline:
     def _require_pairs(self, usable: Collection[Record], stored: Collection[Record]) -> None:
         """A sample counts as paired by the share of its stored trials that can be used."""
         good, every = (Counter(record.sample_id for record in each) for each in (usable, stored))
-        asked = Counter(trial.sample_id for trial in self._trials)
+        # What it skipped may be skipped again. If not, the gate itself finds too few pairs.
+        skipped = {trial.sample_id for trial in self._run.skipped} - every.keys()
+        asked = Counter(t.sample_id for t in self._trials if t.sample_id not in skipped)
         paired = sum(times * good[key] / every[key] for key, times in asked.items() if good[key])
         if (unpaired := asked.total() - paired) <= MOST_UNPAIRED * asked.total() + 1e-9:
             return

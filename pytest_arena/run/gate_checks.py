@@ -31,10 +31,14 @@ def check_gates(plan: Plan, header: Header, *, is_baseline_known: bool) -> None:
         if problem:
             key, message = problem
             raise plan.suite.written_gates[gate.name].error(message, key)
-    whole = header.replace(selection=Selection())
-    found = weaknesses(whole, samples) if is_baseline_known else []
-    if found and all(found) and not plan.domain.must_all_pass:
-        raise ArenaError(f"In {plan.name}, {found[0]}.")
+    if is_baseline_known and not plan.domain.must_all_pass:
+        require_a_gate_that_can_fail(header, samples)
+
+
+def require_a_gate_that_can_fail(header: Header, samples: Sequence[Sample]) -> None:
+    found = weaknesses(header.replace(selection=Selection()), samples)
+    if found and all(found):
+        raise ArenaError(f"In {header.suite}, {found[0]}.")
 
 
 def _of_metric(gate: Gate, plan: Plan, header: Header) -> tuple[str, str] | None:

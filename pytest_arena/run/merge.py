@@ -14,10 +14,11 @@ from pytest_arena.render import junit
 from pytest_arena.render.junit import Case
 from pytest_arena.render.publishing import publish, publish_index, publish_leaderboard
 from pytest_arena.render.summary import Published, Summary
+from pytest_arena.run.gate_checks import require_a_gate_that_can_fail
 from pytest_arena.store.folders import refuse_if_taken
 from pytest_arena.store.header import Header
 from pytest_arena.store.journal import JOURNAL
-from pytest_arena.store.merging import StoredShard, join, places_in, read_shards
+from pytest_arena.store.merging import StoredShard, join, places_in, read_shards, whole_header
 from pytest_arena.store.run import Items, Run
 from pytest_arena.suites import domain_of
 from pytest_arena.suites.values import to_json
@@ -45,6 +46,13 @@ def merge(paths: Sequence[Path], out: Path) -> Merged:
     out = out.absolute()
     places = places_in(out, runs)
     domains = {name: _domain(shards[0], places[name]) for name, shards in runs.items()}
+    for name, shards in runs.items():
+        # No shard could tell, since each scored only its own share of the baseline again.
+        header = whole_header([shard.run for shard in shards], out.name)
+        is_unchecked = header.baseline and header.baseline.scored_again
+        if is_unchecked and not domains[name][0].must_all_pass:
+            samples = [sample for shard in shards for sample in shard.run.samples.values()]
+            require_a_gate_that_can_fail(header, samples)
     joined = {name: join(runs[name], places[name], out.name, domains[name][1]) for name in runs}
 
     merged, boards = Merged(), dict[tuple[Path, str], dict[str, Published]]()

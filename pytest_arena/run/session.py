@@ -25,7 +25,6 @@ from pytest_arena.store.folders import RESCORED, entries_in
 from pytest_arena.store.header import SkippedSuite
 from pytest_arena.store.journal import JOURNAL, read_journal
 from pytest_arena.store.run import Items
-from pytest_arena.usercode.importing import describe_failure
 
 
 @dataclass(frozen=True)
@@ -157,8 +156,8 @@ def _publish(run: OpenRun, reword: Callable[[str], str]) -> Ending:
     journal, folder = run.journal, run.journal.path.parent
     try:
         published = publish(journal.run, run.plan.domain, folder, reword=reword)
-    except Exception as error:  # a full disk, or a fault in a user's own domain
-        cause = error.strerror if isinstance(error, OSError) else describe_failure(error)
+    except (OSError, ArenaError) as error:  # a full disk, or a fault in a user's own domain
+        cause = error.strerror if isinstance(error, OSError) else error
         problem = (
             f"{f'The run stopped: {run.stopped}. ' if run.stopped else ''}"
             f"The reports cannot be written: {cause}. The finished answers are safe in "

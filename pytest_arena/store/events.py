@@ -34,6 +34,7 @@ class Depends(NamedTuple):
 
 Event = Call | Play | Scored | Record | Discard | Noticed | Depends
 E = TypeVar("E", bound=Event)
+_TEXTS_OF_A_RECORD = ("prediction", "message", "details", "transcript", "label", "cluster", "group")
 T = TypeVar("T", Score, Play, Record)
 
 
@@ -51,7 +52,7 @@ def masked(event: E) -> E:
             found = _masked_fields(event, "prediction", "details", "transcript")
             found = replace(found, verdict=_masked_fields(verdict, "reason"))
         case Record():
-            found = _masked_fields(event, "prediction", "message", "details", "transcript", "label")
+            found = _masked_fields(event, *_TEXTS_OF_A_RECORD)
         case Noticed(text):
             found = Noticed(mask(text))
     return cast(E, found)

@@ -77,7 +77,7 @@ class Selection(Stored):
 
 
 class GateRules(Stored):
-    max_errors: int = 0
+    max_errors: int | float = 0
     early_stop: bool = False
     strict: bool = False
     update_baseline: bool = False

@@ -8,6 +8,9 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import islice, starmap
 from pathlib import Path
+from typing import Any, cast
+
+import msgspec
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path, json_bytes
@@ -48,10 +51,11 @@ def read_journal(path: Path) -> Run:
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
                 place = f"{display_path(path)}, line {number}"
                 if not _is_cut_short(line):
-                    raise ArenaError(
-                        f"{place} is damaged ({type(error).__name__}). Restore the file, or "
-                        "delete that line, and what it held is done again."
-                    ) from None
+                    is_mistyped = isinstance(error, msgspec.ValidationError)
+                    cause = error if is_mistyped else type(error).__name__
+                    redo = ", or delete that line, and what it held is done again"
+                    fix = f"Restore the file{redo if number > 1 else ''}."
+                    raise ArenaError(f"{place} is damaged ({cause}). {fix}") from None
                 run.passed_over.append(f"{place} was cut short, as by a crash, and is passed over.")
     if version < FORMAT_VERSION:
         migrations.finish_old_run(run)
@@ -262,10 +266,11 @@ def _line(event: Json) -> bytes:
 
 
 def _masked(sample: Sample) -> Sample:
-    label, row = mask(sample.label), mask(dict(sample.row))
-    if (label, row) == (sample.label, sample.row):
+    texts = [sample.label, sample.cluster, sample.group, dict(sample.row)]
+    if (stored := mask(texts)) == texts:
         return sample
-    return replace(sample, label=label, row=row)
+    label, cluster, group, row = cast(list[Any], stored)
+    return replace(sample, label=label, cluster=cluster, group=group, row=row)
 
 
 def _sample_event(sample: Sample, position: int, fingerprint: str) -> Json:

@@ -97,7 +97,7 @@ def join(shards: Sequence[StoredShard], folder: Path, run_id: str, settings: Jso
         )
     runs = [shard.run for shard in shards]
     with closing(Journal(folder)) as journal:
-        journal.start(_header(runs, run_id).replace(settings=settings))
+        journal.start(whole_header(runs, run_id).replace(settings=settings))
         holders = {key: run for run in runs for key in run.samples}
         for key, run in sorted(holders.items(), key=lambda pair: pair[1].positions[pair[0]]):
             journal.add_sample(run.samples[key], run.positions[key], run.fingerprints[key])
@@ -130,7 +130,7 @@ def _copy_trials(shard: StoredShard, journal: Journal) -> None:
         journal.write_off(role, usage)
 
 
-def _header(runs: Sequence[Run], run_id: str) -> Header:
+def whole_header(runs: Sequence[Run], run_id: str) -> Header:
     headers = [run.header for run in runs]
     first, starts = headers[0], [each.run for each in headers]
     about = first.run.replace(id=run_id, started=min(start.started or "" for start in starts))
@@ -145,7 +145,10 @@ def _header(runs: Sequence[Run], run_id: str) -> Header:
         run=about,
         shard=None,
         changed_on_resume=list(dict.fromkeys(chain(*(h.changed_on_resume for h in headers)))),
-        selection=narrowest.replace(left_out=sum(each.left_out for each in chosen)),
+        selection=narrowest.replace(
+            left_out=sum(each.left_out for each in chosen),
+            by_results=any(each.by_results for each in chosen),
+        ),
         skipped_suites=_union(each.skipped_suites for each in headers),
         depends={owner: _union(h.depends[owner] for h in headers) for owner in first.depends},
         baseline=_joined(baselines) if baselines else first.baseline,

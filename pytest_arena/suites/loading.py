@@ -70,7 +70,8 @@ def domain_of(run: Run, path: Path) -> Domain:
     """
     folder = (path if path.is_dir() else path.parent).absolute()
     place = f"The run {display_path(folder)}"
-    stored = {key: RawValue(value, place, folder) for key, value in run.header.settings.items()}
+    settings = {"domain": run.header.domain} | run.header.settings
+    stored = {key: RawValue(value, place, folder) for key, value in settings.items()}
     cls = _domain_class(stored["domain"])
     return _build_domain("", cls, convert_settings(cls.settings_class, stored, others=stored))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from pytest_arena import compare, evaluate, load_run
+from pytest_arena.store.opening import open_run
 
 #: What the agents and the judge add to the log of calls.
 LOUD, SHY, JUDGE = 1, 2, 100
@@ -97,3 +98,12 @@ def test_a_run_of_one_of_our_own_selectors_resumes_although_its_file_has_changed
         run = evaluate(domain="coding_continuation", agent=agent, num_samples=3, resume_from=folder)
     assert (run.report["complete"], run.report["usage"]["calls"]) == (True, 3)
     assert "abandoned" not in run.report["usage"]
+
+
+def test_what_a_user_s_domain_gave_in_a_loose_type_still_opens():
+    journal = Path("runs/notes_whole/journal.jsonl")
+    start, *events = map(json.loads, journal.read_text().splitlines())
+    start["header"]["can_ensemble"], start["header"]["gate"]["max_errors"] = 1, 0.25
+    events = [event | {"cluster": 7} if event["event"] == "sample" else event for event in events]
+    journal.write_text("".join(f"{json.dumps(event)}\n" for event in (start, *events)))
+    assert {record.cluster for record in open_run(journal).results()} == {"7"}

@@ -83,6 +83,9 @@ def _gate(reports: Mapping[str, Report], outdated: Sequence[str], *, is_strict: 
     findings: list[Finding] = [
         (False, f"{name}: {gate.reason}") for name, gate in gates.items() if gate.passed is False
     ]
+    for name, own in reports.items():
+        if own.gate is None and not own.passed:  # as after --lf, which leaves an entry ungated
+            findings.append((False, f"{name}: no gate was judged, and not every sample passed"))
     if outdated:
         text = f"the suite has changed since {first_few(outdated, 8)} ran. Resume with every entry"
         findings.append((False, text))

@@ -1,8 +1,11 @@
 """The journal of 0.2.0."""
 
+import msgspec
+
 from pytest_arena.core.gates import expand_gates
 from pytest_arena.core.records import Json
 from pytest_arena.core.roles import JUDGE, MAIN
+from pytest_arena.core.text import as_text
 from pytest_arena.store.header import Header
 from pytest_arena.store.run import Run
 
@@ -24,13 +27,17 @@ def upgrade_header(old: Json) -> Header:
             },
             "decided_by": decided_by(old),
             "shows_labels": old["domain"] != "coding_continuation",
+            # These were stored as a user's domain gave them.
+            "can_ensemble": bool(old.get("can_ensemble")),
+            "dataset": old["dataset"] | {"demo": bool(old["dataset"]["demo"])},
             "rules": rules,
             "gates": gates,
         }
     )
-    header.gates = expand_gates(
-        header.gates, rules.get("min_score"), rules.get("max_drop"), has_baseline="baseline" in old
+    least, drop = msgspec.convert(
+        [rules.get("min_score"), rules.get("max_drop")], list[float | None]
     )
+    header.gates = expand_gates(header.gates, least, drop, has_baseline="baseline" in old)
     chosen = header.selection
     chosen.by_results = bool(chosen.left_out) and is_by_results(chosen.left_out_by)
     return header
@@ -39,6 +46,8 @@ def upgrade_header(old: Json) -> Header:
 def upgrade_event(fields: Json, header: Header) -> None:
     if fields["event"] == "caution":
         fields["event"] = "notice"
+    for key in fields.keys() & {"cluster", "group"}:  # which a user's domain may give as numbers
+        fields[key] = as_text(fields[key])
     # A table's trial was called passed while it waited for its marked test.
     is_waiting = fields["event"] == "record" and header.is_marked and header.domain == "scored"
     if is_waiting and fields["outcome"] == "passed":

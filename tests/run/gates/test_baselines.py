@@ -264,3 +264,53 @@ def test_mending_errors_with_lf_keeps_the_gates(project):
     first = project.run_here()
     down.unlink()
     assert project.run_here("--lf", resume=first).report["gate"]["passed"]
+
+
+def fails_on_words(sample, answer):
+    return int(answer.text) == int(sample.label)
+
+
+def passes_over_words(sample, answer) -> bool | None:
+    return answer.text == sample.label if answer.text.isdigit() else None
+
+
+def test_a_gate_fails_where_the_new_scorer_skips_most_of_the_baseline():
+    old = run(30, wordy_from(8), scorers={"right": "number"})
+    new = run(
+        30, lambda n: str(n if n < 8 else 0), scorers={"right": passes_over_words}, baseline=old
+    )
+    assert not new.passed
+    assert "the baseline has no score for 22 of 30 samples" in new.report["gate"]["reason"]
+
+
+def test_a_gate_on_a_metric_fails_where_most_of_the_baseline_lacks_it():
+    scorers = {"right": "number", "ok": {"type": fails_on_words, "advisory": True}}
+    old = run(30, wordy_from(8), scorers=scorers)
+    gates = [{"metric": "ok", "max_drop": 0.05}, {"max_drop": 0.9}]
+    new = run(30, right_below(8), scorers=scorers, baseline=old, gates=gates)
+    assert [gate["passed"] for gate in new.report["gates"]] == [False, True]
+
+
+def test_samples_that_both_runs_skip_do_not_count_as_unpaired():
+    old = run(30, wordy_from(12), scorers={"right": passes_over_words})
+    new = run(30, wordy_from(12), scorers={"right": passes_over_words}, baseline=old)
+    assert (new.passed, new.report["comparison"]["paired"]) == (True, 12)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "code"),
+    [
+        ("return 1 / (answer.text.islower() or int(sample.id) < 8) > 0 and right", 1),
+        ("return answer.text.islower() and right", 2),
+    ],
+)
+def test_a_merge_checks_the_baseline_that_its_shards_scored_again(project, arena, scorer, code):
+    project.quiz(30, agent="return right.upper()", domain=None, scorers={"right": "exact"})
+    old = project.run_here()
+    own = "def right(sample, answer):\n    right = answer.text.lower() == sample.label\n"
+    project.write("own.py", f"{own}    {scorer}")
+    scorers = {"right": "../own.py:right"}
+    project.quiz(30, agent="return right if number < 8 else wrong", domain=None, scorers=scorers)
+    against = f"--arena-baseline={old.folder}"
+    folders = [project.run_here(against, f"--arena-shard={n}/2").folder for n in (1, 2)]
+    assert arena("merge", *folders, "--out", "whole").exit_code == code
