@@ -93,10 +93,12 @@ def decide(
     if not applied and (deciders or not scores):
         return "skipped", 0.0, "no scorer applies"
     failed = [(name, score) for name, score in applied.items() if not score]
-    failed.sort(key=lambda each: _WORST_FIRST.index(each[1].outcome))
     value = applied[deciders[0]].value if len(deciders) == 1 else float(not failed)
+    if not failed:
+        return "passed", value, ""
+    failed.sort(key=lambda each: _WORST_FIRST.index(each[1].outcome))
     reasons = (
         f"the scorer {name} failed: {score.reason}" if score.error else f"{name}: {score.reason}"
         for name, score in failed
     )
-    return failed[0][1].outcome if failed else "passed", value, "\n".join(reasons)
+    return failed[0][1].outcome, value, "\n".join(reasons)

@@ -8,7 +8,6 @@ from pytest_arena.core.settings import setting
 from pytest_arena.core.text import composed, fold, one_line
 from pytest_arena.data.formats.cells import items_in
 from pytest_arena.domains.own_table import OwnTable, OwnTableSettings
-from pytest_arena.scorers.numbers.final import final_number
 
 _INSTEAD = "Replace `domain: exact_match` with `scorers: {{right: {}}}`"
 
@@ -53,6 +52,8 @@ class ExactMatch(OwnTable):
 
 
 def _is_equal_as_a_number(record: Record) -> bool:
+    from pytest_arena.scorers.numbers.final import final_number
+
     wanted = final_number(record.label)
     read = wanted and final_number(record.prediction)
     return bool(wanted and read and wanted.value == read.value)

@@ -127,13 +127,14 @@ class Plan:
         return json_digest(self.fingerprints)
 
     @cached_property
+    def has_code_that_scores(self) -> bool:
+        """Whether a domain or a scorer of the user's own is part of it."""
+        return any(owner not in (MAIN, JUDGE) for owner in self.dependencies.code)
+
+    @cached_property
     def label_columns(self) -> list[str]:
         """The columns that a verdict may depend on, beside the inputs and the label."""
-        if (
-            self.is_marked
-            or any(owner not in (MAIN, JUDGE) for owner in self.dependencies.code)
-            or len(self.answerers) > 1
-        ):
+        if self.is_marked or self.has_code_that_scores or len(self.answerers) > 1:
             columns = list(next(iter(self.samples.values())).row)  # such code may read any cell
         else:
             columns = [column for scorer in self.scorers for column in scorer.columns]

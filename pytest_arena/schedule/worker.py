@@ -211,7 +211,8 @@ class Worker:
                         return
                     continue
                 record = _without_resources(cause)
-            self._unclaimed.hear_children()  # those of its scorers and its domain
+            if self.runners[job.run].plan.has_code_that_scores:  # whose children may have spent
+                self._unclaimed.hear_children()
             self._finish(job, record)
             seconds = time.monotonic() - started
             self._bursts.after_trial(seconds, more_are_waiting=not self._inbox.empty())

@@ -1,6 +1,7 @@
 """From an item of a suite's `scorers` to a Scorer."""
 
 import hashlib
+import importlib
 import inspect
 import json
 import re
@@ -10,24 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_arena.core.errors import BadValue
-from pytest_arena.core.records import Score
 from pytest_arena.core.text import as_json, did_you_mean, one_line
-from pytest_arena.scorers import (
-    choices,
-    judges,
-    maths,
-    numeric,
-    programs,
-    strings,
-    structured,
-    tools,
-)
 from pytest_arena.scorers.context import Needs
 from pytest_arena.scorers.functions import UserFunction, import_function, load_function
 from pytest_arena.scorers.keys import validate
 from pytest_arena.scorers.schemas import Schema
 from pytest_arena.scorers.scorer import CommonKeys, Scorer
-from pytest_arena.scorers.verdicts import PRESETS
 from pytest_arena.usercode.sources import Inline, code_digest, is_path
 
 ENTRY_POINT_GROUP = "pytest_arena.scorers"
@@ -36,10 +25,12 @@ UNNAMED = "scorer"
 
 
 class BuiltIn(NamedTuple):
-    #: Scores a Context. Its keyword parameters are the scorer's keys.
-    function: Callable[..., Score]
-    #: Takes the same keys. Raises BadValue for those that make no sense together.
-    needs: Callable[..., Needs]
+    #: The module of its family, which is imported only if a suite uses it.
+    family: str
+    #: The name of the function that scores a Context. Its keyword parameters are the scorer's keys.
+    function: str
+    #: That of one which takes the same keys, and refuses those that make no sense together.
+    needs: str
     #: The value that passes, unless the suite says otherwise.
     threshold: float = 1.0
     #: Raise it when the scorer's results change, so that stored scores are made again.
@@ -47,19 +38,19 @@ class BuiltIn(NamedTuple):
 
 
 BUILT_IN = {
-    "exact": BuiltIn(strings.exact, strings.short_answer_needs),
-    "contains": BuiltIn(strings.contains, strings.contains_needs),
-    "regex": BuiltIn(strings.regex, lambda **keys: Needs()),
-    "length": BuiltIn(strings.length, strings.length_needs),
-    "number": BuiltIn(numeric.number, numeric.number_needs),
-    "math": BuiltIn(maths.math, maths.math_needs),
-    "choice": BuiltIn(choices.choice, choices.choice_needs),
-    "f1": BuiltIn(strings.f1, strings.f1_needs),
-    "json": BuiltIn(structured.json_match, structured.json_needs),
-    "code": BuiltIn(programs.code, programs.code_needs),
-    "tools": BuiltIn(tools.tools, tools.tools_needs),
-    "judge": BuiltIn(judges.judge, judges.judge_needs),
-    "versus": BuiltIn(judges.versus, judges.versus_needs, threshold=0.5),
+    "exact": BuiltIn("strings", "exact", "short_answer_needs"),
+    "contains": BuiltIn("strings", "contains", "contains_needs"),
+    "regex": BuiltIn("strings", "regex", "regex_needs"),
+    "length": BuiltIn("strings", "length", "length_needs"),
+    "number": BuiltIn("numeric", "number", "number_needs"),
+    "math": BuiltIn("maths", "math", "math_needs"),
+    "choice": BuiltIn("choices", "choice", "choice_needs"),
+    "f1": BuiltIn("strings", "f1", "f1_needs"),
+    "json": BuiltIn("structured", "json_match", "json_needs"),
+    "code": BuiltIn("programs", "code", "code_needs"),
+    "tools": BuiltIn("tools", "tools", "tools_needs"),
+    "judge": BuiltIn("judges", "judge", "judge_needs"),
+    "versus": BuiltIn("judges", "versus", "versus_needs", threshold=0.5),
 }
 #: The revisions of what users' functions are given and may return, and of `field` and `extract`.
 _FUNCTIONS_REVISION = 1
@@ -105,10 +96,12 @@ def _build(
     own = {key: value for key, value in given.items() if key not in _COMMON}
     function: Callable[..., object]
     if isinstance(found, BuiltIn):
-        parameters = list(inspect.signature(found.function).parameters.values())[1:]
+        family = importlib.import_module(f"{__package__}.{found.family}")
+        function = getattr(family, found.function)
+        parameters = list(inspect.signature(function).parameters.values())[1:]
         _refuse_unknown(own, [parameter.name for parameter in parameters])
         keys = validate(own, parameters, folder)
-        function, needs = found.function, found.needs(**keys)
+        needs = getattr(family, found.needs)(**keys)
         # Where the other run of `versus` lies does not matter. The plan adds its answers' digest.
         own_keys = {key: value for key, value in keys.items() if key != "against"}
         identity = [kind, own_keys, needs.fixed_text, found.revision]
@@ -157,6 +150,8 @@ def _find(kind: object, name: str, folder: Path) -> BuiltIn | UserFunction:
         return load_function(kind, name, folder)
     if kind in (offered := installed()):
         return import_function(offered[kind], kind)
+    from pytest_arena.scorers.verdicts import PRESETS
+
     if kind in PRESETS:
         raise BadValue(f"That is a judge's preset. Write {{type: judge, preset: {kind}}}.")
     known = [*BUILT_IN, *offered]

@@ -122,3 +122,7 @@ def _tokens(text: str) -> Counter[str]:
 def _overlap(answer: Counter[str], label: Counter[str]) -> float:
     shared = sum(min(times, answer[token]) for token, times in label.items())
     return 2 * shared / (answer.total() + label.total()) if shared else 0.0
+
+
+def regex_needs(**keys: object) -> Needs:
+    return Needs()

@@ -1,6 +1,7 @@
 """What can be said of one trial. The journal and the wire carry these in the same form."""
 
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple, TypeVar, cast
 
 from pytest_arena.core.masking import mask
@@ -45,12 +46,13 @@ def masked(event: E) -> E:
         case Call():
             found = _masked_call(event)
         case Scored(name, score):
-            found = Scored(name, _masked_fields(score, "reason", "fields", "details"))
+            if (stored := _masked_fields(score, "reason", "fields", "details")) is not score:
+                found = Scored(name, stored)
         case Play(verdict=None):
             found = _masked_fields(event, "prediction", "details", "transcript")
         case Play(verdict=Score() as verdict):
             found = _masked_fields(event, "prediction", "details", "transcript")
-            found = replace(found, verdict=_masked_fields(verdict, "reason"))
+            found = replace(found, verdict=_masked_fields(verdict, "reason", "details"))
         case Record():
             found = _masked_fields(event, *_TEXTS_OF_A_RECORD)
         case Noticed(text):
@@ -59,14 +61,14 @@ def masked(event: E) -> E:
 
 
 def _masked_fields(value: T, *names: str) -> T:
-    changed = {}
-    for name in names:
-        said = getattr(value, name)
-        if (stored := mask(said)) is not said and stored != said:
-            changed[name] = stored
-            if name == "prediction":
-                changed["original"] = said
-    return replace(value, **changed) if changed else value
+    """A `prediction` comes first among the names."""
+    said = attrgetter(*names)(value)
+    if (stored := mask(said)) is said:
+        return value
+    changed = dict(zip(names, stored, strict=True))
+    if changed.get("prediction", said[0]) != said[0]:
+        changed["original"] = said[0]
+    return replace(value, **changed)
 
 
 def _masked_call(call: Call) -> Call:

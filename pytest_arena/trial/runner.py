@@ -16,7 +16,6 @@ from pytest_arena.core.roles import JUDGE, MAIN
 from pytest_arena.core.text import as_text, clip
 from pytest_arena.core.verdicts import Play, verdict_of
 from pytest_arena.metering.meter import LoadedAgent
-from pytest_arena.metering.usage import counting_usage
 from pytest_arena.plan.dependencies import FileWatch
 from pytest_arena.plan.plan import Plan
 from pytest_arena.scorers.context import Judge
@@ -147,8 +146,8 @@ class TrialRunner:
                 score: Score | None = verdict_of("error", 0.0, _MASKED)
                 if not is_masked:
                     other = self.plan.answer_against(scorer, context.trial)
-                    with counting_usage(scorer.name, JUDGE, journal.add):
-                        score = run_scorer(scorer, context, answer, judge, other, on_error)
+                    call = partial(scorer.score, context.sample, answer, judge, other)
+                    score = run_scorer(scorer, call, context, journal, on_error)
                 if score is not None:
                     journal.add(Scored(scorer.name, score))
         return play

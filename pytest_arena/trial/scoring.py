@@ -1,17 +1,19 @@
 """Putting one answer to one scorer."""
 
 import inspect
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 from pytest_arena.core.masking import mask
-from pytest_arena.core.records import Answer, Score
+from pytest_arena.core.records import Score
+from pytest_arena.core.roles import JUDGE
 from pytest_arena.core.text import clip
 from pytest_arena.metering.meter import call_users_code
-from pytest_arena.scorers.context import Judge
+from pytest_arena.metering.usage import counting_usage
 from pytest_arena.scorers.scorer import Scorer
 from pytest_arena.store.identity import owner_of
 from pytest_arena.trial.failures import MAX_MESSAGE, OnError, describe_error, ends_the_trial
+from pytest_arena.trial.journal import TrialJournal
 from pytest_arena.usercode.context import TrialContext
 from pytest_arena.usercode.reading import recording_files
 from pytest_arena.usercode.threads import AgentTimeout, ending_forks
@@ -19,22 +21,14 @@ from pytest_arena.usercode.threads import AgentTimeout, ending_forks
 
 def run_scorer(
     scorer: Scorer,
+    call: Callable[[], object],
     context: TrialContext,
-    answer: Answer,
-    judge: Judge,
-    other: Answer | None,
+    journal: TrialJournal,
     on_error: OnError,
 ) -> Score | None:
     """A scorer's fault becomes its score. None says that it does not apply."""
-    call = partial(scorer.score, context.sample, answer, judge, other)
     try:
-        with recording_files(context.opened, owner_of(scorer.name)):
-            if scorer.is_built_in:
-                score = call()
-            elif scorer.asks_judge:  # whose calls have the timeout, and may wait for their turn
-                score = ending_forks(lambda: _on_this_thread(call()))
-            else:
-                score = call_users_code(call, context)
+        score = call() if scorer.is_built_in else _run_users(scorer, call, context, journal)
     except BaseException as error:
         if ends_the_trial(error):
             raise
@@ -44,6 +38,19 @@ def run_scorer(
     if score is not None:
         score.reason = clip(mask(score.reason), MAX_MESSAGE)
     return score
+
+
+def _run_users(
+    scorer: Scorer, call: Callable[[], object], context: TrialContext, journal: TrialJournal
+) -> object:
+    """The user's own code may spend money, read files or hang."""
+    with (
+        counting_usage(scorer.name, JUDGE, journal.add),
+        recording_files(context.opened, owner_of(scorer.name)),
+    ):
+        if scorer.asks_judge:  # whose calls have the timeout, and may wait long for their turn
+            return ending_forks(lambda: _on_this_thread(call()))
+        return call_users_code(call, context)
 
 
 def _describe(error: BaseException) -> str:
