@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from pytest_arena.core.errors import ArenaError
+from pytest_arena.core.garbage import fewer_collections
 from pytest_arena.core.text import printable
 from pytest_arena.usercode.importing import Scope
 
@@ -48,7 +49,7 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows takes only Windows-1252
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            with Scope(sys.path):
+            with Scope(sys.path), fewer_collections():
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise

@@ -8,12 +8,12 @@ import pytest
 
 from pytest_arena.core.errors import ArenaError, MissingData, Unavailable
 from pytest_arena.core.files import relative
+from pytest_arena.core.garbage import fewer_collections
 from pytest_arena.core.masking import mask
 from pytest_arena.core.text import did_you_mean, first_few, printable
 from pytest_arena.domains import registry
 from pytest_arena.plan.plan import MarkedTest, Plan, make_plans
 from pytest_arena.plugin.options import COLLECTION, SEARCH_PATH, flag, given_options
-from pytest_arena.run.garbage import fewer_collections
 from pytest_arena.suites import Suite, build_suite, load_suite
 from pytest_arena.suites.defaults import read_defaults
 from pytest_arena.suites.values import RawValue

@@ -9,7 +9,7 @@ import threading
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -63,7 +63,12 @@ class OpenRun:
     def keeps_order(self) -> bool:
         return bool(self.early_stop or self.race)
 
-    @property
+    @cached_property
+    def quick_scorers(self) -> set[str]:
+        """Those that take no time or money to run again, given the judge's stored calls."""
+        return {each.name for each in self.plan.scorers if each.is_built_in and not each.runs_code}
+
+    @cached_property
     def endpoint(self) -> str:
         return self.plan.agents[MAIN].endpoint
 
@@ -165,7 +170,8 @@ class Dispatcher:
         with self._lock:
             if isinstance(event, Noticed) and event.text in self.runs[job.run].journal.run.notices:
                 return
-            self._write(job, lambda journal, trial: journal.add(trial, event))
+            is_free = isinstance(event, Scored) and event.name in self.runs[job.run].quick_scorers
+            self._write(job, lambda journal, trial: journal.add(trial, event, may_wait=is_free))
             if isinstance(event, Call):
                 self.progress.spend(event.spent)
             elif isinstance(event, Scored) and event.name == TEST:

@@ -40,7 +40,7 @@ def read_journal(path: Path) -> Run:
         for number, line in enumerate(file, 1):
             try:
                 if line.strip():
-                    fields = json.loads(line)
+                    fields = _parsed(line)
                     if fields["event"] == "start":
                         version = fields["format_version"]
                         run.start(_header_in(fields, path), fields.get("rescore"))
@@ -90,6 +90,13 @@ def _header_in(start: Json, path: Path) -> Header:
     if version < FORMAT_VERSION:
         return migrations.upgrade_header(start["header"], version)
     return Header.from_json(start["header"])
+
+
+def _parsed(line: bytes) -> Any:
+    try:
+        return msgspec.json.decode(line)
+    except msgspec.DecodeError:  # it is damaged, or holds half a surrogate pair
+        return json.loads(line)
 
 
 def _is_cut_short(line: bytes) -> bool:
@@ -169,6 +176,7 @@ class Journal:
             raise
         self._mid_line = _ends_mid_line(self.path)
         self._synced = 0.0
+        self._waiting: list[Json] = []
 
     def start(self, header: Header, rescore: Collection[str] | None = None) -> None:
         # One line, or a crash in between would leave old scores under new settings.
@@ -204,7 +212,8 @@ class Journal:
         self._write({"event": "skip", "trial": trial})
         self.run.skipped.add(trial)
 
-    def add(self, trial: Trial, event: Event) -> None:
+    def add(self, trial: Trial, event: Event, *, may_wait: bool = False) -> None:
+        """An event that costs nothing to make again `may_wait`, and is written with the next."""
         name, fields = encode(event)
         fields.pop("original", None)  # which holds a secret
         if not isinstance(event, Record):
@@ -213,7 +222,10 @@ class Journal:
             written = {"event": name, **fields, "prediction": event.prediction}
             if event.prediction == _last_text(self.run, trial):
                 del written["prediction"]
-        self._write(written)
+        if may_wait:
+            self._waiting.append(written)
+        else:
+            self._write(written)
         self.run.add(trial, event)
         is_costly = isinstance(event, Call) and event.answer.seconds > _WORTH_SYNCING
         if is_costly and time.monotonic() > self._synced + _WORTH_SYNCING:
@@ -250,7 +262,8 @@ class Journal:
         self._lock.release()
 
     def _write(self, *events: Json) -> None:
-        line = b"".join(map(_line, events))
+        line = b"".join(map(_line, (*self._waiting, *events)))
+        self._waiting.clear()
         if self._mid_line:
             line = b"\n" + line
         self._mid_line = True

@@ -8,7 +8,7 @@ _MANY = 1_000
 
 
 @contextmanager
-def fewer_collections(trials: int) -> Iterator[None]:
+def fewer_collections(trials: int = _MANY) -> Iterator[None]:
     """Samples, records and items all live to the end, so looking through them is time lost."""
     before = gc.get_threshold()
     if before[0] and trials >= _MANY:
