@@ -97,13 +97,13 @@ def evaluate(data: object = None, **settings: Any) -> Evaluation:
     a class may stand wherever a suite would name one. Bad input raises `ArenaError`.
     """
     scope = Scope(sys.path)
-    with _in_keywords():
+    with _in_keywords(), fewer_collections():
         with scope:
             plans = make_plans(_suite_of(data, settings))
             source = plans[0].domain.source()
             _warn(*unused_settings(*plans), *([source.note] if source.note else []))
         worker = Worker(load_runners(plans, scope), scope)
-        with scope, breakpoints_for_trials(), fewer_collections(len(plans) * len(plans[0].trials)):
+        with scope, breakpoints_for_trials():
             ending = _run(plans, worker)
         if ending.summary is None or ending.problem:
             raise ArenaError(ending.problem)

@@ -67,9 +67,13 @@ _secrets: tuple[str, ...] = ()
 
 def mask(value: T) -> T:
     """Any JSON value without its secrets. One that has none is returned itself."""
-    _watch_environment()
-    masked: T = _masked(value) if _secrets else value
+    masked: T = _masked(value) if has_secrets() else value
     return masked
+
+
+def has_secrets() -> bool:
+    _watch_environment()
+    return bool(_secrets)
 
 
 def is_secret(name: str, value: str) -> bool:

@@ -121,6 +121,8 @@ def clip(text: str, limit: int) -> str:
 
 def printable(text: str) -> str:
     """Spell out the characters that a terminal or an XML parser would act on."""
+    if text.isprintable():
+        return text
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

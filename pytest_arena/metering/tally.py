@@ -5,8 +5,8 @@ reported under none is *unclaimed*, and counts for the run as a whole.
 """
 
 import concurrent.futures
-import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -19,6 +19,7 @@ from pytest_arena.core.roles import UNCLAIMED
 from pytest_arena.metering.children import Children
 from pytest_arena.usercode.context import Charge, Limiter
 from pytest_arena.usercode.importing import Scope, current_scope
+from pytest_arena.usercode.process import this_process
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -29,6 +30,8 @@ _inherited: WeakKeyDictionary[threading.Thread, "Tally"] = WeakKeyDictionary()
 _unclaimed: WeakKeyDictionary[Scope, "Unclaimed"] = WeakKeyDictionary()
 #: A report may come just as its tally is closed. It must be counted once.
 _lock = threading.Lock()
+#: No child process does a job and reports on it in fewer seconds.
+_QUICKEST_CHILD = 0.0001
 
 
 class Tally:
@@ -47,8 +50,8 @@ class Tally:
         #: It is for a request that we send to a server, so none of the user's code reports to it.
         self.is_remote = is_remote
         self._limiter, self._role, self._unmetered_as = limiter, role, unmetered_as
-        self._strays_before, self.process = Tally.strays, os.getpid()
-        self.is_open = True
+        self._strays_before, self.process = Tally.strays, this_process()
+        self.is_open, self._opened = True, time.perf_counter()
         #: What OpenTelemetry's spans tell, and what `report_usage` does.
         self._traced: list[Usage] = []
         self.reports: list[Usage] = []
@@ -61,7 +64,8 @@ class Tally:
         """Whether a shared thread or a child process has reported meanwhile, perhaps for this."""
         if self.is_remote:
             return False
-        if others := unclaimed():
+        is_long_enough = time.perf_counter() - self._opened > _QUICKEST_CHILD
+        if is_long_enough and (others := unclaimed()):
             others.hear_children()
         return Tally.strays > self._strays_before
 
@@ -97,7 +101,7 @@ class Unclaimed:
     """What the user's code reports under no tally, as when it is imported."""
 
     def __init__(self) -> None:
-        self.process = os.getpid()
+        self.process = this_process()
         self._waiting: list[Usage] = []
         self._children: Children | None = None
         self._listener: Callable[[Usage], None] | None = None
@@ -154,7 +158,7 @@ def unclaimed() -> Unclaimed | None:
 
 def is_ours(receiver: Tally | Unclaimed) -> bool:
     """False in a forked child, whose copy would lose the usage or write to the parent's journal."""
-    return receiver.process == os.getpid()
+    return receiver.process == this_process()
 
 
 def _reports_itself() -> bool:

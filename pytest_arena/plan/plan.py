@@ -94,7 +94,7 @@ class Plan:
     def is_gated(self) -> bool:
         return self.suite.is_gated
 
-    @property
+    @cached_property
     def is_marked(self) -> bool:
         return self.setup.is_marked
 

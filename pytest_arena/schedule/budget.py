@@ -80,15 +80,11 @@ class Budget:
     """The dispatcher tells it of all that is spent, and asks it before each trial."""
 
     def __init__(self, cap: float) -> None:
-        self._cap = cap
+        self._cap, self.is_capped = cap, cap < math.inf
         self._reported = self._unreported = 0.0
         self._spenders: dict[tuple[str, str], _Spender] = defaultdict(_Spender)
         self._runs: dict[str, _Trials] = defaultdict(_Trials)
         self._cannot_hold = ""
-
-    @property
-    def is_capped(self) -> bool:
-        return self._cap < math.inf
 
     @property
     def refusal(self) -> str:

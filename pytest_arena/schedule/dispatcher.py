@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from pytest_arena.schedule.racing import Loser, Racing
 
 
+#: A call of fewer seconds than this has taken no time worth saving.
+_INSTANT = 0.001
+
+
 @dataclass(eq=False)
 class WorkerState:
     """One worker, as the dispatcher sees it."""
@@ -63,10 +67,23 @@ class OpenRun:
     def keeps_order(self) -> bool:
         return bool(self.early_stop or self.race)
 
+    def may_wait(self, event: Event) -> bool:
+        """Whether it took no time or money, and so can be written with its trial's next line."""
+        if isinstance(event, Call) and self._is_scored_at_once:
+            usage = event.answer.usage
+            return event.answer.seconds < _INSTANT and not (usage.known_cost or usage.input_tokens)
+        return isinstance(event, Scored) and event.name in self._quick_scorers
+
     @cached_property
-    def quick_scorers(self) -> set[str]:
-        """Those that take no time or money to run again, given the judge's stored calls."""
+    def _quick_scorers(self) -> set[str]:
         return {each.name for each in self.plan.scorers if each.is_built_in and not each.runs_code}
+
+    @cached_property
+    def _is_scored_at_once(self) -> bool:
+        plan = self.plan
+        is_plain = plan.domain.replay_safe and len(plan.agents) == 1
+        is_quick = len(self._quick_scorers) == len(plan.scorers)
+        return is_plain and is_quick and not plan.has_code_that_scores
 
     @cached_property
     def endpoint(self) -> str:
@@ -170,8 +187,8 @@ class Dispatcher:
         with self._lock:
             if isinstance(event, Noticed) and event.text in self.runs[job.run].journal.run.notices:
                 return
-            is_free = isinstance(event, Scored) and event.name in self.runs[job.run].quick_scorers
-            self._write(job, lambda journal, trial: journal.add(trial, event, may_wait=is_free))
+            may_wait = self.runs[job.run].may_wait(event)
+            self._write(job, lambda journal, trial: journal.add(trial, event, may_wait=may_wait))
             if isinstance(event, Call):
                 self.progress.spend(event.spent)
             elif isinstance(event, Scored) and event.name == TEST:
@@ -372,7 +389,8 @@ class Dispatcher:
         """The jobs that may start next, the most urgent first."""
         if self._suspects:
             return [self._suspects[0]]
-        self._requested = [job for job in self._requested if job in self._queue_of(job)]
+        if self._requested:
+            self._requested = [job for job in self._requested if job in self._queue_of(job)]
         if self._failures_left <= 0:
             return self._requested
         # Early stopping and races keep to their own order, for as long as anything runs ahead.

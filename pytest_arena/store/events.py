@@ -4,7 +4,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple, TypeVar, cast
 
-from pytest_arena.core.masking import mask
+from pytest_arena.core.masking import has_secrets, mask
 from pytest_arena.core.records import Answer, Call, Json, Record, Score
 from pytest_arena.core.verdicts import Play
 
@@ -41,6 +41,8 @@ T = TypeVar("T", Score, Play, Record)
 
 def masked(event: E) -> E:
     """The event as it may be stored. What was said stays at hand, as `original`."""
+    if not has_secrets():
+        return event
     found: Event = event
     match event:
         case Call():

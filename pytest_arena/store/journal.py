@@ -258,6 +258,9 @@ class Journal:
             self._write({"event": "stop", "reason": reason})
 
     def close(self) -> None:
+        if self._waiting:
+            with suppress(OSError):
+                self._write()
         self._file.close()
         self._lock.release()
 

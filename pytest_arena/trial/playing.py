@@ -17,7 +17,7 @@ from pytest_arena.trial.failures import OnError, describe_error, ends_the_trial
 from pytest_arena.trial.journal import TrialJournal
 from pytest_arena.trial.replay import Calls, FindAgent, StartOver, TrialAgent
 from pytest_arena.usercode.context import TrialContext
-from pytest_arena.usercode.reading import recording_files
+from pytest_arena.usercode.reading import RecordingFiles
 from pytest_arena.usercode.threads import ending_forks
 
 #: The outcomes that `Domain.evaluate` may give.
@@ -54,8 +54,8 @@ def play_trial(
         break
     seconds = time.perf_counter() - context.waited - started + calls.replayed_seconds
     play.seconds = round(max(seconds, 0.0), 6)
-    unused = [call for call in stored if call.key not in calls.used]
-    if keys := [call.key for call in unused + rejected if not call.is_checkpointed]:
+    useless = [call for call in stored if call.key not in calls.used] + rejected
+    if useless and (keys := [call.key for call in useless if not call.is_checkpointed]):
         journal.add(Discard(keys))
     return play
 
@@ -63,7 +63,7 @@ def play_trial(
 def _evaluate(domain: Domain, calls: Calls) -> Play:
     context, agent = calls.context, TrialAgent(calls)
     sample = _swapped(context.sample, domain) if context.trial.swapped else context.sample
-    with counting_usage(DOMAIN, "", calls.keep), recording_files(context.opened, DOMAIN):
+    with counting_usage(DOMAIN, "", calls.keep), RecordingFiles(context.opened, DOMAIN):
         play = _checked(ending_forks(lambda: domain.evaluate(sample, agent)), domain)
     imported = calls.used.get(ONLY_CALL.format(role=MAIN))
     if imported and imported.answer.text != play.prediction:

@@ -21,7 +21,7 @@ from pytest_arena.metering.meter import Ask, LoadedAgent, Meter
 from pytest_arena.store.events import Discard, Event
 from pytest_arena.trial.failures import describe_error
 from pytest_arena.usercode.context import TrialContext
-from pytest_arena.usercode.reading import recording_files
+from pytest_arena.usercode.reading import RecordingFiles
 
 T = TypeVar("T")
 #: Finds a role's agent and its endpoint. None stands for a role whose answers are all stored.
@@ -89,7 +89,7 @@ class Calls:
         erred_before = bool(self._kept) and any(call.error for call in self._kept.values())
         meter, timer = Meter(self.context, role, found[1], erred_before=erred_before), self._timer()
         try:
-            with recording_files(self.context.opened, role):
+            with RecordingFiles(self.context.opened, role):
                 answer = send(found[0], meter)
         except BaseException as error:
             if meter.usage != Usage() or not isinstance(error, RunStopped | OutOfResources):

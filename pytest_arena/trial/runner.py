@@ -115,7 +115,7 @@ class TrialRunner:
     def _play(self, context: TrialContext, journal: TrialJournal) -> Play:
         """Stored calls are replayed where that is safe. Elsewhere a stored play stands whole."""
         plan, stored = self.plan, journal.calls_of_play
-        usable = replayable(stored, is_safe=plan.domain.replay_safe)
+        usable = replayable(stored, is_safe=plan.domain.replay_safe) if stored else stored
         if len(usable) < len(stored):
             is_masked, can_ask = any(call.masked for call in stored), MAIN in self._agents
             is_unscored = any(scorer.name not in journal.scores for scorer in plan.scorers)
@@ -133,7 +133,7 @@ class TrialRunner:
 
     def _score(self, play: Play, context: TrialContext, journal: TrialJournal) -> Play:
         """Journal the scores that are still due. An invalid answer fails them, and its play."""
-        calls = [c for c in journal.calls_of_play if not (c.is_checkpointed and c.discarded)]
+        calls = [c for c in journal.calls_of_play if not (c.discarded and c.is_checkpointed)]
         if why := _why_invalid(calls, play):
             for scorer in self.plan.scorers:
                 journal.add(Scored(scorer.name, verdict_of("invalid", 0.0, why)))
@@ -143,8 +143,9 @@ class TrialRunner:
             judge = self._judge(context, answer, journal)
             on_error = partial(self._keep_error, context.trial)
             for scorer in due:
-                score: Score | None = verdict_of("error", 0.0, _MASKED)
-                if not is_masked:
+                if is_masked:
+                    score: Score | None = verdict_of("error", 0.0, _MASKED)
+                else:
                     other = self.plan.answer_against(scorer, context.trial)
                     call = partial(scorer.score, context.sample, answer, judge, other)
                     score = run_scorer(scorer, call, context, journal, on_error)

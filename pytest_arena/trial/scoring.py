@@ -15,7 +15,7 @@ from pytest_arena.store.identity import owner_of
 from pytest_arena.trial.failures import MAX_MESSAGE, OnError, describe_error, ends_the_trial
 from pytest_arena.trial.journal import TrialJournal
 from pytest_arena.usercode.context import TrialContext
-from pytest_arena.usercode.reading import recording_files
+from pytest_arena.usercode.reading import RecordingFiles
 from pytest_arena.usercode.threads import AgentTimeout, ending_forks
 
 
@@ -46,7 +46,7 @@ def _run_users(
     """The user's own code may spend money, read files or hang."""
     with (
         counting_usage(scorer.name, JUDGE, journal.add),
-        recording_files(context.opened, owner_of(scorer.name)),
+        RecordingFiles(context.opened, owner_of(scorer.name)),
     ):
         if scorer.asks_judge:  # whose calls have the timeout, and may wait long for their turn
             return ending_forks(lambda: _on_this_thread(call()))

@@ -17,7 +17,7 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.masking import mask
 from pytest_arena.core.text import clip, did_you_mean, first_few, printable
-from pytest_arena.usercode.reading import on_import, recording_files
+from pytest_arena.usercode.reading import RecordingFiles, on_import
 from pytest_arena.usercode.sources import (
     Inline,
     code_digest,
@@ -93,7 +93,7 @@ def load_module(spec: str) -> ModuleType:
     if not target.startswith("pytest_arena."):
         _forget_if_changed(spec)
     try:
-        with recording_files(on_import, ""):
+        with RecordingFiles(on_import, ""):
             return _import_file(spec) if is_path(target) else importlib.import_module(target)
     except KeyboardInterrupt:
         raise

@@ -3,8 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -33,14 +32,18 @@ on_import = Opened()
 reader: ContextVar[tuple[Opened, str] | None] = ContextVar("arena_reader", default=None)
 
 
-@contextmanager
-def recording_files(opened: Opened, owner: str) -> Iterator[None]:
-    _watch_files()
-    token = reader.set((opened, owner))
-    try:
-        yield
-    finally:
-        reader.reset(token)
+class RecordingFiles:
+    """What is opened within the block is put down to its owner."""
+
+    def __init__(self, opened: Opened, owner: str) -> None:
+        self._reader = opened, owner
+
+    def __enter__(self) -> None:
+        _watch_files()
+        self._token = reader.set(self._reader)
+
+    def __exit__(self, *error: object) -> None:
+        reader.reset(self._token)
 
 
 def is_env_file(path: Path) -> bool:

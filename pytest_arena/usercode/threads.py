@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from pytest_arena.core.errors import OutOfResources
 from pytest_arena.usercode.debugger import debugger
+from pytest_arena.usercode.process import this_process
 
 T = TypeVar("T")
 
@@ -62,10 +63,10 @@ class EndingForks:
     """A process forked within the block exits on leaving it, or it would go on with the run."""
 
     def __enter__(self) -> None:
-        self._parent = os.getpid()
+        self._parent = this_process()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if os.getpid() != self._parent:
+        if this_process() != self._parent:
             code = error.code if isinstance(error, SystemExit) else error
             if not isinstance(code, int):
                 code = 0 if code is None else 1
