@@ -98,6 +98,11 @@ class Plan:
     def is_marked(self) -> bool:
         return self.setup.is_marked
 
+    @property
+    def replay_safe(self) -> bool:
+        """Whether a stored answer may stand in for a call, as nothing else of a trial is scored."""
+        return self.domain.replay_safe
+
     def answer_against(self, scorer: Scorer, trial: Trial) -> Answer | None:
         """The other run's answer, for a `versus` scorer."""
         other = self.versus.get(scorer.name)

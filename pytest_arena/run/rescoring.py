@@ -68,7 +68,7 @@ class Rescoring:
         old, now = run.header, plan.dependencies.now(run.header.depends)
         #: How the plan scores otherwise, by the owner of each difference.
         self.changes = changed_scoring(old, header.replace(depends=now))
-        if old.outdated and plan.domain.replay_safe:
+        if old.outdated and plan.replay_safe:
             self.changes.setdefault(DOMAIN, old.outdated)
         current = ((sample, plan.fingerprints[key]) for key, sample in plan.samples.items())
         #: The samples of which a label has changed, or a cell that a verdict may depend on.
@@ -88,7 +88,7 @@ class Rescoring:
     def can_score(self, trial: Trial) -> bool:
         """False where only replay could give the domain's verdict, and replay is not safe."""
         calls = [replace(call, masked=False) for call in self._answers(trial)]
-        is_safe = len(replayable(calls, is_safe=self._plan.domain.replay_safe)) == len(calls)
+        is_safe = len(replayable(calls, is_safe=self._plan.replay_safe)) == len(calls)
         return is_safe or self._play(trial) is not None
 
     def events_of(self, trial: Trial) -> list[Event]:
@@ -100,7 +100,7 @@ class Rescoring:
             verdicts = (c for c in run.calls.get(trial, ()) if c.role == JUDGE and not c.error)
             events += [masked(replace(call, shared=True)) for call in verdicts]
         is_masked = any(call.masked and not call.original for call in kept)
-        if (is_masked or not plan.domain.replay_safe) and (play := self._play(trial)):
+        if (is_masked or not plan.replay_safe) and (play := self._play(trial)):
             events.append(masked(play))
         if (is_masked or plan.keeps_scores) and not is_edited:
             scores = run.scores.get(trial, {})

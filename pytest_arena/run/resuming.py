@@ -53,7 +53,7 @@ class Resume:
         if not self._of_scoring:  # only what the domain or a grader reads may have changed
             for owner in self._voided.keys() & {DOMAIN, *plan.answerers}:
                 self._of_scoring += self._voided[owner]
-        if self._of_scoring and not plan.domain.replay_safe:
+        if self._of_scoring and not plan.replay_safe:
             self._keep_plays(folder)
 
     def void(self) -> tuple[list[str], list[str]]:

@@ -81,7 +81,7 @@ class OpenRun:
     @cached_property
     def _is_scored_at_once(self) -> bool:
         plan = self.plan
-        is_plain = plan.domain.replay_safe and len(plan.agents) == 1
+        is_plain = plan.replay_safe and len(plan.agents) == 1
         is_quick = len(self._quick_scorers) == len(plan.scorers)
         return is_plain and is_quick and not plan.has_code_that_scores
 
@@ -458,7 +458,7 @@ class Dispatcher:
             runs = (self.runs[other.run].journal.run for other in others)
             giver = max(runs, key=lambda each: len(answers_in(each, trial)))
             events, play = answers_in(giver, trial), giver.play_of(trial)
-            if events and play and not (play.has_failed or run.plan.domain.replay_safe):
+            if events and play and not (play.has_failed or run.plan.replay_safe):
                 events.append(play)
             for event in events:
                 self._write(job, partial(Journal.add, event=event))

@@ -115,7 +115,7 @@ class TrialRunner:
     def _play(self, context: TrialContext, journal: TrialJournal) -> Play:
         """Stored calls are replayed where that is safe. Elsewhere a stored play stands whole."""
         plan, stored = self.plan, journal.calls_of_play
-        usable = replayable(stored, is_safe=plan.domain.replay_safe) if stored else stored
+        usable = replayable(stored, is_safe=plan.replay_safe) if stored else stored
         if len(usable) < len(stored):
             is_masked, can_ask = any(call.masked for call in stored), MAIN in self._agents
             is_unscored = any(scorer.name not in journal.scores for scorer in plan.scorers)
@@ -127,7 +127,7 @@ class TrialRunner:
             journal.add(Discard([call.key for call in stored if call not in usable]))
         on_error = partial(self._keep_error, context.trial)
         play = play_trial(plan.domain, context, journal, self._find_agent, on_error)
-        if plan.scorers and not plan.domain.replay_safe and not play.has_failed:
+        if plan.scorers and not plan.replay_safe and not play.has_failed:
             journal.add(play)  # so that a kill while it is being scored does not cost the play
         return play
 
