@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Generator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,19 @@ if TYPE_CHECKING:
     from pytest_arena.plugin.suite_file import SuiteFile
 
 pytest_plugins = ["pytest_arena.plugin.fixtures"]
+
+
+class _WithoutRewriting:
+    """pytest would rewrite the asserts of all our modules, in every run that cannot cache them."""
+
+    @staticmethod
+    def find_spec(
+        name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("pytest_arena.") else None
+
+
+sys.meta_path.insert(0, _WithoutRewriting)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -55,6 +69,10 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "SuiteFile
             from pytest_arena.plugin.suite_file import object_if_misnamed
 
             object_if_misnamed(file_path, parent.config)
+        return None
+    # To find one file, pytest also collects those beside it, and then throws them away.
+    is_wanted = any(map(parent.session.isinitpath, (file_path, *file_path.parents)))
+    if not (is_wanted or parent.config.getoption("arena_domain")):
         return None
     from pytest_arena.plugin.suite_file import collect_suite
 

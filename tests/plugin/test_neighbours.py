@@ -164,3 +164,40 @@ def test_reruns_redo_errors_but_not_wrong_answers(project):
     report = project.run_here("-p", "pytest_rerunfailures", "--reruns", 2).report
     assert project.take_calls() == [0, 0, 1, 2]
     assert (report["question_ids_passed"], report["total"]) == (["0", "2"], 3)
+
+
+@pytest.mark.slow
+def test_a_suite_beside_the_named_test_is_not_loaded_and_no_assert_of_ours_is_rewritten(project):
+    project.write("beside.arena.yaml", "domain: search_arena")
+    project.write(
+        "test_plain.py",
+        """
+        import sys
+
+        def test_it():
+            assert "pytest_arena.plugin.suite_file" not in sys.modules
+            from pytest_arena.run import start
+            assert "@py_builtins" not in vars(start)
+        """,
+    )
+    assert project.run(target="test_plain.py").cases == {"test_it": "passed"}
+
+
+def test_what_a_failed_marked_test_prints_in_its_teardown_is_shown(project):
+    project.quiz(2)
+    project.write(
+        "test_it.py",
+        """
+        import pytest
+
+        @pytest.fixture
+        def tidy():
+            yield
+            print("tidied", "up")
+
+        @pytest.mark.arena("quiz")
+        def test_it(prediction, tidy):
+            assert not prediction
+        """,
+    )
+    assert project.run_here(target="test_it.py").text.count("tidied up") == 2
