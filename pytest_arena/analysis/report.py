@@ -197,10 +197,10 @@ class Report(BaseReport, kw_only=True):
 
     def to_json(self) -> Json:
         fields = Stored.to_json(self.replace(figures={}))
-        first = {key: fields.pop(key) for key in ("format_version", "domain", "suite", "score_key")}
-        score, accounts = fields.pop("score"), fields.pop("accounts")
+        fields[self.score_key], accounts = fields.pop("score"), fields.pop("accounts")
+        first = {key: fields.pop(key) for key in (*_FIRST, self.score_key, "confidence_interval")}
         by_sample = {key: fields.pop(key) for key in _BY_SAMPLE if key in fields}
-        return {**first, self.score_key: score, **fields, **self.figures, **accounts, **by_sample}
+        return {**first, **fields, **self.figures, **accounts, **by_sample}
 
     @classmethod
     def from_json(cls, fields: Json) -> Self:
@@ -234,6 +234,7 @@ class Board(BaseReport, kw_only=True):
         return fields | {"cautions": self.cautions, "spent": self.spent}
 
 
+_FIRST = ("format_version", "domain", "suite", "complete", "counts", "score_key")
 #: The long keys, which come last in the file.
 _BY_SAMPLE = (
     *("question_ids_passed", "question_ids_failed", "question_ids_errored"),
