@@ -81,10 +81,10 @@ def test_an_agent_that_runs_out_itself_is_told_the_fix(project):
 def test_no_memory_for_a_verdict_stops_the_run_and_loses_no_answer(project, monkeypatch):
     add = Journal.add
 
-    def add_if_room(journal, trial, entry):
+    def add_if_room(journal, trial, entry, **options):
         if getattr(entry, "sample_id", None) == "3":
             raise MemoryError
-        add(journal, trial, entry)
+        add(journal, trial, entry, **options)
 
     project.quiz(num_workers=1)
     with monkeypatch.context() as short_of_memory:
