@@ -28,8 +28,8 @@ class Debugging:
         self._item = item
         if question_of(item) is None:
             return (yield)
-        debugger.wait()
-        self._between_tests.clear()
+        with debugger.unused():
+            self._between_tests.clear()
         try:
             return (yield)
         finally:

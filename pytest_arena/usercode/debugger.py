@@ -33,9 +33,12 @@ class Debugger:
     def has(self, context: TrialContext) -> bool:
         return id(context) in self._trials
 
-    def wait(self) -> None:
+    @contextmanager
+    def unused(self) -> Iterator[None]:
+        """Wait until no trial has the terminal. None can take it during the block."""
         with self._changed:
             self._changed.wait_for(lambda: not self._trials)
+            yield
 
 
 debugger = Debugger()
