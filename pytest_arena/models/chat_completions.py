@@ -11,8 +11,9 @@ from pytest_arena.core.text import as_text, one_line
 from pytest_arena.metering.prices import Tokens
 from pytest_arena.metering.usage import read_tokens
 from pytest_arena.models.addresses import Address
-from pytest_arena.models.connections import fault_of, open_transport, timeouts
+from pytest_arena.models.connections import fault_of, timeouts
 from pytest_arena.models.faults import status_fault, tells_of_rate_limit
+from pytest_arena.models.pool import Pool
 from pytest_arena.models.reply import Api, Reply, is_models_failure
 from pytest_arena.models.retries import ServerFault
 from pytest_arena.models.secrets import public_url
@@ -25,7 +26,7 @@ _REASONING = ("reasoning_content", "reasoning", "reasoning_details", "extra_cont
 class ChatCompletions(Api):
     def __init__(self, address: Address) -> None:
         self._http = httpx2.Client(
-            transport=open_transport(httpx2.HTTPTransport, address.url),
+            transport=Pool(address.url),
             base_url=address.url,
             params=address.query,
             headers=_headers(address),

@@ -1,7 +1,9 @@
 """Reaching a model's server or a web service: proxies, time limits, and what a failure means."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address, ip_network
 from typing import TypeVar
 from urllib.request import getproxies
@@ -46,8 +48,10 @@ def raise_if_out_of_files(error: Exception) -> None:
         raise OutOfResources("the process may open no more files (see ulimit -n)") from None
 
 
-def open_transport(kind: type[Transport], url: str, *, keep_alive: bool = True) -> Transport:
-    """A pool of connections to `url`'s server, which any number of clients may share.
+def transports(
+    kind: type[Transport], url: str, *, keep_alive: bool = True
+) -> Callable[[], Transport]:
+    """A function that makes transports to `url`, through the proxy that the environment names.
 
     A client left to itself sets up every proxy of the environment, and fails on one that it would
     never use.
@@ -57,8 +61,11 @@ def open_transport(kind: type[Transport], url: str, *, keep_alive: bool = True) 
     limits = httpx2.Limits(
         max_connections=None, max_keepalive_connections=None if keep_alive else 0
     )
+    # The certificates are slow to load, so the transports share them.
+    make = partial(kind, verify=httpx2.create_ssl_context(), limits=limits, proxy=proxy)
     try:
-        return kind(limits=limits, proxy=proxy)
+        make()  # to refuse a bad proxy before the first call
+        return make
     except ImportError:
         cause, fix = "a SOCKS proxy, which needs socksio", "Run `pip install socksio`"
     except (ValueError, httpx2.InvalidURL):

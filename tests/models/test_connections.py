@@ -12,7 +12,7 @@ import httpx2
 import pytest
 
 from pytest_arena import ArenaError
-from pytest_arena.models.connections import open_transport
+from pytest_arena.models.connections import transports
 from tests.models.provider_mocks import VENDORS, Anthropic, Chat, Google, Responses, on
 
 
@@ -61,11 +61,11 @@ def test_what_no_proxy_covers(proxies, url, covering, others):
     proxies("ALL_PROXY", "socks://127.0.0.1:1")
     for entry in covering:
         proxies("NO_PROXY", entry)
-        open_transport(httpx2.HTTPTransport, url).close()
+        transports(httpx2.HTTPTransport, url)().close()
     for entry in others:
         proxies("NO_PROXY", entry)
         with pytest.raises(ArenaError, match="ALL_PROXY holds"):
-            open_transport(httpx2.HTTPTransport, url)
+            transports(httpx2.HTTPTransport, url)
 
 
 @on(*VENDORS)

@@ -47,9 +47,9 @@ class HttpAgent(LoadedAgent):
         self._headers = {k: header_value(k, v) for k, v in (service.headers or {}).items()}
         # A kept connection may close just as it is used, and nobody could tell whether the request
         # had arrived.
-        self._transport = connections.open_transport(
+        self._transport = connections.transports(
             httpx2.HTTPTransport, service.url, keep_alive=False
-        )
+        )()
         self._retries = Retries(str(public_url(service.url)), max_retries, _diagnose)
 
     def start(self, context: TrialContext) -> Ask:

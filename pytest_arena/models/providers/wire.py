@@ -12,7 +12,7 @@ from pytest_arena.core.text import one_line
 from pytest_arena.core.traces import parsed
 from pytest_arena.metering.usage import merged_stream
 from pytest_arena.models.addresses import Address
-from pytest_arena.models.connections import fault_of, open_transport, timeouts
+from pytest_arena.models.connections import fault_of, timeouts, transports
 from pytest_arena.models.faults import status_fault
 
 _CLIENT_MODULES = ("httpx2", "botocore.exceptions")
@@ -90,7 +90,7 @@ def http_client(address: Address) -> httpx2.AsyncClient:
         exchange.get().record_response(response.status_code, response.headers, body)
 
     return httpx2.AsyncClient(
-        transport=open_transport(httpx2.AsyncHTTPTransport, address.url),
+        transport=transports(httpx2.AsyncHTTPTransport, address.url)(),
         follow_redirects=False,
         event_hooks={"request": [on_request], "response": [on_response]},
     )
