@@ -21,6 +21,10 @@ class Debugging:
         self._item: pytest.Item | None = None
         self._between_tests = threading.Event()
         self._between_tests.set()
+        self._switching = threading.Lock()
+        if self._capture:
+            # Each call that meets a breakpoint suspends capture before it awaits its turn.
+            self._suspend, self._capture.suspend = self._capture.suspend, self._suspend_in_turn
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -48,8 +52,13 @@ class Debugging:
         if current.get() or isinstance(self._item, SampleItem):
             self._suspend_capture()
 
+    def _suspend_in_turn(self, in_: bool = False) -> None:
+        with self._switching:
+            self._suspend(in_)
+
     def _suspend_capture(self) -> None:
         if self._capture:
             # A call that awaits its turn may have suspended it, which changed only its own streams.
-            self._capture.resume_global_capture()
-            self._capture.suspend_global_capture(in_=True)
+            with self._switching:
+                self._capture.resume_global_capture()
+                self._capture.suspend_global_capture(in_=True)
