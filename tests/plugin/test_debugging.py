@@ -17,7 +17,7 @@ def typing(project, keys, *arguments):
 
 def shown(result):
     """What was printed at a prompt, between pytest's own marks of progress."""
-    return sorted(re.findall(r"\(Pdb\) [^(]*?\b(424\d)\n(?=[^(]*\(Pdb\))", str(result.stdout)))
+    return sorted(re.findall(r"\(Pdb\) [^(]*?\b(424\d)(?=[^(]*\(Pdb\))", str(result.stdout)))
 
 
 @pytest.mark.slow
