@@ -1,7 +1,6 @@
 """Playing one trial: its domain puts the sample to the agent, live or by replay."""
 
 import math
-import time
 from dataclasses import replace
 
 from pytest_arena.core.records import ONLY_CALL, Record, Sample
@@ -37,7 +36,7 @@ def play_trial(
         stored = journal.calls_of_play
         usable = {c.key: c for c in stored if c.is_checkpointed or c.role not in asked_afresh}
         calls = Calls(context, find_agent, usable, journal.add)
-        started = time.perf_counter() - context.waited
+        started = context.clock()
         try:
             play = _evaluate(domain, calls)
             # A domain that calls its attempt an error wants a new one. One that raised may have a
@@ -52,7 +51,7 @@ def play_trial(
             on_error(error)
             play, rejected = Play.failed(describe_error(error)), []
         break
-    seconds = time.perf_counter() - context.waited - started + calls.replayed_seconds
+    seconds = context.clock() - started + calls.replayed_seconds
     play.seconds = round(max(seconds, 0.0), 6)
     useless = [call for call in stored if call.key not in calls.used] + rejected
     if useless and (keys := [call.key for call in useless if not call.is_checkpointed]):

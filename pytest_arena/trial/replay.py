@@ -4,7 +4,6 @@ Resuming, scoring a run again and a domain's checkpoints are all this one device
 """
 
 import copy
-import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
@@ -153,9 +152,8 @@ class Calls:
         self.replayed_seconds += call.answer.seconds
 
     def _timer(self) -> Callable[[], float]:
-        """Seconds from now on, without those that were spent waiting for others."""
-        started = time.perf_counter() - self.context.waited
-        return lambda: round(max(time.perf_counter() - self.context.waited - started, 0.0), 6)
+        started = self.context.clock()
+        return lambda: round(max(self.context.clock() - started, 0.0), 6)
 
 
 class TrialAgent:

@@ -1,6 +1,7 @@
 """What the code that runs for one trial has at hand."""
 
 import os
+import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -91,6 +92,10 @@ class TrialContext:
     waited: float = 0.0
     #: What may have gone wrong. It leads the message of a trial that does not pass.
     failure_cause: str = ""
+
+    def clock(self) -> float:
+        """Seconds, on a clock that stands still while the trial waits for others."""
+        return time.perf_counter() - self.waited
 
 
 current: ContextVar[TrialContext | None] = ContextVar("arena_trial", default=None)
