@@ -41,18 +41,11 @@ def encode(value: object) -> str:
 
 def write_page(path: Path, *, title: str, plain: str, blocks: Mapping[str, str]) -> None:
     """`blocks` are encoded JSON, by name. `plain` is shown wherever scripts are not run."""
-    style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     before, after = map(Template, _asset("report.html").split("$data"))
-    values = {
-        "title": _as_text(title),
-        "plain": _as_text(plain),
-        "style": style,
-        "style_hash": _digest(style),
-        "script": script,
-        "script_hash": _digest(script),
-    }
+    values = {"title": _as_text(title), "plain": _as_text(plain), "script": script}
     with replacing(path) as file:
+        file.write(_head(title, _STYLES, script))
         file.write(before.substitute(values))
         for name, block in blocks.items():
             file.writelines(
@@ -67,10 +60,19 @@ def _asset(name: str) -> str:
 
 def write_static_page(path: Path, *, title: str, styles: tuple[str, ...], body: str) -> None:
     """A page without a script. `body` is markup."""
-    style = "\n".join(_asset(f"{name}.css") for name in styles)
-    values = {"title": _as_text(title), "style": style, "style_hash": _digest(style), "body": body}
     with replacing(path) as file:
-        file.write(Template(_asset("static.html")).substitute(values))
+        file.write(f"{_head(title, styles)}<body>\n{body}\n</body>\n</html>\n")
+
+
+def _head(title: str, styles: Sequence[str], script: str = "") -> str:
+    """Its policy allows these styles and this script, and no other."""
+    style = "\n".join(_asset(f"{name}.css") for name in styles)
+    return Template(_asset("head.html")).substitute(
+        title=_as_text(title),
+        style=style,
+        style_hash=_digest(style),
+        script_policy=f" script-src '{_digest(script)}' 'strict-dynamic';" if script else "",
+    )
 
 
 def _as_text(text: str) -> str:
