@@ -17,6 +17,7 @@ from pytest_arena.metering.tally import unclaimed_in
 from pytest_arena.plan.plan import FixtureUse
 from pytest_arena.plugin.collection import Collection, SuiteReference
 from pytest_arena.plugin.controller import Controller, Selection
+from pytest_arena.plugin.ending import let_go_at_exit
 from pytest_arena.plugin.finished import listening_conftests, load_conftests
 from pytest_arena.plugin.options import CHANNEL, SEARCH_PATH, TO_THE_END
 from pytest_arena.plugin.terminal import Statuses
@@ -64,6 +65,7 @@ def welcome_worker(node: Any, channel: Any, greeting: str, ids: list[str]) -> No
     if _KEY not in config.stash:
         config.stash[_KEY] = Workers(config, said, ids, node.workerinput["workercount"])
         config.pluginmanager.register(config.stash[_KEY], "arena-workers")
+        let_go_at_exit(config)
     config.stash[_KEY].add(node, channel, said)
 
 

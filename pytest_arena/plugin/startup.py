@@ -8,6 +8,7 @@ from pytest_arena.core.text import printable
 from pytest_arena.plugin.collection import Collection
 from pytest_arena.plugin.controller import Controller, Selection
 from pytest_arena.plugin.debugging import Debugging
+from pytest_arena.plugin.ending import let_go_at_exit
 from pytest_arena.plugin.items import ItemRunner, job_of, may_be_skipped
 from pytest_arena.plugin.marked import question_of
 from pytest_arena.plugin.needs import Needs, needs_of
@@ -22,6 +23,7 @@ from pytest_arena.usercode.sigterm import sigterm_as_ctrl_c
 
 def start(session: pytest.Session, collection: Collection) -> None:
     config, option = session.config, session.config.option
+    let_go_at_exit(config)
     collection.check_domain_option()
     selection = _select(session, collection)
     plans = {job.run: collection.plans[job.run] for job in selection.jobs}

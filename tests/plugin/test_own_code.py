@@ -140,3 +140,30 @@ def test_an_input_column_named_domain_reaches_the_agent(project):
     project.write("agent.py", "def agent(inputs): return inputs['domain']")
     project.suite(input_columns=None)
     assert project.run_here().report["total_correct"] == 2
+
+
+@pytest.mark.parametrize("target", ["evalsuites", "test_marked.py"])
+def test_a_file_that_the_agent_leaves_open_is_flushed_at_exit(project, target):
+    project.quiz(size=3)
+    project.write(
+        "agent.py",
+        """
+        log = open("left_open.txt", "w")
+
+        def agent(inputs):
+            log.write("x")
+            return "yes"
+        """,
+    )
+    project.write(
+        "test_marked.py",
+        """
+        import pytest
+
+        @pytest.mark.arena("quiz")
+        def test_it(prediction):
+            assert prediction == "no"
+        """,
+    )
+    project.run("-p", "anyio", target=target)  # whose hook for forks keeps pytest's config alive
+    assert (project.path / "left_open.txt").read_text() == "xxx"
