@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import cache
-from math import ceil, fsum, sqrt
+from functools import cache, lru_cache
+from math import ceil, exp, fsum, lgamma, log1p, pi, sqrt
 from operator import itemgetter, mul
 from statistics import NormalDist
 from typing import NamedTuple
@@ -49,10 +49,20 @@ def mean_and_variance(sample: Sequence[Case]) -> tuple[float, float]:
     return mean, fsum((case.total - mean * case.size) ** 2 for case in sample) / size**2
 
 
+@lru_cache(maxsize=2**10)
 def t_quantile(degrees_of_freedom: float) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(max(degrees_of_freedom, 1), 0.975))
+    """Student's t at 97.5%, by Newton's method. SciPy takes longer to load than a small run."""
+    freedom, t, step = max(degrees_of_freedom, 1), Z, 1.0
+    power = (freedom + 1) / 2
+    peak = exp(lgamma(power) - lgamma(freedom / 2)) / sqrt(freedom * pi)
+    while step > 1e-12:
+        # The chance of a value from 0 to t is t times its density times this series.
+        series, term, n, share = 0.0, 1.0, 0, t * t / (freedom + t * t)
+        while term > 1e-17:
+            series, term, n = series + term, term * share * (power + n) / (n + 1.5), n + 1
+        density = peak * exp(-power * log1p(t * t / freedom))
+        t += (step := 0.475 / density - t * series)
+    return t
 
 
 def effective_count(sample: Sequence[Case]) -> float:

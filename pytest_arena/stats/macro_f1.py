@@ -9,13 +9,17 @@ from pytest_arena.stats.comparison import TOLERANCE, Difference
 from pytest_arena.stats.intervals import Case, effective_count, mean, t_quantile, wilson
 
 _DRAWS = 5_000
-_NUMBERS_AT_ONCE = 500_000
+_NUMBERS_AT_ONCE = 100_000
 
 
 class Guess(NamedTuple):
     label: str
     #: Empty where the answer was no label. That is a miss, but no prediction.
     predicted: str
+
+
+#: One run's guesses for a case.
+_Side = tuple[Guess, ...]
 
 
 class _Classes:
@@ -58,7 +62,7 @@ def macro_f1_interval(guesses: Sequence[tuple[Hashable, Guess]]) -> tuple[float,
     for case, guess in guesses:
         grouped[case].append(guess)
     # Equal cases share one object, since there may be a million.
-    interned: dict[tuple[Guess, ...], tuple[Guess, ...]] = {}
+    interned: dict[_Side, _Side] = {}
     cases = [interned.setdefault(case, case) for case in map(tuple, grouped.values())]
     grouped.clear()
     share, left_out = _leaving_out(cases)
@@ -83,10 +87,10 @@ def macro_f1_difference(paired: Iterable[tuple[list[Guess], list[Guess]]]) -> Di
     error = sqrt(variance + 2 / len(pairs) ** 2)
     reach = t_quantile(len(pairs) - 1) * error
     low, high = max(delta - reach, -1.0), min(delta + reach, 1.0)
-    return Difference(delta, low, high, error, _swap_test(pairs, delta), "paired permutation")
+    return Difference(delta, low, high, error, _swap_test(Counter(pairs), delta), "paired permutation")
 
 
-def _leaving_out(cases: Sequence[tuple[Guess, ...]]) -> tuple[float, list[float]]:
+def _leaving_out(cases: Sequence[_Side]) -> tuple[float, list[float]]:
     """The score, and what it would be without each case."""
     classes = _Classes(guess for case in cases for guess in case)
     without = {case: classes.f1_without(case) for case in set(cases)}
@@ -99,41 +103,49 @@ def _jackknife(whole: float, left_out: Sequence[float]) -> tuple[float, float]:
     return others * (centre - whole), others * mean([(value - centre) ** 2 for value in left_out])
 
 
-def _swap_test(pairs: Sequence[tuple[tuple[Guess, ...], ...]], delta: float) -> float:
-    """How often as large a difference arises if each case's two sides are swapped at random."""
-    import numpy as np
-    from scipy.sparse import coo_array
+def _swap_test(kinds: Counter[tuple[_Side, _Side]], delta: float) -> float:
+    """How often as large a difference arises if each case's two sides are swapped at random.
 
-    # Cases that are alike are drawn together, so the time hardly grows with the table.
-    kinds = Counter(pairs)
-    ordered = sorted(kinds)
-    names = {name for kind in ordered for side in kind for guess in side for name in guess} - {""}
+    Cases that are alike are drawn together, so the time hardly grows with the table.
+    """
+    if not (changed := sorted(kind for kind in kinds if kind[0] != kind[1])):
+        return 1.0
+    import numpy as np
+
+    names = {name for kind in kinds for side in kind for guess in side for name in guess} - {""}
     column = {name: position for position, name in enumerate(sorted(names))}
 
-    def counts(side: int) -> Any:
-        """A row for each kind of case: how often each class is named, then how often rightly."""
-        cells = []
-        for row, kind in enumerate(ordered):
-            for guess in kind[side]:
-                cells += [(row, column[name]) for name in guess if name]
-                if guess.label == guess.predicted:
-                    cells += [(row, len(names) + column[name]) for name in guess if name]
-        shape = (len(ordered), 2 * len(names))
-        return coo_array((np.ones(len(cells)), tuple(np.array(cells).T)), shape=shape).tocsr()
+    def cells(side: _Side) -> list[int]:
+        """Where it adds to the totals: how often each class is named, then how often rightly."""
+        named = [column[name] for guess in side for name in guess if name]
+        right = [column[label] for label, predicted in side if label and label == predicted]
+        return named + [len(names) + each for each in right] * 2
 
     def f1(totals: Any) -> Any:
         named, right = np.split(totals, 2, axis=-1)
         return (right / np.maximum(named, 1)).sum(axis=-1) / (named > 0).sum(axis=-1)
 
-    if not (changed := [row for row, (before, after) in enumerate(ordered) if before != after]):
-        return 1.0
-    old, new, sizes = counts(0), counts(1), np.array([kinds[kind] for kind in ordered])
-    old_totals, new_totals, change = sizes @ old, sizes @ new, (new - old)[changed]
-    batch = max(_NUMBERS_AT_ONCE // (len(changed) + 2 * len(names)), 1)
+    totals = [[0] * 2 * len(names) for _ in range(2)]
+    for kind, times in kinds.items():
+        for total, side in zip(totals, kind, strict=True):
+            for cell in cells(side):
+                total[cell] += times
+    old, new = np.array(totals)
+    # What each kind's swap moves: a sparse matrix, whose entries are sorted by their columns.
+    moves: Counter[tuple[int, int]] = Counter()
+    for row, (before, after) in enumerate(changed):
+        moves.update((cell, row) for cell in cells(after))
+        moves.subtract((cell, row) for cell in cells(before))
+    entries = sorted((*place, step) for place, step in moves.items() if step) or [(0, 0, 0)]
+    columns, rows, steps = np.array(entries).T.copy()
+    columns, starts = np.unique(columns, return_index=True)
+    sizes = np.array([kinds[kind] for kind in changed])
+    batch = max(_NUMBERS_AT_ONCE // (len(rows) + len(old)), 1)
     generator, as_large = np.random.default_rng(0), 0
     for done in range(0, _DRAWS, batch):
-        shape = (min(batch, _DRAWS - done), len(changed))
-        moved = generator.binomial(sizes[changed], 0.5, shape) @ change
-        by_chance = f1(new_totals - moved) - f1(old_totals + moved)
+        swapped = generator.binomial(sizes, 0.5, (min(batch, _DRAWS - done), len(changed)))
+        moved = np.zeros((len(swapped), len(old)))
+        moved[:, columns] = np.add.reduceat(swapped.take(rows, axis=1) * steps, starts, axis=1)
+        by_chance = f1(new - moved) - f1(old + moved)
         as_large += int((np.abs(by_chance) >= abs(delta) - TOLERANCE).sum())
     return (1 + as_large) / (1 + _DRAWS)

@@ -33,6 +33,10 @@ def test_the_example_loads_no_heavy_library_with_or_without_a_baseline(modules_o
     assert not HEAVY & modules_of("evalsuites/helpdesk.yaml", "--arena-baseline=outputs/old")
 
 
+def test_nor_do_repeats_load_one(modules_of):
+    assert not HEAVY & modules_of("evalsuites/helpdesk.yaml", "--arena-repeats=2")
+
+
 def test_an_ordinary_test_beside_a_suite_loads_none_of_the_engine(project, modules_of):
     (project.path / "evalsuites/test_plain.py").write_text("def test_it(): pass")
     loaded = modules_of("evalsuites/test_plain.py")

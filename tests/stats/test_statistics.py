@@ -15,7 +15,7 @@ from pytest_arena.analysis.metrics import observations
 from pytest_arena.core.records import Record
 from pytest_arena.domains.metrics import score_interval
 from pytest_arena.stats.comparison import compare, holm, sign_flip_test
-from pytest_arena.stats.intervals import cases, mean_and_variance, percentile
+from pytest_arena.stats.intervals import cases, mean_and_variance, percentile, t_quantile
 from pytest_arena.stats.sequential import BettingTest
 from tests.stats.simulated import WEAK_SLICE, Table, false_alarms, latency_verdict
 
@@ -188,3 +188,8 @@ def _bet(rate, seed):
 def test_mcnemars_p_is_scipys_at_any_size(gains, losses):
     expected = stats.binomtest(gains, gains + losses).pvalue
     assert sign_flip_test([1] * gains + [-1] * losses) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("freedom", [1, 1.3, 2, 5.5, 30, 999, 10**4, 10**6])
+def test_students_quantile_is_scipys(freedom):
+    assert t_quantile(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-8)
