@@ -26,7 +26,7 @@ from pytest_arena.render.summary import Line, Published, Summary, two_columns
 from pytest_arena.run.session import Ending, Session
 from pytest_arena.schedule.protocol import Job
 from pytest_arena.schedule.worker import Worker
-from pytest_arena.store.opening import open_runs
+from pytest_arena.store.opening import open_for_figures
 from pytest_arena.store.run import Run
 from pytest_arena.suites import Suite, build_suite, load_suite
 from pytest_arena.suites.values import RawValue
@@ -120,7 +120,7 @@ def compare(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Json:
     with _in_keywords():
         if not all(isinstance(run, str | os.PathLike) for run in (old, new)):
             raise ArenaError("compare() takes two runs: folders, or what evaluate() returned.")
-        before, after = open_runs([Path(old), Path(new)])
+        before, after = open_for_figures([Path(old), Path(new)])
         _warn(*before.passed_over, *after.passed_over)
         names = f"{display_path(Path(old))} and {display_path(Path(new))}"
         return dict(compare_runs(before, after, names))

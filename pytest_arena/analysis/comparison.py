@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
+from itertools import chain, starmap
+from operator import eq
 from typing import NamedTuple, cast
 
 from pytest_arena.analysis.early_stop import ended_by_its_data
@@ -98,16 +101,17 @@ def compare_runs(old: Run, new: Run, names: str) -> Change:
         scale=max(old.header.scale, new.header.scale),
         slices=[name for name in columns if any(name in s.row for s in samples.values())],
     )
-    baseline, records = as_baseline(old, with_errors=True), [*new.results(), *new.advised_on()]
+    sides = {"old": old, "new": new}
+    results = {side: run.results() for side, run in sides.items()}
+    baseline, records = as_baseline(old, with_errors=True), [*results["new"], *new.advised_on()]
     baseline.other_surroundings = changed_surroundings(old.header, new.header)
     comparison = Comparison(baseline, header, samples, records, clusters, with_errors=True)
     found: Json = dict(comparison.change())
     if not found["paired"]:
         raise ArenaError(f"{names} have no finished sample in common. Resume them first.")
     unpaired = {*found["only_in_old"], *found["only_in_new"]}
-    sides = {"old": old, "new": new}
     for side, run in sides.items():
-        paired = [record for record in run.results() if record.sample_id not in unpaired]
+        paired = [record for record in results[side] if record.sample_id not in unpaired]
         # A report alone does not tell what each sample cost.
         known = expenses_of(paired) | ({} if run.has_answers else {"cost": None})
         known |= {name: None for name in EXPENSES if name in run.header.unrecorded}
@@ -231,13 +235,14 @@ class Comparison:
 def _macro_f1(
     old: SampleValues, new: SampleValues, shared: list[str], clusters: Mapping[str, str]
 ) -> Json:
-    paired: dict[object, tuple[list[Guess], list[Guess]]] = defaultdict(lambda: ([], []))
+    paired: dict[object, tuple[list[Guess], list[Guess]]] = {}
+    as_guess = cache(Guess)  # a stored one is a list
     for key in shared:
-        case = paired[case_of(key, clusters.get(key, ""))]
-        for guesses, run in zip(case, (old, new), strict=True):
-            guesses += [Guess(*guess) for guess in run[key]]
-    was, now = ({k: mean([a == b for a, b in run[k]]) for k in run} for run in (old, new))
-    before, after = (macro_f1(g for case in paired.values() for g in case[side]) for side in (0, 1))
+        earlier, later = paired.setdefault(case_of(key, clusters.get(key, "")), ([], []))
+        earlier += starmap(as_guess, old[key])
+        later += starmap(as_guess, new[key])
+    was, now = ({k: sum(starmap(eq, v)) / len(v) for k, v in run.items()} for run in (old, new))
+    before, after = (macro_f1(chain(*side)) for side in zip(*paired.values(), strict=True))
     return (
         compare(was, now, clusters)
         | macro_f1_difference(paired.values()).to_json()

@@ -10,7 +10,7 @@ import msgspec
 
 from pytest_arena.analysis.report import Measure
 from pytest_arena.core.gates import EXPENSES, LATENCY
-from pytest_arena.core.records import Json, Record, Sample, Score
+from pytest_arena.core.records import Json, Record, Sample, Score, Usage
 from pytest_arena.core.text import fold
 from pytest_arena.data.slices import slices_of
 from pytest_arena.stats.intervals import case_of, mean, mean_interval, percentile
@@ -71,7 +71,7 @@ def observations(metric: str, records: Sequence[Record]) -> list[Observation]:
             for r in records
         ]
     if metric in EXPENSES:
-        return list(_expenses(metric, records))
+        return list(expenses(metric, paid_for(records)))
     if metric[:5] in ("pass@", "pass^") and metric[5:].isdecimal():
         return list(_chances(records, int(metric[5:]), of_all=metric[4] == "^"))
     return list(_scores(metric, records))
@@ -98,12 +98,12 @@ def highest_value_of(metric: str, found: Sequence[Observation]) -> float | None:
 def sample_values(
     metric: str, records: Sequence[Record], *, with_errors: bool = True
 ) -> dict[str, Any]:
-    grouped = defaultdict(list)
+    grouped: dict[str, list[Any]] = {}
     for each in observations(metric, records):
         if with_errors or not each.is_error:
-            grouped[each.record.sample_id].append(each.value)
+            grouped.setdefault(each.record.sample_id, []).append(each.value)
     if metric in (MACRO_F1, LATENCY):
-        return dict(grouped)
+        return grouped
     return {key: v[0] if len(v) == 1 else value_of(metric, v) for key, v in grouped.items()}
 
 
@@ -212,10 +212,13 @@ def _chances(records: Sequence[Record], k: int, *, of_all: bool) -> Iterator[Obs
             yield Observation(tries[0], good / ways, "error" in outcomes, "invalid" in outcomes)
 
 
-def _expenses(metric: str, records: Sequence[Record]) -> Iterator[Observation]:
-    # An answer from the cache or from a column tells nothing of cost or time.
+def paid_for(records: Sequence[Record]) -> list[tuple[Record, Usage]]:
+    """An answer from the cache or from a column tells nothing of cost or time."""
     usages = ((record, record.answer_usage) for record in records if record.outcome != "skipped")
-    paid = [(r, used) for r, used in usages if (used.calls or used.cost) and not used.cached_calls]
+    return [(r, used) for r, used in usages if (used.calls or used.cost) and not used.cached_calls]
+
+
+def expenses(metric: str, paid: Sequence[tuple[Record, Usage]]) -> Iterator[Observation]:
     if metric == LATENCY:
         yield from (_of_record(record, record.seconds) for record, _ in paid)
         return

@@ -1,11 +1,12 @@
 """What a run spent: on its results, and on all that did not become one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import fsum
+from operator import attrgetter
 
-from pytest_arena.analysis.metrics import observations, value_of
+from pytest_arena.analysis.metrics import expenses, paid_for, value_of
 from pytest_arena.core.gates import EXPENSES
-from pytest_arena.core.records import Json, Record, Usage, total
+from pytest_arena.core.records import Json, Record, Trial, Usage, total
 from pytest_arena.core.roles import ACCOUNTS, JUDGE, MAIN, UNCLAIMED, USER, WORLD, account_of
 from pytest_arena.stats.intervals import mean, percentile
 from pytest_arena.store.run import Run
@@ -23,7 +24,9 @@ ALSO_SPENT = {
 def accounts_of(run: Run, records: Sequence[Record]) -> dict[str, Json]:
     """The agent's latency is that of a whole trial. Any other role's is that of a call."""
     accounts = {}
-    calls = [call for record in records for call in run.calls.get(record.trial, ())]
+    reported = dict.fromkeys(record.trial for record in records)
+    calls = [call for trial in reported for call in run.calls.get(trial, ())]
+    others = {*run.calls, *run.skipped, *run.after_drop}.difference(reported)
     for role, key in ACCOUNTS.items():
         if role == USER and not _has_user(run):
             continue
@@ -35,7 +38,7 @@ def accounts_of(run: Run, records: Sequence[Record]) -> dict[str, Json]:
         else:
             paid = [call.answer for call in own if not call.shared]
             account = _sum([a.usage for a in paid]) | _latency([a.seconds for a in paid])
-        accounts[key] = account | _besides(run, records, key)
+        accounts[key] = account | _besides(run, others, key)
     rescoring = run.header.baseline.usage if run.header.baseline else {}
     if rescoring.get("calls") or rescoring.get("cost"):
         accounts[ACCOUNTS[JUDGE]]["baseline"] = rescoring
@@ -44,8 +47,9 @@ def accounts_of(run: Run, records: Sequence[Record]) -> dict[str, Json]:
 
 def expenses_of(records: Sequence[Record]) -> Json:
     """What the agent cost in all, and what a sample takes. None where that is not known."""
-    found = {name: [each.value for each in observations(name, records)] for name in EXPENSES}
-    cost = _sum([record.usage for record in records])["cost"]
+    paid = paid_for(records)
+    found = {name: [each.value for each in expenses(name, paid)] for name in EXPENSES}
+    cost = _cost([record.usage for record in records])
     return {"cost": cost} | {name: value_of(name, values) for name, values in found.items()}
 
 
@@ -65,29 +69,35 @@ def _latency(seconds: Sequence[float]) -> Json:
     return {"latency": {"mean": mean(seconds)} | found}
 
 
-def _sum(spent: Sequence[Usage]) -> Json:
+def _cost(spent: Sequence[Usage]) -> float | None:
     costs = [usage.cost for usage in spent if usage.cost is not None]
-    input_tokens = sum(usage.input_tokens for usage in spent)
-    output_tokens = sum(usage.output_tokens for usage in spent)
+    return fsum(costs) if len(costs) == len(spent) else None
+
+
+def _sum(spent: Sequence[Usage]) -> Json:
+    calls, cached_calls, input_tokens, output_tokens = (
+        sum(map(attrgetter(name), spent))
+        for name in ("calls", "cached_calls", "input_tokens", "output_tokens")
+    )
     return {
-        "calls": sum(usage.calls for usage in spent),
-        "cached_calls": sum(usage.cached_calls for usage in spent),
+        "calls": calls,
+        "cached_calls": cached_calls,
         "input_tokens": input_tokens,
         "output_tokens": output_tokens,
         "tokens": input_tokens + output_tokens,
-        "cost": fsum(costs) if len(costs) == len(spent) else None,
+        "cost": _cost(spent),
         **known_part(spent),
     }
 
 
-def _besides(run: Run, records: Sequence[Record], account: str) -> Json:
-    """Every call that no reported result rests on."""
+def _besides(run: Run, trials: Iterable[Trial], account: str) -> Json:
+    """Every call that no reported result rests on. `trials` are those without such a result."""
     spent: dict[str, list[Usage]] = {"abandoned": [], "pending": [], "skipped": [], "unclaimed": []}
     for role, used in run.abandoned.items():
         if account_of(role) == account:
             spent["unclaimed" if role == UNCLAIMED else "abandoned"].append(used)
     is_stored_whole = _has_user(run) or WORLD in run.header.roles
-    for trial in {*run.calls, *run.skipped, *run.after_drop} - {record.trial for record in records}:
+    for trial in trials:
         starts_over = is_stored_whole and trial not in run.plays and trial not in run.records
         for call in run.calls_of(trial):
             kind = "abandoned" if call.error or call.discarded or starts_over else "pending"

@@ -4,12 +4,12 @@ import click
 
 from pytest_arena.analysis.comparison import compare_runs
 from pytest_arena.analysis.notices import comparison_notices
-from pytest_arena.cli.showing import open_all_and_tell, show, show_json
+from pytest_arena.cli.showing import show, show_json, tell
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
-from pytest_arena.render.html.comparing import write_comparison_page
 from pytest_arena.render.summary import Line, aligned, comparison_lines, notice_lines
 from pytest_arena.render.tables import comparison_tables
+from pytest_arena.store.opening import open_for_figures, open_runs
 
 
 @click.command("compare")
@@ -31,9 +31,12 @@ def command(old: Path, new: Path, as_json: bool, page: Path | None) -> None:
     """
     if page and page.suffix.lower() not in (".html", ".htm"):  # nor overwrite a run's own file
         raise ArenaError(f"--html takes a name that ends in .html, not {display_path(page)}.")
-    old_run, new_run = open_all_and_tell([old, new])
+    old_run, new_run = (open_runs if page else open_for_figures)([old, new])
+    tell([*old_run.passed_over, *new_run.passed_over])
     comparison = compare_runs(old_run, new_run, f"{display_path(old)} and {display_path(new)}")
     if page:
+        from pytest_arena.render.html.comparing import write_comparison_page
+
         try:
             write_comparison_page(page, old_run, new_run, comparison, (old, new))
         except OSError as error:

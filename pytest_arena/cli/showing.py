@@ -1,7 +1,7 @@
 """What commands print, also as they open a run."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from pytest_arena.domains.base import Domain
 from pytest_arena.render.summary import Line, two_columns
 from pytest_arena.store.folders import REPORT
 from pytest_arena.store.journal import JOURNAL, Journal
-from pytest_arena.store.opening import open_run, open_runs
+from pytest_arena.store.opening import open_run
 from pytest_arena.store.run import Run
 
 _COLOURS = {"": None, "good": "green", "bad": "red", "warning": "yellow"}
@@ -42,12 +42,6 @@ def open_and_tell(path: Path, domain: Domain | None = None) -> Run:
     run = open_run(path, domain)
     tell(run.passed_over)
     return run
-
-
-def open_all_and_tell(paths: Sequence[Path]) -> list[Run]:
-    runs = open_runs(paths)
-    tell(notice for run in runs for notice in run.passed_over)
-    return runs
 
 
 def open_journal(path: Path) -> closing[Journal]:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.frameworks import Spending, reader_of
-from pytest_arena.core.roles import ACCOUNTS, MAIN, USER, WORLD, account_of, is_judge
+from pytest_arena.core.roles import MAIN, USER, WORLD, is_judge
 from pytest_arena.core.text import as_json, as_text, clip, safe_name
 from pytest_arena.core.thinking import is_unfinished_thinking, without_thinking
 from pytest_arena.core.traces import (
@@ -103,8 +103,10 @@ class Usage(NamedTuple):
         return self.known_part if self.cost is None else self.cost
 
     def plus(self, other: "Usage") -> "Usage":
-        if NO_USAGE in (self, other):  # so that a million records can share one
-            return other if self == NO_USAGE else self
+        if self == NO_USAGE:  # so that a million records can share one
+            return other
+        if other == NO_USAGE:
+            return self
         is_known = self.cost is not None and other.cost is not None
         cost = self.known_cost + other.known_cost
         return Usage(
@@ -262,7 +264,12 @@ class Call:
     @property
     def is_of_play(self) -> bool:
         """Whether it was made while the trial was played, and not while it was scored."""
-        return not is_judge(self.role)
+        return self.role == MAIN or not is_judge(self.role)
+
+    @property
+    def is_of_answer(self) -> bool:
+        """Of the play, and not the simulated user's."""
+        return self.role == MAIN or (self.is_of_play and self.role != USER)
 
     @property
     def survives_relabelling(self) -> bool:
@@ -398,9 +405,11 @@ class Record:
     @property
     def answer_usage(self) -> Usage:
         """What the answer took, whichever run paid for it."""
-        if not self.calls:
-            return self.usage
-        return total(c.answer.usage for c in self.calls if c.is_of_play and c.role != USER)
+        usage = NO_USAGE if self.calls else self.usage
+        for call in self.calls:
+            if call.is_of_answer:
+                usage = usage.plus(call.answer.usage)
+        return usage
 
     def unmasked(self) -> "Record":
         calls = [call.unmasked() for call in self.calls]
@@ -417,9 +426,8 @@ class Record:
         self.calls, printed, said = calls, "", []
         for call in calls:
             printed += call.printed
-            if account_of(call.role) == ACCOUNTS[MAIN]:
+            if call.is_of_answer:
                 self.usage = self.usage.plus(call.spent)
-            if call.is_of_play and call.role != USER:
                 said += call.answer.messages or _with_thinking(call.answer)
         if printed or self.output:
             self.output = clip(printed + self.output, MAX_OUTPUT)

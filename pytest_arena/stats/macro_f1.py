@@ -87,7 +87,8 @@ def macro_f1_difference(paired: Iterable[tuple[list[Guess], list[Guess]]]) -> Di
     error = sqrt(variance + 2 / len(pairs) ** 2)
     reach = t_quantile(len(pairs) - 1) * error
     low, high = max(delta - reach, -1.0), min(delta + reach, 1.0)
-    return Difference(delta, low, high, error, _swap_test(Counter(pairs), delta), "paired permutation")
+    p_value = _swap_test(Counter(pairs), delta)
+    return Difference(delta, low, high, error, p_value, "paired permutation")
 
 
 def _leaving_out(cases: Sequence[_Side]) -> tuple[float, list[float]]:

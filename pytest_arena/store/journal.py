@@ -32,16 +32,22 @@ _WORTH_SYNCING = 1.0
 #: The longest start of a JSON token that a parser stumbles on, such as `\u00e`.
 _LONGEST_STUMP = 6
 _SAMPLES_A_WRITE = 32
+_LONG_INPUT = 200  # characters
 
 
-def read_journal(path: Path) -> Run:
-    """Keys and events that a later release may add are ignored. Damage is never passed over."""
+def read_journal(path: Path, *, long_inputs: bool = True) -> Run:
+    """Keys and events that a later release may add are ignored. Damage is never passed over.
+
+    Without its `long_inputs`, a run takes a fraction of the memory, and less time to read.
+    """
     run, version = Run(), FORMAT_VERSION
     with path.open("rb", buffering=2**18) as file:
         for number, line in enumerate(file, 1):
             try:
                 if not line.isspace():
                     fields = _parsed(line)
+                    if not long_inputs and "row" in fields:
+                        _blank_long_inputs(fields["row"], run)
                     if fields["event"] == "start":
                         version = fields["format_version"]
                         run.start(_header_in(fields, path), fields.get("rescore"))
@@ -100,6 +106,13 @@ def _parsed(line: bytes) -> Any:
         return json.loads(line)
 
 
+def _blank_long_inputs(row: Json, run: Run) -> None:
+    for column in run.header.input_columns:
+        if isinstance(cell := row.get(column), str) and len(cell) > _LONG_INPUT:
+            row[column] = ""
+            run.blanked.add(column)
+
+
 def _is_cut_short(line: bytes) -> bool:
     text = line.rstrip(b"\0\r\n")  # after a power cut, a file may end in zeros
     try:
@@ -113,16 +126,17 @@ def _is_cut_short(line: bytes) -> bool:
 
 
 def _apply(run: Run, fields: Json) -> None:
-    if (event := decode(name := fields["event"], fields)) is not None:
-        trial = event.trial if isinstance(event, Record) else Trial._make(fields["trial"])
-        if isinstance(event, Record) and "prediction" not in fields:
-            event.prediction = _last_text(run, trial)
-        run.add(trial, event)
-        return
-    match name:
+    match name := fields["event"]:
         case "sample":
             sample = Sample(**known_fields(Sample, fields))
             run.add_sample(sample, fields["position"], fields["fingerprint"])
+        case "record":
+            trial = (record := Record.from_json(fields)).trial
+            if "prediction" not in fields:
+                record.prediction = _last_text(run, trial)
+            run.add(trial, record)
+        case _ if (event := decode(name, fields)) is not None:
+            run.add(Trial._make(fields["trial"]), event)
         case "drop":
             run.drop_samples(fields["ids"], keep_answers=fields.get("keep_answers", False))
         case "void":

@@ -45,8 +45,22 @@ def open_runs(paths: Sequence[Path]) -> list[Run]:
     return [others.get(path) or open_run(path, None, *names, table=table) for path in paths]
 
 
+def open_for_figures(paths: Sequence[Path]) -> list[Run]:
+    """As `open_runs`, but without the long inputs that no figure depends on."""
+    if not any(map(is_baseline_file, paths)):
+        runs = [open_run(path, long_inputs=False) for path in paths]
+        read = {name for run in runs for name in (*run.header.slices, *run.header.label_columns)}
+        if not any(run.blanked & read for run in runs):
+            return runs
+    return open_runs(paths)
+
+
 def open_run(
-    path: Path, domain: Domain | None = None, *names: str, table: Mapping[str, Sample] = {}
+    path: Path,
+    domain: Domain | None = None,
+    *names: str,
+    table: Mapping[str, Sample] = {},
+    long_inputs: bool = True,
 ) -> Run:
     """A run folder, its report, a baseline file or another tool's results.
 
@@ -56,7 +70,7 @@ def open_run(
         from pytest_arena.store.baselines.reading import read_baseline
 
         return read_baseline(path, names, table)
-    runs = _imported(path) or {"": _stored(path, domain, names)}
+    runs = _imported(path) or {"": _stored(path, domain, names, long_inputs)}
     run = next(iter(runs.values()))
     if domain is not None and run.header.imported:
         raise ArenaError(
@@ -92,7 +106,7 @@ def _imported(path: Path) -> dict[str, Run]:
     return {name: each.run() for name, each in read_imports(path).items()}
 
 
-def _stored(path: Path, domain: Domain | None, names: Sequence[str]) -> Run:
+def _stored(path: Path, domain: Domain | None, names: Sequence[str], long_inputs: bool) -> Run:
     if not path.exists():
         raise ArenaError(
             f"There is no run at {display_path(path)}. Name a run folder or its {REPORT}."
@@ -101,7 +115,8 @@ def _stored(path: Path, domain: Domain | None, names: Sequence[str]) -> Run:
     if path != folder and path.name not in (REPORT, JOURNAL, PREDICTIONS):
         return _from_report(path)
     folder = find_run(folder, names)
-    if (folder / JOURNAL).exists() and (run := read_journal(folder / JOURNAL)).has_answers:
+    journal = folder / JOURNAL
+    if journal.exists() and (run := read_journal(journal, long_inputs=long_inputs)).has_answers:
         return run
     if (folder / PREDICTIONS).exists():
         if domain is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
+from operator import attrgetter
 from typing import NamedTuple
 
 from pytest_arena.core.records import (
@@ -23,6 +24,7 @@ from pytest_arena.store.header import Header
 from pytest_arena.store.labels import Draw, Labels
 
 _REDONE = ("error", "skipped")
+_is_discarded = attrgetter("discarded")
 
 
 @dataclass
@@ -85,6 +87,8 @@ class Run:
     #: A baseline file has no rows, but digests of the cells that verdicts depend on, by sample.
     is_baseline_file: bool = False
     cell_digests: dict[str, dict[str, str]] = field(default_factory=dict)
+    #: The columns of which long cells are blank, since its reader had no use for them.
+    blanked: set[str] = field(default_factory=set)
     #: Notices of what was passed over in reading it, such as a line that was cut short.
     passed_over: list[str] = field(default_factory=list, compare=False)
 
@@ -134,7 +138,8 @@ class Run:
         self.order = trials
         self.selected.update(trials)
         self.skipped.difference_update(trials)
-        for trial in trials:
+        begun = {*self.calls, *self.plays, *self.scores, *self.records, *self.xfailed}
+        for trial in filter(begun.__contains__, trials):
             scores, is_kept = self.scores.get(trial, {}), self._keeps_verdict(trial)
             if not is_kept:
                 scores.pop(TEST, None)
@@ -166,24 +171,26 @@ class Run:
                 if event.role == MAIN:  # they were of another answer
                     self.scores.pop(trial, None)
                     self.plays.pop(trial, None)
-            case Play():
-                self.plays[trial] = event
-            case Depends(owner, digests):
-                known = self.header.depends.setdefault(owner, {})
-                own_work = {name: None for name, digest in known.items() if digest is None}
-                known |= digests | own_work
-            case Scored():
-                self.scores.setdefault(trial, {})[event.name] = event.score
             case Record():
-                if event.outcome != "error":  # an error stands for all that its attempt cost
-                    self._abandon(trial, lambda call: call.discarded)
-                event.attach(self.calls.get(trial, ()))
+                calls = self.calls.get(trial, ())
+                # An error stands for all that its attempt cost.
+                if event.outcome != "error" and any(map(_is_discarded, calls)):
+                    self._abandon(trial, _is_discarded)
+                event.attach(calls)
                 event.scores = self.scores.get(trial)
                 self.selected.add(trial)
                 self.records[trial] = event
                 self.plays.pop(trial, None)
                 if event.outcome == "skipped":
                     self.skipped.add(trial)
+            case Scored():
+                self.scores.setdefault(trial, {})[event.name] = event.score
+            case Play():
+                self.plays[trial] = event
+            case Depends(owner, digests):
+                known = self.header.depends.setdefault(owner, {})
+                own_work = {name: None for name, digest in known.items() if digest is None}
+                known |= digests | own_work
             case Discard():
                 for call in self.calls.get(trial, ()):
                     call.discarded |= call.key in event.keys
@@ -213,8 +220,8 @@ class Run:
 
     def result(self, trial: Trial) -> Record | None:
         """A trial's final record, if it has one yet."""
-        record = None if trial in self.after_drop else self.records.get(trial)
-        if record is None or (sample := self.samples.get(trial.sample_id)) is None:
+        record, sample = self.records.get(trial), self.samples.get(trial.sample_id)
+        if record is None or sample is None or (self.after_drop and trial in self.after_drop):
             return None
         record.cluster, record.group = sample.cluster, sample.group  # a resume may regroup them
         if record.outcome == "error":
@@ -239,13 +246,10 @@ class Run:
     def trials(self) -> list[Trial]:
         """The selected trials in dataset order."""
         places = self.positions
-        # In the order of the latest start, there is mostly nothing left to sort.
-        listed = self.order if self.selected == set(self.order) else self.selected
-        known = [t for t in listed if t.sample_id in places and t not in self.skipped]
-        return sorted(known, key=lambda trial: (places[trial.sample_id], trial))
+        return sorted(self._counted(), key=lambda trial: (places[trial.sample_id], trial))
 
     def results(self) -> list[Record]:
-        return [record for trial in self.trials() if (record := self.result(trial))]
+        return list(filter(None, map(self.result, self.trials())))
 
     def advised_on(self) -> list[Record]:
         """The skipped trials that advisory scorers scored. They count in those metrics alone."""
@@ -255,7 +259,7 @@ class Run:
 
     @property
     def is_finished(self) -> bool:
-        return self.header.complete and all(map(self.result, self.trials()))
+        return self.header.complete and all(map(self.result, self._counted()))
 
     @property
     def has_answers(self) -> bool:
@@ -264,6 +268,11 @@ class Run:
 
     def write_off(self, role: str, usage: Usage) -> None:
         self.abandoned[role] = self.abandoned.get(role, Usage()).plus(usage)
+
+    def _counted(self) -> list[Trial]:
+        """In the order of the latest start, if it has them all. Little is then left to sort."""
+        listed = self.order if self.selected == set(self.order) else self.selected
+        return [t for t in listed if t.sample_id in self.positions and t not in self.skipped]
 
     def _keeps_verdict(self, trial: Trial) -> bool:
         """Whether its test's verdict stands, and nothing else of it needs the agent again."""

@@ -159,3 +159,19 @@ def test_a_later_format_is_refused_by_name_and_left_alone(project, journal, key)
     with pytest.raises(ArenaError, match="format 99, from a later pytest-arena"):
         evaluate(SUITE, **{key: journal.parent})
     assert (journal.read_text(), project.take_calls()) == (later, [])
+
+
+@pytest.mark.parametrize("sliced", ["neither", "old", "new"])
+def test_long_inputs_are_left_out_of_a_comparison_unless_a_slice_needs_them(sliced):
+    rows = [{"id": n, "text": "ab"[n % 2] * 300, "label": "a"} for n in range(6)]
+    agents = {"old": lambda inputs: "a", "new": lambda inputs: inputs["text"][0]}
+    old, new = (
+        evaluate(
+            rows, agent=agent, scorers="exact", id_column="id", slices=["text"] * (sliced == s)
+        )
+        for s, agent in agents.items()
+    )
+    change = compare(old, new)
+    assert change["broken"] == ["1", "3", "5"]
+    deltas = {name[0]: part["delta"] for name, part in change["slices"].get("text", {}).items()}
+    assert deltas == ({} if sliced == "neither" else {"a": 0, "b": -1})

@@ -6,7 +6,6 @@ from itertools import count
 
 from pytest_arena.core.message_parts import IMAGE, Part
 from pytest_arena.core.records import Answer, Record
-from pytest_arena.core.roles import USER
 from pytest_arena.core.text import as_text
 from pytest_arena.core.thinking import without_thinking
 from pytest_arena.core.traces import Message, paired, readable, with_calls
@@ -48,7 +47,7 @@ def _in_usual_form(messages: Sequence[Message], answer: Answer) -> list[Turn] | 
 
 def _sources_of(record: Record) -> list[Message] | None:
     """The messages that its transcript was made from, unless the domain gave that."""
-    said = [m for c in record.calls if c.is_of_play and c.role != USER for m in c.answer.messages]
+    said = [m for c in record.calls if c.is_of_answer for m in c.answer.messages]
     shown = record.transcript or []
     return said if len(shown) == len(said) and shown[-1:] == readable(said[-1:]) else None
 
