@@ -20,8 +20,13 @@ def _stored(project):
     shutil.copytree(Path(__file__).parent / "v2/kinds", project.path, dirs_exist_ok=True)
 
 
+def rounded(number):
+    """The last digits of an interval depend on how Student's quantile is worked out."""
+    return round(float(number), 12)
+
+
 def report_in(name):
-    return json.loads(Path("runs", name, "report.json").read_text())
+    return json.loads(Path("runs", name, "report.json").read_text(), parse_float=rounded)
 
 
 def figures(report, like):
@@ -70,7 +75,7 @@ def test_a_cut_run_pays_only_for_the_rest(project):
     judge_replies_alone()
     run = evaluate("judged.arena.yaml", resume_from="runs/cut")
     assert project.take_calls() == [LOUD] * 4 + [JUDGE] * 5
-    assert (run.passed, run.report["metrics"]) == (True, report_in("good")["metrics"])
+    assert (run.passed, report_in("cut")["metrics"]) == (True, report_in("good")["metrics"])
     assert (run.report["usage"]["cost"], run.report["judge_usage"]["cost"]) == (2, 2)
 
 
