@@ -14,7 +14,7 @@ from pytest_arena.core.roles import MAIN, SURROUNDINGS, USER
 from pytest_arena.core.settings import JudgeSettings, Settings
 from pytest_arena.core.templates import names_in
 from pytest_arena.domains.base import Domain
-from pytest_arena.domains.tabular import Columns, TableDomain
+from pytest_arena.domains.tabular import Columns, TableDomain, is_plain_table
 from pytest_arena.plan.dependencies import Code, Dependencies
 from pytest_arena.plan.roles import AgentSpec, WorldSpec, image_digests
 from pytest_arena.plan.sharding import Shard
@@ -77,7 +77,7 @@ class Plan:
             self.dependencies.digests[MAIN]["fixtures"] = use.code or "none"
         return replace(self, fixtures=use) if any(use) else self
 
-    @property
+    @cached_property
     def test_asks(self) -> bool:
         """Whether it is of a test that takes `ask`."""
         return self.suite.asked_by is not None
@@ -116,6 +116,13 @@ class Plan:
         """Whether a stored answer may stand in for a call, as nothing else of a trial is scored."""
         acts = self.suite.has_world or self.suite.converses or self.fixtures.within
         return self.domain.replay_safe and not acts
+
+    @property
+    def is_one_call(self) -> bool:
+        """Whether a play runs none of the user's code but for one request of their agent."""
+        is_ours = is_plain_table(self.domain) and self.domain.__module__.startswith("pytest_arena.")
+        has_no_tools = self.agents[MAIN].kind in ("user", "column", "stored")
+        return is_ours and has_no_tools and not self.suite.converses
 
     def answer_against(self, scorer: Scorer, trial: Trial) -> Answer | None:
         """The other run's answer, for a `versus` scorer."""

@@ -1,12 +1,26 @@
 """How far a session has come, counted as results arrive and not as pytest reports them."""
 
 import time
-from collections import Counter, defaultdict
 
 from pytest_arena.core.records import Record, Usage
 from pytest_arena.core.text import count, one_line
 from pytest_arena.plan.plan import Plan
 from pytest_arena.render.tables import digits_for
+
+
+class _Mean:
+    """Of one run's scores so far."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.total, self.size = plan, 0.0, 0
+
+    @property
+    def value(self) -> float:
+        return self.total / max(self.size, 1)
+
+    def __str__(self) -> str:
+        scale = self.plan.domain.facts.scale
+        return f"{self.value * scale:.{digits_for(scale)}f}"
 
 
 class Progress:
@@ -15,9 +29,7 @@ class Progress:
     def __init__(self) -> None:
         self.total = self.done = self._errors = 0
         self._cost, self._is_priced = 0.0, True
-        self._plans: dict[str, Plan] = {}
-        self._sums: dict[str, float] = defaultdict(float)
-        self._scored: Counter[str] = Counter()
+        self._means: dict[str, _Mean] = {}
         self.start()
 
     def start(self) -> None:
@@ -35,15 +47,15 @@ class Progress:
             self.add_score(plan, record.score)
 
     def add_score(self, plan: Plan, score: float) -> None:
-        self._sums[plan.name] += score
-        self._scored[plan.name] += 1
-        self._plans[plan.name] = plan
+        mean = self._means.get(plan.name) or self._means.setdefault(plan.name, _Mean(plan))
+        mean.total += score
+        mean.size += 1
 
     def redo(self, plan: Plan, record: Record) -> None:
         """The trial, or its marked test, ended in an error."""
         self.done -= 1
         self._errors -= record.outcome == "error"
-        self._scored[plan.name] -= 1
+        self._means.setdefault(plan.name, _Mean(plan)).size -= 1
 
     def spend(self, usage: Usage) -> None:
         self._cost += usage.known_cost
@@ -54,25 +66,18 @@ class Progress:
         if fresh := self.done - self._done_before:
             left = (self.total - self.done) * (time.monotonic() - self._began) / fresh
             # Several scores come last, where a narrow terminal cuts them off.
-            parts.insert(3 if len(self._plans) > 1 else len(parts), f"{_duration(left)} left")
+            parts.insert(3 if len(self._means) > 1 else len(parts), f"{_duration(left)} left")
         return ", ".join(parts)
 
     def _figures(self) -> list[str]:
         cost = f"${self._cost:.{2 if self._cost >= 1 else 4}f}"
         if not self._is_priced:
             cost = f"{cost} or more" if self._cost else "cost unknown"
-        others, plans = [count(self._errors, "error"), cost], list(self._plans.values())
-        if len(plans) == 1:
-            return [f"score {self._score(plans[0])}", *others]
-        plans.sort(key=lambda plan: (plan.owner, -self._mean(plan)))
-        return others + [f"{one_line(p.entry or p.name, 30)} {self._score(p)}" for p in plans]
-
-    def _mean(self, plan: Plan) -> float:
-        return self._sums[plan.name] / max(self._scored[plan.name], 1)
-
-    def _score(self, plan: Plan) -> str:
-        scale = plan.domain.facts.scale
-        return f"{self._mean(plan) * scale:.{digits_for(scale)}f}"
+        others, means = [count(self._errors, "error"), cost], list(self._means.values())
+        if len(means) == 1:
+            return [f"score {means[0]}", *others]
+        means.sort(key=lambda mean: (mean.plan.owner, -mean.value))
+        return others + [f"{one_line(m.plan.entry or m.plan.name, 30)} {m}" for m in means]
 
 
 def _duration(seconds: float) -> str:

@@ -141,7 +141,8 @@ class Asking:
     ) -> Answer:
         __tracebackhide__ = True
         # Calls may overlap, and each has its own time spent waiting.
-        context = replace(self.context, limiter=limiter, call_within=call_within)
+        context = copy.copy(self.context)
+        context.limiter, context.call_within = limiter, call_within
         calls = Calls(context, lambda _: (ASKED, self._endpoint), {}, self.journal.add)
 
         def send(_: object, meter: Meter) -> Answer:

@@ -17,6 +17,7 @@ class TrialJournal:
         self.calls: dict[str, Call] = {}
         self.play: Play | None = None
         self.scores: dict[str, Score] = {}
+        self.has_invalid_answer = False
         for event in events:
             self._apply(event.unmasked() if isinstance(event, Call) else event)
 
@@ -28,13 +29,14 @@ class TrialJournal:
 
     @property
     def calls_of_play(self) -> list[Call]:
-        return [call for call in self.calls.values() if call.is_of_play]
+        return [call for call in self.calls.values() if call.is_of_play] if self.calls else []
 
     def _apply(self, event: Event) -> None:
         match event:
             case Call():
                 self.calls.pop(event.key, None)
                 self.calls[event.key] = event
+                self.has_invalid_answer |= bool(event.answer.invalid)
                 if event.role == MAIN:  # these were of another answer
                     self.play, self.scores = None, {}
             case Discard(keys):

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextvars import copy_context
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from functools import partial
 from typing import Self, TypeVar
 
@@ -82,7 +83,7 @@ class TrialJudge:
             value, reason = self._ask(self.context, self.roles[0], question, worth)
             return _AwaitableScore(value, value >= 1, reason)
         # Each gets a clock of its own, which stands still while it waits for its turn.
-        asks = [partial(self._ask, replace(self.context), r, question, worth) for r in self.roles]
+        asks = [partial(self._ask, copy(self.context), r, question, worth) for r in self.roles]
         said = dict(zip(map(judge_name, self.roles), _side_by_side(asks), strict=True))
         return _of_panel(said)
 

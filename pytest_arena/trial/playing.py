@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from pytest_arena.core.records import ONLY_CALL, Record, Sample
 from pytest_arena.core.roles import MAIN
@@ -16,9 +17,9 @@ from pytest_arena.store.identity import DOMAIN
 from pytest_arena.trial.failures import OnError, describe_error, ends_the_trial
 from pytest_arena.trial.journal import TrialJournal
 from pytest_arena.trial.replay import Calls, FindAgent, StartOver, TrialAgent
-from pytest_arena.usercode.context import TrialContext, as_duration
+from pytest_arena.usercode.context import TrialContext
 from pytest_arena.usercode.reading import RecordingFiles
-from pytest_arena.usercode.threads import EndingForks
+from pytest_arena.usercode.threads import ending_forks
 
 #: A way to play: `evaluate`, or what stands in for it or wraps it.
 Way = Callable[[Calls], Play]
@@ -37,8 +38,10 @@ def play_trial(
     """A fault of the agent or the domain becomes its verdict. Calls of no use are discarded."""
     asked_afresh: set[str] = set()
     while True:
-        stored = journal.calls_of_play
-        usable = {c.key: c for c in stored if c.is_checkpointed or c.role not in asked_afresh}
+        stored, usable = journal.calls_of_play, {}
+        for call in stored:
+            if call.is_checkpointed or call.role not in asked_afresh:
+                usable[call.key] = call
         calls = Calls(context, find_agent, usable, journal.add)
         started = context.clock()
         try:
@@ -55,25 +58,18 @@ def play_trial(
             on_error(error)
             play, rejected = Play.failed(describe_error(error)), []
         break
-    seconds = context.clock() - started + calls.replayed_seconds
-    play.seconds = as_duration(seconds)
-    useless = [call for call in stored if call.key not in calls.used] + rejected
-    if useless and (keys := [call.key for call in useless if not call.is_checkpointed]):
-        journal.add(Discard(keys))
+    play.seconds = context.since(started - calls.replayed_seconds)
+    if stored or rejected:
+        useless = [call for call in stored if call.key not in calls.used] + rejected
+        if keys := [call.key for call in useless if not call.is_checkpointed]:
+            journal.add(Discard(keys))
     return play
 
 
 def evaluate(domain: Domain, calls: Calls, stand_in: TrialAgent | None = None) -> Play:
     context, agent = calls.context, stand_in or TrialAgent(calls)
     sample = _swapped(context.sample, domain) if context.trial.swapped else context.sample
-    usage = CountingUsage(DOMAIN, "", calls.keep, context.limiter)
-    with usage, RecordingFiles(context.opened, DOMAIN):
-        try:
-            with EndingForks():
-                play = play_of(domain.evaluate(sample, agent), domain)
-        finally:
-            while context.closers:
-                context.closers.pop()()
+    play = play_of(domain.evaluate(sample, agent), domain)
     imported = calls.used.get(_IMPORTED)
     if imported and imported.answer.text != play.prediction:
         raise calls.lacking(MAIN)  # what was stored is not the answer, but was made from it
@@ -83,6 +79,18 @@ def evaluate(domain: Domain, calls: Calls, stand_in: TrialAgent | None = None) -
         if play.verdict is not None and play.verdict.reason:
             play.verdict.reason = f"with the sides swapped, {play.verdict.reason}"
     return play
+
+
+def watched(way: Way, calls: Calls) -> Play:
+    """For a play in which a domain or a tool may spend, read files or fork between the requests."""
+    context = calls.context
+    usage = CountingUsage(DOMAIN, "", calls.keep, context.limiter)
+    with usage, RecordingFiles(context.opened, DOMAIN):
+        try:
+            return ending_forks(partial(way, calls))
+        finally:
+            while context.closers:
+                context.closers.pop()()
 
 
 def play_of(record: object, domain: Domain) -> Play:

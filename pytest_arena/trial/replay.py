@@ -21,8 +21,8 @@ from pytest_arena.metering.meter import Ask, LoadedAgent, Meter
 from pytest_arena.store.events import Discard, Event
 from pytest_arena.trial.failures import describe_error
 from pytest_arena.trial.history import without_repeats
-from pytest_arena.usercode.context import TrialContext, as_duration
-from pytest_arena.usercode.reading import RecordingFiles
+from pytest_arena.usercode.context import TrialContext
+from pytest_arena.usercode.reading import reader
 
 T = TypeVar("T")
 #: Finds a role's agent and its endpoint. None stands for a role whose answers are all stored.
@@ -77,8 +77,8 @@ class Calls:
         self, role: str, inputs: Inputs, send: Callable[[LoadedAgent, Meter], Answer]
     ) -> Answer:
         """`inputs` identify the call, and `send` makes it if it has to be made."""
-        key, found = self._key(role, inputs), self._find_agent(role)
-        if stored := self._stored(role, key, failures_too=found is None):
+        context, key, found = self.context, self._key(role, inputs), self._find_agent(role)
+        if self._kept and (stored := self._stored(role, key, failures_too=found is None)):
             self._replay(stored)
             if stored.answer.has_session or (found and found[0].has_memory):
                 self._forgetful_roles.add(role)
@@ -88,16 +88,18 @@ class Calls:
         if found is None or role in self._forgetful_roles:
             raise self.lacking(role)
         erred_before = bool(self._kept) and any(call.error for call in self._kept.values())
-        meter, timer = Meter(self.context, role, found[1], erred_before=erred_before), self._timer()
+        meter, started = Meter(context, role, found[1], erred_before), context.clock()
+        token = reader.set((context.opened, role))
         try:
-            with RecordingFiles(self.context.opened, role):
-                answer = send(found[0], meter)
+            answer = send(found[0], meter)
         except BaseException as error:
             if meter.usage != Usage() or not isinstance(error, RunStopped | OutOfResources):
-                spent = Answer(usage=meter.usage, seconds=timer())
+                spent = Answer(usage=meter.usage, seconds=context.since(started))
                 self.keep(Call(key, spent, role, error=describe_error(error)))
             raise
-        answer.usage, answer.seconds = meter.usage, timer()
+        finally:
+            reader.reset(token)
+        answer.usage, answer.seconds = meter.usage, context.since(started)
         self.keep(Call(key, answer, role))
         return answer
 
@@ -107,14 +109,14 @@ class Calls:
             return cast(T, copy.deepcopy(stored.answer.output))
         if stale := [each for each in self._kept if each.startswith(f"{key}/")]:
             self._save(Discard(stale))  # of an attempt that did not finish
-        outer, self._checkpoint, timer = self._checkpoint, key, self._timer()
+        outer, self._checkpoint, started = self._checkpoint, key, self.context.clock()
         try:
             value = compute()
         finally:
             self._checkpoint = outer
         roles = {call.role for call in self.used.values() if call.key.startswith(f"{key}/")}
         role = MAIN if MAIN in roles else min(roles, default="")
-        self.keep(Call(key, Answer(value, seconds=timer()), role))
+        self.keep(Call(key, Answer(value, seconds=self.context.since(started)), role))
         return value
 
     def keep(self, call: Call) -> None:
@@ -139,8 +141,6 @@ class Calls:
         return f"{name}:{times}"
 
     def _stored(self, role: str, key: str, *, failures_too: bool) -> Call | None:
-        if not self._kept:
-            return None
         call = self._kept.get(key)
         if call is None and not any(call.role == role for call in self.used.values()):
             call = self._kept.get(ONLY_CALL.format(role=role))
@@ -152,10 +152,6 @@ class Calls:
     def _replay(self, call: Call) -> None:
         self.used[call.key] = call
         self.replayed_seconds += call.answer.seconds
-
-    def _timer(self) -> Callable[[], float]:
-        started = self.context.clock()
-        return lambda: as_duration(self.context.clock() - started)
 
 
 class TrialAgent:

@@ -25,7 +25,7 @@ from pytest_arena.store.events import Discard, Event, Noticed, Scored, masked
 from pytest_arena.trial.failures import MAX_MESSAGE, ends_the_trial
 from pytest_arena.trial.journal import TrialJournal
 from pytest_arena.trial.judge import TrialJudge
-from pytest_arena.trial.playing import Way, evaluate, play_trial
+from pytest_arena.trial.playing import Way, evaluate, play_trial, watched
 from pytest_arena.trial.replay import Calls, NotStored, replayable
 from pytest_arena.trial.scoring import run_scorer
 from pytest_arena.usercode.context import Limiter, TrialContext, current
@@ -59,6 +59,8 @@ class TrialRunner:
             from pytest_arena.trial.conversation import converse
 
             self._way = partial(converse, plan)
+        if not plan.is_one_call:
+            self._way = partial(watched, self._way)
 
     def load(self, kinds: Container[str]) -> None:
         """Load the agents of these kinds, so that a fault in one is known before any call."""
@@ -121,7 +123,7 @@ class TrialRunner:
             context.call_within = call_within
             play = self._play(context, journal)
             context.call_within = None
-            if not play.has_failed:
+            if (self.plan.scorers or journal.has_invalid_answer) and not play.has_failed:
                 play = self._score(play, context, journal)
             record = play.record(journal.scores, self._deciders)
         except BaseException as error:
@@ -178,9 +180,8 @@ class TrialRunner:
             return journal.play or Play.failed("only its own test can ask this case")
         # Stored answers come with their play only where they cannot be replayed.
         is_safe = plan.replay_safe and not (journal.play and plan.settings.answers)
-        usable = replayable(stored, is_safe=is_safe) if stored else stored
-        if self._worlds:  # not even a checkpoint holds in a fresh world
-            usable = []
+        # Not even a checkpoint holds in a fresh world.
+        usable = replayable(stored, is_safe=is_safe) if stored and not self._worlds else []
         if len(usable) < len(stored):
             is_masked, can_ask = any(call.masked for call in stored), MAIN in self._agents
             is_unscored = any(scorer.name not in journal.scores for scorer in plan.scorers)
@@ -297,11 +298,11 @@ def _not_run(error: BaseException) -> Record:
 
 
 def _finished(record: Record, context: TrialContext) -> Record:
-    has_failed = record.outcome not in ("passed", "pending")
-    if context.failure_cause and has_failed and context.failure_cause not in record.message:
-        record.message = f"{context.failure_cause}; {record.message}"
+    cause = context.failure_cause
+    if cause and record.outcome not in ("passed", "pending") and cause not in record.message:
+        record.message = f"{cause}; {record.message}"
     record = masked(record.assign(context.sample, context.trial))
-    # Wrong labels share a few messages.
-    record.message = sys.intern(clip(as_text(record.message), MAX_MESSAGE))
+    if record.message:  # wrong labels share a few
+        record.message = sys.intern(clip(as_text(record.message), MAX_MESSAGE))
     record.output = context.printed.take()
     return record

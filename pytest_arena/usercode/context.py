@@ -4,9 +4,11 @@ import os
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TextIO
+
+import msgspec
+from msgspec import field
 
 from pytest_arena.core.masking import mask
 from pytest_arena.core.records import MAX_OUTPUT, Sample, Trial, Usage
@@ -44,8 +46,7 @@ class Limiter(Protocol):
         """Journal usage that is part of no call."""
 
 
-@dataclass(slots=True)
-class Printed:
+class Printed(msgspec.Struct):
     """The start and the end of what a trial prints, however much that is."""
 
     head: str = ""
@@ -71,8 +72,7 @@ class Printed:
         return as_text(mask(head)[:half] + cut + mask(tail)[-half:])
 
 
-@dataclass(slots=True, kw_only=True)
-class TrialContext:
+class TrialContext(msgspec.Struct, kw_only=True):
     """One for each trial. `current` has it wherever the trial's code runs."""
 
     domain: str
@@ -107,10 +107,10 @@ class TrialContext:
         """Seconds, on a clock that stands still while the trial waits for others."""
         return time.perf_counter() - self.waited
 
-
-def as_duration(seconds: float) -> float:
-    """To the microsecond, and never below 0."""
-    return round(seconds * 1e6) / 1e6 if seconds > 0 else 0.0
+    def since(self, started: float) -> float:
+        """The seconds on that clock, to the microsecond, and never below 0."""
+        seconds = time.perf_counter() - self.waited - started
+        return round(seconds * 1e6) / 1e6 if seconds > 0 else 0.0
 
 
 current: ContextVar[TrialContext | None] = ContextVar("arena_trial", default=None)

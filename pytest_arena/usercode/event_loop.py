@@ -16,7 +16,8 @@ from typing import Any
 
 from pytest_arena.usercode.context import TrialContext
 from pytest_arena.usercode.debugger import debugger
-from pytest_arena.usercode.threads import AgentTimeout, EndingForks, HeldUp, start_thread
+from pytest_arena.usercode.process import this_process
+from pytest_arena.usercode.threads import AgentTimeout, end_if_forked, HeldUp, start_thread
 
 # The default for `asyncio.to_thread` is a few more than the cores, which would cap the calls.
 _MAX_THREADS = 1024
@@ -44,11 +45,13 @@ class _Call:
 
     async def run(self) -> None:
         if self.claim.acquire(blocking=False):
+            parent = this_process()
             try:
-                with EndingForks():
-                    result = await self.awaitable
+                result = await self.awaitable
+                end_if_forked(parent)
                 self.result.set_result(result)
             except BaseException as error:  # SystemExit would end the loop, and every other call
+                end_if_forked(parent, error)
                 self.result.set_exception(error)
 
 
