@@ -448,7 +448,9 @@ def fingerprint(inputs: Mapping[str, Any], label: str = "") -> str:
     for key in sorted(inputs):
         text = value if isinstance(value := inputs[key], str) else json.dumps(value, sort_keys=True)
         parts += (f"{key}\0{len(text)}", text)
-    return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogatepass")).hexdigest()[:20]
+    # One by one, since a text that has been journalled keeps its bytes.
+    data = b"\0".join([part.encode("utf-8", "surrogatepass") for part in parts])
+    return hashlib.sha256(data).hexdigest()[:20]
 
 
 def answer_of(calls: Sequence[Call], prediction: str, ending: Ending = "") -> Answer:

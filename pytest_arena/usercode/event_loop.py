@@ -17,7 +17,7 @@ from typing import Any
 from pytest_arena.usercode.context import TrialContext
 from pytest_arena.usercode.debugger import debugger
 from pytest_arena.usercode.process import this_process
-from pytest_arena.usercode.threads import AgentTimeout, end_if_forked, HeldUp, start_thread
+from pytest_arena.usercode.threads import AgentTimeout, HeldUp, end_if_forked, start_thread
 
 # The default for `asyncio.to_thread` is a few more than the cores, which would cap the calls.
 _MAX_THREADS = 1024

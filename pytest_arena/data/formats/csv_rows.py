@@ -1,19 +1,17 @@
 """Splitting delimited text into rows of cells, exactly as the `csv` module does."""
 
 import csv
-import re
 from collections.abc import Iterator
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from typing import Any, TextIO
 
 from pytest_arena.data.formats.table import MAX_ROW
 
-_QUOTED = re.compile(r'"([^"]*+(?:""[^"]*+)*+)"')
-
 
 def csv_rows(file: TextIO, lines: list[str], **dialect: Any) -> Iterator[list[str]]:
     """Each row's cells. `lines` is kept filled with the current row's text, for use in errors."""
-    source = iter(lambda: file.readline(MAX_ROW + 1), "")
+    source = iter(partial(file.readline, MAX_ROW + 1), "")
     if not (dialect.get("skipinitialspace") or dialect.get("quoting")):
         yield from _tidy_rows(source, lines, dialect["delimiter"])
     source = chain(lines.copy(), source)
@@ -38,24 +36,24 @@ def _tidy_rows(source: Iterator[str], lines: list[str], delimiter: str) -> Itera
 
     `csv` looks at one character at a time, which is four times slower on long cells.
     """
-    size, quotes, limit = 0, 0, min(csv.field_size_limit(), MAX_ROW)
+    size, limit = 0, min(csv.field_size_limit(), MAX_ROW)
     for line in source:
         lines.append(line)
         if (size := size + len(line)) > limit:
             return
-        if '"' in line:
-            quotes += line.count('"')
-        if quotes % 2:
+        if len(lines) > 1 and ('"' not in line or line.count('"') % 2 == 0):
+            continue  # within a quoted cell
+        parts = "".join(lines).split('"')
+        if len(parts) % 2 == 0:
             continue
-        text = "".join(lines).rstrip("\r\n")
-        if quotes:
-            parts = _QUOTED.split(text)
-            cells = '"'.join(parts[::2]).split(delimiter)
-            if cells.count('"') != len(parts) // 2:
-                return
-            inner = (part.replace('""', '"') if '"' in part else part for part in parts[1::2])
-            yield [next(inner) if cell == '"' else cell for cell in cells]
-        else:
-            yield text.split(delimiter) if text else []
+        # A quoted cell is left as one quote, and one more for each that is doubled within it.
+        outline = '"'.join(parts[::2]).rstrip("\r\n")
+        cells, quoted = outline.split(delimiter) if outline else [], iter(parts[1::2])
+        for index, cell in enumerate(cells if len(parts) > 1 else ()):
+            if '"' in cell:
+                if cell.strip('"'):
+                    return
+                cells[index] = '"'.join(islice(quoted, len(cell)))
+        yield cells
         lines.clear()
-        size = quotes = 0
+        size = 0

@@ -121,7 +121,7 @@ class _Reader:
                 raise self._ragged(len(cells))
             if width < size:
                 cells += [""] * (size - width)
-            values = [restore(cell) if cell and cell[0] == "'" else cell for cell in cells]
+            values = [restore(cell) if cell[:1] == "'" else cell for cell in cells]
             table.add(dict(zip(columns, values, strict=False)), self.unit, self.number)
 
     def _joins_rows(self) -> bool:

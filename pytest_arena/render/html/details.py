@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from pytest_arena.core.masking import MASK
 from pytest_arena.core.records import Answer, Call, Json, Record, Sample, Score, Trial
 from pytest_arena.core.roles import is_judge, judge_name
 from pytest_arena.core.text import as_text
 from pytest_arena.core.traces import ToolCall
-from pytest_arena.data.messages import conversation_in, may_be_messages
+from pytest_arena.data.messages import LIST_START, conversation_in, may_be_messages
 from pytest_arena.render.html.excerpts import SHORT, exact
 from pytest_arena.render.html.turns import turns_of
 from pytest_arena.render.item_ids import item_ending
@@ -26,7 +27,7 @@ class Details:
     def __init__(self, header: Header, scorers: Sequence[str]) -> None:
         self._scorers = scorers
         self._has_labels = header.shows_labels
-        self._answer_column = header.agent.get("column")
+        self._answer_column: Any = header.agent.get("column")
         self._failed = [scorer.failed for scorer in header.scorers.values() if scorer.failed]
         self._baseline = header.baseline or BaselineScores()
         self._header = header
@@ -71,15 +72,14 @@ class Details:
 
     def columns_of(self, sample: Sample, record: Record) -> list[tuple[str, object]]:
         """Without the answer and a long label, each of which has its own place."""
-        return [
-            (name, readable(text))
-            for name, text in sample.row.items()
-            if not (len(text) > _BRIEF and text == sample.label)
-            and not (
-                name == self._answer_column
-                and (text == record.prediction or record.answer.messages)
-            )
-        ]
+        row, answers = sample.row, self._answer_column
+        if answers in row and (row[answers] == record.prediction or record.answer.messages):
+            row = {name: text for name, text in row.items() if name != answers}
+        if len(sample.label) > _BRIEF:
+            row = {name: text for name, text in row.items() if text != sample.label}
+        if any(map(LIST_START.match, row.values())):
+            return [(name, readable(text)) for name, text in row.items()]
+        return list(row.items())
 
     def _add_calls(self, found: Json, record: Record, answer: Answer) -> None:
         is_structured = isinstance(answer.output, dict | list)
