@@ -1,8 +1,9 @@
 """Whether a run passes each of its gates."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain
+
+from msgspec import Struct
 
 from pytest_arena.analysis.comparison import Comparison, Subject
 from pytest_arena.analysis.early_stop import early_stop_of
@@ -104,8 +105,7 @@ def conjunction(findings: Sequence[Finding], name: str = "", part: str = "") -> 
     return Verdict(passed, f"{reason}, on {part}" if part else reason, name)
 
 
-@dataclass(frozen=True)
-class Results:
+class Results(Struct, frozen=True):
     """What a gate is held against."""
 
     header: Header

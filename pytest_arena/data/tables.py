@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path

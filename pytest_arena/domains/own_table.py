@@ -10,9 +10,9 @@ from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.tabular import Columns, TableDomain, TableSettings
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, init=False, repr=False, eq=False)
 class OwnTableSettings(TableSettings):
-    """Which of the user's columns hold what."""
+    """Which of the user's columns hold what. It is only derived from, so it needs no methods."""
 
     id_column: str | None = setting(None, "The column of ids. Default: a digest of the inputs.")
     input_columns: tuple[str, ...] = setting(

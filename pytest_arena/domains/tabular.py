@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple, TypeGuard
 
+from msgspec.structs import asdict
+
 from pytest_arena.core.errors import ArenaError, MissingData
 from pytest_arena.core.files import display_path, shell_path
 from pytest_arena.core.protocols import Agent
@@ -150,7 +152,7 @@ class TableDomain(Domain):
             )
             table.notices += options.unused(source, "no file")
         else:
-            table = read_table(source, columns=needed, optional=optional, **vars(options))
+            table = read_table(source, columns=needed, optional=optional, **asdict(options))
         labels = [name for name in (columns.label, *further.labels) if name]
         refuse_error_values(table, labels)
         self._table_notices = table.notices

@@ -1,8 +1,9 @@
 """Reading the run whose answers a `versus` scorer sets beside this one's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
@@ -13,8 +14,7 @@ from pytest_arena.store.pairing import has_same_inputs
 from pytest_arena.suites import Suite
 
 
-@dataclass(frozen=True)
-class OtherRun:
+class OtherRun(Struct, frozen=True):
     scorer: str
     path: Path
     #: For each sample, one for each repeat.

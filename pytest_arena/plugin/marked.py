@@ -4,13 +4,13 @@ import copy
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import wraps
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
+from msgspec import Struct
 
 from pytest_arena.core.errors import OutOfResources, RunStopped, Unavailable
 from pytest_arena.core.records import Answer, Json, Record, Sample, Score
@@ -31,8 +31,7 @@ if TYPE_CHECKING:
 FIXTURE = "_arena_question"
 
 
-@dataclass(slots=True)
-class Question:
+class Question(Struct):
     """One item of a marked test. Each of our fixtures gives the member that has its name."""
 
     job: Job

@@ -1,8 +1,9 @@
 """A report in a few lines, for the terminal and for summary.md."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from pytest_arena.analysis.notices import Notice, notices_of
 from pytest_arena.analysis.report import Board, Change, Report, Verdict
@@ -42,8 +43,7 @@ def notice_lines(notices: Iterable[Notice]) -> list[Line]:
     return [Line(topic, printable(text), tone) for topic, text, tone in notices]
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Struct, frozen=True):
     report: Report | Board
     #: The score and what qualifies it.
     findings: list[Line]

@@ -1,9 +1,10 @@
 """Taking the answers of a stored run into a new one, as --arena-answers does."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+
+from msgspec import Struct
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
@@ -23,8 +24,7 @@ from pytest_arena.store.run import Run
 _ASKED = {MAIN, *SURROUNDINGS}
 
 
-@dataclass(frozen=True)
-class StoredAnswers:
+class StoredAnswers(Struct, frozen=True):
     #: By role: who gave them and who graded them, and what the former depend on.
     roles: dict[str, Json]
     depends: Digests

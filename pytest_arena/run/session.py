@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pytest_arena.analysis.early_stop import early_stop_of
 from pytest_arena.core.errors import ArenaError
@@ -27,8 +29,7 @@ from pytest_arena.store.journal import JOURNAL, read_journal
 from pytest_arena.store.run import Items, Run
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(Struct, frozen=True):
     """How one run ended, or the entries of one suite."""
 
     folder: Path

@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from itertools import chain
+
+from msgspec import Struct, field
 
 from pytest_arena.core.records import Call, Record
 from pytest_arena.core.roles import title_of
@@ -29,8 +30,7 @@ _ONLY_FAILURES = (
 )
 
 
-@dataclass
-class _Spender:
+class _Spender(Struct):
     """One run's agent, judge or scorer."""
 
     dearest: float = 0.0
@@ -51,16 +51,14 @@ class _Spender:
         return max(self.failures * self.dearest - self.reported_by_failures, 0.0)
 
 
-@dataclass
-class _Trial:
+class _Trial(Struct):
     cost: float
     has_failure: bool = False
     is_over: bool = False
     is_typical: bool = False
 
 
-@dataclass
-class _Trials:
+class _Trials(Struct):
     """What one run's trials cost, which says how many may be under way at once."""
 
     dearest: float = 0.0

@@ -4,7 +4,8 @@ import math
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from pytest_arena.core.errors import RunStopped
 from pytest_arena.plan.plan import Plan
@@ -22,14 +23,12 @@ _OVERLOADED, _SHUT = 0.2, 0.6
 _REMEMBERED = 40
 
 
-@dataclass
-class Rate:
+class Rate(Struct):
     spacing: float
     next_start: float = 0.0
 
 
-@dataclass
-class Endpoint:
+class Endpoint(Struct):
     """How fast one server, or the user's own code, may be asked."""
 
     rate: Rate
@@ -38,13 +37,13 @@ class Endpoint:
     window: float = math.inf
     paused_until: float = 0.0
     #: Held by the request that is next, so that a change wakes one thread and not hundreds.
-    queue: threading.Lock = field(default_factory=threading.Lock, init=False)
+    queue: threading.Lock = field(default_factory=threading.Lock)
     #: One request beyond the window may start at that time, and the next so much later.
-    _next_probe: float = field(default=0.0, init=False)
-    _probe_gap: float = field(default=_SHORTEST_GAP, init=False)
+    _next_probe: float = 0.0
+    _probe_gap: float = _SHORTEST_GAP
     #: Of the latest requests, with the older ones counting less: how many, and how many got a 429.
-    _started: float = field(default=0.0, init=False)
-    _refused: float = field(default=0.0, init=False)
+    _started: float = 0.0
+    _refused: float = 0.0
 
     def opens_at(self) -> float:
         probe = self._next_probe if self.in_flight + 1 > self.window else 0.0

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from msgspec import Struct
+
 from pytest_arena.core.errors import ArenaError, JudgeError
 from pytest_arena.core.records import Answer, Sample, Score
 from pytest_arena.core.text import first_few, one_line
@@ -84,8 +86,7 @@ class Context:
         return items_in(self.sample.label)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Needs:
+class Needs(Struct, frozen=True, kw_only=True):
     """What a scorer, with its keys, asks of the table, the agent and the machine."""
 
     #: Every sample must have a label.

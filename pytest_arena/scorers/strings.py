@@ -4,8 +4,9 @@ import operator
 import re
 import string
 from collections import Counter
-from dataclasses import replace
 from typing import Annotated, Literal
+
+from msgspec.structs import replace
 
 from pytest_arena.core.errors import BadValue
 from pytest_arena.core.records import Json, Score

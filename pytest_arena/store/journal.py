@@ -250,7 +250,7 @@ class Journal:
             os.fsync(self._file.fileno())
 
     def add_draw(self, draw: Draw) -> None:
-        self._write({"event": "draw"} | asdict(draw))
+        self._write({"event": "draw"} | msgspec.structs.asdict(draw))
         self.run.draws.append(draw)
 
     def add_labels(self, labels: Labels) -> None:

@@ -1,13 +1,14 @@
 """A person's labels of a run's answers, as the journal keeps them."""
 
-from dataclasses import asdict, dataclass
 from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from pytest_arena.core.records import Json, Trial
 
 
-@dataclass(frozen=True)
-class Draw:
+class Draw(Struct, frozen=True):
     """The answers that `arena label` chose."""
 
     #: Each one's fingerprint, by its id in the sheet.
@@ -16,8 +17,7 @@ class Draw:
     among: int
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(Struct, frozen=True):
     """What `arena calibrate` read for one scorer."""
 
     scorer: str

@@ -4,9 +4,10 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextvars import copy_context
 from copy import copy
-from dataclasses import dataclass
 from functools import partial
 from typing import Self, TypeVar
+
+from msgspec import Struct
 
 from pytest_arena.core.errors import EndpointRefused, JudgeError, OutOfResources
 from pytest_arena.core.masking import mask
@@ -36,8 +37,7 @@ class _AwaitableScore(Score):
         return f"Score({self.value}, reason={self.reason!r})"
 
 
-@dataclass
-class TrialJudge:
+class TrialJudge(Struct):
     context: TrialContext
     answer: Answer
     #: That of the one judge, or of each member of a panel.

@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from pytest_arena.agents.llm.images import holds_image_data, image_urls
 from pytest_arena.agents.templates import fault_in, fill, suspects_in
@@ -21,8 +22,7 @@ from pytest_arena.scorers.scorer import Scorer, answer_form
 _MESSAGE_KEYS = ("content", "name", "tool_calls", "tool_call_id")
 
 
-@dataclass(frozen=True)
-class Prompts:
+class Prompts(Struct, frozen=True):
     settings: Settings
     #: Where the scorers decide, these say what form of answer to ask for.
     scorers: Sequence[Scorer] = ()

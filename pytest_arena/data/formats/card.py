@@ -1,8 +1,10 @@
 """What a dataset's card says of how its files are read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from typing import Any, TextIO
+
+from msgspec import Struct, field
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.text import one_line
@@ -28,8 +30,7 @@ _HARMLESS = {
 }
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(Struct, frozen=True):
     classes: Classes = field(default_factory=dict)
     #: Whether the card lists the features. A cell is then a class's name sooner than its number.
     names_first: bool = False

@@ -7,7 +7,6 @@ its CSV and JSON loaders change cells (`NA`, `007`, NUL).
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,6 +15,7 @@ import datasets
 from datasets.exceptions import DatasetGenerationError
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HFValidationError, RevisionNotFoundError
+from msgspec.structs import replace
 
 from pytest_arena.core.errors import ArenaError, with_causes
 from pytest_arena.core.files import display_path

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any, TextIO
+
+from msgspec.structs import replace
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.text import one_line

@@ -1,7 +1,8 @@
 """A dataset that the user's own function yields."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.data.formats.objects import read_object

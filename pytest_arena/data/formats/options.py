@@ -1,6 +1,6 @@
 """What a reader is asked for: which columns of which source, and with which settings."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from pytest_arena.core.errors import BadValue
 from pytest_arena.core.text import count, first_few
@@ -8,8 +8,7 @@ from pytest_arena.data.formats.headers import Cells, ExpectedColumns, folded
 from pytest_arena.data.formats.table import Table
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
+class ReadOptions(Struct, frozen=True, kw_only=True):
     split: str | None = None
     sheet: str | None = None
     encoding: str | None = None
@@ -53,8 +52,7 @@ class ReadOptions:
         ]
 
 
-@dataclass(frozen=True)
-class Request(ReadOptions):
+class Request(ReadOptions, frozen=True):
     #: What messages call the source.
     name: str
     wanted: ExpectedColumns

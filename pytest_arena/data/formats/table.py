@@ -1,7 +1,8 @@
 """What every reader returns, and the limits that all of them keep."""
 
-from dataclasses import dataclass, field
 from functools import lru_cache
+
+from msgspec import Struct, field
 
 from pytest_arena.core.errors import ArenaError
 
@@ -38,8 +39,7 @@ def typed_column(name: str) -> str:
     return f"{name} (typed)"
 
 
-@dataclass
-class Skipped:
+class Skipped(Struct):
     """Counts the text that a reader passes over. A small gzipped file can hold gigabytes of it."""
 
     #: What comes before a line's number in messages, such as `tickets.csv, line`.
@@ -56,12 +56,11 @@ class Skipped:
             raise over_limit(f"{self.unit} {number}", "characters in a table", MAX_TEXT)
 
 
-@dataclass
-class Table:
+class Table(Struct):
     """Rows of text. Every row has every column."""
 
     columns: list[str]
-    rows: list[dict[str, str]] = field(default_factory=list, repr=False)
+    rows: list[dict[str, str]] = field(default_factory=list)
     #: The source, as messages call it.
     name: str = ""
     #: Notices about how it was read, a sentence or two each.
@@ -69,9 +68,9 @@ class Table:
     #: For each column that was worked out, as by a JMESPath, the columns that it reads.
     derived: dict[str, set[str]] = field(default_factory=dict)
     #: Of a YAML file, if `typed` columns are wanted: the same table with its values typed.
-    typed: "Table | None" = field(default=None, repr=False)
-    _places: list[tuple[str, int]] = field(default_factory=list, repr=False)
-    _characters: int = field(default=0, repr=False)
+    typed: "Table | None" = None
+    _places: list[tuple[str, int]] = field(default_factory=list)
+    _characters: int = 0
 
     def place(self, index: int) -> str:
         """Where a row begins, such as `tickets.csv, line 12`."""
