@@ -1,8 +1,8 @@
 """What pytest loads. It adds options and fixtures; the rest loads when a suite turns up."""
 
 import sys
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,6 +45,14 @@ class _Hooks:
         """Called once for each suite and marked test, after its reports are written."""
 
 
+@contextmanager
+def _loading(config: pytest.Config) -> Iterator[None]:
+    """Modules, samples and items stay to the end, so the garbage collector is to pass them over."""
+    with fewer_collections():
+        yield
+        config.stash[options.TO_THE_END].enter_context(passing_over_what_exists())
+
+
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(_Hooks)
 
@@ -69,7 +77,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash[options.SEARCH_PATH] = list(sys.path)
     config.add_cleanup(config.stash.setdefault(options.TO_THE_END, ExitStack()).close)
     if config.getoption("arena_domain"):
-        from pytest_arena.plugin.collection import collection_of
+        with _loading(config):
+            from pytest_arena.plugin.collection import collection_of
 
         collection_of(config)  # which objects if the name matches nothing
 
@@ -89,7 +98,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "SuiteFile
     is_wanted = any(map(parent.session.isinitpath, (file_path, *file_path.parents)))
     if not (is_wanted or parent.config.getoption("arena_domain")):
         return None
-    with fewer_collections():
+    with _loading(parent.config):
         from pytest_arena.plugin.suite_file import collect_suite
 
     return collect_suite(file_path, parent)
@@ -131,12 +140,10 @@ def pytest_generate_cases(metafunc: pytest.Metafunc) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_finish(session: pytest.Session) -> Generator[None]:
     if collection := session.config.pluginmanager.get_plugin(options.COLLECTION):
-        with fewer_collections():
+        with _loading(session.config):
             from pytest_arena.plugin.startup import start
 
-        start(session, collection)
-        # Modules, samples and items stay, and pytest would look through them twice as it ends.
-        session.config.stash[options.TO_THE_END].enter_context(passing_over_what_exists())
+            start(session, collection)
     return (yield)
 
 

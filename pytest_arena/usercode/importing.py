@@ -187,9 +187,11 @@ def _forget_if_changed(spec: str) -> None:
     names = _module_names(spec, near)
     by_text = {str(file): file for file in files}
     for name, module in list(sys.modules.items()):
-        with suppress(AttributeError):  # with plain `getattr`, a lazy module would load itself
+        try:  # with plain `getattr`, a lazy module would load itself
             if file := by_text.get(str(object.__getattribute__(module, "__file__"))):
                 names[name] = file
+        except AttributeError:
+            continue
     is_stale = any(_loaded_sources.get(file, now) != now for file, now in files.items())
     if is_stale or any(_loaded_files.get(name, file) != file for name, file in names.items()):
         for name in names.keys() - {"__main__"}:
