@@ -3,10 +3,13 @@
 import copy
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import lru_cache, reduce
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Self
+
+import msgspec
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.frameworks import Spending, reader_of
@@ -210,7 +213,9 @@ class Answer:
             raise ArenaError(f"it reads the answer's {name}, which a baseline file does not keep")
 
     def to_json(self) -> Json:
-        fields = _changed(self, _BLANK_ANSWER)
+        return self._completed(_answer_to_json(self))
+
+    def _completed(self, fields: Json) -> Json:
         if self.text == self.output:
             fields.pop("text", None)
         if self.tool_calls:
@@ -288,7 +293,7 @@ class Call:
         return is_own and answer.output == text and is_plain
 
     def to_json(self) -> Json:
-        return _changed(self, _BLANK_CALL) | self.answer.to_json()
+        return self.answer._completed(_call_to_json(self))
 
     @classmethod
     def from_json(cls, fields: Json) -> Self:
@@ -335,7 +340,7 @@ class Score:
         return found
 
     def to_json(self) -> Json:
-        return _changed(self, _BLANK_SCORE)
+        return _score_to_json(self)
 
     @classmethod
     def from_json(cls, fields: Json) -> Self:
@@ -436,7 +441,7 @@ class Record:
 
     def to_json(self) -> Json:
         """Without its calls and scores, which are stored by themselves."""
-        return {"outcome": self.outcome, "score": self.score} | _changed(self, _BLANK_RECORD)
+        return _record_to_json(self)
 
     @classmethod
     def from_json(cls, fields: Json) -> Self:
@@ -499,19 +504,33 @@ def known_fields(cls: Any, fields: Json) -> Json:
     return known
 
 
-def _changed(value: object, blank: list[tuple[str, object]]) -> Json:
-    """The fields that differ from their defaults."""
-    fields = {name: found for name, default in blank if (found := getattr(value, name)) != default}
-    if "usage" in fields:
-        fields["usage"] = fields["usage"]._asdict()
-    return fields
+def _stored(blank: object, paths: Iterable[str]) -> Callable[[object], Json]:
+    """Makes what gives a value's fields as JSON, less those that it shares with a blank one."""
+    values_of = attrgetter(*(paths := list(paths)))
+    names = [path.rpartition(".")[2] for path in paths]
+    fields = [(name, Any, default) for name, default in zip(names, values_of(blank), strict=True)]
+    struct = msgspec.defstruct("Stored", fields, omit_defaults=True)
+
+    def to_json(value: object) -> Json:
+        found: Json = msgspec.to_builtins(struct(*values_of(value)), enc_hook=as_json)
+        if "usage" in found and (usage := found.pop("usage")) != NO_USAGE:
+            found["usage"] = dict(zip(Usage._fields, usage))  # noqa: B905 (which is slower)
+        return found
+
+    return to_json
 
 
-def _blank(value: Any, *without: str) -> list[tuple[str, object]]:
-    return [(name, getattr(value, name)) for name in value.__slots__ if name not in without]
+def _names(cls: Any, *without: str) -> list[str]:
+    return [name for name in cls.__slots__ if name not in without]
 
 
-_BLANK_ANSWER = _blank(Answer(), "_read", "spending")
-_BLANK_CALL = _blank(Call("", Answer()), "answer")
-_BLANK_SCORE = _blank(Score(-1))
-_BLANK_RECORD = _blank(Record(outcome="not_run"), "calls", "scores", "exempt_from")
+_OF_AN_ANSWER = _names(Answer, "tool_calls", "spending", "_read")
+_answer_to_json = _stored(Answer(), _OF_AN_ANSWER)
+_call_to_json = _stored(
+    Call("", Answer()), [*_names(Call, "answer"), *(f"answer.{name}" for name in _OF_AN_ANSWER)]
+)
+_score_to_json = _stored(Score(-1), _names(Score))
+_record_to_json = _stored(
+    Record(outcome="", score=-1),  # type: ignore[arg-type]
+    _names(Record, "calls", "scores", "exempt_from"),
+)

@@ -1,7 +1,5 @@
 """One trial's line to the dispatcher: its requests' turns, and what it has to journal."""
 
-from collections import deque
-
 from pytest_arena.core.records import Call, Usage
 from pytest_arena.plan.plan import Plan
 from pytest_arena.schedule.protocol import Job, ToDispatcher
@@ -38,7 +36,7 @@ class TrialLink:
         """With `waiting`, whoever ends the trial must pass on what is `unsent`."""
         self._dispatcher, self._job, self._is_capped = dispatcher, job, is_capped
         self._waiting = waiting
-        self._unsent: deque[Event] = deque()
+        self._unsent: list[Event] = []
         self.acquire, self.release = dispatcher.acquire, dispatcher.release
 
     def charge(self, charge: Charge) -> None:
@@ -59,7 +57,7 @@ class TrialLink:
         events = []
         try:
             while self._unsent:
-                events.append(self._unsent.popleft())
+                events.append(self._unsent.pop(0))
         except IndexError:  # another thread has taken the last
             pass
         return events

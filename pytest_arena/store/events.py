@@ -92,10 +92,10 @@ def encode(event: Event) -> tuple[str, Json]:
     match event:
         case Call():
             return "answer", event.to_json()
-        case Scored():
-            return "score", {"name": event.name} | event.score.to_json()
         case Record():
             return "record", event.to_json()
+        case Scored():
+            return "score", {"name": event.name} | event.score.to_json()
         case Play():
             return "play", event.to_json()
         case Noticed():

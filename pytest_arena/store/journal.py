@@ -288,10 +288,9 @@ class Journal:
         fields.pop("original", None)  # which holds a secret
         if not isinstance(event, Record):
             return {"event": name, "trial": trial, **fields}
-        fields = {"event": name, **fields, "prediction": event.prediction}
-        if event.prediction == _last_text(self.run, trial):
-            del fields["prediction"]
-        return fields
+        if (prediction := fields.pop("prediction", "")) != _last_text(self.run, trial):
+            fields["prediction"] = prediction
+        return {"event": name, **fields}
 
     def _write(self, *events: Json) -> None:
         line = b"\n".join([*map(_line, events), b""])
