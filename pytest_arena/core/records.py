@@ -417,6 +417,8 @@ class Record:
         return usage
 
     def unmasked(self) -> "Record":
+        if not (self.original or any(call.original for call in self.calls)):
+            return self
         calls = [call.unmasked() for call in self.calls]
         return replace(self, prediction=self.original or self.prediction, calls=calls, original="")
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Generator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -57,6 +57,7 @@ class ItemRunner:
         self._worker, self._staging = worker, staging
         self._shortcut = Shortcut(session.config)
         self._blame, self._tracebacks = Blame(), Tracebacks(session.config)
+        self._checking_result = lru_cache(maxsize=1)(checking_result)  # a test's items share it
         self._in_body: pytest.Item | None = None
         self._firsts: dict[str, pytest.Item] = {}
         if hasattr(session.config.option, "timeout_method"):  # pytest-timeout's
@@ -104,6 +105,8 @@ class ItemRunner:
             self._worker.close()
             raise
         self._worker.let_go()
+        if question := question_of(item):  # pytest keeps the item to the end
+            question.record = question.grader = None
         self._staging.leave(item, following := _following(item, nextitem))
         # Ordinary tests patch and capture at will, so nothing of ours is in force while they run.
         if following is None:
@@ -121,7 +124,7 @@ class ItemRunner:
             record, plan = self._staging.result(job), self._worker.runners[job.run].plan
             return shortcut.report(item, nextitem, record, plan.settings) or None
         if type(item) is pytest.Function and self._staging.fill_in(item, job):
-            item.obj = checking_result(item.obj)
+            item.obj = self._checking_result(item.obj)
             shortcut.call(item, nextitem)
             return True
         return None

@@ -80,7 +80,8 @@ class Question(Struct):
         __tracebackhide__ = True
         if self.play:
             self.answered()
-        assert self.grader is not None
+        if self.grader is None:
+            pytest.fail("judge() came after the test had ended, so it cannot count", pytrace=False)
         with self._unless_stopped():
             return self.grader(*args, **keywords)
 

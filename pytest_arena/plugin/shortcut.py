@@ -123,7 +123,8 @@ class Shortcut:
         if not report.passed or report.sections:  # JUnit takes the output from this report
             hooks.pytest_runtest_logreport(report=passed("teardown", report.sections))
         hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-        item.stash[caplog_records_key], item.funcargs = {}, {}
+        del item.stash[caplog_records_key]
+        item._request, item.funcargs = False, None  # type: ignore[assignment]
 
     @cached_property
     def _log_to_all_but_junit(self) -> Any:
