@@ -43,7 +43,9 @@ def price(settings: ModelSettings, url: str, tokens: Tokens) -> float | None:
         given, written = float(tokens.input_tokens), float(tokens.output_tokens)
         return (given * settings.input_price + written * settings.output_price) / 1e6
     model = settings.model or ""
-    cost = list_price(model, tokens, provider_api_url=url)
+    cost = tokens.stated_cost
+    if url.startswith("https:"):  # as all those in the table do, which is slow to load
+        cost = list_price(model, tokens, provider_api_url=url)
     if cost is None and settings.provider in _CLOUDS:
         cost = list_price(model, tokens, provider_id=_CLOUDS[settings.provider])
     return list_price(model, tokens) if cost is None and _CLOSED.match(model) else cost

@@ -10,7 +10,6 @@ from numbers import Number
 from typing import Any
 
 from genai_prices import extract_usage
-from pydantic.alias_generators import to_camel
 
 from pytest_arena.metering.prices import Tokens
 
@@ -181,6 +180,8 @@ def _plain(value: Any, depth: int = 3) -> Any:
 
 def _in_camel_case(value: Any) -> Any:
     """Google's SDK spells the keys of its JSON in Python's way, and its server does not."""
+    from pydantic.alias_generators import to_camel
+
     if isinstance(value, dict):
         return {to_camel(key): _in_camel_case(each) for key, each in value.items()}
     return list(map(_in_camel_case, value)) if isinstance(value, list) else value

@@ -1,9 +1,10 @@
 """Reaching a model's server or a web service: proxies, time limits, and what a failure means."""
 
 import re
+import ssl
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from ipaddress import ip_address, ip_network
 from typing import TypeVar
 from urllib.request import getproxies
@@ -74,11 +75,19 @@ def transports(
     raise ArenaError(f"{variable} holds {cause}. {fix}, or add {address.host} to NO_PROXY.")
 
 
+def certificates_for(url: str) -> Callable[[], ssl.SSLContext]:
+    """They are slow to load, and a plain address needs them only if it redirects."""
+    certificates = cache(httpx2.create_ssl_context)
+    if httpx2.URL(url).scheme == "https":
+        certificates()  # so that a fault in them is known before the first call
+    return certificates
+
+
 def one_use_transport(url: str) -> httpx2.BaseTransport:
     """One that keeps no connection."""
     if has_proxy(url):
         return transports(httpx2.HTTPTransport, url, keep_alive=False)()
-    return OneUseTransport(httpx2.create_ssl_context())
+    return OneUseTransport(certificates_for(url))
 
 
 def has_proxy(url: str) -> bool:

@@ -7,7 +7,7 @@ a run takes. Failures are raised as httpx2's, which still serves wherever there 
 import http.client
 import selectors
 import ssl
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
 from typing import NamedTuple
@@ -16,6 +16,7 @@ import httpx2
 
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _CHUNK_BYTES = 2**16
+_Certificates = Callable[[], ssl.SSLContext]
 
 
 class Request(NamedTuple):
@@ -37,7 +38,7 @@ class Response(NamedTuple):
 class Connection:
     """It is kept open, and serves one request at a time."""
 
-    def __init__(self, certificates: ssl.SSLContext) -> None:
+    def __init__(self, certificates: _Certificates) -> None:
         self._certificates = certificates
         self._kept: HTTPConnection | None = None
         self._origin: tuple[str, bytes] | None = None
@@ -68,7 +69,7 @@ class Connection:
 class OneUseTransport(httpx2.BaseTransport):
     """Gives each request a new connection, from which its response is streamed."""
 
-    def __init__(self, certificates: ssl.SSLContext) -> None:
+    def __init__(self, certificates: _Certificates) -> None:
         self._certificates = certificates
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -97,11 +98,11 @@ class _Body(httpx2.SyncByteStream):
         self._connection.close()
 
 
-def _connect(url: httpx2.URL, context: ssl.SSLContext, seconds: float | None) -> HTTPConnection:
+def _connect(url: httpx2.URL, certificates: _Certificates, seconds: float | None) -> HTTPConnection:
     host = url.raw_host.decode()
     try:
         connection = (
-            HTTPSConnection(host, url.port or 443, timeout=seconds, context=context)
+            HTTPSConnection(host, url.port or 443, timeout=seconds, context=certificates())
             if url.scheme == "https"
             else HTTPConnection(host, url.port or 80, timeout=seconds)
         )

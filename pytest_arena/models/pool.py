@@ -8,7 +8,7 @@ from functools import partial
 
 import httpx2
 
-from pytest_arena.models.connections import has_proxy, transports
+from pytest_arena.models.connections import certificates_for, has_proxy, transports
 from pytest_arena.models.direct import Connection, Request, Response
 
 #: How long an unused connection stays open.
@@ -45,7 +45,7 @@ class Pool:
         if has_proxy(url):
             self._make = partial(_ThroughProxy, transports(httpx2.HTTPTransport, url))
         else:
-            self._make = partial(Connection, httpx2.create_ssl_context())
+            self._make = partial(Connection, certificates_for(url))
         self._follows_redirects, self._lock = follows_redirects, threading.Lock()
         #: Those that are not lent, each with when it came back. The latest is last.
         self._idle: deque[tuple[Connection | _ThroughProxy, float]] = deque()

@@ -182,10 +182,13 @@ class Session:
             publish_index(self.top)
 
     def forget(self) -> None:
-        """Let go of the samples and the stored runs, once it has finished."""
+        """Let go of the samples and their results, once it has finished."""
         for run in self.dispatcher.runs.values():
             run.plan.samples.clear()
             run.journal.run = Run()
+        self.dispatcher.delivered.clear()
+        for worker in self._workers:
+            worker.results.clear()
 
 
 def _publish(run: OpenRun, reword: Callable[[str], str]) -> Ending:

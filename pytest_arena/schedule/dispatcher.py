@@ -103,7 +103,7 @@ class Dispatcher:
         #: The trials that are to run within their items, each with the worker that has the item.
         self._claims: dict[Job, WorkerState] = {}
         self._suspects: deque[Job] = deque()
-        self._delivered: dict[Job, Record] = {}
+        self.delivered: dict[Job, Record] = {}
         #: With -x, running ahead ends at the first failure that pytest is going to meet.
         self._failures_left = max_failures or float("inf")
         self._is_over = False
@@ -123,7 +123,7 @@ class Dispatcher:
     def join(self, worker: ToWorker) -> WorkerState:
         with self._lock:
             self._workers.append(state := WorkerState(worker))
-            for job, record in self._delivered.items():
+            for job, record in self.delivered.items():
                 worker.deliver(job, record)
             return state
 
@@ -135,7 +135,7 @@ class Dispatcher:
 
     def claim(self, state: WorkerState, job: Job, again: bool) -> None:
         with self._lock:
-            if again or job not in self._delivered:
+            if again or job not in self.delivered:
                 self._claims[job] = state
             self.request(job, again)
             self._dispatch()
@@ -143,10 +143,10 @@ class Dispatcher:
     def request(self, job: Job, again: bool) -> None:
         with self._lock:
             queue = self._queue_of(job)
-            if again and job in self._delivered:
-                self.progress.redo(self.runs[job.run].plan, self._delivered.pop(job))
+            if again and job in self.delivered:
+                self.progress.redo(self.runs[job.run].plan, self.delivered.pop(job))
                 queue[job] = None
-            elif not (job in self._delivered or job in queue or self._is_under_way(job)):
+            elif not (job in self.delivered or job in queue or self._is_under_way(job)):
                 self._admit(job)
             if job in queue and self.runs[job.run].stopped:
                 self._give_up(job)
@@ -159,7 +159,7 @@ class Dispatcher:
     def confirm(self, state: WorkerState, job: Job) -> None:
         with self._lock:
             refusal = self._budget.refusal if self.runs[job.run].is_unmetered else ""
-            record = Record(outcome="not_run", message=refusal) if refusal else self._delivered[job]
+            record = Record(outcome="not_run", message=refusal) if refusal else self.delivered[job]
             state.worker.deliver(job, record)
 
     def charge(self, job: Job, charge: Charge) -> None:
@@ -341,7 +341,7 @@ class Dispatcher:
         return True
 
     def _deliver(self, job: Job, record: Record) -> None:
-        self._delivered[job] = record
+        self.delivered[job] = record
         self._claims.pop(job, None)
         self.progress.add(plan := self.runs[job.run].plan, record)
         is_wrong = record.outcome in ("wrong", "invalid") and not plan.is_marked
@@ -498,7 +498,7 @@ class Dispatcher:
         if answers_in(stored, trial):
             return False
         others = [sibling for sibling in self._siblings[job] if sibling != job]
-        for record in filter(None, map(self._delivered.get, others)):
+        for record in filter(None, map(self.delivered.get, others)):
             if record.is_unanswered and trial not in stored.records:  # a rerun asks afresh
                 self._fail(job, record.message)
                 return True
