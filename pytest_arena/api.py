@@ -119,7 +119,7 @@ def evaluate(data: object = None, **settings: Any) -> Evaluation:
 
 def compare(old: str | os.PathLike[str], new: str | os.PathLike[str]) -> Json:
     """What `arena compare --json` prints. Each run is a folder, a report, or from `evaluate`."""
-    with _in_keywords():
+    with _in_keywords(), fewer_collections():
         if not all(isinstance(run, str | os.PathLike) for run in (old, new)):
             raise ArenaError("compare() takes two runs: folders, or what evaluate() returned.")
         before, after = open_for_figures([Path(old), Path(new)])

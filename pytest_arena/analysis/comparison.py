@@ -50,10 +50,10 @@ class Subject(NamedTuple):
 
 
 def as_baseline(
-    old: Run, further: Iterable[str] = (), *, with_errors: bool = False
+    old: Run, results: list[Record], further: Iterable[str] = (), *, with_errors: bool = False
 ) -> BaselineScores:
     """Each sample's score, and its values of the run's metrics and of any `further` ones."""
-    records = [*old.results(), *old.advised_on()]
+    records = [*results, *old.advised_on()]
     values = {
         name: sample_values(name, records, with_errors=with_errors)
         for name in (SCORE, *metrics_of(old.header, records), *further)
@@ -103,7 +103,8 @@ def compare_runs(old: Run, new: Run, names: str) -> Change:
     )
     sides = {"old": old, "new": new}
     results = {side: run.results() for side, run in sides.items()}
-    baseline, records = as_baseline(old, with_errors=True), [*results["new"], *new.advised_on()]
+    baseline = as_baseline(old, results["old"], with_errors=True)
+    records = [*results["new"], *new.advised_on()]
     baseline.other_surroundings = changed_surroundings(old.header, new.header)
     comparison = Comparison(baseline, header, samples, records, clusters, with_errors=True)
     found: Json = dict(comparison.change())
@@ -122,7 +123,7 @@ def compare_runs(old: Run, new: Run, names: str) -> Change:
     if new.header.imported:
         change["other_inputs"] = left_out
     change["stopped_early"] = ended_by_its_data(old) or ended_by_its_data(new)
-    change["unfinished"] = [side for side, run in sides.items() if not run.is_finished]
+    change["unfinished"] = [side for side, run in sides.items() if not run.has_all(results[side])]
     return change
 
 

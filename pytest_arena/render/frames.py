@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from pytest_arena.analysis.metrics import measure_metrics, measure_slices, score_cells
+from pytest_arena.core.garbage import fewer_collections
 from pytest_arena.core.records import Record, Trial
 from pytest_arena.core.roles import WORLD
 from pytest_arena.store.opening import open_entries
@@ -26,7 +27,8 @@ def load_run(path: str | os.PathLike[str]) -> pd.DataFrame:
     Each scorer has a column of values and one of reasons. `attrs` has `metrics` and `slices`.
     Of a run with `agents` or `matrix`, the column `entry` says whose answer it is.
     """
-    entries = open_entries([Path(path)])
+    with fewer_collections():
+        entries = open_entries([Path(path)])
     runs = {place.name: run for place, run in entries}
     for notice in (notice for run in runs.values() for notice in run.passed_over):
         warnings.warn(notice, stacklevel=2)

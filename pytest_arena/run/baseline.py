@@ -77,7 +77,7 @@ class Baseline:
         """What a run's header keeps of it, so that reports need nothing but the journal."""
         run, gates = rescored or self._run, self._plan.suite.gates
         known = [metric for metric in EXPENSES if metric not in self._run.header.unrecorded]
-        kept = as_baseline(run, [gate.metric for gate in gates if gate.metric in known])
+        kept = as_baseline(run, run.results(), [g.metric for g in gates if g.metric in known])
         kept.path, kept.sha256, kept.trials = display_path(self.path), self._sha256, old_trials(run)
         kept.other_surroundings = self._rescoring.other_surroundings
         if rescored:

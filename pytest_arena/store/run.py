@@ -1,6 +1,6 @@
 """A run in memory: all that its journal says."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sized
 from dataclasses import dataclass, field, replace
 from itertools import product
 from operator import attrgetter
@@ -259,7 +259,11 @@ class Run:
 
     @property
     def is_finished(self) -> bool:
-        return self.header.complete and all(map(self.result, self._counted()))
+        return self.has_all(self.results())
+
+    def has_all(self, results: Sized) -> bool:
+        """Whether these, its results, are all that it was to have."""
+        return self.header.complete and len(results) == len(self._counted())
 
     @property
     def has_answers(self) -> bool:

@@ -48,7 +48,7 @@ def write_comparison_page(
     for name, each in ((old_name, old), (new_name, new)):
         if not each.has_answers:
             report.cautions.append(f"{name} is a report alone, which holds no answers")
-    baseline = as_baseline(old, with_errors=True)
+    baseline = as_baseline(old, old.results(), with_errors=True)
     header.baseline = baseline.replace(path=old_name, trials=old_trials(old))
     summary = build_summary(report, records, (), interval=True)
     write_run_page(path, Published(run, report, summary), Look(), links)
