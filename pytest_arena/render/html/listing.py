@@ -7,7 +7,6 @@ from itertools import chain, zip_longest
 
 from pytest_arena.analysis.report import Report
 from pytest_arena.analysis.stability import inconsistent_ids
-from pytest_arena.core.files import json_bytes
 from pytest_arena.core.records import Record, Sample, Trial
 from pytest_arena.render.html import parts
 from pytest_arena.render.html.breakdown import Breakdown
@@ -81,24 +80,23 @@ class Listing:
             self._breakdown.tags_of(sample, record),
         ]
 
-    def _detail_parts(self, order: list[int]) -> Iterator[list[bytes]]:
+    def _detail_parts(self, order: list[int]) -> Iterator[parts.Part]:
         """Within a part, a sample's first trial has its columns, and the others say which it is."""
-        items: list[bytes] = []
-        size, first = 0, dict[str, int]()
+        part, first = parts.Part(), dict[str, int]()
         for position in order:
             trial, record = self._trials[position], self._records[position]
             sample = self._samples[trial.sample_id]
             detail = self._details.of(sample, trial, record)
-            if (index := first.setdefault(sample.id, len(items))) == len(items):
+            if (index := first.setdefault(sample.id, part.size)) == part.size:
                 detail["columns"] = self._details.columns_of(sample, record)
             else:
                 detail["columns"] = index
-            items.append(item := json_bytes(detail))
-            if (size := size + len(item)) >= parts.PART_SIZE:
-                yield items
-                items, size, first = [], 0, {}
-        if items:
-            yield items
+            part.add(detail)
+            if part.is_full:
+                yield part
+                part, first = parts.Part(), {}
+        if part.size:
+            yield part
 
 
 def _objection(record: Record) -> str:

@@ -17,15 +17,31 @@ ROOM_FOR_ROWS, ROOM = 2_500_000, 5_000_000
 _OUR_FILE = re.compile(r"[a-z]+-\d+-[0-9a-f]{8}\.js")
 
 
-def in_parts(values: Iterable[object]) -> Iterator[list[bytes]]:
-    items, size = [], 0
+class Part:
+    """Items of a JSON list, in one buffer. Joined at the end, they would take thrice the memory."""
+
+    def __init__(self) -> None:
+        self.content, self.size = bytearray(), 0
+
+    def add(self, value: object) -> None:
+        self.content += b"," if self.size else b"["
+        self.content += json_bytes(value)
+        self.size += 1
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.content) >= PART_SIZE
+
+
+def in_parts(values: Iterable[object]) -> Iterator[Part]:
+    part = Part()
     for value in values:
-        items.append(item := json_bytes(value))
-        if (size := size + len(item)) >= PART_SIZE:
-            yield items
-            items, size = [], 0
-    if items:
-        yield items
+        part.add(value)
+        if part.is_full:
+            yield part
+            part = Part()
+    if part.size:
+        yield part
 
 
 class Parts:
@@ -37,7 +53,7 @@ class Parts:
         self._size = 0
         self._files: set[str] = set()
 
-    def write(self, rows: Iterable[list[bytes]], details: Iterable[list[bytes]]) -> dict[str, str]:
+    def write(self, rows: Iterable[Part], details: Iterable[Part]) -> dict[str, str]:
         """Returns the blocks for the page. The nth detail is the nth row's."""
         places = self._add("rows", rows, ROOM_FOR_ROWS)
         index = {
@@ -56,29 +72,32 @@ class Parts:
         with suppress(OSError):  # it is not empty, or not there
             self._folder.rmdir()
 
-    def _add(self, kind: str, parts: Iterable[list[bytes]], room: int) -> list[Json]:
+    def _add(self, kind: str, parts: Iterable[Part], room: int) -> list[Json]:
         """Says where each part is. The page takes them until all its parts fill `room` bytes."""
         places, start = [], 0
-        for number, items in enumerate(parts):
-            name, content = f"{kind}-{number}", b"[%b]" % b",".join(items)
-            place: Json = {"start": start, "size": len(items)}
+        for number, part in enumerate(parts):
+            name, content = f"{kind}-{number}", part.content
+            content += b"]"
+            place: Json = {"start": start, "size": part.size}
             if self._size + len(content) <= room:
                 self._size += len(content)
                 self._blocks[name] = content.replace(b"<", rb"\u003c").decode()
                 places.append(place | {"block": name})
             else:
                 places.append(place | {"file": self._to_file(name, content)})
-            start += len(items)
+            start += part.size
+            content.clear()
         return places
 
-    def _to_file(self, name: str, content: bytes) -> str:
+    def _to_file(self, name: str, content: bytearray) -> str:
         """As a script, which is all that a page may read from the disk.
 
         The checksum in its name keeps a page from ever taking another page's file for its own.
         """
         name = f"{name}-{zlib.crc32(content):08x}.js"
-        inert = content.replace(b"`", rb"\u0060").replace(b"$", rb"\u0024")
+        for special in filter(content.__contains__, b"`$"):
+            content = content.replace(b"%c" % special, rb"\u%04x" % special)
         with replacing(self._folder / name) as file:
-            file.buffer.writelines((b"document.currentScript.json = String.raw`", inert, b"`;\n"))
+            file.buffer.writelines((b"document.currentScript.json = String.raw`", content, b"`;\n"))
         self._files.add(name)
         return name
