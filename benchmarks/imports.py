@@ -130,6 +130,7 @@ if __name__ == "__main__":
     makers |= {"promptfoo.json": promptfoo, "lm_eval.jsonl": lm_eval, "harbor": harbor}
     headings = ("parsing", "floor", "reading", "journal", "reports", "import", "target")
     print(f"{'':15}", *(f"{heading:>8}" for heading in headings))
+    is_missed = False
     for name, make in makers.items():
         with tempfile.TemporaryDirectory() as folder, fewer_collections():
             make(path := Path(folder, name), size)
@@ -138,3 +139,5 @@ if __name__ == "__main__":
         totals = (reading + sum(writing), 2 * parsing + sum(writing))
         figures = (parsing, floor, reading, *writing, *totals)
         print(f"{name:15}", *(f"{figure:8.2f}" for figure in figures))
+        is_missed |= totals[0] > totals[1]
+    raise SystemExit(is_missed)

@@ -1,7 +1,7 @@
 """What a marked test costs beside its suite: `python -m benchmarks.marked [SAMPLES] [ROUNDS]`.
 
 A third of the answers are wrong, and each figure is of whole processes, with every report written.
-The floor is a parametrized test of the same assertion, without this plugin, that writes no report
+The floor is a parametrized test of the same assertion, without this plugin, that writes only JUnit
 and no traceback. It exits 1 if the marked test takes over two and a half times its suite, or if
 ten times the samples take over twelve times as long.
 """
@@ -14,6 +14,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+from benchmarks.processes import PLAIN_PYTEST
 
 TARGET, LINEAR = 2.5, 12
 FILES = {
@@ -44,8 +46,8 @@ def test_it(n, label):
     assert agent({"n": n}) == label
 """,
 }
-PYTEST = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "xdist.plugin"]
-OURS = ["-p", "pytest_arena.plugin"]
+PYTEST = [*PLAIN_PYTEST, "-q", "--junitxml=junit.xml"]
+OURS = ["-p", "arena"]
 WORK = {
     "suite": [*OURS, "quiz.arena.yaml"],
     "marked": [*OURS, "test_marked.py"],

@@ -17,6 +17,11 @@ REQUIREMENTS = {
     "pydantic-evals": ["pydantic-evals", "pydantic-ai-slim[openai]"],
     "inspect-ai": ["inspect-ai", "openai"],
 }
+#: pytest with the plugins of a plain install, whatever else this environment has.
+PLAIN_PYTEST = [
+    *(sys.executable, "-m", "pytest", "--disable-plugin-autoload"),
+    *("-p", "anyio", "-p", "xdist", "-p", "huggingface_hub"),
+]
 
 
 class Timing(NamedTuple):

@@ -15,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.processes import PLAIN_PYTEST
 from pytest_arena.sandbox import bubblewrap
 from pytest_arena.sandbox.programs import python_folders
 from pytest_arena.sandbox.view import View
@@ -105,7 +106,7 @@ def ratio(case, rounds):
         write(folder / "it.arena.yaml", json.dumps({"dataset": "rows.jsonl"} | suite))
         write(folder / "bare.json", json.dumps([*bare, bare_sandbox()]))
         write(folder / "bare.py", BARE)
-        ours = [sys.executable, "-m", "pytest", "it.arena.yaml", "--junitxml=junit.xml"]
+        ours = [*PLAIN_PYTEST, "-p", "arena", "it.arena.yaml", "--junitxml=junit.xml"]
         pairs = [
             (*timed(ours, folder), *timed([sys.executable, "bare.py"], folder))
             for _ in range(rounds)

@@ -67,7 +67,7 @@ TOOLS = {
     ),
 }
 #: These start from a finished run.
-READERS = ("arena, resumed", "arena compare")
+READERS = ("arena, resumed", "arena compare", "bare items")
 #: promptfoo is to talk to nobody but the mock.
 QUIET = {
     f"PROMPTFOO_DISABLE_{name}": "1"
@@ -97,7 +97,7 @@ WORK = {
         12, [EXAMPLE, EMPTY, "pytest alone, no test", ORDINARY, "arena's environment, that test"]
     ),
     "1k": Work(1_000, ["arena", "parametrize", "pydantic-evals", "inspect-ai"]),
-    "10k": Work(10_000, [*LARGE, "arena, all of pytest's phases", *READERS, "bare items"]),
+    "10k": Work(10_000, [*LARGE, "arena, all of pytest's phases", *READERS]),
     "10k-prose": Work(10_000, LARGE, is_prose=True),
     "100k-short": Work(100_000, [EVALUATE, "arena"], characters=60),
     "1m-short": Work(1_000_000, [EVALUATE], characters=60),
@@ -119,6 +119,8 @@ RATIOS = [
     ("judged", "arena, judged", "bare threads, judged", 1.5),
     *(("judged", "arena, judged", peer, 1 / 3) for peer in JUDGED[2:]),
 ]
+#: The program that does only the work which is required of a tool.
+FLOORS = {EVALUATE: "bare files", "arena, resumed": "bare items", "arena, judged": JUDGED[1]}
 OVER_THE_IDEAL = {"arena": 1.1, "arena, async agent": 1.1, "arena -n 2": 1.3}
 MEGABYTES = {
     ("10k", "arena"): 250,
@@ -191,19 +193,23 @@ class Bench:
 
 
 def targets(seconds, megabytes):
-    """Each target as its description, the figure and the most that it may be."""
+    """Each target as its description, the figure, the most that it may be, and any floor."""
     for work, ours, other, limit in RATIOS:
         if (work, ours) in seconds and (work, other) in seconds:
-            yield f"{work}: {ours} over {other}", seconds[work, ours] / seconds[work, other], limit
+            figure, floor = (
+                seconds.get((work, tool), 0) / seconds[work, other]
+                for tool in (ours, FLOORS.get(ours))
+            )
+            yield f"{work}: {ours} over {other}", figure, limit, floor
     sizes = [seconds.get((work, EVALUATE)) for work in ("1m-short", "100k-short")]
     if all(sizes):
-        yield "1m-short over 100k-short", sizes[0] / sizes[1], 12
+        yield "1m-short over 100k-short", sizes[0] / sizes[1], 12, 0
     for tool, limit in OVER_THE_IDEAL.items():
         if ("slow", tool) in seconds:
-            yield f"slow: {tool} over the ideal 10 s", seconds["slow", tool] / 10, limit
+            yield f"slow: {tool} over the ideal 10 s", seconds["slow", tool] / 10, limit, 0
     for key, limit in MEGABYTES.items():
         if key in megabytes:
-            yield f"{': '.join(key)}, in MB", megabytes[key], limit
+            yield f"{': '.join(key)}, in MB", megabytes[key], limit, 0
 
 
 def main():
@@ -238,12 +244,12 @@ def main():
                 figures = f"{seconds[name, tool]:.2f} | {min(times):.2f} to {max(times):.2f}"
                 print(f"| {name} | {tool} | {figures} | {megabytes[name, tool]:.0f} |", flush=True)
 
-    print("\n| Target | Measured | At most | |\n|---|---:|---:|---|")
+    print("\n| Target | Measured | At most | Floor | |\n|---|---:|---:|---:|---|")
     found = list(targets(seconds, megabytes))
-    for about, figure, limit in found:
-        verdict = "met" if figure <= limit else "MISSED"
-        print(f"| {about} | {figure:.3g} | {limit:.3g} | {verdict} |")
-    sys.exit(any(figure > limit for _, figure, limit in found))
+    for about, figure, limit, floor in found:
+        verdict, least = "met" if figure <= limit else "MISSED", f"{floor:.3g}" if floor else ""
+        print(f"| {about} | {figure:.3g} | {limit:.3g} | {least} | {verdict} |")
+    sys.exit(any(figure > limit for _, figure, limit, _ in found))
 
 
 if __name__ == "__main__":

@@ -1,20 +1,30 @@
-"""The floor of a resume: a pytest plugin that makes an item of each row, and reports it at once."""
+"""The floor of a resume: a pytest plugin that reports each stored result at once, as an item.
+
+It takes the table's digest, and checks nothing else. It writes no report but pytest's JUnit XML.
+"""
+
+import hashlib
+from pathlib import Path
 
 import pytest
-from picker import questions
+from msgspec.json import decode
 
 
-class Row(pytest.Item):
+class Result(pytest.Item):
     def runtest(self):
         raise NotImplementedError
 
 
 class Table(pytest.File):
     def collect(self):
-        for key, _, label in questions():
-            item = Row.from_parent(self, name=key)
-            item.outcome = "passed" if label == "model_a" else "skipped"
-            yield item
+        with self.path.open("rb") as table:
+            hashlib.file_digest(table, "sha256")
+        with Path("outputs/run/journal.jsonl").open("rb", buffering=2**18) as journal:
+            for event in map(decode, journal):
+                if event["event"] == "record":
+                    item = Result.from_parent(self, name=event["sample_id"])
+                    item.outcome = "passed" if event["outcome"] == "passed" else "skipped"
+                    yield item
 
 
 def pytest_collect_file(file_path, parent):
