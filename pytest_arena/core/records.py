@@ -506,9 +506,9 @@ def known_fields(cls: Any, fields: Json) -> Json:
     return known
 
 
-def _stored(blank: object, paths: Iterable[str]) -> Callable[[object], Json]:
-    """Makes what gives a value's fields as JSON, less those that it shares with a blank one."""
-    values_of = attrgetter(*(paths := list(paths)))
+def _serialiser(blank: object, paths: Sequence[str]) -> Callable[[object], Json]:
+    """Its function gives a value's attributes as JSON, less those that are as in a blank one."""
+    values_of = attrgetter(*paths)
     names = [path.rpartition(".")[2] for path in paths]
     fields = [(name, Any, default) for name, default in zip(names, values_of(blank), strict=True)]
     struct = msgspec.defstruct("Stored", fields, omit_defaults=True)
@@ -527,12 +527,12 @@ def _names(cls: Any, *without: str) -> list[str]:
 
 
 _OF_AN_ANSWER = _names(Answer, "tool_calls", "spending", "_read")
-_answer_to_json = _stored(Answer(), _OF_AN_ANSWER)
-_call_to_json = _stored(
+_answer_to_json = _serialiser(Answer(), _OF_AN_ANSWER)
+_call_to_json = _serialiser(
     Call("", Answer()), [*_names(Call, "answer"), *(f"answer.{name}" for name in _OF_AN_ANSWER)]
 )
-_score_to_json = _stored(Score(-1), _names(Score))
-_record_to_json = _stored(
+_score_to_json = _serialiser(Score(-1), _names(Score))
+_record_to_json = _serialiser(
     Record(outcome="", score=-1),  # type: ignore[arg-type]
     _names(Record, "calls", "scores", "exempt_from"),
 )

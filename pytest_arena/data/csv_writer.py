@@ -42,11 +42,8 @@ def write_csv(
 def _field(cell: str) -> bytes:
     if not cell[:1].isalnum():
         cell = neutralise(cell)
-    return (
-        _quoted(cell)
-        if "," in cell or '"' in cell or "\n" in cell or "\r" in cell
-        else _plain(cell)
-    )
+    needs_quotes = "," in cell or '"' in cell or "\n" in cell or "\r" in cell
+    return _quoted(cell) if needs_quotes else _plain(cell)
 
 
 def _plain(cell: str) -> bytes:
