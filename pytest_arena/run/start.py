@@ -86,7 +86,7 @@ class Start:
     def checked(self) -> Iterator[Journal]:
         """The journal, locked, if it may be continued. It is closed again if anything fails."""
         try:
-            journal = Journal(self._folder)
+            journal = Journal(self._folder, self._plan.samples)
             try:
                 self._check(journal.run)
                 yield journal
@@ -224,6 +224,6 @@ class Start:
             if key in needed:
                 known = run.samples.get(key)
                 if known and run.positions[key] == position and known == replace(sample, inputs={}):
-                    run.samples[key] = sample  # rather than a second copy of its text
+                    run.samples[key] = sample  # which has its inputs too
                 else:
                     yield sample, position, self._plan.fingerprints[key]

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import islice, starmap
@@ -35,10 +35,11 @@ _SAMPLES_A_WRITE = 32
 _LONG_INPUT = 200  # characters
 
 
-def read_journal(path: Path, *, long_inputs: bool = True) -> Run:
+def read_journal(path: Path, table: Mapping[str, Sample] = {}, *, long_inputs: bool = True) -> Run:
     """Keys and events that a later release may add are ignored. Damage is never passed over.
 
-    Without its `long_inputs`, a run takes a fraction of the memory, and less time to read.
+    Text takes most of a run's memory. So a row that `table` has too is shared with it, and
+    `long_inputs` can be left out.
     """
     run, version = Run(), FORMAT_VERSION
     with path.open("rb", buffering=2**18) as file:
@@ -46,8 +47,8 @@ def read_journal(path: Path, *, long_inputs: bool = True) -> Run:
             try:
                 if not line.isspace():
                     fields = _parsed(line)
-                    if not long_inputs and "row" in fields:
-                        _blank_long_inputs(fields["row"], run)
+                    if "row" in fields:
+                        fields["row"] = _kept_row(fields, run, table, long_inputs)
                     if fields["event"] == "start":
                         version = fields["format_version"]
                         run.start(_header_in(fields, path), fields.get("rescore"))
@@ -106,11 +107,15 @@ def _parsed(line: bytes) -> Any:
         return json.loads(line)
 
 
-def _blank_long_inputs(row: Json, run: Run) -> None:
-    for column in run.header.input_columns:
+def _kept_row(sample: Json, run: Run, table: Mapping[str, Sample], long_inputs: bool) -> object:
+    row, known = sample["row"], table.get(sample.get("id", ""))
+    if known and list(known.row.items()) == list(row.items()):
+        return known.row
+    for column in () if long_inputs else run.header.input_columns:
         if isinstance(cell := row.get(column), str) and len(cell) > _LONG_INPUT:
             row[column] = ""
             run.blanked.add(column)
+    return row
 
 
 def _is_cut_short(line: bytes) -> bool:
@@ -174,7 +179,7 @@ def _last_text(run: Run, trial: Trial) -> str:
 class Journal:
     """The one writer of a run folder. Each method writes its event, then applies it to `run`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, table: Mapping[str, Sample] = {}) -> None:
         import filelock
 
         self.path = folder / JOURNAL
@@ -189,7 +194,7 @@ class Journal:
                 "Let it end, or use another --run_id."
             ) from None
         try:
-            self.run = read_journal(self.path) if self.path.exists() else Run()
+            self.run = read_journal(self.path, table) if self.path.exists() else Run()
             self._file = self.path.open("ab", buffering=0)
         except BaseException:
             self._lock.release()

@@ -1,8 +1,9 @@
 """Opening a stored run: by its journal, its predictions or its report, or another tool's."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pytest_arena.core.errors import ArenaError, BadValue
@@ -70,7 +71,8 @@ def open_run(
         from pytest_arena.store.baselines.reading import read_baseline
 
         return read_baseline(path, names, table)
-    runs = _imported(path) or {"": _stored(path, domain, names, long_inputs)}
+    read = partial(read_journal, table=table, long_inputs=long_inputs)
+    runs = _imported(path) or {"": _stored(path, domain, names, read)}
     run = next(iter(runs.values()))
     if domain is not None and run.header.imported:
         raise ArenaError(
@@ -106,7 +108,9 @@ def _imported(path: Path) -> dict[str, Run]:
     return {name: each.run() for name, each in read_imports(path).items()}
 
 
-def _stored(path: Path, domain: Domain | None, names: Sequence[str], long_inputs: bool) -> Run:
+def _stored(
+    path: Path, domain: Domain | None, names: Sequence[str], read: Callable[[Path], Run]
+) -> Run:
     if not path.exists():
         raise ArenaError(
             f"There is no run at {display_path(path)}. Name a run folder or its {REPORT}."
@@ -115,8 +119,7 @@ def _stored(path: Path, domain: Domain | None, names: Sequence[str], long_inputs
     if path != folder and path.name not in (REPORT, JOURNAL, PREDICTIONS):
         return _from_report(path)
     folder = find_run(folder, names)
-    journal = folder / JOURNAL
-    if journal.exists() and (run := read_journal(journal, long_inputs=long_inputs)).has_answers:
+    if (folder / JOURNAL).exists() and (run := read(folder / JOURNAL)).has_answers:
         return run
     if (folder / PREDICTIONS).exists():
         if domain is not None:

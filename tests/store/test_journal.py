@@ -117,3 +117,13 @@ def test_a_later_format_is_refused(tmp_path):
     (tmp_path / JOURNAL).write_text('{"event":"start","format_version":99,"header":{}}\n')
     with pytest.raises(ArenaError, match="format 99, from a later pytest-arena"):
         read_journal(tmp_path / JOURNAL)
+
+
+def test_a_row_is_shared_with_the_table_only_if_it_is_the_same(tmp_path):
+    with closing(Journal(tmp_path)) as journal:
+        for position, key in enumerate("abc"):
+            journal.add_sample(Sample(id=key, row={"x": "1", "y": "2"}), position, "")
+    rows = {"a": {"x": "1", "y": "2"}, "b": {"x": "1", "y": "3"}, "c": {"y": "2", "x": "1"}}
+    run = read_journal(tmp_path / JOURNAL, {k: Sample(id=k, row=row) for k, row in rows.items()})
+    assert [key for key in rows if run.samples[key].row is rows[key]] == ["a"]
+    assert all(list(s.row.items()) == [("x", "1"), ("y", "2")] for s in run.samples.values())
