@@ -126,6 +126,7 @@ class ItemRunner:
         if type(item) is pytest.Function and self._staging.fill_in(item, job):
             item.obj = self._checking_result(item.obj)
             shortcut.call(item, nextitem)
+            del item.stash[RECORD]  # no plugin is there to run it again
             return True
         return None
 
