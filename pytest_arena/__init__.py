@@ -3,8 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from pytest_arena.core.garbage import fewer_collections
-
 if TYPE_CHECKING:
     from pytest_arena.api import Evaluation, compare, evaluate
     from pytest_arena.core.errors import ArenaError, Unavailable
@@ -71,6 +69,5 @@ __all__ = [
 def __getattr__(name: str) -> object:
     for home, names in _HOMES.items():
         if name in names:
-            with fewer_collections():
-                return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -269,7 +269,7 @@ class Call:
     @property
     def is_of_play(self) -> bool:
         """Whether it was made while the trial was played, and not while it was scored."""
-        return self.role == MAIN or not is_judge(self.role)
+        return not is_judge(self.role)
 
     @property
     def is_of_answer(self) -> bool:

@@ -12,7 +12,7 @@ from pytest_arena.data.formats.cells import list_in
 Message = dict[str, str]
 
 #: A list that is empty or starts with an object. Other cells are not worth parsing.
-LIST_START = re.compile(r"\s*+(?:(?:np\.|numpy\.)?array\()?[\[(]\s*+[{\]]")
+_LIST_START = re.compile(r"\s*+(?:(?:np\.|numpy\.)?array\()?[\[(]\s*+[{\]]")
 
 
 def parse_messages(text: str) -> list[Message]:
@@ -67,11 +67,11 @@ def render_input(value: object) -> str:
 
 
 def may_be_messages(text: str) -> bool:
-    return bool(LIST_START.match(text)) and "role" in text
+    return bool(_LIST_START.match(text)) and "role" in text
 
 
 def _list_of_objects(text: str) -> list[Any] | None:
-    return list_in(text) if LIST_START.match(text) else None
+    return list_in(text) if _LIST_START.match(text) else None
 
 
 def _as_messages(value: object) -> list[Message] | None:

@@ -41,7 +41,9 @@ ReadFault = Callable[[BaseException], Fault]
 class Meter:
     """Holds one call's requests to the limits and the timeout, and adds up what they spend."""
 
-    def __init__(self, context: TrialContext, role: str, endpoint: str, erred_before: bool) -> None:
+    def __init__(
+        self, context: TrialContext, role: str, endpoint: str, *, erred_before: bool
+    ) -> None:
         self.context, self._role, self._endpoint = context, role, endpoint
         #: This call ended in an error before the run was resumed.
         self.erred_before = erred_before

@@ -44,7 +44,7 @@ def price(settings: ModelSettings, url: str, tokens: Tokens) -> float | None:
         return (given * settings.input_price + written * settings.output_price) / 1e6
     model = settings.model or ""
     cost = tokens.stated_cost
-    if url.startswith("https:"):  # as all those in the table do, which is slow to load
+    if url.startswith("https:"):  # the table lists hosted services, and is slow to load
         cost = list_price(model, tokens, provider_api_url=url)
     if cost is None and settings.provider in _CLOUDS:
         cost = list_price(model, tokens, provider_id=_CLOUDS[settings.provider])

@@ -22,7 +22,7 @@ from pytest_arena.store.events import Depends
 from pytest_arena.store.identity import CODE
 from pytest_arena.usercode.definitions import Definition
 from pytest_arena.usercode.importing import files_of
-from pytest_arena.usercode.reading import Opened, is_env_file, on_import, variables_in, watch_files
+from pytest_arena.usercode.reading import Opened, is_env_file, on_import, variables_in
 from pytest_arena.usercode.sources import (
     Inline,
     code_digest,
@@ -141,7 +141,6 @@ class FileWatch:
     """Turns what one process's trials open into events for the journal."""
 
     def __init__(self, dependencies: Dependencies) -> None:
-        watch_files()
         self.opened = Opened()
         self._dependencies, self._lock = dependencies, threading.Lock()
         self._told: dict[tuple[str, Path], bool] = {}
@@ -149,10 +148,10 @@ class FileWatch:
         self._roots = (dependencies.places.home, Path.cwd())
 
     def news(self) -> list[Depends]:
-        size = len(self.opened.read) + len(self.opened.written) + len(on_import.read)
-        if size == self._looked_at:
-            return []
         with self._lock:
+            size = len(self.opened.read) + len(self.opened.written) + len(on_import.read)
+            if size == self._looked_at:
+                return []
             self._looked_at, found = size, defaultdict[str, Json](dict)
             for owner, path in [*self.opened.read, *self._read_on_import()]:
                 is_written = path in self.opened.written or path in on_import.written

@@ -6,7 +6,7 @@ ahead of their items under any xdist scheduler, and each is made once.
 """
 
 import threading
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -59,10 +59,8 @@ class OpenRun:
     is_refused: bool = False
     #: Its code spends without waiting for a turn, so only stopping the run can stop that.
     is_unmetered: bool = False
-    #: Where its trials wait. Runs with one endpoint and one stage share it.
-    queue: OrderedDict[Job, None] = field(init=False)
 
-    @cached_property
+    @property
     def keeps_order(self) -> bool:
         return bool(self.early_stop or self.race)
 
@@ -90,15 +88,13 @@ class Dispatcher:
         self._lock = threading.RLock()
         self._processes = processes
         self._workers: list[WorkerState] = []
-        #: For each stage, the workers that take its trials.
-        self._takers: dict[str | None, list[WorkerState]] = {}
         #: Each endpoint and stage has its own queue, so that one which must wait holds up no other.
-        self._queues: dict[tuple[str, str | None], OrderedDict[Job, None]] = {}
-        for run in runs.values():
-            run.queue = self._queues.setdefault((run.endpoint, run.stage), OrderedDict())
-        self._under_way = {run.endpoint: 0 for run in runs.values()}
+        self._queues: dict[tuple[str, str | None], OrderedDict[Job, None]] = {
+            (run.endpoint, run.stage): OrderedDict() for run in runs.values()
+        }
+        self._under_way: Counter[str] = Counter()
         most = max(processes, *(run.plan.settings.num_workers for run in runs.values()))
-        self._room = most * len(self._under_way)
+        self._room = most * len({run.endpoint for run in runs.values()})
         self._requested: list[Job] = []
         #: The trials that are to run within their items, each with the worker that has the item.
         self._claims: dict[Job, WorkerState] = {}
@@ -130,7 +126,6 @@ class Dispatcher:
     def set_stage(self, state: WorkerState, stage: str | None) -> None:
         with self._lock:
             state.stage, state.is_draining = stage, stage is None
-            self._note_stages()
             self._dispatch()
 
     def claim(self, state: WorkerState, job: Job, again: bool) -> None:
@@ -219,7 +214,6 @@ class Dispatcher:
         """
         with self._lock:
             self._workers.remove(state)
-            self._note_stages()
             for run in self.runs.values():
                 run.home = None if run.home is state else run.home
             self._claims = {job: by for job, by in self._claims.items() if by is not state}
@@ -271,14 +265,9 @@ class Dispatcher:
                 if not all(map(stored.result, stored.selected - stored.skipped)):
                     run.journal.stop(run.stopped or reason)
 
-    def _note_stages(self) -> None:
-        self._takers = {}
-        for state in self._workers:
-            if state.stage is not None:
-                self._takers.setdefault(state.stage, []).append(state)
-
     def _queue_of(self, job: Job) -> OrderedDict[Job, None]:
-        return self.runs[job.run].queue
+        run = self.runs[job.run]
+        return self._queues[run.endpoint, run.stage]
 
     def _admit(self, job: Job) -> None:
         run = self.runs[job.run]
@@ -291,25 +280,23 @@ class Dispatcher:
                 self.progress.add_score(run.plan, record.score)
             self._deliver(job, record)
         else:
-            run.queue[job] = None
+            self._queue_of(job)[job] = None
 
     def _is_under_way(self, job: Job) -> bool:
         return job in self._suspects or any(job in state.jobs for state in self._workers)
 
     def _conclude(self, job: Job, record: Record, *unsent: Event) -> None:
-        run = self.runs[job.run]
         if record.outcome == "not_run":
             self.log(job, *unsent)
             cause = record.details or {}
-            run.is_refused |= "refused" in cause
+            self.runs[job.run].is_refused |= "refused" in cause
             self.is_interrupted |= "interrupted" in cause
             self.stop(record.message, None if self.is_interrupted else [job.run])
             self._give_up(job)
         elif self._journal(job, *unsent, record):
             self._deliver(job, record)
-            if run.keeps_order:
-                self._stop_if_decided(job.run)
-            if not (run.plan.is_marked or job in self._siblings):
+            self._stop_if_decided(job.run)
+            if not ((run := self.runs[job.run]).plan.is_marked or job in self._siblings):
                 run.journal.run.compact(run.plan.trials[job.trial_index])
         else:
             self._give_up(job)
@@ -402,21 +389,21 @@ class Dispatcher:
             self.stop("it was dropped from the race", [loser.run])
 
     def _dispatch(self) -> None:
-        while not self._is_over and sum(self._under_way.values()) < self._room:
-            for job in self._candidates():
-                if self._start(job):
-                    break
-            else:
-                break
+        while self._has_room() and any(map(self._start, self._candidates())):
+            pass
         for state in self._workers:
             if state.is_draining and not state.jobs:
                 state.is_draining = False
                 state.worker.drained()
 
+    def _has_room(self) -> bool:
+        return not self._is_over and sum(self._under_way.values()) < self._room
+
     def _candidates(self) -> list[Job]:
         """The jobs that may start next, the most urgent first."""
+        stages = [state.stage for state in self._workers if state.stage is not None]
         for job in self._suspects:
-            if self.runs[job.run].stage in self._takers or job in self._claims:
+            if self.runs[job.run].stage in stages or job in self._claims:
                 return [job]
         if self._requested:
             self._requested = [job for job in self._requested if job in self._queue_of(job)]
@@ -424,11 +411,7 @@ class Dispatcher:
             return self._requested
         near = []
         for (_, stage), queue in self._queues.items():
-            if (
-                queue
-                and stage in self._takers
-                and not self._is_far_ahead(head := next(iter(queue)))
-            ):
+            if queue and stage in stages and not self._is_far_ahead(head := next(iter(queue))):
                 near.append(head)
         if not self._requested:
             return near
@@ -439,7 +422,7 @@ class Dispatcher:
             if job in self._claims or not self.runs[job.run].keeps_order
         ]
         # A marked test's verdict comes from its item, which may be behind one that waits.
-        stalled = not (near or any(self._under_way.values()))
+        stalled = not (near or self._under_way.total())
         return urgent + (self._requested if stalled else near)
 
     def _is_far_ahead(self, job: Job) -> bool:
@@ -452,8 +435,7 @@ class Dispatcher:
 
     def _start(self, job: Job) -> bool:
         run = self.runs[job.run]
-        under_way = self._under_way[run.endpoint]
-        if under_way >= run.plan.settings.num_workers and under_way >= self._processes:
+        if self._under_way[run.endpoint] >= max(run.plan.settings.num_workers, self._processes):
             return False
         if not self._budget.has_room_in(job.run):
             return False
@@ -469,7 +451,7 @@ class Dispatcher:
             self._suspects.remove(job)
             state.tries_suspect = True
         else:
-            del run.queue[job]
+            del self._queue_of(job)[job]
             run.begun += 1
             if siblings and self._take_from_siblings(job):
                 return True
@@ -483,13 +465,12 @@ class Dispatcher:
 
     def _least_busy(self, run: OpenRun) -> WorkerState | None:
         """Of the workers that could take one of its trials ahead of the item."""
-        takers, best = self._takers.get(run.stage, []), None
-        if run.home and (run.home.jobs or (run.home in takers and not run.home.tries_suspect)):
-            takers = [state for state in takers if state is run.home]
-        for state in takers:
-            if not state.tries_suspect and (best is None or len(state.jobs) < len(best.jobs)):
-                best = state
-        return best
+        if run.stage is None:
+            return None
+        free = [s for s in self._workers if s.stage == run.stage and not s.tries_suspect]
+        if run.home and (run.home.jobs or run.home in free):
+            free = [state for state in free if state is run.home]
+        return free[0] if len(free) == 1 else min(free, key=lambda s: len(s.jobs), default=None)
 
     def _take_from_siblings(self, job: Job) -> bool:
         """Journal the answer that another run has. If it got an error instead, so does this job."""

@@ -131,17 +131,16 @@ def _is_cut_short(line: bytes) -> bool:
 
 
 def _apply(run: Run, fields: Json) -> None:
-    match name := fields["event"]:
+    if (event := decode(name := fields["event"], fields)) is not None:
+        trial = event.trial if isinstance(event, Record) else Trial._make(fields["trial"])
+        if isinstance(event, Record) and "prediction" not in fields:
+            event.prediction = _last_text(run, trial)
+        run.add(trial, event)
+        return
+    match name:
         case "sample":
             sample = Sample(**known_fields(Sample, fields))
             run.add_sample(sample, fields["position"], fields["fingerprint"])
-        case "record":
-            trial = (record := Record.from_json(fields)).trial
-            if "prediction" not in fields:
-                record.prediction = _last_text(run, trial)
-            run.add(trial, record)
-        case _ if (event := decode(name, fields)) is not None:
-            run.add(Trial._make(fields["trial"]), event)
         case "drop":
             run.drop_samples(fields["ids"], keep_answers=fields.get("keep_answers", False))
         case "void":

@@ -172,11 +172,9 @@ class Run:
                     self.scores.pop(trial, None)
                     self.plays.pop(trial, None)
             case Record():
-                calls = self.calls.get(trial, ())
-                # An error stands for all that its attempt cost.
-                if event.outcome != "error" and any(map(_is_discarded, calls)):
+                if event.outcome != "error":  # an error stands for all that its attempt cost
                     self._abandon(trial, _is_discarded)
-                event.attach(calls)
+                event.attach(self.calls.get(trial, ()))
                 event.scores = self.scores.get(trial)
                 self.selected.add(trial)
                 self.records[trial] = event
@@ -302,6 +300,6 @@ class Run:
 
     def _abandon(self, trial: Trial, is_gone: Callable[[Call], bool]) -> None:
         calls = self.calls.get(trial, [])
-        for call in [call for call in calls if is_gone(call)]:
+        for call in list(filter(is_gone, calls)):
             calls.remove(call)
             self.write_off(call.role, call.spent)

@@ -17,7 +17,6 @@ class TrialJournal:
         self.calls: dict[str, Call] = {}
         self.play: Play | None = None
         self.scores: dict[str, Score] = {}
-        self.has_invalid_answer = False
         for event in events:
             self._apply(event.unmasked() if isinstance(event, Call) else event)
 
@@ -29,14 +28,17 @@ class TrialJournal:
 
     @property
     def calls_of_play(self) -> list[Call]:
-        return [call for call in self.calls.values() if call.is_of_play] if self.calls else []
+        return [call for call in self.calls.values() if call.is_of_play]
+
+    @property
+    def has_invalid_answer(self) -> bool:
+        return any(call.answer.invalid for call in self.calls.values())
 
     def _apply(self, event: Event) -> None:
         match event:
             case Call():
                 self.calls.pop(event.key, None)
                 self.calls[event.key] = event
-                self.has_invalid_answer |= bool(event.answer.invalid)
                 if event.role == MAIN:  # these were of another answer
                     self.play, self.scores = None, {}
             case Discard(keys):

@@ -38,10 +38,8 @@ def play_trial(
     """A fault of the agent or the domain becomes its verdict. Calls of no use are discarded."""
     asked_afresh: set[str] = set()
     while True:
-        stored, usable = journal.calls_of_play, {}
-        for call in stored:
-            if call.is_checkpointed or call.role not in asked_afresh:
-                usable[call.key] = call
+        stored = journal.calls_of_play
+        usable = {c.key: c for c in stored if c.is_checkpointed or c.role not in asked_afresh}
         calls = Calls(context, find_agent, usable, journal.add)
         started = context.clock()
         try:

@@ -22,7 +22,7 @@ from pytest_arena.store.events import Discard, Event
 from pytest_arena.trial.failures import describe_error
 from pytest_arena.trial.history import without_repeats
 from pytest_arena.usercode.context import TrialContext
-from pytest_arena.usercode.reading import reader
+from pytest_arena.usercode.reading import RecordingFiles
 
 T = TypeVar("T")
 #: Finds a role's agent and its endpoint. None stands for a role whose answers are all stored.
@@ -88,17 +88,15 @@ class Calls:
         if found is None or role in self._forgetful_roles:
             raise self.lacking(role)
         erred_before = bool(self._kept) and any(call.error for call in self._kept.values())
-        meter, started = Meter(context, role, found[1], erred_before), context.clock()
-        token = reader.set((context.opened, role))
+        meter, started = Meter(context, role, found[1], erred_before=erred_before), context.clock()
         try:
-            answer = send(found[0], meter)
+            with RecordingFiles(context.opened, role):
+                answer = send(found[0], meter)
         except BaseException as error:
             if meter.usage != Usage() or not isinstance(error, RunStopped | OutOfResources):
                 spent = Answer(usage=meter.usage, seconds=context.since(started))
                 self.keep(Call(key, spent, role, error=describe_error(error)))
             raise
-        finally:
-            reader.reset(token)
         answer.usage, answer.seconds = meter.usage, context.since(started)
         self.keep(Call(key, answer, role))
         return answer

@@ -109,7 +109,7 @@ class TrialContext(msgspec.Struct, kw_only=True):
 
     def since(self, started: float) -> float:
         """The seconds on that clock, to the microsecond, and never below 0."""
-        seconds = time.perf_counter() - self.waited - started
+        seconds = self.clock() - started
         return round(seconds * 1e6) / 1e6 if seconds > 0 else 0.0
 
 

@@ -16,8 +16,7 @@ from typing import Any
 
 from pytest_arena.usercode.context import TrialContext
 from pytest_arena.usercode.debugger import debugger
-from pytest_arena.usercode.process import this_process
-from pytest_arena.usercode.threads import AgentTimeout, HeldUp, end_if_forked, start_thread
+from pytest_arena.usercode.threads import AgentTimeout, EndingForks, HeldUp, start_thread
 
 # The default for `asyncio.to_thread` is a few more than the cores, which would cap the calls.
 _MAX_THREADS = 1024
@@ -45,13 +44,11 @@ class _Call:
 
     async def run(self) -> None:
         if self.claim.acquire(blocking=False):
-            parent = this_process()
             try:
-                result = await self.awaitable
-                end_if_forked(parent)
+                with EndingForks():
+                    result = await self.awaitable
                 self.result.set_result(result)
             except BaseException as error:  # SystemExit would end the loop, and every other call
-                end_if_forked(parent, error)
                 self.result.set_exception(error)
 
 

@@ -38,7 +38,7 @@ class RecordingFiles:
         self._reader = opened, owner
 
     def __enter__(self) -> None:
-        watch_files()
+        _watch_files()
         self._token = reader.set(self._reader)
 
     def __exit__(self, *error: object) -> None:
@@ -58,9 +58,7 @@ def variables_in(path: Path) -> dict[str, str]:
 
 
 @cache
-def watch_files() -> None:
-    """From now on, `reader` takes effect."""
-
+def _watch_files() -> None:
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and (recording := reader.get()) and _is_users_call(sys._getframe(1)):
             with suppress(OSError, TypeError, ValueError):  # the user's own call will say so

@@ -104,25 +104,24 @@ def _result_within(seconds: float, future: Future[T]) -> T:
 
 
 def ending_forks(function: Callable[[], T]) -> T:
-    parent = this_process()
-    try:
-        result = function()
-    except BaseException as error:
-        end_if_forked(parent, error)
-        raise
-    end_if_forked(parent)
-    return result
+    with EndingForks():
+        return function()
 
 
-def end_if_forked(parent: int, error: BaseException | None = None) -> None:
-    """A process that the user's code has forked must exit, or it would go on with the run."""
-    if this_process() != parent:
-        code = error.code if isinstance(error, SystemExit) else error
-        if not isinstance(code, int):
-            code = 0 if code is None else 1
-        with suppress(Exception):
-            sys.stdout.flush()
-        os._exit(code)
+class EndingForks:
+    """A process forked within the block exits on leaving it, or it would go on with the run."""
+
+    def __enter__(self) -> None:
+        self._parent = this_process()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if this_process() != self._parent:
+            code = error.code if isinstance(error, SystemExit) else error
+            if not isinstance(code, int):
+                code = 0 if code is None else 1
+            with suppress(Exception):
+                sys.stdout.flush()
+            os._exit(code)
 
 
 def release_hung_threads() -> None:

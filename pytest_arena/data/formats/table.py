@@ -1,8 +1,7 @@
 """What every reader returns, and the limits that all of them keep."""
 
+from dataclasses import dataclass, field
 from functools import lru_cache
-
-from msgspec import Struct, field
 
 from pytest_arena.core.errors import ArenaError
 
@@ -39,7 +38,8 @@ def typed_column(name: str) -> str:
     return f"{name} (typed)"
 
 
-class Skipped(Struct):
+@dataclass
+class Skipped:
     """Counts the text that a reader passes over. A small gzipped file can hold gigabytes of it."""
 
     #: What comes before a line's number in messages, such as `tickets.csv, line`.
@@ -56,11 +56,12 @@ class Skipped(Struct):
             raise over_limit(f"{self.unit} {number}", "characters in a table", MAX_TEXT)
 
 
-class Table(Struct):
+@dataclass
+class Table:
     """Rows of text. Every row has every column."""
 
     columns: list[str]
-    rows: list[dict[str, str]] = field(default_factory=list)
+    rows: list[dict[str, str]] = field(default_factory=list, repr=False)
     #: The source, as messages call it.
     name: str = ""
     #: Notices about how it was read, a sentence or two each.
@@ -68,9 +69,9 @@ class Table(Struct):
     #: For each column that was worked out, as by a JMESPath, the columns that it reads.
     derived: dict[str, set[str]] = field(default_factory=dict)
     #: Of a YAML file, if `typed` columns are wanted: the same table with its values typed.
-    typed: "Table | None" = None
-    _places: list[tuple[str, int]] = field(default_factory=list)
-    _characters: int = 0
+    typed: "Table | None" = field(default=None, repr=False)
+    _places: list[tuple[str, int]] = field(default_factory=list, repr=False)
+    _characters: int = field(default=0, repr=False)
 
     def place(self, index: int) -> str:
         """Where a row begins, such as `tickets.csv, line 12`."""

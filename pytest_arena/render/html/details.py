@@ -9,7 +9,7 @@ from pytest_arena.core.records import Answer, Call, Json, Record, Sample, Score,
 from pytest_arena.core.roles import is_judge, judge_name
 from pytest_arena.core.text import as_text
 from pytest_arena.core.traces import ToolCall
-from pytest_arena.data.messages import LIST_START, conversation_in, may_be_messages
+from pytest_arena.data.messages import conversation_in, may_be_messages
 from pytest_arena.render.html.excerpts import SHORT, exact
 from pytest_arena.render.html.turns import turns_of
 from pytest_arena.render.item_ids import item_ending
@@ -77,9 +77,7 @@ class Details:
             row = {name: text for name, text in row.items() if name != answers}
         if len(sample.label) > _BRIEF:
             row = {name: text for name, text in row.items() if text != sample.label}
-        if any(map(LIST_START.match, row.values())):
-            return [(name, readable(text)) for name, text in row.items()]
-        return list(row.items())
+        return [(name, readable(text)) for name, text in row.items()]
 
     def _add_calls(self, found: Json, record: Record, answer: Answer) -> None:
         is_structured = isinstance(answer.output, dict | list)

@@ -95,8 +95,9 @@ class Parts:
         The checksum in its name keeps a page from ever taking another page's file for its own.
         """
         name = f"{name}-{zlib.crc32(content):08x}.js"
-        for special in filter(content.__contains__, b"`$"):
-            content = content.replace(b"%c" % special, rb"\u%04x" % special)
+        for special, escape in ((b"`", rb"\u0060"), (b"$", rb"\u0024")):
+            if special in content:  # a bytearray's `replace` copies it even where nothing matches
+                content = content.replace(special, escape)
         with replacing(self._folder / name) as file:
             file.buffer.writelines((b"document.currentScript.json = String.raw`", content, b"`;\n"))
         self._files.add(name)
