@@ -161,6 +161,11 @@ class Plan:
         return any(owner not in roles for owner in self.dependencies.code)
 
     @cached_property
+    def free_scorers(self) -> set[str]:
+        """The names of those whose scores take no time or money to work out again."""
+        return {each.name for each in self.scorers if each.is_built_in and not each.runs_code}
+
+    @cached_property
     def label_columns(self) -> list[str]:
         """The columns that a verdict may depend on, beside the inputs and the label."""
         if self.is_marked or self.has_code_that_scores or len(self.answerers) > 1:

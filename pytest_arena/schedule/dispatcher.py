@@ -10,8 +10,9 @@ from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
-from typing import TYPE_CHECKING
+from itertools import chain, islice
+from math import inf
+from typing import TYPE_CHECKING, cast
 
 from pytest_arena.analysis.early_stop import EarlyStop
 from pytest_arena.core.files import display_path
@@ -20,7 +21,7 @@ from pytest_arena.core.roles import MAIN, UNCLAIMED
 from pytest_arena.plan.plan import Plan
 from pytest_arena.schedule.limits import Limits
 from pytest_arena.schedule.progress import Progress
-from pytest_arena.schedule.protocol import Job, ToWorker
+from pytest_arena.schedule.protocol import Job, JobEvents, ToWorker
 from pytest_arena.schedule.sharing import answers_in, askers_first, most_answers, siblings_of
 from pytest_arena.store.events import Event, Noticed, Scored
 from pytest_arena.store.journal import Journal
@@ -28,6 +29,8 @@ from pytest_arena.usercode.context import Charge
 
 if TYPE_CHECKING:
     from pytest_arena.schedule.racing import Loser, Racing
+
+_MOST_SPARES = 128
 
 
 @dataclass(eq=False)
@@ -38,7 +41,12 @@ class WorkerState:
     #: The set of fixtures under which it takes trials. None while it takes none.
     stage: str | None = None
     is_draining: bool = False
+    #: With its spares, and the results that it has yet to hand in.
     jobs: set[Job] = field(default_factory=set)
+    #: How many of them it may run at once, by endpoint.
+    threads: Counter[str] = field(default_factory=Counter)
+    #: By the name of a run.
+    wants_spares: dict[str, bool] = field(default_factory=dict)
     #: Its one job was under way when a worker died, and now runs alone.
     tries_suspect: bool = False
 
@@ -101,7 +109,7 @@ class Dispatcher:
         self._suspects: deque[Job] = deque()
         self.delivered: dict[Job, Record] = {}
         #: With -x, running ahead ends at the first failure that pytest is going to meet.
-        self._failures_left = max_failures or float("inf")
+        self._failures_left = max_failures or inf
         self._is_over = False
         #: A trial met Ctrl-C, or its debugger was quit.
         self.is_interrupted = False
@@ -119,8 +127,7 @@ class Dispatcher:
     def join(self, worker: ToWorker) -> WorkerState:
         with self._lock:
             self._workers.append(state := WorkerState(worker))
-            for job, record in self.delivered.items():
-                worker.deliver(job, record)
+            worker.deliver(self.delivered)
             return state
 
     def set_stage(self, state: WorkerState, stage: str | None) -> None:
@@ -155,7 +162,7 @@ class Dispatcher:
         with self._lock:
             refusal = self._budget.refusal if self.runs[job.run].is_unmetered else ""
             record = Record(outcome="not_run", message=refusal) if refusal else self.delivered[job]
-            state.worker.deliver(job, record)
+            state.worker.deliver({job: record})
 
     def charge(self, job: Job, charge: Charge) -> None:
         with self._lock:
@@ -179,7 +186,7 @@ class Dispatcher:
         with self._lock:
             notices = self.runs[job.run].journal.run.notices
             if news := [e for e in events if not (isinstance(e, Noticed) and e.text in notices)]:
-                self._journal(job, *news)
+                self._journal([(job, news)])
 
     def skip(self, job: Job) -> None:
         """The trial's item was skipped, so it is not to be asked, or scored if it has been."""
@@ -195,15 +202,32 @@ class Dispatcher:
         with self._lock:
             self._write(job, Journal.xfail)
 
-    def finish(self, state: WorkerState, job: Job, record: Record, *unsent: Event) -> None:
+    def finish(self, state: WorkerState, job: Job, events: list[Event], wants_spares: bool) -> None:
+        record, endpoint = cast(Record, events[-1]), self.runs[job.run].endpoint
         with self._lock:
             if job in state.jobs:
                 state.jobs.remove(job)
-                state.tries_suspect = False
-                self._under_way[self.runs[job.run].endpoint] -= 1
-                self._conclude(job, record, *unsent)
+                state.tries_suspect, state.wants_spares[job.run] = False, wants_spares
+                state.threads[endpoint] -= 1
+                self._under_way[endpoint] -= 1
+                if record.outcome == "not_run":
+                    self.log(job, *events[:-1])
+                    self._stop_for(job, record)
+                else:
+                    self._conclude([(job, events)])
                 self._budget.finish(job, record)
                 self._dispatch()
+
+    def hand_in(self, state: WorkerState, results: list[JobEvents], unplayed: list[Job]) -> None:
+        with self._lock:
+            if state not in self._workers:
+                return
+            state.jobs.difference_update(unplayed, [job for job, _ in results])
+            if results:
+                self._conclude(results)
+            for job in reversed(unplayed):
+                self._take_back(job)
+            self._dispatch()
 
     def lose(self, state: WorkerState, *, in_a_test: bool) -> bool:
         """A worker's process is gone. Returns whether trials were under way there.
@@ -218,12 +242,12 @@ class Dispatcher:
                 run.home = None if run.home is state else run.home
             self._claims = {job: by for job, by in self._claims.items() if by is not state}
             lost, state.jobs = sorted(state.jobs), set()
+            self._under_way.subtract(state.threads)
             for job in lost:
-                self._write_off_lost(job)
+                self._write_off_lost(job, state.threads)
             for job in lost:
                 run = self.runs[job.run]
                 trial = run.plan.trials[job.trial_index]
-                self._under_way[run.endpoint] -= 1
                 if run.stage is None or (state.tries_suspect and not in_a_test):
                     self._fail(job, "the agent killed its worker process")
                 elif run.stopped:
@@ -278,41 +302,64 @@ class Dispatcher:
             if run.stage is None and run.plan.is_marked:  # whose test's verdict is kept too
                 record = stored.result(trial) or record
                 self.progress.add_score(run.plan, record.score)
-            self._deliver(job, record)
+            self._deliver({job: record})
         else:
             self._queue_of(job)[job] = None
+
+    def _take_back(self, spare: Job) -> None:
+        run, queue = self.runs[spare.run], self._queue_of(spare)
+        if run.plan.trials[spare.trial_index] in run.journal.run.skipped:
+            self.progress.total -= 1
+        elif run.stopped:
+            self._give_up(spare)
+        else:
+            queue[spare] = None
+            queue.move_to_end(spare, last=False)
 
     def _is_under_way(self, job: Job) -> bool:
         return job in self._suspects or any(job in state.jobs for state in self._workers)
 
-    def _conclude(self, job: Job, record: Record, *unsent: Event) -> None:
-        if record.outcome == "not_run":
-            self.log(job, *unsent)
-            cause = record.details or {}
-            self.runs[job.run].is_refused |= "refused" in cause
-            self.is_interrupted |= "interrupted" in cause
-            self.stop(record.message, None if self.is_interrupted else [job.run])
-            self._give_up(job)
-        elif self._journal(job, *unsent, record):
-            self._deliver(job, record)
-            self._stop_if_decided(job.run)
-            if not ((run := self.runs[job.run]).plan.is_marked or job in self._siblings):
-                run.journal.run.compact(run.plan.trials[job.trial_index])
-        else:
-            self._give_up(job)
+    def _stop_for(self, job: Job, not_run: Record) -> None:
+        cause = not_run.details or {}
+        self.runs[job.run].is_refused |= "refused" in cause
+        self.is_interrupted |= "interrupted" in cause
+        self.stop(not_run.message, None if self.is_interrupted else [job.run])
+        self._give_up(job)
 
-    def _journal(self, job: Job, *events: Event) -> bool:
-        is_written = self._write(job, Journal.add, *events)
-        for event in events:
-            if isinstance(event, Call):
-                self.progress.spend(event.spent)
-            elif isinstance(event, Scored) and event.name == TEST:
-                self.progress.add_score(self.runs[job.run].plan, event.score.value)
-                self._stop_if_decided(job.run)
-                self._dispatch()
-            elif self._budget.is_capped and isinstance(event, Scored):
-                self._charge_scorer(job, event)
+    def _conclude(self, results: list[JobEvents]) -> None:
+        """They are all of one run."""
+        if not self._journal(results):
+            for job, _ in results:
+                self._give_up(job)
+            return
+        run = self.runs[results[0][0].run]
+        self._deliver({job: cast(Record, events[-1]) for job, events in results})
+        self._stop_if_decided(run.plan.name)
+        for job, _ in results:
+            if not (run.plan.is_marked or job in self._siblings):
+                run.journal.run.compact(run.plan.trials[job.trial_index])
+
+    def _journal(self, news: list[JobEvents]) -> bool:
+        """They are all of one run, and take one write."""
+        first = news[0][0]
+        trials = self.runs[first.run].plan.trials
+        by_trial = {trials[job.trial_index]: events for job, events in news}
+        is_written = self._write(first, lambda journal, _: journal.add_all(by_trial))
+        for job, events in news:
+            for event in events:
+                if isinstance(event, Call):
+                    self.progress.spend(event.spent)
+                elif isinstance(event, Scored):
+                    self._count_score(job, event)
         return is_written
+
+    def _count_score(self, job: Job, event: Scored) -> None:
+        if event.name == TEST:
+            self.progress.add_score(self.runs[job.run].plan, event.score.value)
+            self._stop_if_decided(job.run)
+            self._dispatch()
+        elif self._budget.is_capped:
+            self._charge_scorer(job, event)
 
     def _write(self, job: Job, write: Callable[..., None], *events: Event) -> bool:
         """`write` gets the job's journal and its trial, and then the events."""
@@ -327,15 +374,16 @@ class Dispatcher:
             return False
         return True
 
-    def _deliver(self, job: Job, record: Record) -> None:
-        self.delivered[job] = record
-        self._claims.pop(job, None)
-        self.progress.add(plan := self.runs[job.run].plan, record)
-        is_wrong = record.outcome in ("wrong", "invalid") and not plan.is_marked
-        if (is_wrong or record.outcome == "error") and not record.advisory:
-            self._failures_left -= 1
+    def _deliver(self, records: dict[Job, Record]) -> None:
+        self.delivered |= records
+        for job, record in records.items():
+            self._claims.pop(job, None)
+            self.progress.add(plan := self.runs[job.run].plan, record)
+            is_wrong = record.outcome in ("wrong", "invalid") and not plan.is_marked
+            if (is_wrong or record.outcome == "error") and not record.advisory:
+                self._failures_left -= 1
         for state in self._workers:
-            state.worker.deliver(job, record)
+            state.worker.deliver(records)
 
     def _withdraw(self, job: Job) -> None:
         self._queue_of(job).pop(job, None)
@@ -344,12 +392,12 @@ class Dispatcher:
 
     def _give_up(self, job: Job) -> None:
         self._withdraw(job)
-        self._deliver(job, Record(outcome="not_run", message=self.runs[job.run].stopped))
+        self._deliver({job: Record(outcome="not_run", message=self.runs[job.run].stopped)})
 
     def _fail(self, job: Job, message: str) -> None:
         plan = self.runs[job.run].plan
         trial, record = plan.trials[job.trial_index], Record(outcome="error", message=message)
-        self._conclude(job, record.assign(plan.samples[trial.sample_id], trial))
+        self._conclude([(job, [record.assign(plan.samples[trial.sample_id], trial)])])
 
     def _stop_if_decided(self, name: str) -> None:
         run = self.runs[name]
@@ -375,13 +423,14 @@ class Dispatcher:
             run.is_unmetered |= event.score.error
             self.charge(job, Charge(event.name, 0.0, "failure" if event.score.error else "answer"))
 
-    def _write_off_lost(self, job: Job) -> None:
-        """Nobody is left to say what the trial's last call cost."""
+    def _write_off_lost(self, job: Job, threads: Counter[str]) -> None:
+        """Nobody is left to say what each thread's last call cost. A batch's others were free."""
         run = self.runs[job.run]
-        if run.plan.agents[MAIN].is_asked:
+        if run.plan.agents[MAIN].is_asked and threads[run.endpoint]:
             self.charge(job, Charge(MAIN, 0.0, "failure"))
             if not answers_in(run.journal.run, run.plan.trials[job.trial_index]):
                 self.write_off(job, MAIN, Usage(calls=1, cost=None))
+                threads[run.endpoint] -= 1
         self._budget.finish(job, Record(outcome="error"))
 
     def _drop(self, loser: "Loser") -> None:
@@ -457,11 +506,27 @@ class Dispatcher:
                 return True
         run.home = state if run.plan.domain.single_process else None
         self._under_way[run.endpoint] += 1
-        state.jobs.add(job)
-        kept = run.journal.run.kept(run.plan.trials[job.trial_index])
+        state.threads[run.endpoint] += 1
+        spares = self._take_spares(job, state) if state.wants_spares.get(job.run) else []
+        state.jobs.update([job, *spares])
+        stored, trials = run.journal.run, run.plan.trials
+        kept = stored.kept(trials[job.trial_index])
         self._budget.start(job, kept)
-        state.worker.start(job, kept)
+        state.worker.start(job, kept, [(s, stored.kept(trials[s.trial_index])) for s in spares])
         return True
+
+    def _take_spares(self, job: Job, state: WorkerState) -> list[Job]:
+        """None where each result bears on what may start next. Enough is left for every thread."""
+        run, queue = self.runs[job.run], self._queue_of(job)
+        is_watched = run.keeps_order or self._budget.is_capped or self._failures_left < inf
+        if is_watched or state.tries_suspect:
+            return []
+        room = min(_MOST_SPARES + state.threads.total() - len(state.jobs), len(queue) - self._room)
+        ahead = islice(queue, max(room, 0))
+        spares = [each for each in ahead if each.run == job.run and each not in self._siblings]
+        for spare in spares:
+            del queue[spare]
+        return spares
 
     def _least_busy(self, run: OpenRun) -> WorkerState | None:
         """Of the workers that could take one of its trials ahead of the item."""
@@ -470,7 +535,7 @@ class Dispatcher:
         free = [s for s in self._workers if s.stage == run.stage and not s.tries_suspect]
         if run.home and (run.home.jobs or run.home in free):
             free = [state for state in free if state is run.home]
-        return free[0] if len(free) == 1 else min(free, key=lambda s: len(s.jobs), default=None)
+        return min(free, key=lambda state: state.threads.total(), default=None)
 
     def _take_from_siblings(self, job: Job) -> bool:
         """Journal the answer that another run has. If it got an error instead, so does this job."""
@@ -511,5 +576,8 @@ class LocalLink:
     def confirm(self, job: Job) -> None:
         self._dispatcher.confirm(self.state, job)
 
-    def finish(self, job: Job, record: Record, *unsent: Event) -> None:
-        self._dispatcher.finish(self.state, job, record, *unsent)
+    def finish(self, job: Job, events: list[Event], wants_spares: bool = False) -> None:
+        self._dispatcher.finish(self.state, job, events, wants_spares)
+
+    def hand_in(self, results: list[JobEvents], unplayed: list[Job]) -> None:
+        self._dispatcher.hand_in(self.state, results, unplayed)

@@ -1,43 +1,42 @@
 """One trial's line to the dispatcher: its requests' turns, and what it has to journal."""
 
+import time
+from collections.abc import Container
+
 from pytest_arena.core.records import Call, Usage
-from pytest_arena.plan.plan import Plan
 from pytest_arena.schedule.protocol import Job, ToDispatcher
-from pytest_arena.store.events import Event, Scored
+from pytest_arena.store.events import Depends, Event, Noticed, Scored
 from pytest_arena.usercode.context import Charge
 
-#: A call of fewer seconds than this has taken no time worth saving.
+#: Work of fewer seconds than this has taken no time worth saving.
 _INSTANT = 0.001
-
-
-class Waiting:
-    """Which events of a run took no time or money, and so can go with their trial's next."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._scorers = {s.name for s in plan.scorers if s.is_built_in and not s.runs_code}
-        is_plain = plan.replay_safe and len(plan.agents) == 1 and not plan.has_code_that_scores
-        self._is_scored_at_once = is_plain and len(self._scorers) == len(plan.scorers)
-
-    def allows(self, event: Event) -> bool:
-        if isinstance(event, Scored):
-            return event.name in self._scorers
-        if isinstance(event, Call) and self._is_scored_at_once:
-            usage = event.answer.usage
-            return event.answer.seconds < _INSTANT and not (usage.known_cost or usage.input_tokens)
-        return False
+_OF_THE_RUN = (Depends, Noticed)
 
 
 class TrialLink:
     """It is the trial's `Limiter` too. Any of the trial's threads may use it."""
 
     def __init__(
-        self, dispatcher: ToDispatcher, job: Job, waiting: Waiting | None, *, is_capped: bool
+        self,
+        dispatcher: ToDispatcher,
+        job: Job,
+        is_capped: bool,
+        free_scorers: Container[str] = (),
+        in_burst: bool = False,
     ) -> None:
-        """With `waiting`, whoever ends the trial must pass on what is `unsent`."""
+        """Whoever ends the trial must pass on what is `unsent`. That is the scores of the
+        `free_scorers`, and in a burst, all that has taken no time or money.
+        """
         self._dispatcher, self._job, self._is_capped = dispatcher, job, is_capped
-        self._waiting = waiting
+        self._free_scorers, self._in_burst = free_scorers, in_burst
         self._unsent: list[Event] = []
+        self._deadline = time.perf_counter() + _INSTANT
         self.acquire, self.release = dispatcher.acquire, dispatcher.release
+
+    @property
+    def is_instant(self) -> bool:
+        """Whether the trial has so far taken no time or money."""
+        return time.perf_counter() < self._deadline
 
     def charge(self, charge: Charge) -> None:
         if self._is_capped:
@@ -47,7 +46,10 @@ class TrialLink:
         self._dispatcher.write_off(self._job, role, usage)
 
     def log(self, event: Event) -> None:
-        if self._waiting and self._waiting.allows(event):
+        if isinstance(event, Call) and ((spent := event.spent).known_cost or spent.input_tokens):
+            self._deadline = 0.0
+        may_wait = self._in_burst and self.is_instant and not isinstance(event, _OF_THE_RUN)
+        if may_wait or (isinstance(event, Scored) and event.name in self._free_scorers):
             self._unsent.append(event)
         else:
             self._dispatcher.log(self._job, *self.unsent(), event)

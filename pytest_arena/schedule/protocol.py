@@ -1,5 +1,6 @@
 """What the dispatcher and its workers say to each other, in one process or across hosts."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from pytest_arena.core.records import Record, Usage
@@ -14,12 +15,16 @@ class Job(NamedTuple):
     trial_index: int
 
 
-class ToWorker(Protocol):
-    def start(self, job: Job, kept: list[Event]) -> None:
-        """Run this trial. `kept` is what the journal has of it from earlier attempts."""
+#: A trial to run, with what the journal has of it. Or a result: new events, and lastly its record.
+JobEvents = tuple[Job, list[Event]]
 
-    def deliver(self, job: Job, record: Record) -> None:
-        """This is the trial's result, wherever and whenever it was reached."""
+
+class ToWorker(Protocol):
+    def start(self, job: Job, kept: list[Event], spares: Sequence[JobEvents]) -> None:
+        """Run this trial, of which the journal has `kept`. See `batches.py` for the spares."""
+
+    def deliver(self, records: Mapping[Job, Record]) -> None:
+        """These are the trials' results, wherever and whenever they were reached."""
 
     def drained(self) -> None:
         """The answer to `close`: none of this worker's trials is under way any more."""
@@ -57,5 +62,8 @@ class ToDispatcher(Protocol):
     def log(self, job: Job, *events: Event) -> None:
         """Journal these now, so that they outlive the worker."""
 
-    def finish(self, job: Job, record: Record, *unsent: Event) -> None:
-        """The `unsent` events are journalled before the record."""
+    def finish(self, job: Job, events: list[Event], wants_spares: bool = False) -> None:
+        """The last event is its record. Its thread is free for another trial."""
+
+    def hand_in(self, results: list[JobEvents], unplayed: list[Job]) -> None:
+        """One run's instant results, whose threads have gone on, and spares that it gives back."""

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 from pytest_arena.core.errors import OutOfResources, RunStopped
@@ -17,7 +18,7 @@ from pytest_arena.core.records import TEST, Call, Json, Record, Score, Usage
 from pytest_arena.plan.plan import Plan
 from pytest_arena.schedule.dispatcher import Dispatcher, LocalLink
 from pytest_arena.schedule.limits import are_limited
-from pytest_arena.schedule.protocol import Job
+from pytest_arena.schedule.protocol import Job, JobEvents
 from pytest_arena.schedule.worker import Worker
 from pytest_arena.store.events import Event, decode, encode
 from pytest_arena.usercode.context import Charge
@@ -53,16 +54,11 @@ class RemoteWorker(_End):
         """Whether its process is on items that have trials."""
         return self._link.state.stage is not None
 
-    def start(self, job: Job, kept: list[Event]) -> None:
-        self._say("start", job, list(map(encode, kept)))
+    def start(self, job: Job, kept: list[Event], spares: Sequence[JobEvents]) -> None:
+        self._say("start", job, list(map(encode, kept)), _all_encoded(spares))
 
-    def deliver(self, job: Job, record: Record) -> None:
-        # Only a marked test looks at the answer itself.
-        calls = record.calls if self._dispatcher.runs[job.run].plan.is_marked else ()
-        verdict = {k: v for k, v in record.to_json().items() if k not in ("transcript", "details")}
-        if record.scores and TEST in record.scores:
-            verdict[TEST] = record.scores[TEST].to_json()
-        self._say("deliver", job, verdict, [call.to_json() for call in calls])
+    def deliver(self, records: Mapping[Job, Record]) -> None:
+        self._say("deliver", list(starmap(self._delivery, records.items())))
 
     def drained(self) -> None:
         self._say("drained")
@@ -74,8 +70,10 @@ class RemoteWorker(_End):
         match json.loads(text):
             case ["log", job, events]:
                 self._link.log(Job(*job), *_decoded(events))
-            case ["finish", job, record, unsent]:
-                self._link.finish(Job(*job), Record.from_json(record), *_decoded(unsent))
+            case ["finish", job, events, wants_spares]:
+                self._link.finish(Job(*job), _decoded(events), wants_spares)
+            case ["hand_in", results, unplayed]:
+                self._link.hand_in(_all_decoded(results), list(starmap(Job, unplayed)))
             case ["request", job, again]:
                 self._link.request(Job(*job), again)
             case ["claim", job, again]:
@@ -108,6 +106,14 @@ class RemoteWorker(_End):
             for endpoint in self._in_flight.elements():
                 self._link.release(endpoint)
         return self._dispatcher.lose(self._link.state, in_a_test=in_a_test)
+
+    def _delivery(self, job: Job, record: Record) -> tuple[Job, Json, list[Json]]:
+        # Only a marked test looks at the answer itself.
+        calls = record.calls if self._dispatcher.runs[job.run].plan.is_marked else ()
+        verdict = {k: v for k, v in record.to_json().items() if k not in ("transcript", "details")}
+        if record.scores and TEST in record.scores:
+            verdict[TEST] = record.scores[TEST].to_json()
+        return job, verdict, [call.to_json() for call in calls]
 
     def _acquire(self, endpoint: str) -> None:
         try:
@@ -151,8 +157,11 @@ class RemoteDispatcher(_End):
     def log(self, job: Job, *events: Event) -> None:
         self._say("log", job, list(map(encode, events)))
 
-    def finish(self, job: Job, record: Record, *unsent: Event) -> None:
-        self._say("finish", job, record.to_json(), list(map(encode, unsent)))
+    def finish(self, job: Job, events: list[Event], wants_spares: bool = False) -> None:
+        self._say("finish", job, list(map(encode, events)), wants_spares)
+
+    def hand_in(self, results: list[JobEvents], unplayed: list[Job]) -> None:
+        self._say("hand_in", _all_encoded(results), unplayed)
 
     def acquire(self, endpoint: str) -> None:
         if self._is_limited:
@@ -176,14 +185,10 @@ class RemoteDispatcher(_End):
     def receive(self, text: str | None) -> None:
         """`None` stands for the end of the channel."""
         match json.loads(text or '["halt"]'):
-            case ["deliver", job, verdict, calls]:
-                record = Record.from_json(verdict)
-                record.calls = list(map(Call.from_json, calls))
-                if TEST in verdict:
-                    record.scores = {TEST: Score.from_json(verdict[TEST])}
-                self._worker.deliver(Job(*job), record)
-            case ["start", job, kept]:
-                self._worker.start(Job(*job), _decoded(kept))
+            case ["deliver", deliveries]:
+                self._worker.deliver({Job(*job): _delivered(*rest) for job, *rest in deliveries})
+            case ["start", job, kept, spares]:
+                self._worker.start(Job(*job), _decoded(kept), _all_decoded(spares))
             case ["turn", endpoint, refusal]:
                 self._turns[endpoint].put(refusal)
             case ["drained"]:
@@ -197,3 +202,19 @@ class RemoteDispatcher(_End):
 
 def _decoded(events: list[tuple[str, Json]]) -> list[Event]:
     return [event for each in events if (event := decode(*each)) is not None]
+
+
+def _all_encoded(jobs: Sequence[JobEvents]) -> list[tuple[Job, list[tuple[str, Json]]]]:
+    return [(job, list(map(encode, events))) for job, events in jobs]
+
+
+def _all_decoded(jobs: list[tuple[tuple[str, int], list[tuple[str, Json]]]]) -> list[JobEvents]:
+    return [(Job(*job), _decoded(events)) for job, events in jobs]
+
+
+def _delivered(verdict: Json, calls: list[Json]) -> Record:
+    record = Record.from_json(verdict)
+    record.calls = list(map(Call.from_json, calls))
+    if TEST in verdict:
+        record.scores = {TEST: Score.from_json(verdict[TEST])}
+    return record

@@ -3,7 +3,7 @@
 import queue
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -16,9 +16,10 @@ from pytest_arena.core.verdicts import Play
 from pytest_arena.metering import spans
 from pytest_arena.metering.tally import following_threads, unclaimed_in
 from pytest_arena.metering.usage import CountingUsage
+from pytest_arena.schedule.batches import Batch
 from pytest_arena.schedule.bursts import Bursts
-from pytest_arena.schedule.link import TrialLink, Waiting
-from pytest_arena.schedule.protocol import Job, ToDispatcher
+from pytest_arena.schedule.link import TrialLink
+from pytest_arena.schedule.protocol import Job, JobEvents, ToDispatcher
 from pytest_arena.scorers.context import Judge
 from pytest_arena.store.events import Event, Noticed, Scored, masked
 from pytest_arena.trial.failures import describe_error
@@ -60,13 +61,13 @@ class Worker:
         #: The trial that the main thread is to run itself, and once that is granted, its events.
         self._claimed: Job | None = None
         self._granted: list[Event] | None = None
-        self._inbox: queue.SimpleQueue[tuple[Job, list[Event]] | None] = queue.SimpleQueue()
-        self._waiting = {name: Waiting(runner.plan) for name, runner in runners.items()}
+        self._inbox: queue.SimpleQueue[JobEvents | None] = queue.SimpleQueue()
+        self._batches = {name: Batch() for name in runners}
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
         #: The job, or the number of results, that the main thread waits for.
         self._awaited: Job | int | None = None
-        self._bursts = Bursts()
+        self._bursts = Bursts(on_end=self._hand_in_all)
         self._threads = 0
         self._most_threads = float("inf")
         self._busy = 0
@@ -212,7 +213,8 @@ class Worker:
             self._awaited = results
             return self._changed.wait_for(lambda: len(self.results) >= results, seconds)
 
-    def start(self, job: Job, kept: list[Event]) -> None:
+    def start(self, job: Job, kept: list[Event], spares: Sequence[JobEvents]) -> None:
+        self._batches[job.run].add(spares)
         with self._lock:
             if job == self._claimed:
                 self._granted = kept
@@ -228,14 +230,14 @@ class Worker:
             if not self._shed_thread(job, cause):
                 with self._changed:
                     self._threads -= 1
-                self._finish(job, _without_resources(cause))
+                self._finish(job, [_without_resources(cause)])
                 return
         self._inbox.put((job, kept))
 
-    def deliver(self, job: Job, record: Record) -> None:
+    def deliver(self, records: Mapping[Job, Record]) -> None:
         with self._lock:
-            self.results[job] = record
-            if self._awaited in (job, len(self.results)):
+            self.results.update(records)
+            if self._awaited in records or self._awaited == len(self.results):
                 self._changed.notify_all()
 
     def drained(self) -> None:
@@ -265,16 +267,18 @@ class Worker:
 
     def _end_here(self, job: Job, record: Record) -> None:
         self._claimed = self._granted = None
-        self.dispatcher.finish(job, record)
+        self.dispatcher.finish(job, [record])
 
-    def _link(self, job: Job, waiting: Waiting | None = None) -> TrialLink:
-        return TrialLink(self.dispatcher, job, waiting, is_capped=self._is_capped)
+    def _link(self, job: Job) -> TrialLink:
+        return TrialLink(self.dispatcher, job, self._is_capped)
 
     def _serve(self) -> None:
-        while (work := self._inbox.get()) and not self._is_halted:
-            job, kept = work
+        spare = None
+        while (work := spare or self._inbox.get()) and not self._is_halted:
+            (job, kept), spare = work, None
+            plan, in_burst = self.runners[job.run].plan, self._bursts.is_on
             is_alone, started = self._threads == self._most_threads == 1, time.monotonic()
-            link = self._link(job, self._waiting[job.run])
+            link = TrialLink(self.dispatcher, job, self._is_capped, plan.free_scorers, in_burst)
             try:
                 record = self._run(job, kept, link)
             except OutOfResources as cause:
@@ -286,15 +290,22 @@ class Worker:
                         return
                     continue
                 record = _without_resources(cause)
-            if self.runners[job.run].plan.has_code_that_scores:  # whose children may have spent
+            if plan.has_code_that_scores:  # whose children may have spent
                 self._unclaimed.hear_children()
-            self._finish(job, record, *link.unsent())
-            seconds = time.monotonic() - started
-            self._bursts.after_trial(seconds, more_are_waiting=not self._inbox.empty())
-            with self._lock:
-                if self._threads > self._most_threads:
-                    self._threads -= 1
-                    return
+            events = [*link.unsent(), record]
+            goes_on = link.is_instant and record.outcome != "not_run" and self._bursts.is_mine
+            if not (goes_on and (spare := self._batches[job.run].swap((job, events)))):
+                self._finish(job, events, wants_spares=goes_on)
+            self._bursts.after_trial(time.monotonic() - started)
+            if not spare and self._leaves():
+                return
+
+    def _leaves(self) -> bool:
+        """Whether this thread is one too many."""
+        with self._lock:
+            is_surplus = self._threads > self._most_threads
+            self._threads -= is_surplus
+            return is_surplus
 
     def _run(
         self, job: Job, kept: list[Event], link: TrialLink, call_within: CallWithin | None = None
@@ -307,10 +318,16 @@ class Worker:
         except Exception as error:  # our own, such as a MemoryError: an item must not wait for ever
             return Record(outcome="not_run", message=describe_error(error).partition("\n")[0])
 
-    def _finish(self, job: Job, record: Record, *unsent: Event) -> None:
+    def _finish(self, job: Job, events: list[Event], *, wants_spares: bool = False) -> None:
         with self._lock:
             self._busy -= 1
-        self.dispatcher.finish(job, record, *unsent)
+        self._batches[job.run].hand_in(self.dispatcher)
+        self.dispatcher.finish(job, events, wants_spares)
+
+    def _hand_in_all(self) -> None:
+        """The burst's thread may be in a slow call, for which nothing else is to wait."""
+        for batch in self._batches.values():
+            batch.hand_in(self.dispatcher)
 
     def _shed_thread(self, job: Job, cause: OutOfResources) -> bool:
         """Go on with one thread less now, and with room to spare soon. False if it is the last."""

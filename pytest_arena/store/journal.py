@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import islice, starmap
@@ -240,14 +240,19 @@ class Journal:
         self.run.xfailed.add(trial)
 
     def add(self, trial: Trial, *events: Event) -> None:
-        """They are written at once. The last counts only if that succeeds."""
-        *earlier, last = events
+        self.add_all({trial: events})
+
+    def add_all(self, events: Mapping[Trial, Sequence[Event]]) -> None:
+        """They are written at once. Each trial's last counts only if that succeeds."""
         lines = []
-        for event in earlier:
-            lines.append(self._fields_of(trial, event))
-            self.run.add(trial, event)
-        self._write(*lines, self._fields_of(trial, last))
-        self.run.add(trial, last)
+        for trial, (*earlier, last) in events.items():
+            for event in earlier:
+                lines.append(self._fields_of(trial, event))
+                self.run.add(trial, event)
+            lines.append(self._fields_of(trial, last))
+        self._write(*lines)
+        for trial, its_events in events.items():
+            self.run.add(trial, its_events[-1])
         is_costly = isinstance(last, Call) and last.answer.seconds > _WORTH_SYNCING
         if is_costly and time.monotonic() > self._synced + _WORTH_SYNCING:
             self._synced = time.monotonic()

@@ -79,17 +79,18 @@ def test_an_agent_that_runs_out_itself_is_told_the_fix(project):
 
 
 def test_no_memory_for_a_verdict_stops_the_run_and_loses_no_answer(project, monkeypatch):
-    add = Journal.add
+    add_all = Journal.add_all
 
-    def add_if_room(journal, trial, *events):
-        for event in events:
-            if getattr(event, "sample_id", None) == "3":
-                raise MemoryError
-            add(journal, trial, event)
+    def add_if_room(journal, events):
+        for trial, its_events in events.items():
+            for event in its_events:
+                if getattr(event, "sample_id", None) == "3":
+                    raise MemoryError
+                add_all(journal, {trial: [event]})
 
     project.quiz(num_workers=1)
     with monkeypatch.context() as short_of_memory:
-        short_of_memory.setattr(Journal, "add", add_if_room)
+        short_of_memory.setattr(Journal, "add_all", add_if_room)
         stopped = project.run_here()
     assert (stopped.code, stopped.report["total"]) == (1, 3)
     assert "there is no memory left" in stopped.report["stopped"]
