@@ -130,6 +130,7 @@ def decoding(
             codec = webencodings.decode(binary.read(3), unmarked)[1].codec_info
             binary.seek(0)
         file = io.TextIOWrapper(binary, codec.name, errors, newline)
+        file._CHUNK_SIZE = _BUFFER  # type: ignore[attr-defined]  # or long lines come in pieces
         try:
             # UTF-16 without a mark, and many a binary file, are valid UTF-8 but for their NULs.
             if not encoding and "\0" in file.readline(1000):

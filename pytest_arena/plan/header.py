@@ -1,13 +1,12 @@
 """What a run's journal is told of its plan."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path, json_digest, relative, sha256
+from pytest_arena.core.files import display_path, json_digest, relative
 from pytest_arena.core.gates import expand_gates
 from pytest_arena.core.records import Trial
 from pytest_arena.core.text import as_text
@@ -116,9 +115,6 @@ def _exempt(plan: Plan) -> dict[str, list[str]]:
 
 def _dataset(plan: Plan) -> Dataset:
     source = plan.domain.source()
-    is_demo, note = bool(source.demo), as_text(source.note)
-    if source.path is None:
-        return Dataset(None, plan.data_digest, is_demo, note)
-    is_file = os.path.isfile(source.path)  # noqa: PTH113 (Path's raises on a long name)
-    digest = sha256(Path(source.path)) if is_file else plan.data_digest
-    return Dataset(display_path(source.path), digest, is_demo, note)
+    path = None if source.path is None else display_path(source.path)
+    digest = plan.file_digest.result() if plan.file_digest else plan.data_digest
+    return Dataset(path, digest, bool(source.demo), as_text(source.note))

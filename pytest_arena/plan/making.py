@@ -1,13 +1,16 @@
 """From a suite to its plans. Making them spends nothing, and refuses all that it can."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path, json_digest
+from pytest_arena.core.files import display_path, json_digest, sha256
 from pytest_arena.core.masking import learn_key
 from pytest_arena.core.records import TEST, Sample
 from pytest_arena.core.roles import JUDGE, MAIN, USER, WORLD, is_judge, judge_name
@@ -29,6 +32,7 @@ from pytest_arena.store.header import ScorerInfo, Setup
 from pytest_arena.store.identity import DOMAIN, changes, judging, owner_of, scoring
 from pytest_arena.suites import Suite
 from pytest_arena.usercode.importing import digests, loading
+from pytest_arena.usercode.threads import meanwhile
 
 
 class MarkedTest(NamedTuple):
@@ -50,6 +54,7 @@ def make_plans(suite: Suite, test: MarkedTest | None = None) -> list[Plan]:
         check_samples(suite, scorers, list(samples.values()))
         judges = check_needs(suite, scorers, test_asks_judge=asks_judge)
         trials = list(trials_of(suite, list(samples.values())))
+        file_digest = _file_digest(suite)
         fingerprints = {key: sample.fingerprint() for key, sample in samples.items()}
         versus = {
             s.name: read_other_run(s.name, s.against, suite, samples) for s in scorers if s.against
@@ -77,9 +82,18 @@ def make_plans(suite: Suite, test: MarkedTest | None = None) -> list[Plan]:
                 world=world,
                 test_file=test and test.file,
                 shard=shard,
+                file_digest=file_digest,
             )
             plans.append(plan)
         return _side_by_side(plans) if suite.entries else plans
+
+
+def _file_digest(suite: Suite) -> Future[str] | None:
+    """On a second core, since it takes about as long as the fingerprints."""
+    path = suite.domain.source().path
+    if path is None or not os.path.isfile(path):  # noqa: PTH113 (Path's raises on a long name)
+        return None
+    return meanwhile(partial(sha256, Path(path)))
 
 
 def _side_by_side(entries: list[Plan]) -> list[Plan]:

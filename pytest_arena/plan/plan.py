@@ -1,6 +1,7 @@
 """What a suite will ask: its samples, their trials and its agents."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -65,6 +66,8 @@ class Plan:
     test_file: Path | None = None
     #: Even in a shard, `trials` are those of the whole run. See `share`.
     shard: Shard | None = None
+    #: Of the dataset, if that is a file.
+    file_digest: Future[str] | None = None
     #: A digest of each entry's setup, this one's among them.
     entry_digests: dict[str, str] = field(default_factory=dict)
     #: Of stored answers, keep the scores that nothing has changed, in place of scoring them anew.

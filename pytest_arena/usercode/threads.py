@@ -47,6 +47,16 @@ def settle(future: Future[T], function: Callable[[], T]) -> None:
         future.set_exception(error)
 
 
+def meanwhile(function: Callable[[], T]) -> Future[T]:
+    """For work that lets go of the GIL. It is done at once if there is no thread to be had."""
+    future: Future[T] = Future()
+    try:
+        start_thread(partial(settle, future, function), "arena-meanwhile")
+    except OutOfResources:
+        settle(future, function)
+    return future
+
+
 def call_within(seconds: float | None, function: Callable[[], T]) -> T:
     """Python cannot stop a thread, so one that hangs is left behind as a daemon."""
     if seconds is None:
