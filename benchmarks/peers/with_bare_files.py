@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.json import encode
 from picker import agent
 
-from pytest_arena.data.formats.csv_rows import csv_rows
+from pytest_arena.data.formats.csv_rows import tidy_rows
 
 
 def digest(*texts):
@@ -33,8 +33,8 @@ def in_ascii(event):
 
 with (path := Path(os.environ["DATASET"])).open("rb") as table:
     hashlib.file_digest(table, "sha256")
-with path.open(newline="", encoding="utf-8") as table:
-    _, *rows = csv_rows(table, [], delimiter=",")
+with path.open(newline="\n", encoding="utf-8") as table:
+    _, *rows = tidy_rows(table, [], ",")
 (folder := Path("outputs")).mkdir()
 scores = []
 with (

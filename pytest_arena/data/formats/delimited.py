@@ -5,13 +5,14 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from io import TextIOWrapper
 from itertools import chain
-from typing import TextIO
+from typing import TextIO, cast
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.text import count, first_few, one_line
 from pytest_arena.data.formats.csv_layout import SAMPLE, Layout, find_layout
-from pytest_arena.data.formats.csv_rows import csv_rows
+from pytest_arena.data.formats.csv_rows import Untidy, csv_rows, tidy_rows
 from pytest_arena.data.formats.headers import drop_unused, filled
 from pytest_arena.data.formats.options import Request
 from pytest_arena.data.formats.table import MAX_CELL, MAX_ROW, Skipped, Table, over_limit
@@ -31,6 +32,9 @@ def read_delimited(file: TextIO, request: Request, usual: str) -> Table:
         users_limit = csv.field_size_limit(MAX_CELL)
         try:
             layout = find_layout(file.read(SAMPLE), request, usual)
+            if not layout.spaced:
+                with suppress(Untidy):
+                    return _Reader(request, layout).read_tidy(file)
             return _Reader(request, layout).read(file, quoted=True)
         except _StrayQuote:
             if layout.delimiter == "\t":  # many programs write these without ever quoting
@@ -51,10 +55,13 @@ class _Reader:
         self.lines: list[str] = []
         self.number = 1
 
+    def read_tidy(self, file: TextIO) -> Table:
+        self._go_to_header(file, newline="\n")  # which is found faster than any of three endings
+        rows = tidy_rows(file, self.lines, self.layout.delimiter)
+        return self._table(next(rows), rows)
+
     def read(self, file: TextIO, *, quoted: bool) -> Table:
-        file.seek(0)
-        above = file.read(self.layout.offset)
-        self.number += above.count("\n") or above.count("\r")
+        self._go_to_header(file, newline="")
         rows = csv_rows(
             file,
             self.lines,
@@ -67,6 +74,12 @@ class _Reader:
             return self._table(next(rows), rows)
         except csv.Error as error:
             raise self._malformed(str(error)) from None
+
+    def _go_to_header(self, file: TextIO, newline: str) -> None:
+        file.seek(0)
+        cast(TextIOWrapper, file).reconfigure(newline=newline)
+        above = file.read(self.layout.offset)
+        self.number += above.count("\n") or above.count("\r")
 
     def _table(self, first: list[str], rest: Iterator[list[str]]) -> Table:
         given = self.request.header
