@@ -1,6 +1,5 @@
 # ruff: noqa: N999 (a command's module has its name)
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 import click
@@ -8,6 +7,7 @@ import click
 from pytest_arena.cli.showing import show
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
+from pytest_arena.core.version import VERSION
 from pytest_arena.domains import registry
 from pytest_arena.render.publishing import HTML, publish, publish_leaderboard
 from pytest_arena.render.summary import Line
@@ -41,7 +41,7 @@ def command(file: Path, out: Path, scorer: str | None) -> None:
     domain, published = registry.default_domain(registry.SCORED), {}
     for name, each in imports.items():
         folder = out / name if name else out
-        each.header.run.id, each.header.run.version = out.resolve().name, version("pytest-arena")
+        each.header.run.id, each.header.run.version = out.resolve().name, VERSION
         with closing(Journal(folder)) as journal:
             each.write(journal)
             published[name] = publish(journal.run, domain, folder)

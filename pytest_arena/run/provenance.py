@@ -3,9 +3,9 @@
 import subprocess
 from contextlib import suppress
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 
+from pytest_arena.core.version import VERSION
 from pytest_arena.store.header import Provenance
 
 _GIT_STATUS = ("git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno")
@@ -15,7 +15,7 @@ _COMMIT = "# branch.oid "
 def provenance(run_id: str, project: Path) -> Provenance:
     """`dirty` speaks of tracked files alone, since a run's own folder is seldom tracked."""
     started = datetime.now(UTC).isoformat(timespec="microseconds")
-    found = Provenance(id=run_id, started=started, version=version("pytest-arena"))
+    found = Provenance(id=run_id, started=started, version=VERSION)
     with suppress(OSError, subprocess.SubprocessError):
         status = subprocess.check_output(
             _GIT_STATUS,
