@@ -11,9 +11,11 @@ from pytest_arena.core.roles import MAIN, USER
 from pytest_arena.plan.plan import FixtureUse, Plan
 from pytest_arena.run.baseline import Baseline
 from pytest_arena.run.start import Occasion, Start
-from pytest_arena.schedule.dispatcher import Dispatcher, LocalLink, OpenRun
+from pytest_arena.schedule.dispatcher import Dispatcher
 from pytest_arena.schedule.limits import Limits
+from pytest_arena.schedule.local import LocalLink
 from pytest_arena.schedule.protocol import Job
+from pytest_arena.schedule.state import OpenRun
 from pytest_arena.schedule.worker import Worker
 from pytest_arena.store.journal import JOURNAL, read_journal
 from pytest_arena.store.run import Run

@@ -18,9 +18,11 @@ from pytest_arena.run.answers import require_one_agent_each
 from pytest_arena.run.folders import run_folders, top_folder
 from pytest_arena.run.provenance import provenance
 from pytest_arena.run.start import Occasion, Start
-from pytest_arena.schedule.dispatcher import Dispatcher, LocalLink, OpenRun
+from pytest_arena.schedule.dispatcher import Dispatcher
 from pytest_arena.schedule.limits import Limits
+from pytest_arena.schedule.local import LocalLink
 from pytest_arena.schedule.protocol import Job
+from pytest_arena.schedule.state import OpenRun
 from pytest_arena.schedule.worker import Worker
 from pytest_arena.store.failures import store_failures
 from pytest_arena.store.folders import RESCORED, entries_in

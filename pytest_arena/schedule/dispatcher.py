@@ -8,78 +8,26 @@ ahead of their items under any xdist scheduler, and each is made once.
 import threading
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain, islice
 from math import inf
 from typing import TYPE_CHECKING, cast
 
-from pytest_arena.analysis.early_stop import EarlyStop
 from pytest_arena.core.files import display_path
 from pytest_arena.core.records import TEST, Call, Record, Usage
 from pytest_arena.core.roles import MAIN, UNCLAIMED
-from pytest_arena.plan.plan import Plan
 from pytest_arena.schedule.limits import Limits
 from pytest_arena.schedule.progress import Progress
 from pytest_arena.schedule.protocol import Job, JobEvents, ToWorker
 from pytest_arena.schedule.sharing import answers_in, askers_first, most_answers, siblings_of
+from pytest_arena.schedule.state import OpenRun, WorkerState
 from pytest_arena.store.events import Event, Noticed, Scored
 from pytest_arena.store.journal import Journal
 from pytest_arena.usercode.context import Charge
 
 if TYPE_CHECKING:
-    from pytest_arena.schedule.racing import Loser, Racing
+    from pytest_arena.schedule.racing import Loser
 
 _MOST_SPARES = 128
-
-
-@dataclass(eq=False)
-class WorkerState:
-    """One worker, as the dispatcher sees it."""
-
-    worker: ToWorker
-    #: The set of fixtures under which it takes trials. None while it takes none.
-    stage: str | None = None
-    is_draining: bool = False
-    #: With its spares, and the results that it has yet to hand in.
-    jobs: set[Job] = field(default_factory=set)
-    #: How many of them it may run at once, by endpoint.
-    threads: Counter[str] = field(default_factory=Counter)
-    #: By the name of a run.
-    wants_spares: dict[str, bool] = field(default_factory=dict)
-    #: Its one job was under way when a worker died, and now runs alone.
-    tries_suspect: bool = False
-
-
-@dataclass
-class OpenRun:
-    plan: Plan
-    journal: Journal
-    early_stop: EarlyStop | None
-    #: All entries of a race have the same.
-    race: "Racing | None" = None
-    #: Trials that have a result or are under way.
-    begun: int = 0
-    #: For a domain that keeps to one process: which.
-    home: WorkerState | None = None
-    stopped: str = ""
-    #: What stopped it was bad input, which could not be known sooner.
-    is_refused: bool = False
-    #: Its code spends without waiting for a turn, so only stopping the run can stop that.
-    is_unmetered: bool = False
-
-    @property
-    def keeps_order(self) -> bool:
-        return bool(self.early_stop or self.race)
-
-    @cached_property
-    def endpoint(self) -> str:
-        return self.plan.agents[MAIN].endpoint
-
-    @cached_property
-    def stage(self) -> str | None:
-        """The set of fixtures under which its trials run ahead. None if they never do."""
-        return None if self.plan.fixtures.within else self.plan.fixtures.stage
 
 
 class Dispatcher:
@@ -552,32 +500,3 @@ class Dispatcher:
         if events := most_answers(givers, trial, with_play=not run.plan.replay_safe):
             self._write(job, Journal.add, *events)
         return False
-
-
-class LocalLink:
-    """The dispatcher, as one worker sees it."""
-
-    def __init__(self, dispatcher: Dispatcher, worker: ToWorker) -> None:
-        self._dispatcher = dispatcher
-        self.state = dispatcher.join(worker)
-        self.acquire, self.release = dispatcher.limits.acquire, dispatcher.limits.release
-        self.request, self.log = dispatcher.request, dispatcher.log
-        self.charge, self.write_off = dispatcher.charge, dispatcher.write_off
-
-    def open(self, stage: str) -> None:
-        self._dispatcher.set_stage(self.state, stage)
-
-    def close(self) -> None:
-        self._dispatcher.set_stage(self.state, None)
-
-    def claim(self, job: Job, again: bool) -> None:
-        self._dispatcher.claim(self.state, job, again)
-
-    def confirm(self, job: Job) -> None:
-        self._dispatcher.confirm(self.state, job)
-
-    def finish(self, job: Job, events: list[Event], wants_spares: bool = False) -> None:
-        self._dispatcher.finish(self.state, job, events, wants_spares)
-
-    def hand_in(self, results: list[JobEvents], unplayed: list[Job]) -> None:
-        self._dispatcher.hand_in(self.state, results, unplayed)

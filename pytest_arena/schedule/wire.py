@@ -16,8 +16,9 @@ from pathlib import Path
 from pytest_arena.core.errors import OutOfResources, RunStopped
 from pytest_arena.core.records import TEST, Call, Json, Record, Score, Usage
 from pytest_arena.plan.plan import Plan
-from pytest_arena.schedule.dispatcher import Dispatcher, LocalLink
+from pytest_arena.schedule.dispatcher import Dispatcher
 from pytest_arena.schedule.limits import are_limited
+from pytest_arena.schedule.local import LocalLink
 from pytest_arena.schedule.protocol import Job, JobEvents
 from pytest_arena.schedule.worker import Worker
 from pytest_arena.store.events import Event, decode, encode
