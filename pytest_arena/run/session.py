@@ -156,6 +156,8 @@ class Session:
             run.stopped = reword(run.stopped)
             for counters in run.plan.dependencies.counters():
                 self.dispatcher.log(Job(run.plan.name, 0), counters)
+        for worker in self._workers:
+            worker.hand_in()
         self.dispatcher.end(reason)
         for worker in self._workers:  # whose connections may hold the last file descriptors
             worker.shut_down()

@@ -46,7 +46,7 @@ class TrialLink:
         self._dispatcher.write_off(self._job, role, usage)
 
     def log(self, event: Event) -> None:
-        if isinstance(event, Call) and ((spent := event.spent).known_cost or spent.input_tokens):
+        if isinstance(event, Call) and _is_paid(event.spent):
             self._deadline = 0.0
         may_wait = self._in_burst and self.is_instant and not isinstance(event, _OF_THE_RUN)
         if may_wait or (isinstance(event, Scored) and event.name in self._free_scorers):
@@ -63,3 +63,7 @@ class TrialLink:
         except IndexError:  # another thread has taken the last
             pass
         return events
+
+
+def _is_paid(usage: Usage) -> bool:
+    return bool(usage.known_cost or usage.input_tokens or usage.output_tokens)

@@ -1,13 +1,8 @@
-"""The dispatcher, as a worker in its own process sees it."""
-
-from typing import TYPE_CHECKING
+"""The dispatcher, as one worker sees it. The wire ends here too."""
 
 from pytest_arena.schedule.dispatcher import Dispatcher
 from pytest_arena.schedule.protocol import Job, JobEvents, ToWorker
 from pytest_arena.store.events import Event
-
-if TYPE_CHECKING:
-    pass
 
 
 class LocalLink:

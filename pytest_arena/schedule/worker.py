@@ -67,7 +67,7 @@ class Worker:
         self._changed = threading.Condition(self._lock)
         #: The job, or the number of results, that the main thread waits for.
         self._awaited: Job | int | None = None
-        self._bursts = Bursts(on_end=self._hand_in_all)
+        self._bursts = Bursts(on_end=self.hand_in)
         self._threads = 0
         self._most_threads = float("inf")
         self._busy = 0
@@ -104,6 +104,11 @@ class Worker:
             with self._changed:
                 while not (self._is_drained or self._is_halted):
                     self._changed.wait(_POLL)
+
+    def hand_in(self) -> None:
+        """Pass on what the batches hold: their thread may be in a slow call, or the run ends."""
+        for batch in self._batches.values():
+            batch.hand_in(self.dispatcher)
 
     def close(self) -> None:
         self.drain()
@@ -323,11 +328,6 @@ class Worker:
             self._busy -= 1
         self._batches[job.run].hand_in(self.dispatcher)
         self.dispatcher.finish(job, events, wants_spares)
-
-    def _hand_in_all(self) -> None:
-        """The burst's thread may be in a slow call, for which nothing else is to wait."""
-        for batch in self._batches.values():
-            batch.hand_in(self.dispatcher)
 
     def _shed_thread(self, job: Job, cause: OutOfResources) -> bool:
         """Go on with one thread less now, and with room to spare soon. False if it is the last."""

@@ -251,9 +251,10 @@ class Journal:
                 self.run.add(trial, event)
             lines.append(self._fields_of(trial, last))
         self._write(*lines)
-        for trial, its_events in events.items():
-            self.run.add(trial, its_events[-1])
-        is_costly = isinstance(last, Call) and last.answer.seconds > _WORTH_SYNCING
+        is_costly = False
+        for trial, (*_, last) in events.items():
+            self.run.add(trial, last)
+            is_costly |= isinstance(last, Call) and last.answer.seconds > _WORTH_SYNCING
         if is_costly and time.monotonic() > self._synced + _WORTH_SYNCING:
             self._synced = time.monotonic()
             os.fsync(self._file.fileno())

@@ -1,5 +1,6 @@
 """Instant trials go in batches, and nothing that takes time or money waits for one."""
 
+import signal
 import threading
 import time
 from collections import Counter
@@ -106,7 +107,7 @@ def test_a_spare_that_was_skipped_meanwhile_is_not_taken_back(project, rig, monk
     assert rig.dispatcher.progress.line().startswith("9 of 9 done")
 
 
-@pytest.mark.parametrize("spent", [{"cost": 0.01}, {"input_tokens": 5}])
+@pytest.mark.parametrize("spent", [{"cost": 0.01}, {"input_tokens": 5}, {"output_tokens": 5}])
 def test_a_paid_answer_is_journalled_at_once_however_quick(tmp_path, in_burst, spent):
     stored = []
 
@@ -119,6 +120,22 @@ def test_a_paid_answer_is_journalled_at_once_however_quick(tmp_path, in_burst, s
     settings = {"num_workers": 1, "output_dir": tmp_path, "run_id": "run"}
     assert evaluate(ROWS[:9], agent=agent, scorers="exact", **settings).score == 1
     assert stored == [0, 1, 1, 1, 1, 5, 6, 7, 8]
+
+
+def test_ctrl_c_keeps_what_a_batch_holds(tmp_path, in_burst):
+    is_over = threading.Event()
+
+    def agent(inputs):
+        if inputs["number"] == "5":
+            signal.raise_signal(signal.SIGINT)
+            is_over.wait(DEADLINE)
+        return "yes"
+
+    settings = {"num_workers": 1, "output_dir": tmp_path, "run_id": "run"}
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(ROWS[:9], agent=agent, scorers="exact", **settings)
+    is_over.set()
+    assert len(read_journal(tmp_path / "run" / JOURNAL).records) == 5
 
 
 def test_a_call_that_hangs_in_a_burst_holds_up_no_other_trial(tmp_path):
