@@ -9,7 +9,6 @@ import threading
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain, islice
-from math import inf
 from typing import TYPE_CHECKING, cast
 
 from pytest_arena.core.files import display_path
@@ -57,12 +56,14 @@ class Dispatcher:
         self._suspects: deque[Job] = deque()
         self.delivered: dict[Job, Record] = {}
         #: With -x, running ahead ends at the first failure that pytest is going to meet.
-        self._failures_left = max_failures or inf
+        self._failures_left = max_failures or float("inf")
         self._is_over = False
         #: A trial met Ctrl-C, or its debugger was quit.
         self.is_interrupted = False
         self.progress = Progress()
         self._budget = self.limits.budget
+        #: Not where each result bears on what may start next, nor once a batch has been lost.
+        self._gives_spares = not (max_failures or self._budget.is_capped)
         self._budget.begin({name: run.journal.run for name, run in runs.items()})
         self._siblings = siblings_of({name: run.plan for name, run in runs.items()})
         for job in askers_first(jobs, self._siblings):
@@ -173,8 +174,7 @@ class Dispatcher:
             state.jobs.difference_update(unplayed, [job for job, _ in results])
             if results:
                 self._conclude(results)
-            for job in reversed(unplayed):
-                self._take_back(job)
+            self._take_back(unplayed)
             self._dispatch()
 
     def lose(self, state: WorkerState, *, in_a_test: bool) -> bool:
@@ -182,7 +182,7 @@ class Dispatcher:
 
         Any of them may be the cause, so each is tried again alone. Only one that takes a worker
         down by itself, while no test's own code runs there, is an error. A trial within its item
-        was alone already.
+        was alone already. A batch is too many to try so, and is first run again without spares.
         """
         with self._lock:
             self._workers.remove(state)
@@ -191,17 +191,12 @@ class Dispatcher:
             self._claims = {job: by for job, by in self._claims.items() if by is not state}
             lost, state.jobs = sorted(state.jobs), set()
             self._under_way.subtract(state.threads)
-            for job in lost:
-                self._write_off_lost(job, state.threads)
-            for job in lost:
-                run = self.runs[job.run]
-                trial = run.plan.trials[job.trial_index]
-                if run.stage is None or (state.tries_suspect and not in_a_test):
-                    self._fail(job, "the agent killed its worker process")
-                elif run.stopped:
-                    self._give_up(job)
-                elif trial not in run.journal.run.skipped:
-                    self._suspects.append(job)
+            self._write_off_lost(lost, state.threads.copy())
+            if len(lost) > state.threads.total():
+                self._gives_spares = False
+                self._take_back(lost)
+            else:
+                self._suspect(lost, was_alone=state.tries_suspect and not in_a_test)
             self._dispatch()
             return bool(lost)
 
@@ -254,15 +249,17 @@ class Dispatcher:
         else:
             self._queue_of(job)[job] = None
 
-    def _take_back(self, spare: Job) -> None:
-        run, queue = self.runs[spare.run], self._queue_of(spare)
-        if run.plan.trials[spare.trial_index] in run.journal.run.skipped:
-            self.progress.total -= 1
-        elif run.stopped:
-            self._give_up(spare)
-        else:
-            queue[spare] = None
-            queue.move_to_end(spare, last=False)
+    def _take_back(self, jobs: list[Job]) -> None:
+        for job in reversed(jobs):
+            run, queue = self.runs[job.run], self._queue_of(job)
+            run.begun -= 1
+            if run.plan.trials[job.trial_index] in run.journal.run.skipped:
+                self.progress.total -= 1
+            elif run.stopped:
+                self._give_up(job)
+            else:
+                queue[job] = None
+                queue.move_to_end(job, last=False)
 
     def _is_under_way(self, job: Job) -> bool:
         return job in self._suspects or any(job in state.jobs for state in self._workers)
@@ -371,15 +368,26 @@ class Dispatcher:
             run.is_unmetered |= event.score.error
             self.charge(job, Charge(event.name, 0.0, "failure" if event.score.error else "answer"))
 
-    def _write_off_lost(self, job: Job, threads: Counter[str]) -> None:
+    def _write_off_lost(self, lost: list[Job], threads: Counter[str]) -> None:
         """Nobody is left to say what each thread's last call cost. A batch's others were free."""
-        run = self.runs[job.run]
-        if run.plan.agents[MAIN].is_asked and threads[run.endpoint]:
-            self.charge(job, Charge(MAIN, 0.0, "failure"))
-            if not answers_in(run.journal.run, run.plan.trials[job.trial_index]):
-                self.write_off(job, MAIN, Usage(calls=1, cost=None))
-                threads[run.endpoint] -= 1
-        self._budget.finish(job, Record(outcome="error"))
+        for job in lost:
+            run = self.runs[job.run]
+            if run.plan.agents[MAIN].is_asked and threads[run.endpoint]:
+                self.charge(job, Charge(MAIN, 0.0, "failure"))
+                if not answers_in(run.journal.run, run.plan.trials[job.trial_index]):
+                    self.write_off(job, MAIN, Usage(calls=1, cost=None))
+                    threads[run.endpoint] -= 1
+            self._budget.finish(job, Record(outcome="error"))
+
+    def _suspect(self, lost: list[Job], *, was_alone: bool) -> None:
+        for job in lost:
+            run = self.runs[job.run]
+            if run.stage is None or was_alone:
+                self._fail(job, "the agent killed its worker process")
+            elif run.stopped:
+                self._give_up(job)
+            elif run.plan.trials[job.trial_index] not in run.journal.run.skipped:
+                self._suspects.append(job)
 
     def _drop(self, loser: "Loser") -> None:
         if self._write(Job(loser.run, 0), lambda journal, _: journal.drop_out(*loser[1:])):
@@ -464,16 +472,16 @@ class Dispatcher:
         return True
 
     def _take_spares(self, job: Job, state: WorkerState) -> list[Job]:
-        """None where each result bears on what may start next. Enough is left for every thread."""
+        """Enough is left for every thread. A trial that must run alone, or in order, has none."""
         run, queue = self.runs[job.run], self._queue_of(job)
-        is_watched = run.keeps_order or self._budget.is_capped or self._failures_left < inf
-        if is_watched or state.tries_suspect:
+        if not self._gives_spares or run.keeps_order or state.tries_suspect or job in self._claims:
             return []
         room = min(_MOST_SPARES + state.threads.total() - len(state.jobs), len(queue) - self._room)
         ahead = islice(queue, max(room, 0))
         spares = [each for each in ahead if each.run == job.run and each not in self._siblings]
         for spare in spares:
             del queue[spare]
+        run.begun += len(spares)
         return spares
 
     def _least_busy(self, run: OpenRun) -> WorkerState | None:

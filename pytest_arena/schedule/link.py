@@ -20,9 +20,10 @@ class TrialLink:
         self,
         dispatcher: ToDispatcher,
         job: Job,
+        *,
         is_capped: bool,
-        free_scorers: Container[str] = (),
-        in_burst: bool = False,
+        free_scorers: Container[str],
+        in_burst: bool,
     ) -> None:
         """Whoever ends the trial must pass on what is `unsent`. That is the scores of the
         `free_scorers`, and in a burst, all that has taken no time or money.

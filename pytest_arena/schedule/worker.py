@@ -274,16 +274,21 @@ class Worker:
         self._claimed = self._granted = None
         self.dispatcher.finish(job, [record])
 
-    def _link(self, job: Job) -> TrialLink:
-        return TrialLink(self.dispatcher, job, self._is_capped)
+    def _link(self, job: Job, *, holds_back: bool = False) -> TrialLink:
+        return TrialLink(
+            self.dispatcher,
+            job,
+            is_capped=self._is_capped,
+            free_scorers=self.runners[job.run].plan.free_scorers if holds_back else (),
+            in_burst=holds_back and self._bursts.is_on,
+        )
 
     def _serve(self) -> None:
         spare = None
         while (work := spare or self._inbox.get()) and not self._is_halted:
             (job, kept), spare = work, None
-            plan, in_burst = self.runners[job.run].plan, self._bursts.is_on
             is_alone, started = self._threads == self._most_threads == 1, time.monotonic()
-            link = TrialLink(self.dispatcher, job, self._is_capped, plan.free_scorers, in_burst)
+            link = self._link(job, holds_back=True)
             try:
                 record = self._run(job, kept, link)
             except OutOfResources as cause:
@@ -295,7 +300,7 @@ class Worker:
                         return
                     continue
                 record = _without_resources(cause)
-            if plan.has_code_that_scores:  # whose children may have spent
+            if self.runners[job.run].plan.has_code_that_scores:  # whose children may have spent
                 self._unclaimed.hear_children()
             events = [*link.unsent(), record]
             goes_on = link.is_instant and record.outcome != "not_run" and self._bursts.is_mine

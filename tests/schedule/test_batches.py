@@ -88,6 +88,36 @@ def test_a_lost_batch_is_asked_again_and_only_its_call_in_flight_is_written_off(
     assert (report["total_correct"], report["usage"]["abandoned"]["calls"]) == (10, 1)
 
 
+def test_a_lost_batch_is_run_again_side_by_side_and_its_killer_is_still_found(project, rig):
+    project.quiz(num_workers=2)
+    first = rig.start()
+    rig.call(0).answer()
+    rig.call(2)
+    first.lose()
+    second = rig.join()
+    assert [rig.call(number, attempt=2).host for number in (1, 2)] == [second, second]
+    second.lose()
+    third = rig.join()
+    rig.call(1, attempt=3)
+    third.lose()
+    answer_the_rest(rig, last := rig.join())
+    assert last.outcomes() == dict.fromkeys(range(10), "passed") | {1: "error"}
+
+
+def test_a_trial_that_an_item_claims_after_a_burst_comes_without_spares(project, rig):
+    project.quiz(num_workers=1)
+    host = rig.start()
+    first, drained = rig.call(0), rig.in_background(host.worker.drain)
+    rig.until(lambda: not host.remote.is_open)
+    first.answer()
+    rig.until(drained.done)
+    for number in (1, 2):
+        claimed = rig.in_background(host.worker.claim, job := Job("quiz", number))
+        rig.until(claimed.done)
+        rig.until(rig.in_background(host.worker.fail_here, job, "no fixture").done)
+    assert host.outcomes() == {0: "passed", 1: "error", 2: "error"}
+
+
 def test_a_stop_keeps_the_batchs_results_and_asks_none_of_its_spares(project, rig):
     project.quiz(num_workers=1)
     host = midway(rig)

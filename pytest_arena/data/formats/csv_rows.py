@@ -34,7 +34,7 @@ def csv_rows(file: TextIO, lines: list[str], **dialect: Any) -> Iterator[list[st
 def tidy_rows(file: TextIO, lines: list[str], delimiter: str) -> Iterator[list[str]]:
     """As `csv_rows`, but four times as fast on long cells. The file's lines end in line feeds.
 
-    Raises `Untidy` at a stray quote or carriage return.
+    Raises `Untidy` at a stray quote, or a lone carriage return outside quotes.
     """
     source, limit = _lines_of(file), min(csv.field_size_limit(), MAX_ROW)
     for line in source:
