@@ -71,7 +71,8 @@ def observations(metric: str, records: Sequence[Record]) -> list[Observation]:
             for r in records
         ]
     if metric in EXPENSES:
-        return list(expenses(metric, paid_for(records)))
+        paid = paid_for(records)
+        return list(map(_of_record, (record for record, _ in paid), expenses(metric, paid)))
     if metric[:5] in ("pass@", "pass^") and metric[5:].isdecimal():
         return list(_chances(records, int(metric[5:]), of_all=metric[4] == "^"))
     return list(_scores(metric, records))
@@ -218,9 +219,10 @@ def paid_for(records: Sequence[Record]) -> list[tuple[Record, Usage]]:
     return [(r, used) for r, used in usages if (used.calls or used.cost) and not used.cached_calls]
 
 
-def expenses(metric: str, paid: Sequence[tuple[Record, Usage]]) -> Iterator[Observation]:
+def expenses(metric: str, paid: Sequence[tuple[Record, Usage]]) -> Iterator[float | None]:
+    """One value for each record."""
     if metric == LATENCY:
-        yield from (_of_record(record, record.seconds) for record, _ in paid)
+        yield from (record.seconds for record, _ in paid)
         return
     good = [u.known_cost for r, u in paid if not (r.is_unanswered or r.outcome == "invalid")]
     dearest, usual = (max(good), mean(good)) if good else (None, 0.0)
@@ -231,4 +233,4 @@ def expenses(metric: str, paid: Sequence[tuple[Record, Usage]]) -> Iterator[Obse
             cost = None if dearest is None else max(used.known_cost, dearest)
         elif record.outcome == "invalid" and cost is not None:
             cost = max(cost, usual)
-        yield _of_record(record, cost)
+        yield cost

@@ -48,7 +48,7 @@ def accounts_of(run: Run, records: Sequence[Record]) -> dict[str, Json]:
 def expenses_of(records: Sequence[Record]) -> Json:
     """What the agent cost in all, and what a sample takes. None where that is not known."""
     paid = paid_for(records)
-    found = {name: [each.value for each in expenses(name, paid)] for name in EXPENSES}
+    found = {name: list(expenses(name, paid)) for name in EXPENSES}
     cost = _cost([record.usage for record in records])
     return {"cost": cost} | {name: value_of(name, values) for name, values in found.items()}
 

@@ -7,6 +7,7 @@ from pytest_arena.analysis.notices import comparison_notices
 from pytest_arena.cli.showing import show, show_json, tell
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
+from pytest_arena.core.garbage import no_collections
 from pytest_arena.render.summary import Line, aligned, comparison_lines, notice_lines
 from pytest_arena.render.tables import comparison_tables
 from pytest_arena.store.opening import open_for_figures, open_runs
@@ -22,6 +23,7 @@ from pytest_arena.store.opening import open_for_figures, open_runs
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write a page with each sample's old and new answer side by side.",
 )
+@no_collections()
 def command(old: Path, new: Path, as_json: bool, page: Path | None) -> None:
     """Say whether the run NEW is better than OLD, sample by sample.
 

@@ -20,6 +20,18 @@ def fewer_collections(trials: int = _MANY) -> Iterator[None]:
 
 
 @contextmanager
+def no_collections() -> Iterator[None]:
+    """For work that runs none of the user's code, and leaves no cycles behind."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
 def passing_over_what_exists() -> Iterator[None]:
     """Within the block, a collection looks only at what is made after its start."""
     gc.freeze()

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import json
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import lru_cache, reduce
@@ -499,8 +500,10 @@ def total(usages: Iterable[Usage]) -> Usage:
 
 def known_fields(cls: Any, fields: Json) -> Json:
     """A later release may have stored more."""
-    names = cls.__annotations__
-    known = {name: fields[name] for name in fields if name in names}
+    names, known = cls.__annotations__, {}
+    for name, value in fields.items():
+        if name in names:
+            known[sys.intern(name)] = value  # or a call would compare it with each parameter
     if "usage" in known:
         known["usage"] = _shared_usage(*map(known["usage"].get, Usage._fields, NO_USAGE))
     return known

@@ -1,12 +1,12 @@
 """The mean of the classes' F1 scores. It is no mean over samples, so it has methods of its own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from math import fsum, sqrt
 from typing import Any, NamedTuple
 
 from pytest_arena.stats.comparison import TOLERANCE, Difference
-from pytest_arena.stats.intervals import Case, effective_count, mean, t_quantile, wilson
+from pytest_arena.stats.intervals import Case, effective_count, t_quantile, wilson
 
 _DRAWS = 5_000
 _NUMBERS_AT_ONCE = 100_000
@@ -23,11 +23,11 @@ _Side = tuple[Guess, ...]
 
 
 class _Classes:
-    def __init__(self, guesses: Iterable[Guess]) -> None:
+    def __init__(self, guesses: Counter[Guess]) -> None:
         #: How often each class is the label or the prediction, and how often rightly.
         self.named: Counter[str] = Counter()
         self.right: Counter[str] = Counter()
-        for guess, times in Counter(guesses).items():
+        for guess, times in guesses.items():
             for name in filter(None, guess):
                 self.named[name] += times
                 if guess.label == guess.predicted:
@@ -36,7 +36,7 @@ class _Classes:
         self.f1 = self._sum / max(len(self.named), 1)
 
     def f1_without(self, guesses: Iterable[Guess]) -> float:
-        part, total, count = _Classes(guesses), self._sum, len(self.named)
+        part, total, count = _Classes(Counter(guesses)), self._sum, len(self.named)
         for name, times in part.named.items():
             total -= self.right[name] / self.named[name]
             if left := self.named[name] - times:
@@ -48,7 +48,7 @@ class _Classes:
 
 def macro_f1(guesses: Iterable[Guess]) -> float:
     """Over the classes that are some sample's label or prediction."""
-    return _Classes(guesses).f1
+    return _Classes(Counter(guesses)).f1
 
 
 def macro_f1_interval(guesses: Sequence[tuple[Hashable, Guess]]) -> tuple[float, float]:
@@ -61,15 +61,13 @@ def macro_f1_interval(guesses: Sequence[tuple[Hashable, Guess]]) -> tuple[float,
     grouped = defaultdict(list)
     for case, guess in guesses:
         grouped[case].append(guess)
-    # Equal cases share one object, since there may be a million.
-    interned: dict[_Side, _Side] = {}
-    cases = [interned.setdefault(case, case) for case in map(tuple, grouped.values())]
+    cases = Counter(map(tuple, grouped.values()))
     grouped.clear()
-    share, left_out = _leaving_out(cases)
-    bias, variance = _jackknife(share, left_out)
+    share, without = _leaving_out(cases.items())
+    bias, variance = _jackknife(share, [(without[case], times) for case, times in cases.items()])
     true = Counter(guess.label for _, guess in guesses)
     most = len(true) ** 2 / fsum(1 / times for times in true.values())
-    count = effective_count([Case(0, len(case)) for case in cases])
+    count = effective_count([Case(0, len(case)) for case in cases.elements()])
     worth = most * count / len(guesses)
     if variance > TOLERANCE**2:
         worth = min(share * (1 - share) / variance, most)
@@ -79,29 +77,34 @@ def macro_f1_interval(guesses: Sequence[tuple[Hashable, Guess]]) -> tuple[float,
 
 def macro_f1_difference(paired: Iterable[tuple[list[Guess], list[Guess]]]) -> Difference:
     """From each case's old and new guesses: a permutation test, and the jackknife's interval."""
-    pairs = [(tuple(sorted(old)), tuple(sorted(new))) for old, new in paired]
-    (before, old), (after, new) = (_leaving_out(side) for side in zip(*pairs, strict=True))
-    delta = after - before
-    _, variance = _jackknife(delta, [b - a for a, b in zip(old, new, strict=True)])
+    kinds = Counter((tuple(sorted(old)), tuple(sorted(new))) for old, new in paired)
+    before, old = _leaving_out([(case, times) for (case, _), times in kinds.items()])
+    after, new = _leaving_out([(case, times) for (_, case), times in kinds.items()])
+    delta, count = after - before, kinds.total()
+    _, variance = _jackknife(delta, [(new[b] - old[a], times) for (a, b), times in kinds.items()])
     # As for a mean, two more cases stand for the changes that a small sample may have missed.
-    error = sqrt(variance + 2 / len(pairs) ** 2)
-    reach = t_quantile(len(pairs) - 1) * error
+    error = sqrt(variance + 2 / count**2)
+    reach = t_quantile(count - 1) * error
     low, high = max(delta - reach, -1.0), min(delta + reach, 1.0)
-    p_value = _swap_test(Counter(pairs), delta)
-    return Difference(delta, low, high, error, p_value, "paired permutation")
+    return Difference(delta, low, high, error, _swap_test(kinds, delta), "paired permutation")
 
 
-def _leaving_out(cases: Sequence[_Side]) -> tuple[float, list[float]]:
-    """The score, and what it would be without each case."""
-    classes = _Classes(guess for case in cases for guess in case)
-    without = {case: classes.f1_without(case) for case in set(cases)}
-    return classes.f1, [without[case] for case in cases]
+def _leaving_out(cases: Collection[tuple[_Side, int]]) -> tuple[float, dict[_Side, float]]:
+    """The score, and what it would be without each case. Each comes with how often it occurs."""
+    guesses = Counter[Guess]()
+    for case, times in cases:
+        for guess in case:
+            guesses[guess] += times
+    classes = _Classes(guesses)
+    return classes.f1, {case: classes.f1_without(case) for case in dict(cases)}
 
 
-def _jackknife(whole: float, left_out: Sequence[float]) -> tuple[float, float]:
-    """A figure's bias and variance, from its values with each case left out."""
-    centre, others = mean(left_out), len(left_out) - 1
-    return others * (centre - whole), others * mean([(value - centre) ** 2 for value in left_out])
+def _jackknife(whole: float, left_out: Sequence[tuple[float, int]]) -> tuple[float, float]:
+    """A figure's bias and variance, from each value that it takes without a case, and how often."""
+    count = sum(times for _, times in left_out)
+    centre = fsum(value * times for value, times in left_out) / count
+    spread = fsum((value - centre) ** 2 * times for value, times in left_out) / count
+    return (count - 1) * (centre - whole), (count - 1) * spread
 
 
 def _swap_test(kinds: Counter[tuple[_Side, _Side]], delta: float) -> float:

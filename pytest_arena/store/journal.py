@@ -131,16 +131,18 @@ def _is_cut_short(line: bytes) -> bool:
 
 
 def _apply(run: Run, fields: Json) -> None:
-    if (event := decode(name := fields["event"], fields)) is not None:
-        trial = event.trial if isinstance(event, Record) else Trial._make(fields["trial"])
-        if isinstance(event, Record) and "prediction" not in fields:
-            event.prediction = _last_text(run, trial)
-        run.add(trial, event)
-        return
-    match name:
+    match name := fields["event"]:
         case "sample":
             sample = Sample(**known_fields(Sample, fields))
             run.add_sample(sample, fields["position"], fields["fingerprint"])
+        case "record":
+            record = Record.from_json(fields)
+            trial = record.trial
+            if "prediction" not in fields:
+                record.prediction = _last_text(run, trial)
+            run.add(trial, record)
+        case _ if (event := decode(name, fields)) is not None:
+            run.add(Trial(*fields["trial"]), event)
         case "drop":
             run.drop_samples(fields["ids"], keep_answers=fields.get("keep_answers", False))
         case "void":

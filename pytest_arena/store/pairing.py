@@ -34,7 +34,7 @@ def require_comparable(old: Run, new: Run, names: str) -> None:
     found = list(chain(*changed_scoring(old.header, new.header).values()))
     columns = {*old.header.label_columns, *new.header.label_columns}
     columns -= {run.header.agent.get("column") for run in (old, new)}
-    if edited := list(_edited_between(old, new, columns)):
+    if columns and (edited := list(_edited_between(old, new, columns))):
         found.append(f"label columns of {count(len(edited), 'sample')} ({first_few(edited)})")
     if found:
         fix = _SAME_SCORER if any(tools) else _SCORE_AGAIN
