@@ -25,7 +25,7 @@ from pytest_arena.core.records import TEST, Json, Record, Sample
 from pytest_arena.core.settings import Gate
 from pytest_arena.core.text import as_text
 from pytest_arena.data.slices import Slice, is_in, slice_key, slices_of
-from pytest_arena.stats.comparison import compare, holm, verdict
+from pytest_arena.stats.comparison import compare, holm, pairing, verdict
 from pytest_arena.stats.intervals import case_of, mean, percentile
 from pytest_arena.stats.macro_f1 import Guess, macro_f1, macro_f1_difference
 from pytest_arena.store.header import BaselineScores, Header
@@ -244,11 +244,13 @@ def _macro_f1(
         later += starmap(as_guess, new[key])
     was, now = ({k: sum(starmap(eq, v)) / len(v) for k, v in run.items()} for run in (old, new))
     before, after = (macro_f1(chain(*side)) for side in zip(*paired.values(), strict=True))
-    return (
-        compare(was, now, clusters)
-        | macro_f1_difference(paired.values()).to_json()
-        | {"old_score": before, "new_score": after}
-    )
+    return {
+        **macro_f1_difference(paired.values()).to_json(),
+        "old_score": before,
+        "new_score": after,
+        "cases": len(paired),
+        **pairing(was, now),
+    }
 
 
 def _latency(

@@ -4,9 +4,8 @@ import click
 
 from pytest_arena.cli.showing import open_and_tell, show
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path
+from pytest_arena.core.files import PREDICTIONS, display_path
 from pytest_arena.domains import registry
-from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.render.publishing import publish, publish_index, publish_leaderboard
 from pytest_arena.render.summary import Line, Published, Summary
 from pytest_arena.store.folders import REPORT, entries_in, holds_one_run, subruns

@@ -4,18 +4,21 @@ import json
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.files import display_path
 from pytest_arena.core.text import printable
-from pytest_arena.domains.base import Domain
 from pytest_arena.render.summary import Line, two_columns
 from pytest_arena.store.folders import REPORT
 from pytest_arena.store.journal import JOURNAL, Journal
 from pytest_arena.store.opening import open_run
 from pytest_arena.store.run import Run
+
+if TYPE_CHECKING:
+    from pytest_arena.domains.base import Domain
 
 _COLOURS = {"": None, "good": "green", "bad": "red", "warning": "yellow"}
 
@@ -37,7 +40,7 @@ def tell(notices: Iterable[str]) -> None:
         click.secho(printable(notice), fg="yellow", err=True)
 
 
-def open_and_tell(path: Path, domain: Domain | None = None) -> Run:
+def open_and_tell(path: Path, domain: "Domain | None" = None) -> Run:
     """Open a run, and say what was passed over in it."""
     run = open_run(path, domain)
     tell(run.passed_over)

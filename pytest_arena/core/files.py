@@ -17,6 +17,7 @@ from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.masking import mask
 from pytest_arena.core.text import as_json
 
+PREDICTIONS = "predictions.csv"
 _LONGEST_TEXT = 64 * 2**20
 _BUFFER = 2**18
 _ENCODER = msgspec.json.Encoder(enc_hook=as_json)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path
+from pytest_arena.core.files import PREDICTIONS, display_path
 from pytest_arena.core.protocols import Agent, Inputs, Model, Role
 from pytest_arena.core.records import Json, Record, Sample
 from pytest_arena.core.text import count, first_few, fold, one_line
@@ -18,7 +18,7 @@ from pytest_arena.domains.download import fetch_table, locate
 from pytest_arena.domains.facts import Facts
 from pytest_arena.domains.imo_grading import FULL_MARKS, POINTS, ImoGrading, imo_bench
 from pytest_arena.domains.metrics import shares
-from pytest_arena.domains.tabular import PREDICTIONS, Columns, TableDomain
+from pytest_arena.domains.tabular import Columns, TableDomain
 from pytest_arena.stats.intervals import mean
 
 _ID, _PROOF = "Problem ID", "Response"

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, TypeGuard
 from msgspec.structs import asdict
 
 from pytest_arena.core.errors import ArenaError, MissingData
-from pytest_arena.core.files import display_path, shell_path
+from pytest_arena.core.files import PREDICTIONS, display_path, shell_path
 from pytest_arena.core.protocols import Agent
 from pytest_arena.core.records import Record, Sample, fingerprint
 from pytest_arena.core.settings import Settings, setting
@@ -23,7 +23,6 @@ from pytest_arena.domains.base import Domain, Source
 from pytest_arena.usercode.sources import Inline
 
 DEFAULT_DATA_DIR = Path("data")
-PREDICTIONS = "predictions.csv"
 _DEMO_DIR = Path(__file__).with_name("demo")
 
 

@@ -9,12 +9,11 @@ from pytest_arena.analysis.report import FORMAT_VERSION, Board, Report
 from pytest_arena.analysis.reporting import report_of
 from pytest_arena.analysis.stored import stored_report
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import read_text, write_json, write_text
+from pytest_arena.core.files import PREDICTIONS, read_text, write_json, write_text
 from pytest_arena.core.masking import mask
 from pytest_arena.core.records import Json
 from pytest_arena.core.text import safe_name
 from pytest_arena.domains.base import Domain
-from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.render.html import write_index_page, write_run_page
 from pytest_arena.render.html.overview import Look
 from pytest_arena.render.html.page import HISTORY, Links, address_of, is_history

@@ -5,9 +5,8 @@ from datetime import datetime
 from pathlib import Path
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path, shell_path
+from pytest_arena.core.files import PREDICTIONS, display_path, shell_path
 from pytest_arena.core.text import first_few, safe_name
-from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.plan.plan import Plan
 from pytest_arena.store.folders import RESCORED, entries_in, holds_one_run, refuse_if_taken, subruns
 from pytest_arena.store.journal import JOURNAL, LOCK, header_in

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path
+from pytest_arena.core.files import PREDICTIONS, display_path
 from pytest_arena.core.records import TEST, UNKNOWN_CALLS, Record
 from pytest_arena.core.roles import MAIN, SURROUNDINGS, USER
 from pytest_arena.core.text import count, first_few
-from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.plan.plan import Plan
 from pytest_arena.run.rescoring import Rescoring, asks_the_same
 from pytest_arena.store.header import Header

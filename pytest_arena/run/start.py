@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path
+from pytest_arena.core.files import PREDICTIONS, display_path
 from pytest_arena.core.masking import mask
 from pytest_arena.core.records import TEST, Sample, Trial
 from pytest_arena.core.text import first_few
-from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.plan.header import header_for, shard_info
 from pytest_arena.plan.plan import Plan
 from pytest_arena.run.answers import read_answers

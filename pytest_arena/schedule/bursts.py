@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 #: Among busy threads, an instant trial may take this many seconds. So many in a row start a burst.
-_QUICK, _STREAK = 0.1, 200
+_QUICK, _STREAK = 0.1, 100
 #: Each trial prolongs a burst by its pace, up to the lull. So one whose trials do wait soon ends.
 _PACE, _LULL = 0.002, 0.02
 #: So does one of very short waits, in which the process works for less than this share of the time.

@@ -89,15 +89,24 @@ def compare(
         sign_flip_test([case.total for case in sample]),
         "exact McNemar" if is_mcnemar else "paired permutation",
     )
-    return difference.to_json(scale, is_bounded=max(scores, default=0) <= 1) | {
-        "fixed": [key for key, change in changes.items() if change > TOLERANCE],
-        "broken": [key for key, change in changes.items() if change < -TOLERANCE],
+    return {
+        **difference.to_json(scale, is_bounded=max(scores, default=0) <= 1),
         "old_score": mean(before) * scale,
         "new_score": mean(after) * scale,
-        "paired": len(changes),
         "cases": len(sample),
+        **pairing(old, new),
+    }
+
+
+def pairing(old: Mapping[str, float], new: Mapping[str, float]) -> Json:
+    """Which samples the runs share, and which of those have moved."""
+    only_in_new = [key for key in new if key not in old]
+    return {
+        "paired": len(new) - len(only_in_new),
+        "fixed": [key for key, score in new.items() if score - old.get(key, score) > TOLERANCE],
+        "broken": [key for key, score in new.items() if old.get(key, score) - score > TOLERANCE],
         "only_in_old": [key for key in old if key not in new],
-        "only_in_new": [key for key in new if key not in old],
+        "only_in_new": only_in_new,
     }
 
 

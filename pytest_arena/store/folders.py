@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_arena.core.errors import ArenaError
-from pytest_arena.core.files import display_path
+from pytest_arena.core.files import PREDICTIONS, display_path
 from pytest_arena.core.text import safe_name
-from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.store.journal import JOURNAL, header_in
 
 REPORT = "report.json"

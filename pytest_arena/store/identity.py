@@ -6,13 +6,15 @@ the files that they read, the header has under `depends`.
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from pytest_arena.core.records import TEST, Json
 from pytest_arena.core.roles import JUDGE, MAIN, SURROUNDINGS, USER, title_of
 from pytest_arena.core.text import one_line
-from pytest_arena.domains.base import Domain
-from pytest_arena.domains.labelled import LabelledDomain
 from pytest_arena.store.header import Digests, Header, Setup
+
+if TYPE_CHECKING:
+    from pytest_arena.domains.base import Domain
 
 #: Among a run's dependencies: the owner that is its domain, and the digest of an owner's own code.
 DOMAIN, CODE = "domain", "code"
@@ -32,8 +34,10 @@ _NAMES = {
 _NOT_QUOTED = ("code", "prompt", "data", "selection", "request")
 
 
-def header_of(domain: Domain) -> Header:
+def header_of(domain: "Domain") -> Header:
     """As far as its domain alone decides it."""
+    from pytest_arena.domains.labelled import LabelledDomain  # which reading a run does not need
+
     return Header(
         suite=domain.name,
         domain=domain.name,

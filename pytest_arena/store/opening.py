@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_arena.core.errors import ArenaError, BadValue
-from pytest_arena.core.files import display_path, read_text
+from pytest_arena.core.files import PREDICTIONS, display_path, read_text
 from pytest_arena.core.records import Sample
 from pytest_arena.core.text import first_few
 from pytest_arena.domains import registry
-from pytest_arena.domains.base import Domain
-from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.store.baselines.file import FIRST_LINE, SUFFIX, is_baseline_file
 from pytest_arena.store.folders import (
     OTHER_TOOLS,
@@ -25,6 +24,9 @@ from pytest_arena.store.folders import (
 from pytest_arena.store.journal import JOURNAL, read_journal
 from pytest_arena.store.migrations import run_of_predictions, run_of_report
 from pytest_arena.store.run import Run
+
+if TYPE_CHECKING:
+    from pytest_arena.domains.base import Domain
 
 
 def open_entries(paths: Sequence[Path]) -> list[tuple[Path, Run]]:
@@ -58,7 +60,7 @@ def open_for_figures(paths: Sequence[Path]) -> list[Run]:
 
 def open_run(
     path: Path,
-    domain: Domain | None = None,
+    domain: "Domain | None" = None,
     *names: str,
     table: Mapping[str, Sample] = {},
     long_inputs: bool = True,
@@ -109,7 +111,7 @@ def _imported(path: Path) -> dict[str, Run]:
 
 
 def _stored(
-    path: Path, domain: Domain | None, names: Sequence[str], read: Callable[[Path], Run]
+    path: Path, domain: "Domain | None", names: Sequence[str], read: Callable[[Path], Run]
 ) -> Run:
     if not path.exists():
         raise ArenaError(

@@ -34,7 +34,7 @@ def on_another_thread(function, *arguments):
 
 @pytest.mark.parametrize(
     ("seconds", "is_burst"),
-    [([0] * 210, True), ([0] * 110 + [1] + [0] * 110, False)],
+    [([0] * 110, True), ([0] * 60 + [1] + [0] * 60, False)],
     ids=["instant", "a slow one among them"],
 )
 def test_only_a_burst_holds_up_the_other_threads(clock, seconds, is_burst):
@@ -50,7 +50,7 @@ def test_only_a_burst_holds_up_the_other_threads(clock, seconds, is_burst):
 @pytest.mark.parametrize(("busy", "pauses"), [(0.9, 6), (0.1, 1)], ids=["working", "waiting"])
 def test_a_burst_ends_if_its_trials_wait_however_briefly(clock, busy, pauses):
     state = bursts.Bursts(on_end=lambda: None)
-    for _ in range(210):
+    for _ in range(110):
         state.after_trial(0)
     clock.busy, clock.kept_up = busy, 5
     on_another_thread(state.after_trial, 0)
@@ -62,7 +62,7 @@ def test_bursts_that_come_to_nothing_grow_rare(clock):
     for _ in range(10_000):
         state.after_trial(0.05)
         state.give_way()
-    assert len(clock.pauses) == 5
+    assert len(clock.pauses) == 6
 
 
 def test_all_threads_are_back_when_the_calls_begin_to_wait(tmp_path):

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pytest_arena.core.files import display_path, sha256
+from pytest_arena.core.files import PREDICTIONS, display_path, sha256
 from pytest_arena.core.records import (
     CHECKPOINT,
     ONLY_CALL,
@@ -20,15 +21,16 @@ from pytest_arena.core.records import (
 )
 from pytest_arena.core.roles import MAIN
 from pytest_arena.core.text import fold
-from pytest_arena.domains.base import Domain
-from pytest_arena.domains.tabular import PREDICTIONS
 from pytest_arena.store.events import Event
 from pytest_arena.store.header import Dataset, Header
 from pytest_arena.store.identity import header_of
 from pytest_arena.store.run import Run
 
+if TYPE_CHECKING:
+    from pytest_arena.domains.base import Domain
 
-def run_of_predictions(folder: Path, domain: Domain) -> Run:
+
+def run_of_predictions(folder: Path, domain: "Domain") -> Run:
     """A row without a prediction is an invalid answer."""
     file, rows = folder / PREDICTIONS, domain.restore(folder)
     run = Run(header_of(domain))
@@ -44,7 +46,7 @@ def run_of_predictions(folder: Path, domain: Domain) -> Run:
     return run
 
 
-def events_of(record: Record, sample: Sample, domain: Domain) -> list[Event]:
+def events_of(record: Record, sample: Sample, domain: "Domain") -> list[Event]:
     """What a journal would have held of a record that `Domain.restore` gave."""
     kept = []
     if domain.answer_checkpoint and record.prediction:
