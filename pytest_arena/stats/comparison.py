@@ -1,7 +1,7 @@
 """Whether one run is better than another, judged sample by sample."""
 
 from collections.abc import Mapping, Sequence
-from math import comb, floor, inf, log2, sqrt
+from math import comb, erfc, floor, fsum, inf, log2, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ SURE_GAIN = 0.003
 _Z_POWER = NormalDist().inv_cdf(0.8)
 _MAX_ENUMERATED = 16  # up to so many cases, every flip of their signs is tried
 _DRAWS = 19_999
-_MAX_DRAWN = 2_000  # beyond so many cases the normal limit is as good, and far quicker
+MAX_DRAWN = 2_000  # beyond so many cases the normal limit is as good, and far quicker
 TOLERANCE = 1e-9
 
 
@@ -129,12 +129,12 @@ def sign_flip_test(differences: Sequence[float]) -> float:
     if max(map(abs, changes)) - min(map(abs, changes)) < TOLERANCE:
         gains = sum(value > 0 for value in changes)
         return min(1.0, 2 * _chance_of_at_most(min(gains, count - gains), count))
+    if count > MAX_DRAWN:
+        return normal_limit(fsum(changes), fsum(value**2 for value in changes))
     import numpy as np
 
     values = np.array(changes)
     observed = abs(values.sum())
-    if count > _MAX_DRAWN:
-        return 2 * NormalDist().cdf(-observed / sqrt((values**2).sum()))
     if count <= _MAX_ENUMERATED:
         flips = np.arange(2**count)[:, None] >> np.arange(count) & 1
         return float(np.mean(np.abs((1 - 2 * flips) @ values) >= observed - TOLERANCE))
@@ -143,6 +143,11 @@ def sign_flip_test(differences: Sequence[float]) -> float:
     for value in np.sort(np.abs(values)):
         sums += value * (1 - 2 * generator.integers(2, size=_DRAWS, dtype=np.int8))
     return (1 + int((np.abs(sums) >= observed - TOLERANCE).sum())) / (1 + _DRAWS)
+
+
+def normal_limit(observed: float, variance: float) -> float:
+    """The two-sided p-value of a sum of many terms, each of which might have had either sign."""
+    return erfc(abs(observed) / sqrt(2 * variance))
 
 
 def _chance_of_at_most(heads: int, tosses: int) -> float:

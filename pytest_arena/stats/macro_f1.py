@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from math import fsum, sqrt
 from typing import Any, NamedTuple
 
-from pytest_arena.stats.comparison import TOLERANCE, Difference
+from pytest_arena.stats.comparison import MAX_DRAWN, TOLERANCE, Difference, normal_limit
 from pytest_arena.stats.intervals import Case, effective_count, t_quantile, wilson
 
 _DRAWS = 5_000
@@ -81,12 +81,18 @@ def macro_f1_difference(paired: Iterable[tuple[list[Guess], list[Guess]]]) -> Di
     before, old = _leaving_out([(case, times) for (case, _), times in kinds.items()])
     after, new = _leaving_out([(case, times) for (_, case), times in kinds.items()])
     delta, count = after - before, kinds.total()
-    _, variance = _jackknife(delta, [(new[b] - old[a], times) for (a, b), times in kinds.items()])
+    left_out = [(new[b] - old[a], times) for (a, b), times in kinds.items()]
+    _, variance = _jackknife(delta, left_out)
     # As for a mean, two more cases stand for the changes that a small sample may have missed.
     error = sqrt(variance + 2 / count**2)
     reach = t_quantile(count - 1) * error
     low, high = max(delta - reach, -1.0), min(delta + reach, 1.0)
-    return Difference(delta, low, high, error, _swap_test(kinds, delta), "paired permutation")
+    # Each case's part in the difference, whose sign a swap would flip. A rare class has large ones.
+    parts = [(delta - value + delta / count, times) for value, times in left_out]
+    squares, fourths = (fsum(part**power * times for part, times in parts) for power in (2, 4))
+    is_spread = squares**2 > MAX_DRAWN * fourths
+    p_value = normal_limit(delta, squares) if is_spread else _swap_test(kinds, delta)
+    return Difference(delta, low, high, error, p_value, "paired permutation")
 
 
 def _leaving_out(cases: Collection[tuple[_Side, int]]) -> tuple[float, dict[_Side, float]]:

@@ -98,6 +98,29 @@ def test_the_p_value_is_that_of_swapping_whole_cases(table):
     assert macro_f1_difference(pairs).p_value == pytest.approx(exact.pvalue, abs=0.02)
 
 
+def many_pairs(**times):
+    """Each name is a label, its old answer and its new one."""
+    return [
+        ([Guess(label, old)], [Guess(label, new)])
+        for (label, old, new), count in times.items()
+        for _ in range(count)
+    ]
+
+
+def test_the_normal_limit_of_a_large_table_agrees_with_the_draws(monkeypatch):
+    pairs = many_pairs(aaa=3_000, aab=1_400, aba=1_520, bbb=2_000, bba=1_000, bab=1_040)
+    limit = macro_f1_difference(pairs).p_value
+    monkeypatch.setattr("pytest_arena.stats.macro_f1.MAX_DRAWN", 10**9)
+    drawn = macro_f1_difference(pairs).p_value
+    assert 0.01 < limit != drawn < 0.1
+    assert limit == pytest.approx(drawn, abs=0.008)
+
+
+def test_one_sample_of_a_rare_class_proves_nothing_however_large_the_table():
+    found = macro_f1_difference(many_pairs(aab=3_000, aba=3_000, bba=3_000, bab=3_000, cac=1))
+    assert (found.delta > 0.3, found.p_value > 0.3) == (True, True)
+
+
 @pytest.mark.parametrize("table", [Classifier(200, 60, 0), Classifier(100, 10, 0, cluster_size=5)])
 def test_the_interval_allows_for_the_bias_of_rare_classes(table):
     generator = np.random.default_rng(0)
