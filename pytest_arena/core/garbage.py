@@ -12,7 +12,7 @@ def fewer_collections(trials: int = _MANY) -> Iterator[None]:
     """Samples, records and items all live to the end, so looking through them is time lost."""
     before = gc.get_threshold()
     if before[0] and trials >= _MANY:
-        gc.set_threshold(max(before[0], 50_000), max(before[1], 100), before[2])
+        gc.set_threshold(max(before[0], 50_000), max(before[1], 20), before[2])
     try:
         yield
     finally:
