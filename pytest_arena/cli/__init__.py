@@ -10,6 +10,7 @@ import click
 from pytest_arena.core.errors import ArenaError
 from pytest_arena.core.garbage import fewer_collections
 from pytest_arena.core.text import printable
+from pytest_arena.core.version import VERSION
 from pytest_arena.usercode.importing import Scope
 
 COMMANDS = (
@@ -67,7 +68,7 @@ class _Commands(click.Group):
         "token_normalize_func": lambda flag: flag.replace("_", "-"),
     },
 )
-@click.version_option(package_name="pytest-arena")
+@click.version_option(VERSION)
 def main() -> None:
     """Prepare data for pytest-arena, and work with its runs.
 

@@ -47,7 +47,6 @@ class Dispatcher:
         self._queues: dict[tuple[str, str | None], OrderedDict[Job, None]] = {
             (run.endpoint, run.stage): OrderedDict() for run in runs.values()
         }
-        self._under_way: Counter[str] = Counter()
         most = max(processes, *(run.plan.settings.num_workers for run in runs.values()))
         self._room = most * len({run.endpoint for run in runs.values()})
         self._requested: list[Job] = []
@@ -152,13 +151,12 @@ class Dispatcher:
             self._write(job, Journal.xfail)
 
     def finish(self, state: WorkerState, job: Job, events: list[Event], wants_spares: bool) -> None:
-        record, endpoint = cast(Record, events[-1]), self.runs[job.run].endpoint
+        record = cast(Record, events[-1])
         with self._lock:
             if job in state.jobs:
                 state.jobs.remove(job)
                 state.tries_suspect, state.wants_spares[job.run] = False, wants_spares
-                state.threads[endpoint] -= 1
-                self._under_way[endpoint] -= 1
+                state.threads[self.runs[job.run].endpoint] -= 1
                 if record.outcome == "not_run":
                     self.log(job, *events[:-1])
                     self._stop_for(job, record)
@@ -190,7 +188,6 @@ class Dispatcher:
                 run.home = None if run.home is state else run.home
             self._claims = {job: by for job, by in self._claims.items() if by is not state}
             lost, state.jobs = sorted(state.jobs), set()
-            self._under_way.subtract(state.threads)
             self._write_off_lost(lost, state.threads.copy())
             if len(lost) > state.threads.total():
                 self._gives_spares = False
@@ -401,8 +398,14 @@ class Dispatcher:
                 state.is_draining = False
                 state.worker.drained()
 
+    def _threads_at(self, endpoint: str) -> int:
+        return sum(state.threads[endpoint] for state in self._workers)
+
+    def _all_threads(self) -> int:
+        return sum(state.threads.total() for state in self._workers)
+
     def _has_room(self) -> bool:
-        return not self._is_over and sum(self._under_way.values()) < self._room
+        return not self._is_over and self._all_threads() < self._room
 
     def _candidates(self) -> list[Job]:
         """The jobs that may start next, the most urgent first."""
@@ -427,7 +430,7 @@ class Dispatcher:
             if job in self._claims or not self.runs[job.run].keeps_order
         ]
         # A marked test's verdict comes from its item, which may be behind one that waits.
-        stalled = not (near or self._under_way.total())
+        stalled = not (near or self._all_threads())
         return urgent + (self._requested if stalled else near)
 
     def _is_far_ahead(self, job: Job) -> bool:
@@ -436,11 +439,11 @@ class Dispatcher:
         if (test := run.early_stop) is None:
             return run.race is not None and run.race.is_far_ahead(run.plan.trials[job.trial_index])
         reach = test.trials_seen + test.case_size + 2 * run.plan.settings.num_workers
-        return run.begun >= reach and self._under_way[run.endpoint] > 0
+        return run.begun >= reach and self._threads_at(run.endpoint) > 0
 
     def _start(self, job: Job) -> bool:
         run = self.runs[job.run]
-        if self._under_way[run.endpoint] >= max(run.plan.settings.num_workers, self._processes):
+        if self._threads_at(run.endpoint) >= max(run.plan.settings.num_workers, self._processes):
             return False
         if not self._budget.has_room_in(job.run):
             return False
@@ -461,7 +464,6 @@ class Dispatcher:
             if siblings and self._take_from_siblings(job):
                 return True
         run.home = state if run.plan.domain.single_process else None
-        self._under_way[run.endpoint] += 1
         state.threads[run.endpoint] += 1
         spares = self._take_spares(job, state) if state.wants_spares.get(job.run) else []
         state.jobs.update([job, *spares])

@@ -9,9 +9,9 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import Context, ContextVar
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_arena.usercode.context import TrialContext
@@ -33,31 +33,23 @@ else:
     _BaseLoop = asyncio.SelectorEventLoop
 
 
+@dataclass
 class _Call:
-    """asyncio's way to await from another thread has two futures, which slow an instant call."""
-
-    def __init__(self, awaitable: Awaitable[object]) -> None:
-        self._awaitable = awaitable
-        self.result: object = None
-        self.error: BaseException | None = None
-        self._under_way = threading.Lock()
-        self._under_way.acquire()
-        #: Seconds for which the loop ran its steps, those of its subtasks too.
-        self.busy = 0.0
-        #: A call may be handed to a second loop if the first is stuck. Whoever takes this runs it.
-        self.claim = threading.Lock()
-
-    def ends_within(self, seconds: float | None) -> bool:
-        return self._under_way.acquire(timeout=-1 if seconds is None else seconds)
+    awaitable: Awaitable[object]
+    result: Future[object] = field(default_factory=Future)
+    #: Seconds for which the loop ran its steps, those of its subtasks too.
+    busy: float = 0.0
+    #: A call may be handed to a second loop if the first is stuck. The one to take this runs it.
+    claim: threading.Lock = field(default_factory=threading.Lock)
 
     async def run(self) -> None:
         if self.claim.acquire(blocking=False):
             try:
                 with EndingForks():
-                    self.result = await self._awaitable
+                    result = await self.awaitable
+                self.result.set_result(result)
             except BaseException as error:  # SystemExit would end the loop, and every other call
-                self.error = error
-            self._under_way.release()
+                self.result.set_exception(error)
 
 
 _current_call: ContextVar[_Call | None] = ContextVar("arena_async_call", default=None)
@@ -114,20 +106,16 @@ def await_within(awaitable: Awaitable[object], context: TrialContext) -> object:
             pass
     finally:
         _current_call.reset(token)
-    if call.error is not None:
-        raise call.error
-    return call.result
+    return call.result.result()
 
 
 def _wait_on(loop: _TimedLoop, call: _Call, context: TrialContext) -> bool:
     """False if the loop got stuck before the call began, which can then move to another."""
     started, before = time.perf_counter(), loop.busy_with_others(call)
-    tasks: list[asyncio.Task[None]] = []
-    loop.call_soon_threadsafe(lambda: tasks.append(loop.create_task(call.run())))
-    cancel = partial(loop.call_soon_threadsafe, lambda: tasks[0].cancel())
+    task = asyncio.run_coroutine_threadsafe(call.run(), loop)
     timeout = left = context.timeout
     try:
-        while not call.ends_within(None if debugger.was_used else left):
+        while not wait([call.result], None if debugger.was_used else left).done:
             now, stuck_since = time.perf_counter(), loop.stuck_since
             assert timeout is not None
             left = timeout - (now - started) + (loop.busy_with_others(call) - before)
@@ -136,12 +124,12 @@ def _wait_on(loop: _TimedLoop, call: _Call, context: TrialContext) -> bool:
             if left <= 0:
                 if loop.is_running_step_of(call):
                     loop.stuck_since = now
-                cancel()
+                task.cancel()
                 raise AgentTimeout(timeout)
             if stuck_since is not None and not call.claim.locked():
                 return False
             if stuck_since is not None and now - stuck_since > timeout:
-                cancel()
+                task.cancel()
                 raise HeldUp(timeout)
             left = max(left, _BLOCKING_STEP)
         return True

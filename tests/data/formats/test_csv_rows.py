@@ -5,11 +5,38 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_arena.data.formats.csv_rows import Untidy, tidy_rows
+from pytest_arena.data.formats.csv_rows import Untidy, csv_rows, tidy_rows
 from pytest_arena.data.tables import read_table
 
 PIECES = ['"', '""', ",", ";", "\n", "\r\n", "\r", " ", "a", "é", "\0", '"a,\nb"', '"",']
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
+
+
+def outcome(rows):
+    """The rows up to a fault, and the fault."""
+    found = []
+    try:
+        for row in rows:
+            found.append(row)
+    except csv.Error as error:
+        found.append(str(error))
+    return found
+
+
+@settings(max_examples=1_000, derandomize=True, deadline=None)
+@given(TEXTS, st.sampled_from(",;"), st.booleans())
+def test_any_text_is_split_as_the_csv_module_splits_it(text, delimiter, strict):
+    dialect, lines = {"delimiter": delimiter, "strict": strict}, []
+    ours = csv_rows(io.StringIO(text, newline=""), lines, **dialect)
+    theirs = csv.reader(io.StringIO(text, newline=""), **dialect)
+
+    def with_line_numbers():
+        number = 0
+        for cells in ours:
+            number += len(lines)
+            yield cells, number
+
+    assert outcome(with_line_numbers()) == outcome((cells, theirs.line_num) for cells in theirs)
 
 
 @settings(max_examples=1_000, derandomize=True, deadline=None)
